@@ -1,0 +1,107 @@
+"""Every setting, with its default. docs/settings.md is generated from these descriptions."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_validator
+
+from cli_engineer.domain.messages import Json, Role
+from cli_engineer.domain.plan import Names
+from cli_engineer.domain.record import Record, explain
+from cli_engineer.errors import UsageError
+
+
+def _web_address(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("must start with http:// or https://")
+    return url
+
+
+Url = Annotated[str, AfterValidator(_web_address)]
+_TEMPERATURES = {Role.PLANNER: 0.3, Role.EXECUTOR: 0.2, Role.SUMMARY: 0.1, Role.REVIEWER: 0.0}
+
+
+class Table(Record):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Price(Table):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(default=None, ge=0)
+
+
+class McpServer(Table):
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: Url | None = None
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("give either `command` or `url`")
+        return self
+
+
+class Settings(Table):
+    model: str | None = Field(default=None, description="`provider:name`, a bare name or `local`. Unset: by your key.")
+    planner_model: str | None = Field(default=None, description="The model that plans. Unset: `model`.")
+    reviewer_model: str | None = Field(default=None, description="The model that reviews. Unset: `model`.")
+    summary_model: str | None = Field(default=None, description="The model that compresses context. Unset: `model`.")
+    fallback_model: str | None = Field(default=None, description="Takes over when a provider stays down.")
+    base_url: Url | None = Field(default=None, description="The endpoint of `model`'s provider.")
+    context_window: int | None = Field(default=None, ge=1000, description="In tokens. Unset: looked up, else 32,000.")
+    profile: Literal["auto", "standard", "small"] = Field(default="auto", description="`small` suits weak models.")
+    text_tools: bool = Field(default=False, description="Describe tools in text instead of native function calls.")
+    temperature: dict[Role, float] = Field(default={}, description="By role, where the model takes one.")
+    prices: dict[str, Price] = Field(default={}, description="By model: `input`, `output`, `cached` in $ a million.")
+    reply_timeout: float = Field(default=300, gt=0, description="Seconds that a reply may go without new content.")
+    retries: int = Field(default=6, ge=0, description="Further tries after a passing fault of the service.")
+
+    max_iterations: int = Field(default=5, ge=1, description="Rounds of plan, execute, check and review.")
+    max_turns: int = Field(default=50, ge=1, description="Model calls in one step.")
+    max_tokens: int | None = Field(default=None, ge=1, description="Tokens for the whole run.")
+    max_cost: float | None = Field(default=None, gt=0, description="US dollars for the whole run.")
+    jobs: int = Field(default=4, ge=1, description="Steps in flight together.")
+
+    check: Names = Field(default=(), description="Commands that must pass. Unset: the project's own tests.")
+    check_timeout: float = Field(default=600, gt=0, description="Seconds that a check may take.")
+    command_timeout: float = Field(default=120, gt=0, description="Seconds that a model's command may take.")
+    sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt"] = Field(default="auto", description="The back end.")
+    no_sandbox: bool = Field(default=False, description="Run commands unconfined, without asking.")
+    allow_network: bool = Field(default=False, description="Let commands use the network and install packages.")
+    allow_git: bool = Field(default=False, description="Let commands change `.git` and discard uncommitted work.")
+    writable: Names = Field(default=(), description="Further paths that commands may write.")
+    pass_env: Names = Field(default=(), description="Secret-looking variables that commands may see after all.")
+
+    artifacts: Path = Field(default=Path("artifacts"), description="Where run folders go.")
+    commit: bool = Field(default=False, description="Commit the run's files when it ends ready.")
+    no_dashboard: bool = Field(default=False, description="Plain progress lines on a terminal too.")
+    mcp: dict[str, McpServer] = Field(default={}, description="MCP servers: `command`, `args`, `env`, or `url`.")
+    otel_endpoint: Url | None = Field(default=None, description="An OTLP/HTTP collector for the run's spans.")
+
+    def model_for(self, role: Role) -> str | None:
+        own = {Role.PLANNER: self.planner_model, Role.REVIEWER: self.reviewer_model, Role.SUMMARY: self.summary_model}
+        return own.get(role) or self.model
+
+    def temperature_for(self, role: Role) -> float:
+        return self.temperature.get(role, _TEMPERATURES[role])
+
+
+def validated(values: Mapping[str, object], origin: str) -> Json:
+    """The values under their proper names, as JSON. Errors name `origin` and the field."""
+    named = {name.strip().lower().replace("-", "_"): value for name, value in values.items()}
+    for name in named.keys() - Settings.model_fields.keys():
+        if "key" in name.split("_"):
+            raise UsageError(f"{origin}: `{name}` is not a setting. Keys go in the environment or in .env.")
+        nearest = difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0)[0]
+        raise UsageError(f"{origin}: `{name}` is not a setting. Did you mean `{nearest}`?")
+    try:
+        return Settings.model_validate(named).model_dump(mode="json", exclude_unset=True)
+    except ValidationError as error:
+        raise UsageError(f"{origin}: {explain(error)}.") from None

@@ -1,0 +1,37 @@
+"""Failures, sorted by who can mend them. Each message is one line that says what to do."""
+
+
+class EngineerError(Exception):
+    """Base of every error that is meant for a person."""
+
+
+class UsageError(EngineerError):
+    """The command line, a setting or an input file is wrong."""
+
+
+class Busy(UsageError):
+    """Another process holds the run or the workspace."""
+
+
+class ServiceError(EngineerError):
+    """The model's service failed. The run can be resumed."""
+
+
+class StorageError(EngineerError):
+    """The disk would not take a write. The run can be resumed."""
+
+
+class Stopped(EngineerError):
+    """A budget, a person or a lack of progress ended the run early."""
+
+
+class BudgetSpent(Stopped):
+    """The next call would pass `max_tokens` or `max_cost`."""
+
+
+class Refusal(Exception):
+    """Something that the model asked for was not done. The message goes back to the model."""
+
+
+def missing_extra(extra: str, feature: str) -> UsageError:
+    return UsageError(f"{feature} needs the `{extra}` extra: run `pip install '.[{extra}]'` in the cli-engineer clone.")
