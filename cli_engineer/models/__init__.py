@@ -1,0 +1,1 @@
+"""Talking to models: adapters behind one protocol, one retry policy, tokens and prices."""

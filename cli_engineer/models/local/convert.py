@@ -1,0 +1,80 @@
+"""Converts a SmolLM2-family model from bfloat16 safetensors to a 4-bit GGUF file."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+from cli_engineer.domain.messages import Json
+from cli_engineer.errors import UsageError
+
+Weights = NDArray[np.float32]
+_SMOLLM_VOCABULARY = 49152
+
+
+def convert(source: Path, target: Path) -> None:
+    config = json.loads((source / "config.json").read_bytes())
+    if (config.get("model_type"), config.get("vocab_size")) != ("llama", _SMOLLM_VOCABULARY):
+        raise UsageError("Only SmolLM2 models are converted here. Name a GGUF repository or file instead.")
+    out = gguf.GGUFWriter(target, "llama", use_temp_file=True)
+    _describe(out, config)
+    _add_tokenizer(out, source)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    rotary_heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    for name, weight in _tensors(source / "model.safetensors"):
+        if heads := rotary_heads.get(name.split(".")[-2]):
+            # The hub stores each head's rotary pairs as two halves; llama.cpp wants them adjacent.
+            weight = weight.reshape(heads, 2, -1, weight.shape[1]).swapaxes(1, 2).reshape(weight.shape)
+        kind = gguf.GGMLQuantizationType.F32 if weight.ndim == 1 else gguf.GGMLQuantizationType.Q4_0
+        if "embed_tokens" in name:  # also the output layer, where coarse weights hurt most
+            kind = gguf.GGMLQuantizationType.Q8_0
+        out.add_tensor(
+            str(names.get_name(name, try_suffixes=(".weight",))), gguf.quantize(weight, kind), raw_dtype=kind
+        )
+    out.write_header_to_file()
+    out.write_kv_data_to_file()
+    out.write_tensors_to_file()
+    out.close()
+
+
+def _describe(out: gguf.GGUFWriter, config: Json) -> None:
+    out.add_block_count(config["num_hidden_layers"])
+    out.add_context_length(config["max_position_embeddings"])
+    out.add_embedding_length(config["hidden_size"])
+    out.add_feed_forward_length(config["intermediate_size"])
+    out.add_head_count(config["num_attention_heads"])
+    out.add_head_count_kv(config["num_key_value_heads"])
+    out.add_rope_freq_base(config["rope_theta"])
+    out.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+    out.add_layer_norm_rms_eps(config["rms_norm_eps"])
+
+
+def _add_tokenizer(out: gguf.GGUFWriter, source: Path) -> None:
+    tokenizer = json.loads((source / "tokenizer.json").read_bytes())
+    vocabulary = tokenizer["model"]["vocab"]
+    tokens = sorted(vocabulary, key=vocabulary.get)
+    control = {added["content"] for added in tokenizer["added_tokens"]}
+    out.add_tokenizer_model("gpt2")
+    out.add_tokenizer_pre("smollm")
+    out.add_token_list(tokens)
+    out.add_token_types([gguf.TokenType.CONTROL if token in control else gguf.TokenType.NORMAL for token in tokens])
+    gguf.SpecialVocab(source, load_merges=True).add_to_gguf(out, quiet=True)
+    out.add_add_bos_token(False)
+
+
+def _tensors(path: Path) -> Iterator[tuple[str, Weights]]:
+    raw = np.memmap(path, dtype=np.uint8, mode="r")
+    start = 8 + int(raw[:8].view(np.uint64)[0])
+    entries = json.loads(bytes(raw[8:start]))
+    entries.pop("__metadata__", None)
+    for name, entry in entries.items():
+        if entry["dtype"] != "BF16":
+            raise UsageError(
+                f"{path} holds {entry['dtype']} weights; only BF16 is converted. Name a GGUF file instead."
+            )
+        low, high = entry["data_offsets"]
+        upper_halves = raw[start + low : start + high].view(np.uint16).astype(np.uint32)
+        yield name, (upper_halves << 16).view(np.float32).reshape(entry["shape"])
