@@ -1,0 +1,1 @@
+"""The project on disk: its files, its outline, and commands run inside it."""
