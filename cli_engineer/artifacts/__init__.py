@@ -1,0 +1,1 @@
+"""From blocks in a reply to files on disk, and back again."""

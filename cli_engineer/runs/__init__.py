@@ -1,0 +1,1 @@
+"""Run folders: the journal, and everything that is read back from it."""

@@ -1,0 +1,29 @@
+"""Reads a saved or hand-edited plan. Unlike a model's plan, nothing in it is guessed at."""
+
+import json
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from cli_engineer.domain.plan import Plan
+from cli_engineer.domain.record import explain
+from cli_engineer.domain.task import Task
+from cli_engineer.errors import UsageError
+from cli_engineer.storage import read_document
+
+
+class _PlanFile(Plan):
+    task: Task | str | None = None
+
+
+def read_plan(path: Path) -> tuple[Plan, Task | str | None]:
+    """The plan, and the task or the request that the file holds beside it."""
+    try:
+        document = _PlanFile.model_validate(json.loads(read_document(path)))
+    except json.JSONDecodeError as error:
+        raise UsageError(
+            f"{path}, line {error.lineno}, column {error.colno}, is not valid JSON: {error.msg}."
+        ) from None
+    except ValidationError as error:
+        raise UsageError(f"{path}: {explain(error)}.") from None
+    return Plan(steps=document.steps, checks=document.checks), document.task
