@@ -1,0 +1,1 @@
+"""Many requests under one budget, on local workers or a Dask cluster."""

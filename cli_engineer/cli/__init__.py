@@ -1,0 +1,1 @@
+"""The terminal. Nothing else imports this package, or prints."""

@@ -1,0 +1,100 @@
+"""`chat`: line editing, history and slash commands around a Chat."""
+
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from cli_engineer import events as e
+from cli_engineer.chat import Chat
+from cli_engineer.cli import history, terminal
+from cli_engineer.cli.options import RunOptions
+from cli_engineer.cli.watch import watching
+from cli_engineer.domain.result import Result
+from cli_engineer.errors import EngineerError, UsageError
+from cli_engineer.runner.wiring import Hooks
+from cli_engineer.runs.narration import narrate
+
+_HELP = "/undo and /diff the latest run, /cost so far, /new to forget and start afresh, /exit. Ctrl-C stops a turn."
+
+
+def converse(options: RunOptions, workspace: Path | None) -> None:
+    configuration, echo = history.configure(options), _Echo()
+    if workspace and not workspace.is_dir():
+        raise UsageError(f"The workspace {workspace} is not a folder.")
+
+    def launch(go: Callable[[Hooks], Result]) -> Result:
+        with watching(options, configuration) as hooks:
+            result = go(hooks)
+        terminal.say(f"{result.verdict.capitalize()}: {result.run_dir}/report.html")
+        return result
+
+    with Chat(configuration, Hooks([echo.show]), workspace and workspace.resolve(), launch) as chat:
+        for line in _lines(configuration.settings.artifacts / "chat" / "input-history"):
+            try:
+                if line in ("/exit", "/quit"):
+                    return
+                if line.startswith("/") and " " not in line:
+                    _obey(line, chat)
+                elif line:
+                    echo.finish(chat.say(line))
+            except KeyboardInterrupt:
+                terminal.say("\nStopped.")
+            except EngineerError as error:
+                terminal.complain(str(error))
+
+
+def _lines(history_file: Path) -> Iterator[str]:
+    if not terminal.is_interactive():
+        yield from map(str.strip, sys.stdin)
+        return
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.history import FileHistory
+
+    session = PromptSession[str](history=FileHistory(history_file))
+    terminal.say(_HELP)
+    while True:
+        try:
+            yield session.prompt("\n> ").strip()
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return
+
+
+def _obey(command: str, chat: Chat) -> None:
+    match command, chat.latest_run:
+        case "/cost", _:
+            terminal.say(str(chat.usage))
+        case "/new", _:
+            chat.forget()
+            terminal.say("Starting afresh.")
+        case "/undo" | "/diff", None:
+            terminal.say("This chat has not started a run yet.")
+        case "/undo", run if run:
+            history.undo_run(run)
+            chat.remember("The user undid the latest run, so its changes are gone.")
+        case "/diff", run if run:
+            history.print_diff(run)
+        case _:
+            terminal.say(_HELP)
+
+
+class _Echo:
+    """Prints the model's words as they stream, and its deeds between them."""
+
+    def __init__(self) -> None:
+        self._streamed, self._mid_line = "", False
+
+    def show(self, event: e.Event) -> None:
+        if isinstance(event, e.ApiCallStarted):
+            self._streamed = ""
+        elif isinstance(event, e.TextStreamed) and not event.is_reasoning and "/summary" not in event.span:
+            self._streamed, self._mid_line = self._streamed + event.text, not event.text.endswith("\n")
+            terminal.say(event.text, end="")
+        elif line := narrate(event):
+            terminal.say("\n" * self._mid_line + line)
+            self._mid_line = False
+
+    def finish(self, answer: str) -> None:
+        terminal.say(("\n" * self._mid_line) + ("" if answer in self._streamed else f"{answer}\n"), end="")
+        self._streamed, self._mid_line = "", False
