@@ -80,7 +80,9 @@ def _ask_server(endpoint: Endpoint, transport: Transport) -> tuple[Endpoint, Jso
             offer = f"It serves {listed(served)}." if served else "It lists none; is the server running?"
             raise UsageError(f"Name a model of {endpoint.url} with --model. {offer}")
         endpoint = replace(endpoint, model=next(iter(served)))
-    entry: Json = served.get(endpoint.model) or served.get(f"{endpoint.model}:latest") or next(iter(served.values()), {})
+    entry: Json = (
+        served.get(endpoint.model) or served.get(f"{endpoint.model}:latest") or next(iter(served.values()), {})
+    )
     root, owner = endpoint.url.removesuffix("/v1"), entry.get("owned_by")
     if endpoint.provider.name == "ollama" or (owner == "library" and transport.get(f"{root}/api/version")):
         endpoint = replace(endpoint, provider=PROVIDERS["ollama"])

@@ -13,7 +13,7 @@ from cli_engineer.models.structured import record
 from cli_engineer.reviewer import Reviewer, react
 from cli_engineer.text import clip
 
-_SCHEMA = record(summary={"type": "string", "maxLength": 160}, ready_to_deploy={"type": "boolean"})
+_SCHEMA = record(summary={"type": "string", "maxLength": 120}, ready_to_deploy={"type": "boolean"})
 
 
 class SmallReviewer(Reviewer):

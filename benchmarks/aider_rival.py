@@ -1,0 +1,48 @@
+"""Has aider attempt an exercise, with the request's assertions as its test command."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from exercises import Exercise
+
+MODEL_SETTINGS = "- name: openai/model\n  edit_format: whole\n  extra_params: {max_tokens: 768}\n"
+TIME_LIMIT = 1200
+
+
+def seed_price_list(aider: Path, home: Path) -> None:
+    """aider has no switch for its price-list download, but skips it when the cache is fresh."""
+    bundled = next(aider.parents[1].glob("lib/*/site-packages/litellm/model_prices_and_context_window_backup.json"))
+    (home / ".aider/caches").mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(bundled, home / ".aider/caches/model_prices_and_context_window.json")
+
+
+def attempt(exercise: Exercise, folder: Path, aider: Path, base_url: str) -> int:
+    """Leaves the answer in `folder`; returns the tokens that aider reported."""
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch)
+        seed_price_list(aider, home)
+        (home / "models.yml").write_text(MODEL_SETTINGS)
+        words = ["--model", "openai/model", "--model-settings-file", str(home / "models.yml"), "--yes-always"]
+        words += ["--no-git", "--no-analytics", "--no-check-update", "--no-show-release-notes", "--no-detect-urls"]
+        words += ["--no-show-model-warnings", "--no-suggest-shell-commands", "--no-pretty"]
+        if exercise.shown:
+            script = "\n".join([f"from {Path(exercise.solution[0]).stem} import *", *exercise.shown])
+            (home / "check.py").write_text(script + "\n")
+            words += [
+                "--auto-test",
+                "--test-cmd",
+                f"PYTHONPATH=. timeout 20 python3 -B {shlex.quote(scratch)}/check.py",
+            ]
+        env = {"PATH": os.defpath, "HOME": scratch, "LITELLM_LOCAL_MODEL_COST_MAP": "True", "BROWSER": "true"}
+        env |= {"OPENAI_API_BASE": base_url, "OPENAI_API_KEY": "none"}
+        with (home / "output").open("w+") as output:
+            command = ["timeout", str(TIME_LIMIT), str(aider), *words, "-m", exercise.request, *exercise.solution]
+            subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+            output.seek(0)
+            counts = re.findall(r"([\d.]+)(k?) (?:sent|received)", output.read())
+    return sum(round(float(number) * (1000 if thousands else 1)) for number, thousands in counts)

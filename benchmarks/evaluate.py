@@ -1,0 +1,186 @@
+"""Does the loop make a model better? Runs exercises through `batch`, and scores them on tests that it never saw.
+
+    python benchmarks/evaluate.py HumanEval.jsonl.gz --sample 40 -- --model local
+    python benchmarks/evaluate.py polyglot-benchmark/python -- --model anthropic:claude-sonnet-5-6
+
+Options after `--` go to `cli-engineer batch`. Run it again to carry on where it stopped.
+"""
+
+import argparse
+import json
+import math
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import aider_rival
+from exercises import Exercise, lay, load, sample
+
+from cli_engineer.artifacts.blocks import only_fence
+from cli_engineer.bus import EventBus
+from cli_engineer.config import sources
+from cli_engineer.config.settings import Settings
+from cli_engineer.domain.messages import Options, Request, Role
+from cli_engineer.domain.usage import Usage
+from cli_engineer.models.pool import ModelPool
+from cli_engineer.runner.wiring import open_shell
+from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.trace import tree
+from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.sandbox import backends
+
+
+@dataclass(frozen=True)
+class Entry:
+    tokens: int
+    seconds: float
+    claimed: bool = False
+    """It said ready and verified."""
+
+
+def through_batch(exercises: list[Exercise], out: Path, flags: list[str], workers: int) -> dict[str, Entry]:
+    for exercise in exercises:
+        if not (out / exercise.id).exists():
+            lay(exercise.starter, out / exercise.id)
+    lines = [json.dumps({"id": e.id, "request": e.request, "workspace": e.id}) for e in exercises]
+    (out / "tasks.jsonl").write_text("\n".join(lines))
+    command = [sys.executable, "-m", "cli_engineer", "batch", str(out / "tasks.jsonl"), "--json", *flags]
+    done = subprocess.run(
+        [*command, "--workers", str(workers), "--artifacts", str(out / "runs")], stdout=subprocess.PIPE
+    )
+    if done.returncode not in (0, 1):
+        sys.exit(done.returncode)
+    entries = {}
+    for row in json.loads(done.stdout)["results"]:
+        if row["status"] == "failed":
+            sys.exit(f"{row['id']} did not finish: {row['summary']} Run this again.")
+        run = tree(RunFolder(Path(row["run_dir"])).events())
+        entries[row["id"]] = Entry(
+            row["usage"]["total_tokens"], run.end - run.start, row["status"] == "ready" and row["verified"]
+        )
+    return entries
+
+
+def one_by_one(
+    attempt: Callable[[Exercise, Path], int], exercises: list[Exercise], out: Path, workers: int
+) -> dict[str, Entry]:
+    def enter(exercise: Exercise) -> Entry:
+        if not (record := out / f"{exercise.id}.json").exists():
+            shutil.rmtree(out / exercise.id, ignore_errors=True)
+            lay(exercise.starter, out / exercise.id)
+            began = time.monotonic()
+            tokens = attempt(exercise, out / exercise.id)
+            record.write_text(json.dumps(asdict(Entry(tokens, time.monotonic() - began))))
+        return Entry(**json.loads(record.read_text()))
+
+    with ThreadPoolExecutor(workers) as threads:
+        return dict(zip((exercise.id for exercise in exercises), threads.map(enter, exercises), strict=True))
+
+
+def ask_once(pool: ModelPool, exercise: Exercise, folder: Path) -> int:
+    """One call at temperature 0. The first code block of the reply is the answer."""
+    name, span = exercise.solution[0], EventBus().span()
+    models = pool.gateway(print, Usage())
+    prompt = (
+        f"{exercise.request}\n\n{exercise.starter.get(name, b'').decode()}\nReply with all of {name} in one code block."
+    )
+    limit = 768 if models.profile(Role.EXECUTOR).small else None
+    request = Request("You are a careful programmer.", prompt, options=Options(temperature=0, max_output=limit))
+    text = models.ask(span, Role.EXECUTOR, request).text
+    first = re.search(r"^```.*?^```", text, re.DOTALL | re.MULTILINE)
+    (folder / name).write_text(only_fence(first[0], name) or "" if first else text)
+    return tree(span.bus.history).usage.total_tokens
+
+
+def passes(exercise: Exercise, answer: Path, network: bool) -> bool:
+    """In a copy, in the sandbox. Only the solution's files are taken, laid over the exercise as it began."""
+    with ExitStack() as cleanup:
+        root = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) / answer.name.rpartition("practice-")[2]
+        written = {name: (answer / name).read_bytes() for name in exercise.solution if (answer / name).is_file()}
+        lay(exercise.starter | written | exercise.hidden, root)
+        if isinstance(backends.choose(Settings(), root), backends.Unconfined):
+            sys.exit("No sandbox works here, and model-written code is not scored without one.")
+        shell = open_shell(Workspace(root), Settings(allow_network=network), None, cleanup)
+        return shell.run(EventBus().span(), exercise.command, 20 if exercise.shown else 300, by_user=True).code == 0
+
+
+def share(count: int, total: int) -> str:
+    """With its 95% Wilson interval."""
+    if not total:
+        return "n/a"
+    z, rate = 1.96, count / total
+    middle = (rate + z * z / (2 * total)) / (1 + z * z / total)
+    reach = z * math.sqrt(rate * (1 - rate) / total + z * z / (4 * total * total)) / (1 + z * z / total)
+    return f"{count}/{total} = {rate:.0%} ({max(middle - reach, 0):.0%} to {middle + reach:.0%})"
+
+
+def mean(values: list[float]) -> str:
+    average = sum(values) / len(values)
+    error = math.sqrt(sum((value - average) ** 2 for value in values) / max(len(values) - 1, 1) / len(values))
+    return f"{average:,.0f} ± {1.96 * error:,.0f}"
+
+
+def row(name: str, entries: dict[str, Entry], solved: set[str]) -> str:
+    claimed = {task for task, entry in entries.items() if entry.claimed}
+    cells = [share(len(solved), len(entries)), share(len(claimed - solved), len(claimed))]
+    cells += [mean([entry.tokens for entry in entries.values()]), mean([entry.seconds for entry in entries.values()])]
+    return f"| {name} | {' | '.join(cells)} |"
+
+
+def main() -> None:
+    words, flags = (
+        (sys.argv[1 : (at := sys.argv.index("--"))], sys.argv[at + 1 :]) if "--" in sys.argv else (sys.argv[1:], [])
+    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("source", type=Path, help="HumanEval.jsonl[.gz], or a folder of exercises")
+    parser.add_argument("--out", type=Path, default=Path("artifacts/evaluation"))
+    parser.add_argument("--sample", type=int, help="how many tasks (default: all)")
+    parser.add_argument("--skip", type=int, default=0, help="pass over this many first, to develop on other tasks")
+    parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--aider", type=Path, help="also run this aider program; needs --base-url after --")
+    parser.add_argument("--only", choices=["cli-engineer", "asked-once", "aider"])
+    options = parser.parse_args(words)
+    model_flags = argparse.ArgumentParser(allow_abbrev=False)
+    for names in (("--model", "-m"), ("--base-url",), ("--reply-timeout",)):
+        model_flags.add_argument(*names, default=argparse.SUPPRESS)
+    model = vars(model_flags.parse_known_args(flags)[0])
+    if not (exercises := sample(load(options.source), options.sample, options.skip)):
+        sys.exit(f"{options.source} holds no exercises.")
+
+    def asked_once(out: Path) -> dict[str, Entry]:
+        with ModelPool(sources.load(model)) as pool:
+            return one_by_one(lambda e, folder: ask_once(pool, e, folder), exercises, out, options.workers)
+
+    def aider(out: Path) -> dict[str, Entry]:
+        return one_by_one(
+            lambda e, folder: aider_rival.attempt(e, folder, options.aider, model["base_url"]),
+            exercises,
+            out,
+            options.workers,
+        )
+
+    contestants = {
+        "cli-engineer": lambda out: through_batch(exercises, out, flags, options.workers),
+        "asked-once": asked_once,
+    }
+    rows = ["| | Solved | False ready | Tokens a task | Seconds a task |", "|---|---|---|---|---|"]
+    for name, compete in (contestants | ({"aider": aider} if options.aider else {})).items():
+        if options.only in (None, name):
+            (out := options.out.resolve() / name).mkdir(parents=True, exist_ok=True)
+            entries = compete(out)
+            rows.append(
+                row(name, entries, {e.id for e in exercises if passes(e, out / e.id, "--allow-network" in flags)})
+            )
+    print("\n".join(rows))
+
+
+if __name__ == "__main__":
+    main()
