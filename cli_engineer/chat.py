@@ -55,7 +55,7 @@ class Chat:
             self._pool = cleanup.enter_context(ModelPool(configuration))
             folder.make()
             cleanup.enter_context(folder.lock())
-            history = folder.events(ChatRemembered) if folder.journal.exists() else []
+            history = folder.events(ChatRemembered)
             self._bus = EventBus(folder.recorder(), history, configuration.credentials.secrets(workspace))
             for subscriber in hooks.subscribers:
                 self._bus.subscribe(subscriber)

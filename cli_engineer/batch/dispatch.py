@@ -14,6 +14,7 @@ from cli_engineer.domain.record import Record
 from cli_engineer.domain.result import Result, Status
 from cli_engineer.domain.usage import Usage
 from cli_engineer.errors import UsageError, missing_extra
+from cli_engineer.models.budget import Ledger
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.storage import digest, write_atomically
@@ -52,6 +53,7 @@ class Batch:
     def run(self, workers: int, scheduler: str | None, notice: Callable[[str], None]) -> Iterator[Row]:
         """Yields each task's row as it ends, those that were finished already first."""
         with self._folder.lock():
+            Ledger(self._folder.path, "").release_all()
             for job in self._jobs:
                 if result := job.finished():
                     yield self._note(Row(id=job.task.id, **dict(result)))

@@ -51,7 +51,7 @@ def work(job: Job, pool: ModelPool | None = None, cancelled: threading.Event | N
     configuration = Configuration(
         job.settings.but(check=job.task.check or job.settings.check), Credentials.find(Path.cwd())
     )
-    hooks = Hooks(ledger=Ledger(job.state / "ledger.json", job.key), cancelled=cancelled)
+    hooks = Hooks(ledger=Ledger(job.state, job.key), cancelled=cancelled)
 
     def point_to(folder: RunFolder) -> None:
         write_atomically(job.state / "runs" / job.key, folder.name.encode())

@@ -53,7 +53,7 @@ def _calls(text: str, start: int) -> Iterator[str]:
 
 def _literal(text: str) -> str | None:
     """The literal that the text starts with, if the sentence's claim ends there."""
-    for ending in re.finditer(r"\s*(?:$|[`;#]|[.,](?:\s|$)|\s(?:and|because|since)\s)", text):
+    for ending in re.finditer(r"\s*(?:$|[`;#]|\"{3}|'{3}|[.,](?:\s|$)|\s(?:and|because|since)\s)", text):
         with suppress(SyntaxError, ValueError, TypeError):
             ast.literal_eval(value := text[: ending.start()])
             return None if re.match(r",\s*[-\d\"'\[(]", text[ending.start() :]) else value

@@ -40,7 +40,7 @@ class ChatModel:
             "stream_options": {"include_usage": True},
             "cache_control": {"type": "ephemeral"} if caches else None,
         }
-        draft = _Draft(listener)
+        draft = Draft(listener)
         for chunk in self._transport.stream("/chat/completions", body, optional, listener):
             draft.add(chunk)
         return draft.finish(str(self._endpoint), options.start)
@@ -71,7 +71,7 @@ def _valid_json(arguments: str) -> str:
     return arguments
 
 
-class _Draft:
+class Draft:
     """Gathers a stream's chunks into a reply."""
 
     def __init__(self, listener: Listener) -> None:

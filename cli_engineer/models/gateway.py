@@ -94,7 +94,11 @@ class Gateway:
 
         profile, budget = connection.profile, self._budget
         listener = Listener(stream, lambda text: stream(text, is_reasoning=True), lambda: span.pause(0))
-        with budget.call(_tokens(request), connection.tariff.cost) if budget.is_limited else nullcontext() as limit:
+        with (
+            budget.call(_tokens(request), connection.tariff.cost, span.pause)
+            if budget.is_limited
+            else nullcontext() as limit
+        ):
             span.emit(ApiCallStarted(role=role, model=profile.name, window=profile.window))
             began = time.monotonic()
             try:

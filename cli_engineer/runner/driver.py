@@ -118,7 +118,7 @@ class _Run:
     ) -> None:
         self._folder, self._settings, self._hooks, self._cleanup = folder, configuration.settings, hooks, cleanup
         self._warnings, root = configuration.warnings, folder.workspace_of(task)
-        secrets, history = configuration.credentials.secrets(root), folder.events() if folder.journal.exists() else []
+        secrets, history = configuration.credentials.secrets(root), folder.events()
         bus = EventBus(folder.recorder(), history, secrets, hooks.cancelled)
         for subscriber in (cleanup.enter_context(logging_to(folder.path / "run.log")), *hooks.subscribers):
             bus.subscribe(subscriber)

@@ -39,6 +39,7 @@ class RunFolder:
             self.path.mkdir()
             (self.path / ".gitignore").write_text("*\n")
             (self.path / "objects").mkdir()
+            self.journal.touch()
         except OSError as error:
             if isinstance(error, FileExistsError) and self.path.exists():
                 return False

@@ -1,8 +1,10 @@
 """Definitions and syntax errors, from parsers that ship as wheels and download nothing."""
 
 import importlib
+import io
 import json
 import re
+import tokenize
 import tomllib
 import warnings
 from collections.abc import Iterator
@@ -34,6 +36,7 @@ _ANY_LANGUAGE = re.compile(
     r"|^(?:[\w:<>*&]+ )*\**(\w+) ?\([^;\n]*\)\s*\{",
     re.MULTILINE,
 )
+_ENTITY = re.compile(r"&(lt|gt|amp);")
 _PROSE = (".md", ".rst", ".txt", ".adoc", ".html", ".po", ".json", ".csv")
 _JSON_WITH_COMMENTS = re.compile(r"[tj]sconfig|\.vscode/|devcontainer|\.eslintrc|deno\.json")
 
@@ -68,7 +71,8 @@ def syntax_error(path: str, text: str) -> str | None:
         if suffix in (".py", ".pyi"):
             with warnings.catch_warnings(action="ignore"):
                 compile(text, path, "exec", dont_inherit=True)
-        elif suffix == ".json" and text.strip() and not _JSON_WITH_COMMENTS.search(path):
+            return _stray_entity(text)
+        if suffix == ".json" and text.strip() and not _JSON_WITH_COMMENTS.search(path):
             json.loads(text)
         elif suffix == ".toml":
             tomllib.loads(text)
@@ -81,6 +85,14 @@ def syntax_error(path: str, text: str) -> str | None:
         return f"line {error.lineno}: {error.msg}: {(error.text or '').strip()[:200]}"
     except (ValueError, RecursionError, MemoryError) as error:
         return str(error) or "it is nested too deeply"
+    return None
+
+
+def _stray_entity(source: str) -> str | None:
+    """`1 &lt; 2` happens to compile, as two statements that nobody meant."""
+    for token in tokenize.generate_tokens(io.StringIO(source).readline) if _ENTITY.search(source) else ():
+        if token.string == "&" and token.type == tokenize.OP and _ENTITY.match(token.line, token.start[1]):
+            return f"line {token.start[0]} has an HTML entity in its code: {token.line.strip()[:200]}"
     return None
 
 

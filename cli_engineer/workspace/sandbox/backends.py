@@ -80,7 +80,7 @@ class Landlock:
             "hidden": {str(path): blank_for(path, policy) for path in policy.hidden},
         }
         script = Path(__file__).with_name("landlock_exec.py")
-        return [sys.executable, "-E", "-P", str(script), json.dumps(orders, default=str), *command]
+        return [sys.executable, "-I", str(script), json.dumps(orders, default=str), *command]
 
     def __str__(self) -> str:
         if self.protects_within:

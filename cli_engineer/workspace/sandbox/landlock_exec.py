@@ -17,6 +17,7 @@ from landlockpy import AccessFS, AccessNet, Ruleset, Scope
 _NEW_MOUNTS, _NEW_USERS, _NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 1, 32, 4096, 16384, 1 << 18
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
+_DROP_CAPABILITY, _FILE_CAPABILITIES = 24, {1, 3}  # DAC_OVERRIDE and FOWNER
 _READ = AccessFS.READ_FILE | AccessFS.EXECUTE
 _ON_FILES = _READ | AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.IOCTL_DEV
 _ALL = AccessFS(sum(AccessFS)) & ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK)
@@ -74,6 +75,12 @@ def _restrict(writable: list[str], hidden: list[Path], closes_low_ports: bool) -
         rules.restrict()
 
 
+def _drop_capabilities() -> None:
+    """Root keeps its reach over files. Its other powers would let it read our environment, and more."""
+    for capability in set(range(64)) - _FILE_CAPABILITIES:
+        _libc.prctl(_DROP_CAPABILITY, capability, 0, 0, 0)
+
+
 def main() -> None:
     orders, command = json.loads(sys.argv[1]), sys.argv[2:]
     hidden = [Path(path) for path in orders["hidden"]]
@@ -83,6 +90,7 @@ def main() -> None:
             _lay_read_only(source, target)
         hidden = []
     _restrict(orders["writable"], hidden, not orders["network"] and not orders["namespaces"])
+    _drop_capabilities()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execvp(command[0], command)
 

@@ -1,0 +1,37 @@
+import os
+
+import pytest
+from hypothesis import settings
+from support.service import Service
+from support.user import KEY, ROLES, User
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
+settings.load_profile("seeded")
+
+KEPT = ("PATH", "LANG", "PYTEST_CURRENT_TEST", "TMPDIR")
+
+
+@pytest.fixture
+def service():
+    server = Service()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def user(tmp_path, service, monkeypatch, capfdbinary):
+    """No real key or address is left in the environment, so no test can reach a hosted model."""
+    toolchains = {"RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv"}
+    toolchains = {
+        name: os.environ.get(name) or os.path.expanduser(f"~/{folder}") for name, folder in toolchains.items()
+    }
+    for name in set(os.environ) - set(KEPT):
+        monkeypatch.delenv(name)
+    (home := tmp_path / "home").mkdir()
+    (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
+    (cwd := tmp_path / "my projéct").mkdir()
+    monkeypatch.chdir(cwd)
+    someone = User(cwd, service, monkeypatch, capfdbinary)
+    someone.sets(HOME=str(home), OPENAI_API_KEY=KEY, OPENAI_BASE_URL=service.url, HF_HUB_OFFLINE="1", **toolchains)
+    someone.sets(**{f"CLI_ENGINEER_{name.upper()}": model for name, model in ROLES.items()})
+    return someone

@@ -1,0 +1,68 @@
+"""What scripted models say, and a small project for them to work on."""
+
+import json
+
+from support.service import Reply
+
+FENCE = "```"
+APPROVE = json.dumps({"ready_to_deploy": True, "quality": "good", "summary": "Fine.", "issues": []})
+
+
+def reject(description):
+    issue = {"severity": "major", "category": "logic", "description": description}
+    return json.dumps({"ready_to_deploy": False, "quality": "poor", "summary": "Not yet.", "issues": [issue]})
+
+
+def step(name, *files, after=(), category="code_generation", description=""):
+    described = description or f"Write {', '.join(files)}"
+    return {
+        "id": name,
+        "category": category,
+        "description": described,
+        "why": "Needed.",
+        "files": files,
+        "depends_on": after,
+    }
+
+
+def plan(*steps, checks=()):
+    return json.dumps({"steps": steps, "checks": checks})
+
+
+def writing(*files, checks=()):
+    return plan(step("1", *files), checks=checks)
+
+
+def block(name, body, extra=""):
+    return f'<artifact filename="{name}"{extra}>\n{body}</artifact>\n'
+
+
+def hunks(*pairs):
+    return "".join(f"<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n" for old, new in pairs)
+
+
+def edit(name, *pairs):
+    return block(name, hunks(*pairs), ' action="edit"')
+
+
+def delete(name):
+    return f'<artifact filename="{name}" action="delete"></artifact>\n'
+
+
+def call(name, /, **arguments):
+    return Reply(calls=[(name, arguments)])
+
+
+def command(line):
+    return call("run_command", command=line)
+
+
+def own_step(request):
+    return request.body["messages"][1]["content"].rpartition("# Your step: ")[2].partition("\n")[0]
+
+
+GOOD, BAD = "def add(a, b):\n    return a + b\n", "def add(a, b):\n    return a - b\n"
+TEST = "from calc import add\n\n\ndef test_add():\n    assert add(2, 2) == 4\n"
+FIX = edit("calc.py", ("    return a - b", "    return a + b"))
+ADDS = "grep -q 'a + b' calc.py || { echo sum-is-wrong | tr - _; exit 1; }"
+ONE, WHOLE = writing("a.py"), block("a.py", "x = 1\n")

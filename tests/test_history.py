@@ -1,0 +1,151 @@
+"""diff, undo, replay, runs, show and prune, and run folders from earlier releases."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from support.replies import ONE, WHOLE, block, call, command, delete, edit, writing
+from support.service import Reply
+
+MESS = (
+    "echo lost > clean.txt; echo lost > dirty.txt; rm untracked.txt; chmod +x mode.sh; printf '\\0\\1' > b.bin; "
+    "mkdir -p new/deep; echo n > 'new/deep/é x.txt'; ln -s clean.txt link; "
+    ": > .gitignore; mkdir __pycache__; touch __pycache__/c"
+)
+
+
+def state(root):
+    paths = [
+        path for path in root.rglob("*") if not {".git", "artifacts", "__pycache__"} & set(path.relative_to(root).parts)
+    ]
+    return {p: (p.lstat().st_mode, os.readlink(p) if p.is_symlink() else p.is_file() and p.read_bytes()) for p in paths}
+
+
+@pytest.fixture(params=["git", "no-git"])
+def messy(user, request):
+    """Returns the project's state before a run that changed it in every way."""
+    files = {
+        "a.py": b"# caf\xe9\r\nx = 0",
+        "clean.txt": "c\n",
+        "dirty.txt": "d\n",
+        "mode.sh": "m\n",
+        "b.bin": b"\0",
+        "gone.txt": "",
+    }
+    user.has({**files, ".gitignore": "data/\n"}, git=request.param == "git")
+    user.has({"dirty.txt": "my work\n", "untracked.txt": "u\n", "data/precious": "p\n"})
+    before = state(user.cwd)
+    user.script(
+        planner=ONE, executor=[command(MESS), edit("a.py", ("x = 0", "x = 1")) + delete("gone.txt"), delete("gone.txt")]
+    )
+    assert "data/precious" not in user.asks("fix a.py").json["files"]
+    return before
+
+
+def test_undo_puts_back_all_that_the_run_changed_and_nothing_else(user, messy):
+    user.has({"notes.txt": "mine\n"})
+    assert user.types("undo").code == 0
+    (user.cwd / "notes.txt").unlink()
+    assert state(user.cwd) == messy
+    assert "nothing to put back" in user.types("undo").out and user.types("resume").code == 2
+
+
+def test_the_diff_is_a_patch_that_git_applies(user, messy):
+    after, patch = state(user.cwd), user.types("diff").out.encode(errors="surrogateescape")
+    user.types("undo")
+    user.git("apply", input=patch)
+    assert state(user.cwd) == after
+
+
+def test_undo_stops_at_a_file_changed_since_and_touches_none(user):
+    user.has({"a.py": "x = 0\n"})
+    user.script(planner=ONE, executor=WHOLE + block("b.py", ""))
+    run_dir = user.asks("fix a.py").run_dir
+    user.has({"a.py": "MINE = 1\n"})
+    out = user.types("undo")
+    assert (out.code, user.reads("a.py"), (user.cwd / "b.py").exists()) == (1, "MINE = 1\n", True) and "a.py" in out.err
+    assert user.types("show", "--json").json["matches"] == {"a.py": False, "b.py": True}
+    assert user.types("undo", "--force").code == 0 and user.reads("a.py") == "x = 0\n"
+    assert any(kept.read_text() == "MINE = 1\n" for kept in (run_dir / "objects").iterdir())
+
+
+def test_undo_does_not_lose_what_the_user_typed_between_two_writes(user):
+    def meanwhile(request):
+        user.has({"a.py": "x = 1\nMINE = 1\n"})
+        return edit("a.py", ("x = 1", "x = 2"))
+
+    user.script(planner=ONE, executor=[Reply(WHOLE, call("list_files").calls), meanwhile])
+    assert user.asks("fix a.py").code == 0
+    assert user.types("undo").code == 1 and user.reads("a.py") == "x = 2\nMINE = 1\n"
+
+
+def test_a_big_folder_costs_a_small_backup_and_what_is_not_covered_is_said(user):
+    user.has({"a.py": "x = 0\n", "vendor/lib/x.py": ""})
+    user.git("init", "-q", "vendor/lib")
+    with (user.cwd / "huge.dat").open("wb") as sparse:
+        sparse.truncate(2**31)
+    nested = state(user.cwd / "vendor/lib/.git")
+    user.script(planner=ONE, executor=[command("echo x >> huge.dat"), WHOLE])
+    out = user.asks("fix a.py")
+    assert sum(path.stat().st_size for path in (out.run_dir / "objects").iterdir()) < 5000
+    assert "huge.dat, too large to keep" in out.err and state(user.cwd / "vendor/lib/.git") == nested
+
+
+def test_replay_needs_no_model_and_says_where_it_diverges(user):
+    user.has({"switch": "on\n"})
+    user.script(planner=ONE, executor=[command("echo made > made.txt"), WHOLE])
+    first = user.builds("--check", f"grep -q on '{user.cwd}/switch'")
+    model = user.script()
+    user.sets(OPENAI_API_KEY=None, OPENAI_BASE_URL=None)
+    again = user.types("replay", "--json")
+    assert (again.verdict, again.json["files"], again.json["usage"]["cost"]) == ((0, True), ["a.py", "made.txt"], 0)
+    assert again.run_dir != first.run_dir and "replay matches" in again.json["summary"] and not model.requests
+    user.has({"switch": "off\n"})
+    diverged = user.types("replay", first.run_dir.name, "--json")
+    assert diverged.code == 1 and "failed at run/iteration:1/evidence/check:1" in diverged.json["summary"]
+
+
+def test_a_run_in_place_is_replayed_in_a_copy_or_after_undo_in_place(user):
+    user.has({"a.py": "x = 0\n"}, git=True)
+    user.script(planner=ONE, executor=edit("a.py", ("x = 0", "x = 1")))
+    name = user.asks("fix a.py").run_dir.name
+    copied = user.types("replay", name, "--json")
+    assert copied.file("a.py") == copied.run_dir / "files/a.py" and copied.file("a.py").read_text() == "x = 1\n"
+    user.types("undo", name)
+    assert user.types("replay", name).code == 0 and user.reads("a.py") == "x = 1\n"
+
+
+def test_runs_lists_and_prune_spares_the_only_copy_of_a_project(user):
+    user.script(planner=writing("b.py"), executor=block("b.py", ""))
+    built, changed, latest = user.builds().run_dir, user.asks("fix b.py").run_dir, user.builds().run_dir
+    assert [run["name"] for run in user.types("runs", "--json").json] == [latest.name, changed.name, built.name]
+    assert "ready, not tested" in user.types("runs").out and "why: Needed." in user.types("show", "fix-b").out
+    assert "fits several" in user.types("show", "small-thing").err
+    user.types("prune", "--keep", "1")
+    assert sorted(user.cwd.glob("artifacts/*")) == sorted([built, latest])
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("fixtures/format-*")), ids=lambda path: path.name)
+def stored(user, request):
+    """A run folder that a release wrote. Never change one; add another when the format changes."""
+    shutil.copytree(request.param, user.cwd / "artifacts")
+    return next(user.cwd.glob("artifacts/2*"))
+
+
+def test_a_run_folder_from_any_release_opens(user, stored):
+    shown = user.types("show", "--json").json
+    assert (shown["status"], shown["iterations"], set(shown["matches"].values())) == ("ready", 2, {True})
+    assert "+++ b/" in user.types("diff").out and user.types("report").code == 0
+    assert "cli-engineer trust" in user.types("replay").err
+    user.types("trust", stored.name)
+    assert "replay matches" in user.types("replay", stored.name).out
+
+
+@pytest.mark.parametrize("name", ["events.jsonl", "manifest.json"])
+def test_a_newer_format_is_refused_clearly(user, stored, name):
+    first, newline, rest = (stored / name).read_text().partition("\n" if name.endswith("l") else "\0")
+    (stored / name).write_text(json.dumps({**json.loads(first), "version": 99}) + newline + rest)
+    out = user.types("show")
+    assert out.code == 2 and "Upgrade" in out.err

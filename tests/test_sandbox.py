@@ -1,0 +1,176 @@
+"""The same tests over each Linux back end. CI runs this file as root and as an ordinary user."""
+
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import time
+import uuid
+import zipfile
+from pathlib import Path
+
+import pytest
+from support.replies import ONE, WHOLE, command
+from support.user import KEY
+
+import cli_engineer
+from cli_engineer.workspace.sandbox import backends
+
+BACKENDS = {
+    "bubblewrap": backends.Bubblewrap(),
+    "landlock": backends.Landlock(True),
+    "landlock-alone": backends.Landlock(False),
+}
+
+
+@pytest.fixture(params=BACKENDS)
+def sandbox(request, tmp_path_factory, monkeypatch):
+    if not backends.starts(chosen := BACKENDS[request.param], tmp_path_factory.mktemp("probe")):
+        pytest.skip(f"{request.param} does not start here")
+    monkeypatch.setattr(backends, "choose", lambda *_: chosen)
+    return chosen
+
+
+def told(user, line, *words):
+    """What the model hears back from a command."""
+    model = user.script(planner=ONE, executor=[command(line), WHOLE])
+    out = user.asks("fix a.py", *words)
+    assert out.code == 0, out.err
+    return model.asked("executor")[1].last
+
+
+def alive(marker):
+    found = subprocess.run(
+        ["grep", "-lsa", marker, *map(str, Path("/proc").glob("[0-9]*/cmdline"))], capture_output=True
+    )
+    return bool(found.stdout)
+
+
+def sleeper(marker):
+    return f"sh -c 'sleep 300; : '{marker[:8]}'{marker[8:]}'"
+
+
+def test_writes_stay_inside_and_keys_and_credentials_stay_out(user, sandbox):
+    user.has({"../home/.ssh/id_rsa": "PRIVATE-PART", "../home/.netrc": "PRIVATE-PART", "../home/notes": "readable"})
+    user.sets(MY_TOKEN="short")
+    line = "touch ../stray ~/stray; cat ~/.ssh/id_rsa ~/.netrc ~/notes; "
+    line += 'echo "[$OPENAI_API_KEY$MY_TOKEN]"; touch ok $TMPDIR/ok $PIP_CACHE_DIR && echo wrote'
+    output = told(user, line)
+    assert "readable" in output and "[]\nwrote" in output and "PRIVATE-PART" not in output
+    assert not list(user.cwd.parent.rglob("stray")) and (user.cwd / "ok").exists()
+
+
+def test_our_own_environment_cannot_be_read_through_proc(user, sandbox):
+    assert "found 0" in told(user, f"echo found $(cat /proc/{os.getpid()}/environ | wc -c)")
+
+
+def test_git_and_the_journal_come_through_whole(user, sandbox):
+    user.has({"a.py": "x = 0\n"}, git=True)
+    config = user.reads(".git/config")
+    script = "import glob\nfor f in ['.git/config', '.git/hooks/pre-commit', *glob.glob('artifacts/*/events.jsonl')]:"
+    script += "\n try: open(f, 'w').write('x')\n except OSError: pass"
+    assert "a.py" in told(user, f"python -c {shlex.quote(script)}; ls")
+    assert user.reads(".git/config") == config and not (user.cwd / ".git/hooks/pre-commit").exists()
+    assert user.types("show", "--json").json["status"] == "ready"
+
+
+def test_a_test_can_start_a_server_of_its_own(user, sandbox):
+    script = (
+        "from socket import *; s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname()); print('up' * 2)"
+    )
+    assert "upup" in told(user, f"python -c {shlex.quote(script)}")
+
+
+def test_the_network_is_closed_until_it_is_allowed(user, sandbox):
+    """Landlock alone closes only low ports, so there the test's server has to be on one."""
+    try:
+        server = socket.create_server(("127.0.0.1", 0 if sandbox.protects_within else 987))
+    except OSError:
+        pytest.skip("cannot listen on a low port")
+    with server:
+        line = f"python -c 'import socket; socket.create_connection({tuple(server.getsockname())}, 5)'".replace(
+            "'127.0.0.1'", '"127.0.0.1"'
+        )
+        assert "exit code 1" in told(user, line) and "exit code 0" in told(user, line, "--allow-network")
+
+
+def test_settings_can_open_a_further_path(user, sandbox):
+    (data := user.cwd.parent / "data").mkdir()
+    user.sets(CLI_ENGINEER_WRITABLE=str(data))
+    told(user, "touch ../data/db")
+    assert (data / "db").exists()
+
+
+def test_stdin_is_closed_time_is_limited_and_no_process_outlives_its_command(user, sandbox):
+    marker = uuid.uuid4().hex
+    assert "EOFError" in told(user, f"setsid {sleeper(marker)} & python -c 'input()'")
+    assert "ready\n[stopped after 2 s]" in told(user, f"echo ready; {sleeper(marker)}", "--command-timeout", "2")
+    assert not alive(marker)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("backend", ["auto", "landlock"])
+def test_commands_end_with_us(user, number, backend, tmp_path):
+    if not backends.starts(backends.Landlock(False), tmp_path):
+        pytest.skip("Landlock does not start here")
+    marker = uuid.uuid4().hex
+    user.sets(CLI_ENGINEER_SANDBOX=backend)
+    user.script(planner=ONE, executor=command(f"setsid {sleeper(marker)} & sleep 300"))
+    with user.spawns("build a thing", "--json") as process:
+        assert eventually(lambda: alive(marker))
+        process.send_signal(number)
+        out = process.communicate(timeout=30)[0]
+    assert eventually(lambda: not alive(marker))
+    assert number == signal.SIGKILL or (process.returncode == 130 and '"interrupted"' in out)
+
+
+def eventually(condition):
+    return any(condition() or time.sleep(0.1) for _ in range(400))
+
+
+@pytest.mark.parametrize(
+    "line", ["git reset --hard", "git -C . checkout -- .", "true && git clean -fdx", "git stash", "rm -rf .git"]
+)
+def test_destructive_git_is_refused_when_nobody_can_be_asked(user, line):
+    user.has({"mine.py": "old\n"}, git=True)
+    user.has({"mine.py": "new\n"})
+    assert "--allow-git" in told(user, line) and user.reads("mine.py") == "new\n"
+
+
+def test_reading_git_needs_no_approval_and_an_allowed_reset_can_be_undone(user):
+    user.has({"mine.py": "old\n"}, git=True)
+    user.has({"mine.py": "new\n"})
+    assert "+new" in told(user, "git status && git diff && grep -r x --exclude-dir=.git . ; cat .gitignore")
+    told(user, "git reset --hard", "--allow-git")
+    assert user.reads("mine.py") == "old\n" and user.types("undo").code == 0 and user.reads("mine.py") == "new\n"
+
+
+def test_with_no_sandbox_each_command_needs_approval_but_the_users_check_does_not(user, monkeypatch):
+    monkeypatch.setattr(backends, "starts", lambda *_: False)
+    assert "--no-sandbox" in told(user, "touch ran", "--check", "test ! -e ran")
+    assert "exit code 0" in told(user, "touch ran", "--no-sandbox")
+
+
+def test_an_install_is_approved_once_and_goes_into_the_projects_own_environment(user):
+    (wheels := user.cwd.parent / "wheels").mkdir()
+    for name in ("tinylib", "pytest"):
+        with zipfile.ZipFile(wheels / f"{name}-1-py3-none-any.whl", "w") as wheel:
+            wheel.writestr(f"{name}.py", "")
+            wheel.writestr(f"{name}-1.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
+            wheel.writestr(
+                f"{name}-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+            )
+            wheel.writestr(f"{name}-1.dist-info/RECORD", "")
+    if subprocess.run([sys.executable, "-c", "import ensurepip"], capture_output=True).returncode:
+        pytest.skip("this Python cannot make virtual environments")
+    user.sets(PIP_NO_INDEX="1", PIP_FIND_LINKS=str(wheels))
+    assert "--allow-network" in told(user, "pip install tinylib")
+    questions = []
+    user.script(
+        planner=ONE, executor=[command("pip install tinylib"), command("python -m pip install -q tinylib"), WHOLE]
+    )
+    result = cli_engineer.run("build it", check="python -c 'import tinylib'", approve=lambda q: not questions.append(q))
+    assert (result.verified, result.files, len(questions)) == (True, ("a.py",), 1) and KEY not in questions[0]
+    assert list(result.workspace.glob(".venv/lib/*/site-packages/tinylib.py"))

@@ -1,0 +1,65 @@
+"""The small-model profile, against a scripted llama-server."""
+
+import pytest
+from support.replies import APPROVE
+from support.service import Reply
+from support.user import ROLES
+
+RIGHT, WRONG = "def add(a, b):\n    return a + b", "def add(a, b):\n    return a - b"
+FILES = '{"files": ["calc.py", "calc_test.py", "main.py"]}'
+
+
+@pytest.fixture
+def llama(user):
+    user.sets(**{f"CLI_ENGINEER_{name.upper()}": None for name in ROLES})
+    user.service.pages["/v1/models"] = {"data": [{"id": "tiny", "owned_by": "llamacpp", "meta": {"n_params": 10**9}}]}
+    user.service.pages["/props"] = {
+        "default_generation_settings": {"n_ctx": 8192},
+        "chat_template_caps": {"supports_tools": False},
+    }
+    return lambda *replies: user.script(tiny=list(replies))
+
+
+def test_replies_are_started_for_it_and_its_tests_import_the_code(user, llama):
+    rambling = Reply("_add():\n    assert add(2, 2) == 4\n\ndef test_more():\n    assert add(1", at_limit=True)
+    model = llama(FILES, RIGHT, rambling, APPROVE)
+    out = user.builds()
+    assert (out.verdict, out.json["files"]) == ((0, True), ["calc.py", "test_calc.py"])
+    assert (
+        model.requests[2].last.endswith("from calc import add\n\n\ndef test")
+        and "\n```" in model.requests[2].body["stop"]
+    )
+    assert (
+        max(request.tokens for request in model.requests) < 150
+        and "test_more" not in out.file("test_calc.py").read_text()
+    )
+
+
+def test_a_test_that_redefines_its_subject_is_sampled_again(user, llama):
+    model = llama(
+        FILES, RIGHT, f"_a():\n    assert add(1, 1) == 2\n{RIGHT}", "_a():\n    assert add(1, 1) == 2", APPROVE
+    )
+    assert user.builds().verdict == (0, True) and len(model.requests) == 5
+
+
+def test_a_failure_gets_a_fresh_hotter_sample_and_no_planning_call(user, llama):
+    model = llama("\n    return a - b", "\n    return a + b", APPROVE)
+    out = user.types('Write calc.py:\n```python\ndef add(a, b):\n    """add(1, 2) == 3"""\n```', "--json")
+    first, second, _ = model.requests
+    assert (
+        out.verdict == (0, True)
+        and first.text == second.text
+        and first.body["temperature"] < second.body["temperature"]
+    )
+
+
+def test_when_the_users_examples_hold_the_models_own_tests_are_suspected(user, llama):
+    llama(RIGHT, "_a():\n    assert add(1, 1) == 3", "_a():\n    assert add(1, 1) == 2", APPROVE)
+    out = user.types("build calc.py with tests; add(2, 3) returns 5", "--json")
+    assert out.verdict == (0, True) and [event["path"] for event in out.events("artifact_updated")] == ["test_calc.py"]
+
+
+def test_a_users_file_is_shown_whole_and_still_guarded(user, llama):
+    user.has({"calc.py": f"{WRONG}\n\n\ndef keep():\n    pass\n"})
+    llama(RIGHT, f"{RIGHT}\n\n\ndef keep():\n    pass", APPROVE)
+    assert user.asks("fix calc.py").code == 0 and user.reads("calc.py") == f"{RIGHT}\n\n\ndef keep():\n    pass\n"
