@@ -16,7 +16,10 @@ _FILES = re.compile(
 )
 _TEMPLATES = (".example", ".sample", ".template", ".dist")
 _FOLDERS = {".ssh", ".aws", ".gnupg"}
-_NAMES = re.compile(r"(^|_)(API)?KEYS?($|_)|TOKEN(?!IZER)|SECRET|PASSW|_PASS$|_PWD$|CREDENTIAL|_AUTH|_DSN$", re.I)
+_NAMES = re.compile(
+    r"(^|_)(API)?KEYS?($|_)|TOKEN(?!IZER)|SECRET|PASSW|_PASS$|_PWD$|CREDENTIAL|_AUTH(?!OR(_|$))|_DSN$", re.IGNORECASE
+)
+MODEL_KEY = re.compile(r"(OPENAI|AZURE_OPENAI|ANTHROPIC|GEMINI|OPENROUTER|DEEPSEEK|LLAMA|VLLM)_API_KEY")
 _URL_PASSWORD = re.compile(r"://[^/:@\s]+:([^/@\s]+)@")
 _SHAPES = re.compile(
     r"\b(?:sk-(?=[\w-]*\d)[\w-]{20,}|AKIA[0-9A-Z]{16}|gh[pousr]_\w{30,}|github_pat_\w{30,}|AIza[\w-]{35}"
@@ -31,7 +34,7 @@ def is_secret_file(path: str) -> bool:
 
 
 def is_secret_name(variable: str) -> bool:
-    return bool(_NAMES.search(variable))
+    return bool(_NAMES.search(variable)) and not variable.startswith("GIT_CONFIG_KEY_")
 
 
 class Secrets:

@@ -7,9 +7,13 @@ from support.user import KEY, ROLES
 from support.wire import binding, delta
 
 from cli_engineer.config.credentials import Credentials
-from cli_engineer.config.settings import Settings
+from cli_engineer.config.settings import Price, Settings
+from cli_engineer.domain.usage import Usage
+from cli_engineer.models.faults import Cause, classify
 from cli_engineer.models.local.catalogue import GB, suited
-from cli_engineer.models.providers import choose
+from cli_engineer.models.prices import Tariff
+from cli_engineer.models.providers import PROVIDERS, Endpoint, choose
+from cli_engineer.secrets import MODEL_KEY
 
 OWN_KEY = "own-key-0123456789"
 LOOKS = Reply("Looking.", call("list_files", path=".").calls, reasoning="Let me think.")
@@ -119,6 +123,12 @@ def test_faults_that_the_sdks_pass_over_are_retried(run_on, spec, key, fault):
     assert len(run_on(spec, key=key, script=[fault, ONE, WHOLE, APPROVE]).events("api_call_retried")) == 1
 
 
+@pytest.mark.parametrize(("spec", "key"), [("anthropic:c", "ANTHROPIC_API_KEY"), ("openai:g", None)])
+def test_a_reply_cut_off_while_thinking_is_not_sent_back_as_a_lone_thought(run_on, service, spec, key):
+    run_on(spec, key=key, script=[ONE, Reply(reasoning="Lone thought.", at_limit=True), WHOLE, APPROVE])
+    assert "output limit" in service.requests[2].last and "Lone thought." not in service.requests[2].text
+
+
 def said(request):
     return [message for message in request.body["messages"] if message["role"] == "assistant"]
 
@@ -147,12 +157,14 @@ def test_deepseek_gets_its_reasoning_back_and_no_schema_twice(run_on, service):
 
 
 def test_openrouter_gets_its_reasoning_details_back_and_states_the_cost(run_on, service):
-    details = [{"type": "reasoning.text", "text": "a"}, {"type": "reasoning.encrypted", "data": "b"}]
+    thought, sealed = {"type": "reasoning.text", "index": 0}, {"type": "reasoning.encrypted", "data": "x"}
+    pieces = [{**thought, "text": "a"}, {**thought, "text": "b"}, {**thought, "signature": "s"}, sealed]
+    details = [{**thought, "text": "ab", "signature": "s"}, sealed]
     asked = delta(
         "tool_calls", tool_calls=[{"index": 0, "id": "a", "function": {"name": "list_files", "arguments": ""}}]
     )
     usage = {"choices": [], "usage": {"prompt_tokens": 5, "completion_tokens": 5, "cost": 0.25}}
-    looks = Reply(events=[*(delta(reasoning_details=[part]) for part in details), asked, usage])
+    looks = Reply(events=[*(delta(reasoning_details=[part]) for part in pieces), asked, usage])
     out = run_on("openrouter:anthropic/x", looks=looks, key="OPENROUTER_API_KEY")
     assert said(service.requests[2])[0]["reasoning_details"] == details and "cache_control" in service.requests[0].body
     assert out.events("api_call_completed")[1]["usage"]["cost"] == 0.25
@@ -184,6 +196,7 @@ def test_vllm_states_its_window_and_without_a_tool_parser_gets_tools_as_text(run
         (None, {"ANTHROPIC_API_KEY": "a"}, {"OPENAI_API_KEY": "o"}, "anthropic:claude-sonnet-5-6", "a"),
         ("claude-opus-5-6", {"OPENAI_API_KEY": "o", "ANTHROPIC_API_KEY": "a"}, {}, "anthropic:claude-opus-5-6", "a"),
         ("qwen:7b", {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1", "ANTHROPIC_API_KEY": "a"}, {}, "qwen:7b", None),
+        (None, {"OPENAI_API_KEY": "o", "OPENAI_BASE_URL": PROVIDERS["openai"].url}, {}, "openai:gpt-6.2-sol", "o"),
         ("gpt-6-luna", {"OPENAI_API_KEY": "o"}, {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}, "openai:gpt-6-luna", "o"),
     ],
 )
@@ -191,6 +204,33 @@ def test_a_model_is_chosen_by_its_name_and_the_keys_at_hand(spec, environment, d
     endpoint = choose(spec, Settings(model=spec), Credentials(environment, dotenv))
     assert (str(endpoint), endpoint.key) == (chosen, key)
     assert "127.0.0.1" not in endpoint.url or "OPENAI_BASE_URL" in environment
+
+
+def test_a_bare_name_beside_a_local_model_stays_on_the_machine():
+    endpoint = choose("gpt-oss:20b", Settings(model="ollama:qwen"), Credentials({"OPENAI_API_KEY": "o"}))
+    assert (str(endpoint), endpoint.key) == ("ollama:gpt-oss:20b", None)
+
+
+def test_every_providers_key_is_known_to_the_sandbox():
+    assert all(MODEL_KEY.fullmatch(p.key_variable) for p in PROVIDERS.values() if p.key_variable)
+
+
+@pytest.mark.parametrize(
+    ("status", "details", "words"),
+    [
+        (None, {"code": "bio_policy", "message": "No."}, "No."),
+        (403, {"code": "model_not_found", "message": "No access."}, "No access."),
+        (400, {"message": "Provider returned error", "metadata": {"raw": "bad signature"}}, "bad signature"),
+    ],
+)
+def test_a_lasting_refusal_is_told_with_its_real_reason(status, details, words):
+    fault = classify(status, {"error": details})
+    assert fault.cause is Cause.REJECTED and words in str(fault)
+
+
+def test_your_own_price_counts_the_extra_for_cache_writes():
+    tariff = Tariff(Endpoint(PROVIDERS["anthropic"], "c", ""), {"c": Price(input=4, output=0)})
+    assert tariff.cost(Usage(input_tokens=10**6, cache_write_tokens=10**6)) == 5
 
 
 @pytest.mark.parametrize(

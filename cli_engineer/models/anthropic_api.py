@@ -68,14 +68,19 @@ class AnthropicModel:
             raise Fault(Cause.REJECTED, "the model declined the request")
         if reason == "model_context_window_exceeded":
             raise Fault(Cause.OVERFLOW, "the reply ran into the context window")
+        if reason == "schema_enforcement_failed":
+            raise Fault(Cause.PASSING, "the reply did not match its schema")
         calls = [block for block in blocks if block["type"] == "tool_use"]
+        said = list(blocks)
+        while said and "thinking" in said[-1]["type"]:  # cut off while thinking; a message may not end so
+            said.pop()
         return Reply(
             text="".join(block.get("text", "") for block in blocks),
             reasoning="".join(block.get("thinking", "") for block in blocks),
             calls=tuple(ToolCall(id=c["id"], name=c["name"], arguments=json.dumps(c["input"])) for c in calls),
             cut_short=reason in ("max_tokens", "pause_turn"),
             origin=str(self._endpoint),
-            echo={"blocks": blocks},
+            echo={"blocks": said},
         )
 
 

@@ -71,6 +71,17 @@ def _valid_json(arguments: str) -> str:
     return arguments
 
 
+def _add_detail(details: list[Json], piece: Json) -> None:
+    """OpenRouter streams a thought in pieces, but its signature holds only for the whole."""
+    field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
+    last = details[-1] if details else {}
+    if field and not last.get("signature") and all(last.get(key) == piece.get(key) for key in ("type", "index")):
+        joined = (last.get(field) or "") + (piece.get(field) or "")
+        last |= {name: value for name, value in piece.items() if value} | {field: joined}
+    else:
+        details.append(dict(piece))
+
+
 class Draft:
     """Gathers a stream's chunks into a reply."""
 
@@ -107,8 +118,8 @@ class Draft:
             self._echo["reasoning_field"] = field
             self._reasoning.append(delta[field])
             self._listener.reasoning(delta[field])
-        if details := delta.get("reasoning_details"):
-            self._echo["reasoning_details"] += details
+        for detail in delta.get("reasoning_details") or []:
+            _add_detail(self._echo["reasoning_details"], detail)
         for piece in delta.get("tool_calls") or []:
             call, function = self._call_for(piece), piece.get("function") or {}
             arguments = function.get("arguments") or ""

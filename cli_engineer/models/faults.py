@@ -17,6 +17,7 @@ _OVERFLOW = re.compile(
 _WINDOW = re.compile(r"(?:context length is |'n_ctx': |tokens > |tokens allowed \()(\d+)")
 _NO_CREDIT = re.compile(r"insufficient_quota|credit.balance|spend_limit_exceeded|usage_limit_exceeded")
 _WRONG_KEY = re.compile(r"api.key not valid|api_key_invalid|invalid_api_key|authentication_error|pass a valid api key")
+_LASTING = re.compile(r"model_not_found|_policy|data_residency_mismatch")
 _NO_TOOLS = re.compile(r"not support tool|support tool use|enable-auto-tool-choice|tools param requires")
 
 
@@ -47,7 +48,8 @@ def classify(status: int | None, body: object, headers: Mapping[str, str] | None
     if status is None and isinstance(code := details.get("code"), int):
         status = code
     parameter = f" (parameter {details['param']})" if details.get("param") else ""
-    words = one_line(str(details.get("message") or error), 400) + parameter
+    upstream = metadata.get("raw", "") if isinstance(metadata := details.get("metadata"), dict) else ""  # OpenRouter's
+    words = one_line(f"{details.get('message') or error} {upstream}", 400) + parameter
     message, everything = f"HTTP {status}: {words}" if status else words, str(error).lower()
 
     if status == 413 or _OVERFLOW.search(everything):
@@ -55,6 +57,8 @@ def classify(status: int | None, body: object, headers: Mapping[str, str] | None
         return Fault(Cause.OVERFLOW, message, window=int(stated[1]) if stated else None)
     if status == 402 or _NO_CREDIT.search(everything):
         return Fault(Cause.NO_CREDIT, message)
+    if _LASTING.search(str(details.get("code"))):
+        return Fault(Cause.REJECTED, message)
     if status in (401, 403) or _WRONG_KEY.search(everything):
         return Fault(Cause.WRONG_KEY, message)
     if _NO_TOOLS.search(everything) or details.get("param") == "tools":

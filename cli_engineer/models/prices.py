@@ -11,6 +11,8 @@ from cli_engineer.models.providers import Endpoint
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
+_WRITE_EXTRA = 0.25  # what providers that report writes to their cache charge on top for them
+
 
 class Tariff:
     def __init__(self, endpoint: Endpoint, overrides: Mapping[str, Price]) -> None:
@@ -21,7 +23,7 @@ class Tariff:
     def cost(self, usage: Usage) -> float | None:
         if price := self._own:
             cached = usage.cached_tokens * (price.input if price.cached is None else price.cached)
-            fresh = (usage.input_tokens - usage.cached_tokens) * price.input
+            fresh = (usage.input_tokens - usage.cached_tokens + usage.cache_write_tokens * _WRITE_EXTRA) * price.input
             return (fresh + cached + usage.output_tokens * price.output) / 1e6
         listed = self._listed and self._look_up(usage)
         return float(listed.total_price) if listed else None

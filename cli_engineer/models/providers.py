@@ -92,8 +92,10 @@ def _named(spec: str | None, settings: Settings, credentials: Credentials) -> tu
     if prefix in PROVIDERS:
         return PROVIDERS[prefix], rest
     main = PROVIDERS.get((settings.model or "").partition(":")[0])
-    if _address(PROVIDERS["compatible"], credentials) or (settings.base_url and not main):
-        return PROVIDERS["compatible"], spec or ""
+    if address := (None if main else settings.base_url) or _address(PROVIDERS["compatible"], credentials):
+        return PROVIDERS["openai" if address.rstrip("/") == PROVIDERS["openai"].url else "compatible"], spec or ""
+    if main and not main.default_model:  # it serves other makers' models, and code must not leave it unasked
+        return main, spec or ""
     if spec and (family := next((name for start, name in _FAMILIES.items() if spec.startswith(start)), None)):
         return PROVIDERS[family], spec
     keyed = [p for keys in (credentials.environment, credentials.dotenv) for p in _PRESETS if p.key_variable in keys]

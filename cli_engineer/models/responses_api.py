@@ -76,6 +76,7 @@ class ResponsesModel:
         calls = [item for item in items if item["type"] == "function_call"]
         # Without its encrypted content, a reasoning item refers to stored state that does not exist.
         whole = all(item.get("encrypted_content") for item in items if item["type"] == "reasoning")
+        whole &= not items or items[-1]["type"] != "reasoning"  # nor is one accepted with nothing after it
         return Reply(
             text="\n".join(part.get("text") or part.get("refusal") or "" for part in parts),
             reasoning="\n".join(part["text"] for item in items for part in item.get("summary") or []),

@@ -70,10 +70,13 @@ class Transport:
         try:
             yield from self._watched(path, {**body, **sent, "stream": True}, listener)
         except Fault as fault:
-            if fault.cause is Cause.REJECTED and (culprit := _blamed(str(fault).lower(), sent)):
-                self._refused.add(culprit)
-                raise Fault(Cause.PARAMETER, f"`{culprit}` was refused and is now left out") from fault
-            raise
+            if fault.cause is not Cause.REJECTED:
+                raise
+            if not (culprit := _blamed(str(fault).lower(), sent)):
+                self._refused.clear()  # leaving them out did not help
+                raise
+            self._refused.add(culprit)
+            raise Fault(Cause.PARAMETER, f"`{culprit}` was refused and is now left out") from fault
 
     def _watched(self, path: str, body: Json, listener: Listener) -> Iterator[Json]:
         """Reads in a thread of its own, since keep-alive comments would reset a socket's timeout for ever."""

@@ -63,7 +63,7 @@ def _remote(spec: ToolSpec, name: str, client: "Client", portal: "BlockingPortal
             raise Refusal(f"The server failed: {_cause(error)}") from error
         finally:
             call.cancel()
-        parts = [part.text if part.type == "text" else f"[{part.type} left out]" for part in result.content]
+        parts = [getattr(getattr(p, "resource", p), "text", f"[{p.type} left out]") for p in result.content]
         text = "\n".join(parts) or str(result.structured_content or "")
         if result.is_error:
             raise Refusal(text)

@@ -16,6 +16,15 @@ def delta(finish=None, **change):
     return {"choices": [{"index": 0, "delta": change, "finish_reason": finish}]}
 
 
+def whole(reply):
+    """For a client that does not stream."""
+    functions = [{"name": name, "arguments": json.dumps(arguments)} for name, arguments in reply.calls]
+    calls = [{"id": f"call_{uuid.uuid4().hex[:8]}", "type": "function", "function": function} for function in functions]
+    message = {"role": "assistant", "content": reply.text, "tool_calls": calls or None}
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    return {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}], "usage": usage, "model": "scripted"}
+
+
 def binding(body, messages):
     """A thinking block's signature covers all that came before it."""
     return hashlib.sha256(json.dumps([body["system"], body.get("tools"), messages]).encode()).hexdigest()
@@ -27,7 +36,14 @@ def _chat(request, reply, pieces, calls, written):
     yield from (delta(content=piece) for piece in pieces)
     for index, (name, function, arguments) in enumerate(calls):
         yield delta(
-            tool_calls=[{"index": index, "id": name, "function": {"name": function, "arguments": arguments[:3]}}]
+            tool_calls=[
+                {
+                    "index": index,
+                    "id": name,
+                    "type": "function",
+                    "function": {"name": function, "arguments": arguments[:3]},
+                }
+            ]
         )
         yield delta(tool_calls=[{"index": index, "function": {"arguments": arguments[3:]}}])
     if not reply.unfinished:
@@ -43,12 +59,14 @@ def _responses(request, reply, pieces, calls, written):
     yield {"type": "response.reasoning_summary_text.delta", "delta": reply.reasoning}
     yield from ({"type": "response.output_text.delta", "delta": piece} for piece in pieces)
     content = [{"type": "output_text", "text": reply.text}]
-    items.append({"type": "message", "id": "m_1", "role": "assistant", "phase": "commentary", "content": content})
+    if reply.text or calls:
+        items.append({"type": "message", "id": "m_1", "role": "assistant", "phase": "commentary", "content": content})
     items += [
         {"type": "function_call", "id": f"fc_{c[0]}", "call_id": c[0], "name": c[1], "arguments": c[2]} for c in calls
     ]
     yield from ({"type": "response.output_item.done", "item": item} for item in items)
-    ending = {"usage": {"input_tokens": request.tokens, "output_tokens": written, **reply.usage}}
+    usage = {"input_tokens": request.tokens, "output_tokens": written, "total_tokens": request.tokens + written}
+    ending = {"id": "resp_1", "usage": usage | reply.usage}
     if reply.at_limit:
         yield {
             "type": "response.incomplete",
