@@ -96,6 +96,46 @@ def test_the_network_is_closed_until_it_is_allowed(user, sandbox):
         assert "exit code 1" in told(user, line) and "exit code 0" in told(user, line, "--allow-network")
 
 
+def test_a_test_can_open_a_terminal(user, sandbox):
+    if not sandbox.protects_within:
+        pytest.skip("without namespaces, that would open the user's terminals too")
+    assert "exit code 0" in told(user, "python -c 'import os; os.openpty()'")
+
+
+def test_the_users_tools_and_the_projects_own_settings_keep_working(user):
+    user.has({"src/types.py": "", ".env": "STRIPE_API_KEY=x\nMODE=dev\n", "../home/.cache/ms-playwright/chrome": ""})
+    user.sets(GIT_CONFIG_COUNT="1", GIT_CONFIG_KEY_0="a.b", GIT_CONFIG_VALUE_0="c", GIT_AUTHOR_NAME="Test Author")
+    line = "python -c 'import json, src.types' && git config --get a.b && grep MODE .env && echo $GIT_AUTHOR_NAME"
+    assert told(user, f"{line} && ls $XDG_CACHE_HOME/ms-playwright/").endswith(
+        "c\nMODE=dev\nTest Author\nchrome\n[exit code 0]"
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "flag"),
+    [
+        ("git merge-base HEAD HEAD; git config --get user.name; git submodule status", None),
+        ('grep -r "pip install" . ; echo "git reset --hard"', None),
+        ("echo 'git reset --hard' | sh", "--allow-git"),
+        ("git config core.pager x", "--allow-git"),
+        ("npm --prefix web install", "--allow-network"),
+        ("go mod vendor", "--allow-network"),
+    ],
+)
+def test_only_what_a_command_does_needs_approval(user, line, flag):
+    user.has({"mine.py": ""}, git=True)
+    assert (flag or "[exit code") in told(user, line) and not (user.cwd / ".venv").exists()
+
+
+def test_an_install_leaves_the_packages_of_the_users_python_in_reach(user):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", theirs := user.cwd.parent / "conda"], check=True)
+    for name in ("pytest.py", "their_library.py"):
+        (next(theirs.glob("lib/*/site-packages")) / name).touch()
+    user.sets(PATH=f"{theirs}/bin:{os.environ['PATH']}")
+    line = "pip install --help >/dev/null && python -c 'import their_library, sys; print(sys.prefix)'"
+    assert f"{user.cwd}/.venv\n[exit code 0]" in told(user, line, "--allow-network")
+
+
 def test_settings_can_open_a_further_path(user, sandbox):
     (data := user.cwd.parent / "data").mkdir()
     user.sets(CLI_ENGINEER_WRITABLE=str(data))

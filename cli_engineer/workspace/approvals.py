@@ -14,16 +14,19 @@ from cli_engineer.text import one_line
 
 Approver = Callable[[str], bool]
 
-PYTHON_INSTALL = re.compile(r"\bpip[\d.]*\s+(-\S+\s+)*install\b|\b(poetry|pipenv|pdm)\s+(install|add|sync)\b")
+_PYTHON_INSTALL = re.compile(r"\bpip[\d.]*\s+(-\S+\s+)*install\b|\b(poetry|pipenv|pdm)\s+(install|add|sync)\b")
 _INSTALL = re.compile(
-    rf"{PYTHON_INSTALL.pattern}|\buv\s+(sync|add|lock)\b|\b(npm|pnpm|yarn|bun)\s+(i|install|ci|add|update)\b"
-    r"|\byarn\s*($|[;&])|\bcargo\s+(fetch|add|update)\b|\bgo\s+(get|mod\s+(download|tidy))\b"
+    rf"{_PYTHON_INSTALL.pattern}|\buv\s+(sync|add|lock)\b|\byarn\s*($|[;&])|\bcargo\s+(fetch|add|update)\b"
+    r"|\b(npm|pnpm|yarn|bun)\s+(-\S+\s+(\S+\s+)?)*(i|install|ci|add|update)\b|\bgo\s+(get|mod\s+(download|tidy|vendor))\b"
 )
 _GIT = re.compile(
     r"\bgit\s+((-[Cc]\s+\S+|-\S+)\s+)*(reset|checkout|restore|clean|stash(?!\s+(list|show))|switch|rebase|merge|pull|push"
-    r"|commit|add|rm|mv|am|revert|cherry-pick|gc|prune|config|worktree|submodule|filter-branch|update-ref|read-tree"
-    r"|(branch|tag)\s+-[dDfmM])\b|(\b(rm|mv|cp|tee|chmod|truncate|sed\s+-i)\b[^;&|\n]*|>\s*\S*)(?<!\w)\.git(?![\w-])"
+    r"|commit|add|rm|mv|am|revert|cherry-pick|gc|prune|filter-branch|update-ref|read-tree"
+    r"|(config|worktree|submodule)(?!\s+(--get|--list|-l|get|list|status))"
+    r"|(branch|tag)\s+-[dDfmM])(?![\w-])|(\b(rm|mv|cp|tee|chmod|truncate|sed\s+-i)\b[^;&|\n]*|>\s*\S*)(?<!\w)\.git(?![\w-])"
 )
+
+_MERE_TEXT = re.compile(r"""\b(grep|rg|echo|printf)(\s+-\S+)*\s+("[^"$`]*"|'[^']*')(?!\s*\|\s*\w*sh\b)""")
 
 
 class Topic(StrEnum):
@@ -43,6 +46,7 @@ _WORDS = {
 class Permit:
     network: bool = False
     git: bool = False
+    installs_python: bool = False
 
 
 class Gate:
@@ -53,8 +57,8 @@ class Gate:
 
     def permit(self, span: Span, command: str, by_user: bool = False) -> Permit:
         """Raises Refusal. A command that the user wrote is approved already."""
-        settings = self._settings
-        installs, alters_git = bool(_INSTALL.search(command)), self._in_repository and bool(_GIT.search(command))
+        settings, deeds = self._settings, _MERE_TEXT.sub(r"\1", command)
+        installs, alters_git = bool(_INSTALL.search(deeds)), self._in_repository and bool(_GIT.search(deeds))
         needed = {
             Topic.INSTALL: installs and not settings.allow_network,
             Topic.GIT: alters_git and not settings.allow_git,
@@ -65,7 +69,9 @@ class Gate:
                 what, flag = _WORDS[topic]
                 span.notice(f"Not run: `{one_line(command)}` {what}. {flag} allows it.")
                 raise Refusal(f"Not run: this {what}, and the user has not approved ({flag} allows it). Do without it.")
-        return Permit(network=installs or settings.allow_network, git=alters_git or settings.allow_git)
+        return Permit(
+            installs or settings.allow_network, alters_git or settings.allow_git, bool(_PYTHON_INSTALL.search(deeds))
+        )
 
     def _granted(self, span: Span, topic: Topic, command: str) -> bool:
         """The answer about installing holds for the run; any other for that same command."""

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -17,10 +18,16 @@ _QUIET = {"CI": "true", "NO_COLOR": "1", "PAGER": "cat", "GIT_PAGER": "cat", "GI
 _OFFLINE = {"CARGO_NET_OFFLINE": "true", "GOPROXY": "off", "UV_OFFLINE": "1", "npm_config_offline": "true"}
 _CACHES = {
     "XDG_CACHE_HOME": "xdg", "PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "npm_config_cache": "npm",
-    "npm_config_store_dir": "pnpm", "YARN_CACHE_FOLDER": "yarn", "GOCACHE": "go-build",
+    "PNPM_HOME": "pnpm", "YARN_CACHE_FOLDER": "yarn", "GOCACHE": "go-build", "GRADLE_USER_HOME": "gradle",
 }  # fmt: skip
 # Until something has been installed for the project, the user's own copies serve, read-only.
-_PACKAGE_STORES = {"CARGO_HOME": "cargo", "GOMODCACHE": "go-modules"}
+_PACKAGE_STORES = {"CARGO_HOME": "cargo", "GOPATH": "go", "GOMODCACHE": "go/pkg/mod"}
+# What the user installed or set up in a folder that is swapped for ours is linked in, read-only.
+_BORROWED = {
+    "XDG_CACHE_HOME": (".cache", ["ms-playwright", "puppeteer", "Cypress", "pypoetry", "node"]),
+    "CARGO_HOME": (".cargo", ["config.toml", "bin"]),
+}
+_LIST_PACKAGE_FOLDERS = "import site; [print(f'import site; site.addsitedir({p!r})') for p in site.getsitepackages()]"
 _PYTEST_SETTINGS = {
     "pytest.ini": "", ".pytest.ini": "", "pytest.toml": "", ".pytest.toml": "",
     "pyproject.toml": "[tool.pytest", "tox.ini": "[pytest]", "setup.cfg": "[tool:pytest]",
@@ -30,6 +37,15 @@ _PYTEST_SETTINGS = {
 def has_pytest_settings(root: Path) -> bool:
     files = ((root / name, sign) for name, sign in _PYTEST_SETTINGS.items())
     return any(file.is_file() and sign in file.read_text(errors="replace") for file, sign in files)
+
+
+def _borrow(variable: str, ours: Path) -> None:
+    usual, names = _BORROWED[variable]
+    for theirs in (Path(os.environ.get(variable) or Path.home() / usual) / name for name in names):
+        if theirs.exists():
+            with suppress(OSError):  # it is there already
+                ours.mkdir(exist_ok=True)
+                (ours / theirs.name).symlink_to(theirs)
 
 
 class Environment:
@@ -51,6 +67,14 @@ class Environment:
         candidates = (self._root / name for name in (".venv", "venv", "env", ".env"))
         return next((venv for venv in candidates if (venv / "pyvenv.cfg").is_file()), None)
 
+    @property
+    def venv_recipe(self) -> str:
+        """Shell commands that give the project an environment, with the packages that it had still in reach."""
+        if not self._users_python:
+            return "python -m venv .venv && .venv/bin/python -m pip install -q pytest; hash -r; "
+        python, link = shlex.quote(self._users_python), '"$(echo .venv/lib/*/site-packages)/inherited.pth"'
+        return f"{python} -m venv .venv && {python} -c {shlex.quote(_LIST_PACKAGE_FOLDERS)} > {link}; hash -r; "
+
     def variables(self, root: Path, network: bool) -> dict[str, str]:
         """`root` is the workspace or a copy of it."""
         kept = {
@@ -59,8 +83,11 @@ class Environment:
             if name in self._passed or not (is_secret_name(name) or name.startswith(_OURS_ALONE))
         }
         venv = self.venv() or self._root / ".venv"
-        sources = [str(root / "src")] if (root / "src").is_dir() else []
+        modules = {path.stem for path in root.glob("src/*") if path.suffix == ".py" or (path / "__init__.py").exists()}
+        sources = [str(root / "src")] if (root / "src").is_dir() and modules.isdisjoint(sys.stdlib_module_names) else []
         caches = _CACHES | {k: name for k, name in _PACKAGE_STORES.items() if network or (self.cache / name).exists()}
+        for variable in _BORROWED.keys() & caches.keys():
+            _borrow(variable, self.cache / caches[variable])
         return {
             **kept,
             **_QUIET,
@@ -88,11 +115,12 @@ class Environment:
     @cached_property
     def _shims(self) -> Path:
         """`python` and `pytest` for a project with no environment of its own."""
-        python = shlex.quote(self._users_python() or sys.executable)
+        python = shlex.quote(self._users_python or sys.executable)
         for name, command in {"python": python, "python3": python, "pytest": "python -m pytest"}.items():
             write_atomically(self.temp / "bin" / name, f'#!/bin/sh\nexec {command} "$@"\n'.encode(), 0o755)
         return self.temp / "bin"
 
+    @cached_property
     def _users_python(self) -> str | None:
         """The one on the user's PATH, which has an existing project's dependencies, if it has pytest too."""
         python = None if self._is_new else shutil.which("python3")

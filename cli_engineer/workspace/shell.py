@@ -14,7 +14,7 @@ from pathlib import Path
 from cli_engineer.bus import Span
 from cli_engineer.config.settings import Settings
 from cli_engineer.text import printable
-from cli_engineer.workspace.approvals import PYTHON_INSTALL, Gate, Permit
+from cli_engineer.workspace.approvals import Gate, Permit
 from cli_engineer.workspace.environment import Environment
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.sandbox.backends import Sandbox
@@ -23,7 +23,6 @@ from cli_engineer.workspace.sandbox.policy import Policy, policy_for
 
 _SUPERVISOR = [sys.executable, "-I", "-S", str(Path(__file__).parent / "sandbox" / "supervise.py")]
 _HEAD, _TAIL = 500_000, 3_000_000  # bytes of output kept in memory
-_NEW_VENV = "python -m venv .venv && .venv/bin/python -m pip install -q pytest; hash -r; "
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,10 @@ class Shell:
         """Raises Refusal if the command needs an approval that it does not get."""
         permit = self._gate.permit(span, command, by_user)
         root = copy or self._workspace.root
-        if PYTHON_INSTALL.search(command) and not copy and not self.environment.venv():
-            command = _NEW_VENV + command  # so that nothing is installed into the user's Python or ours
+        if permit.installs_python and not copy and not self.environment.venv():
+            command = (
+                self.environment.venv_recipe + command
+            )  # so that nothing is installed into the user's Python or ours
         policy = self._policy(root, permit)
         words = self._sandbox.wrap([shutil.which("bash") or "/bin/sh", "-c", command], policy)
         with guarding(policy, span, enabled=not self._sandbox.protects_within):

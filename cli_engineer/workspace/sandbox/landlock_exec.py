@@ -49,6 +49,14 @@ def _lay_read_only(source: str, target: str) -> None:
     _checked(_libc.mount(None, os.fsencode(target), None, _REMOUNT | _BIND | _READ_ONLY | locked, None))
 
 
+def _own_terminals() -> list[str]:
+    """Tests may open terminals, but not the user's. Returns what has become safe to write."""
+    if _libc.mount(b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=0666"):
+        return []
+    _libc.mount(b"/dev/pts/ptmx", b"/dev/ptmx", None, _BIND, None)
+    return ["/dev/pts"]
+
+
 def _all_but(folder: Path, hidden: list[Path]) -> Iterator[Path]:
     """Landlock can only allow, so hiding a path means allowing each of its neighbours."""
     if not any(path.is_relative_to(folder) for path in hidden):
@@ -89,6 +97,7 @@ def main() -> None:
         for target, source in ({path: path for path in orders["protected"]} | orders["hidden"]).items():
             _lay_read_only(source, target)
         hidden = []
+        orders["writable"] += _own_terminals()
     _restrict(orders["writable"], hidden, not orders["network"] and not orders["namespaces"])
     _drop_capabilities()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cli_engineer.config.credentials import read_dotenv
-from cli_engineer.secrets import is_secret_file
+from cli_engineer.secrets import MODEL_KEY, is_secret_file
 from cli_engineer.storage import user_folder
 from cli_engineer.workspace.files import is_run_folder
 
@@ -40,7 +40,7 @@ def policy_for(root: Path, temp: Path, opened: Sequence[Path], artifacts: Path, 
     hidden = [*(home / name for name in _CREDENTIALS), user_folder("config"), *([] if network else [home / ".npmrc"])]
     for folder in {root, Path.cwd()}:
         # A project's own .env stays readable for its tests, unless a model's key is in it.
-        if folder != root or any(name.endswith("_API_KEY") for name in read_dotenv(folder)):
+        if folder != root or any(map(MODEL_KEY.fullmatch, read_dotenv(folder))):
             hidden.append(folder / ".env")
     runs = sorted(artifacts.iterdir(), reverse=True) if artifacts.is_dir() and artifacts.is_relative_to(root) else []
     protected = [run for run in runs[:_RUN_FOLDERS_PROTECTED] if is_run_folder(run)]
