@@ -14,6 +14,7 @@ import typer
 from typer import Argument, Option
 
 from cli_engineer import __version__
+from cli_engineer.cli.help import Command, Group
 from cli_engineer.cli.options import Common, RunOptions, with_options
 from cli_engineer.cli.terminal import complain
 from cli_engineer.errors import EngineerError, Stopped, UsageError
@@ -38,6 +39,8 @@ New = Annotated[bool, Option("--new", help="Build a new project in the run's fol
 Confirm = Annotated[bool, Option("--confirm", help="Show each plan, to accept, edit, comment on or refuse.")]
 
 app = typer.Typer(
+    cls=Group,
+    rich_markup_mode=None,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     epilog=EXAMPLES,
@@ -49,7 +52,7 @@ COMMANDS: list[str] = []
 def command(panel: str, name: str = "", help_text: str | None = None) -> Callable[[Callable[..., None]], None]:
     def register(function: Callable[..., None]) -> None:
         COMMANDS.append(name or function.__name__)
-        app.command(COMMANDS[-1], help=help_text, rich_help_panel=panel)(with_options(function))
+        app.command(COMMANDS[-1], cls=Command, help=help_text, rich_help_panel=panel)(with_options(function))
 
     return register
 
@@ -65,11 +68,11 @@ def about(version: Annotated[bool, Option("--version", help="Print the version."
 def run(
     options: RunOptions,
     request: Request = None,
-    follow_up: Annotated[str | None, Argument(hidden=True, metavar="")] = None,
+    follow_up: Annotated[str | None, Argument(hidden=True)] = None,
     workspace: Workspace = None,
     new: New = False,
     plan: Annotated[Path | None, Option(metavar="FILE", help="Carry out a saved or edited plan.")] = None,
-    continues: Annotated[bool, Option("--continue", help="Follow up a run: --continue \\[RUN] REQUEST.")] = False,
+    continues: Annotated[bool, Option("--continue", help="Follow up a run: --continue [RUN] REQUEST.")] = False,
     confirm: Confirm = False,
 ) -> None:
     """Carry out a request."""
