@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from cli_engineer import prompts
+from cli_engineer.artifacts.diffs import readable
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.domain.files import Sight
 from cli_engineer.domain.plan import Plan, StepResult
@@ -19,8 +20,9 @@ _LEAST_SHOWN = 1500  # bytes; a smaller piece of a file only misleads
 
 
 class Briefing:
-    def __init__(self, task: Task, artifacts: ArtifactManager) -> None:
+    def __init__(self, task: Task, artifacts: ArtifactManager, network: bool = False) -> None:
         self._task, self._artifacts, self.workspace = task, artifacts, artifacts.workspace
+        self._network = network
 
     @cached_property
     def _conventions(self) -> str:
@@ -38,17 +40,19 @@ class Briefing:
         material: Mapping[str, str] | None = None,
         files: Sequence[str] = (),
         terse: bool = False,
+        in_hindsight: bool = False,
     ) -> ConversationOpened:
         """The request, the plan and the open issues stay word for word; the rest shares what is left of `room`.
 
         `terse` is for small models, which pay for every token and are led astray by what they cannot use.
+        `in_hindsight` is for when the iteration's work is done, and the old failures may no longer hold.
         """
         task = self._task
         sections = {
             "Request": task.description,
             "Project": clip(self._conventions, room // 6) if terse else self._project(room),
             "Earlier conversation": clip(task.history, room // 6),
-            **({} if terse else self._standing(context, room)),
+            **({} if terse else self._standing(context, room, in_hindsight)),
             "Plan": _outline(plan, results) if plan else "",
             **(material or {}),
         }
@@ -62,16 +66,26 @@ class Briefing:
         place = f"{self.workspace.root.name}, an existing project." if task.workspace else "A new project."
         limit = f"Only {task.write_limit} may be written." if task.write_limit else ""
         lines = [f"{place} Paths are relative to its root.", prompts.render(f"kinds/{task.kind}"), limit]
+        lines.append("Commands may use the network and install packages." * self._network)
         return "\n".join(filter(None, [*lines, clip(self._conventions, room // 5)]))
 
-    def _standing(self, context: IterationContext, room: int) -> dict[str, str]:
+    def _standing(self, context: IterationContext, room: int, in_hindsight: bool) -> dict[str, str]:
         previous, changed = context.previous, list(self._artifacts.state)
-        return {
-            f"Iteration {context.number} of {context.limit}": f"Changed so far: {listed(changed, 50) or 'nothing'}.",
-            "Open issues": "\n".join(f"- {clip(str(issue), 2000)}" for issue in previous.issues) if previous else "",
+        issues = "\n".join(f"- {clip(str(issue), 2000)}" for issue in previous.issues) if previous else ""
+        ahead = {
+            "Open issues": issues,
             "Failing output": failing_output(context, min(room // 4, 12_000)),
             "Warning": _STUCK * bool(context.repeats),
         }
+        return {
+            f"Iteration {context.number} of {context.limit}": f"Changed so far: {listed(changed, 50) or 'nothing'}.",
+            **({"Earlier issues, which this iteration set out to mend": issues} if in_hindsight else ahead),
+        }
+
+    def edits_so_far(self, room: int) -> str:
+        """As diffs, since the place that matters may lie beyond the part of a long file that fits."""
+        edited = [change for change in self._artifacts.changes if change.before and change.after]
+        return "\n".join(share([readable(change, self._artifacts, context=8) for change in edited], room))
 
     def _files(self, names: Sequence[str], room: int) -> tuple[str, list[Sight]]:
         shown, sights, left_out = [], [], []

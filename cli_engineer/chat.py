@@ -1,7 +1,8 @@
-"""A conversation that remembers. Its memory is its journal, in the folder `chat` beside the runs."""
+"""A conversation that remembers. Its memory is its journal, in a `chat` folder beside the runs."""
 
+import os
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -24,9 +25,11 @@ from cli_engineer.models.pool import ModelPool
 from cli_engineer.runner import driver
 from cli_engineer.runner.wiring import Hooks
 from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.followup import history_after
 from cli_engineer.runs.narration import describe_call
 from cli_engineer.runs.overview import total_usage
 from cli_engineer.runs.vouching import require_trust
+from cli_engineer.storage import digest
 from cli_engineer.text import clip, listed, size, well_formed, without_thinking
 from cli_engineer.tools.mcp_servers import mcp_tools
 from cli_engineer.tools.reading import reading_tools
@@ -50,7 +53,8 @@ class Chat:
         self._configuration, self._settings, self._workspace = configuration, configuration.settings, workspace
         self._launcher: Launcher = launcher or (lambda go: go(hooks))
         self._runs_usage = Usage()
-        folder = RunFolder(self._settings.artifacts / "chat")
+        name = f"chat-{digest(os.fsencode(workspace))[:8]}" if workspace else "chat"
+        self.folder = folder = RunFolder(self._settings.artifacts / name)
         with ExitStack() as cleanup:
             self._pool = cleanup.enter_context(ModelPool(configuration))
             folder.make()
@@ -79,6 +83,16 @@ class Chat:
     def latest_run(self) -> RunFolder | None:
         folder = RunFolder(self._settings.artifacts / self._run_name) if self._run_name else None
         return folder if folder and folder.journal.exists() else None
+
+    def catch_up(self) -> str:
+        """Follows the latest run if it was made outside the chat since. Returns where things stand, in words."""
+        spoken = max((event.time for event in self._bus.all(ChatRemembered)), default=0)
+        for run in RunFolder.all(self._settings.artifacts)[-1:]:
+            with suppress(UsageError):  # a run from elsewhere is not followed unasked
+                if run.start.time > spoken and self._workspace in (None, run.workspace):
+                    history, self._run_name = history_after(run), run.name
+                    self.remember(history)
+        return f"Project: {self._root}" + "\nCarrying on from before; /new starts afresh." * bool(self._memory)
 
     def say(self, message: str) -> str:
         """Returns the answer. What was done is remembered even if the turn is interrupted."""

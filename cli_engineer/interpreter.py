@@ -27,7 +27,8 @@ _KINDS = (
         Kind.CHANGE,
         r"(add|change|update|remove|delete|make|set|replace|improve|upgrade|migrate|convert|support|use|bump)\b",
     ),
-    (Kind.FIX, r".*\b(bug|crash|broken|fails|failing|error|wrong)"),
+    (Kind.FIX, r".*\b(fix\b|bug|crash|broken|fails|failing|error|wrong|traceback|regression)"),
+    (Kind.REFACTOR, r".*\brefactor\b"),
 )
 _POINTS_HERE = re.compile(
     r"\b(this|the|our|my|current|existing) (project|repo|repository|code ?base|package|folder|directory)\b|\bexisting\b"

@@ -17,7 +17,7 @@ from cli_engineer.errors import Refusal, Stopped
 from cli_engineer.events import ConversationOpened, Notice, PlanCreated
 from cli_engineer.models.structured import TEXT, array, json_values, record
 from cli_engineer.survey import survey_plan
-from cli_engineer.text import one_line
+from cli_engineer.text import clip, one_line
 from cli_engineer.tools.tool import Tool
 from cli_engineer.workspace.outline import outline, ranked
 
@@ -87,7 +87,9 @@ class Planner:
                     task.description,
                     min(room // 3, _OUTLINE_ROOM),
                 ),
-                "Checks that will run": "\n".join(checks),
+                "Checks that will run (yours are used only if these cannot be)": "\n".join(checks),
+                "Notes on the checks": clip("\n".join(previous.evidence.notes), room // 10) if previous else "",
+                "Edits so far": self._briefing.edits_so_far(room // 4),
                 "Comments on your plan": "\n".join(comments),
             }
             return self._briefing.compose(

@@ -70,12 +70,14 @@ class Reviewer:
             material = {
                 "The agent's account": "\n".join(share(accounts, room // (8 if self._artifacts.changes else 2))),
                 "Checks after the last edit": "\n".join(share(outputs, min(room // 8, 3000))) or "None ran.",
-                "Weigh these in particular": clip("\n".join(f"- {note}" for note in evidence.notes), room // 8),
+                "Weigh these in particular, against what the request calls for": clip(
+                    "\n".join(f"- {note}" for note in evidence.notes), room // 8
+                ),
                 title: clip(changes, room),
             }
             system = prompts.render("reviewer")
             return self._briefing.compose(
-                context, room, system=system, material=material, closing="Review it, as JSON."
+                context, room, system=system, material=material, closing="Review it, as JSON.", in_hindsight=True
             )
 
         options = Options() if self._tools else Options(schema=SCHEMA)

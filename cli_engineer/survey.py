@@ -12,18 +12,21 @@ from cli_engineer.domain.task import Task
 from cli_engineer.text import counted, listed
 from cli_engineer.workspace.files import LARGEST_FILE, Workspace
 from cli_engineer.workspace.outline import ranked
-from cli_engineer.workspace.syntax import is_prose
+from cli_engineer.workspace.syntax import has_grammar, is_prose
+from cli_engineer.workspace.testfiles import is_test
 from cli_engineer.workspace.textfile import bare_lines
 
 MOST_PARTS = 40
-_GENERATED = re.compile(r"[.-]lock(\.\w+)?$|\.min\.\w+$|\.(map|svg|po|sum)$|^LICEN[CS]E|(^|/)\.git\w+$")
+_NOT_WORTH_READING = re.compile(
+    r"[.-]lock(\.\w+)?$|\.min\.\w+$|\.(map|svg|po|sum)$|(^|/)\.git\w+$|^(LICEN[CS]E|AUTHORS|CHANGE(S|LOG)|PKG-INFO)"
+)
 _CITATION = re.compile(r"(?<![\w/:.@-])((?:[\w.@\[\]-]+/)*[\w@-][\w.@-]*\.\w+)`?(?::|,? lines? )(\d+)")
 _FOOTER = "\n## Not read\n"
 
 
 def in_scope(task: Task, workspace: Workspace) -> list[str]:
     """The paths that the request names, or else the whole project."""
-    paths = [path for path in workspace.listing() if path != task.report and not _GENERATED.search(path)]
+    paths = [path for path in workspace.listing() if path != task.report and not _NOT_WORTH_READING.search(path)]
     named = {word.removeprefix("./").rstrip("/.") for word in re.findall(r"[\w./-]*[./][\w./-]*", task.description)}
     scoped = [p for p in paths if any(p == n or p.startswith(f"{n}/") or p.endswith(f"/{n}") for n in named if n)]
     return scoped or paths
@@ -38,8 +41,8 @@ def survey_plan(context: IterationContext, workspace: Workspace, room: int) -> P
     write = f"Write {report}: a summary, then the findings by severity, each with its `path:line`."
     if len(parts) <= 1:
         return Plan(steps=(_step("report", write, [*(parts[0] if parts else []), report]),))
-    read = "Examine these files, reading any part that is not shown, and reply with your findings."
-    steps = [_step(str(number), read, files) for number, files in enumerate(parts, 1)]
+    read = "Examine {}, reading any part that is not shown, and reply with your findings."
+    steps = [_step(str(number), read.format(listed(files, 3)), files) for number, files in enumerate(parts, 1)]
     return Plan(steps=(*steps, _step("report", write, [report]).but(depends_on=tuple(step.id for step in steps))))
 
 
@@ -48,7 +51,7 @@ def _step(name: str, description: str, files: list[str]) -> Step:
 
 
 def _parts(task: Task, workspace: Workspace, room: int) -> list[list[str]]:
-    """The most relevant code first if not all can be read; neighbours together either way."""
+    """The most relevant code first if not all can be read; source before tests and the rest, neighbours together."""
     sizes, left = {}, room * MOST_PARTS * 3 // 4
     for path in sorted(ranked(workspace, in_scope(task, workspace), task.description), key=is_prose):
         weight = (workspace.root / path).stat().st_size * 6 // 5 + 100  # with line numbers and a heading
@@ -56,7 +59,7 @@ def _parts(task: Task, workspace: Workspace, room: int) -> list[list[str]]:
             sizes[path] = weight
             left -= min(weight, room)
     parts: list[list[str]] = []
-    for path in sorted(sizes):
+    for path in sorted(sizes, key=lambda path: (is_prose(path), is_test(path), not has_grammar(path), path)):
         if not parts or sum(sizes[other] for other in parts[-1]) + sizes[path] > room:
             parts.append([])
         parts[-1].append(path)

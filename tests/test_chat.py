@@ -39,6 +39,19 @@ def test_a_follow_up_continues_the_project_with_the_conversation_even_after_a_re
     assert [path.read_text() for path in user.cwd.glob("artifacts/*/files/*")] == ["x = 1\n"]
 
 
+def test_chat_picks_up_the_latest_run_and_keeps_other_projects_apart(user, chats):
+    user.script(planner=ONE, executor=WHOLE)
+    built = user.builds()
+    model = user.script(executor=[call("list_files"), "One file."])
+    out = chats("what is there?", "/undo", "/undo")
+    assert built.json["workspace"] in out.err and "Put back a.py.\nThe latest run has been undone" in out.out
+    assert "build a small thing" in model.requests[0].text and model.requests[1].last.endswith("a.py")
+    user.has({"other/b.py": ""})
+    model = user.script(executor="Another.")
+    assert "not started a run" in chats("and here?", "/diff", words=["-w", "other"]).out
+    assert "what is there?" not in model.requests[0].text
+
+
 def test_a_long_chat_is_compressed(user, chats):
     model = user.script(executor="Noted.", summary="They like teal.")
     chats(*(f"message {n} " + "word " * 200 for n in range(12)), words=["--context-window", "4000"])

@@ -95,6 +95,8 @@ def _substitute_within_lines(text: str, lines: list[str], search: list[str], rep
     starts = [whole.count("\n", 0, match.start()) for match in found[:20]]
     if len(found) > 1:
         raise _ambiguous(starts)
+    if not found and all(re.match(r"\d+\|", line) for line in search):
+        raise _Miss("The search text has line numbers in front, which are not in the file. Leave them out.")
     if not found:
         raise _Miss(f"The search text is not in the file. The nearest lines are:\n{_nearest(lines, search)}")
     old = lines[starts[0] : starts[0] + len(search)]

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from cli_engineer import events as e
@@ -9,12 +10,14 @@ from cli_engineer.chat import Chat
 from cli_engineer.cli import history, terminal
 from cli_engineer.cli.options import RunOptions
 from cli_engineer.cli.watch import watching
-from cli_engineer.domain.result import Result
+from cli_engineer.domain.result import Result, Status
 from cli_engineer.errors import EngineerError, UsageError
 from cli_engineer.runner.wiring import Hooks
 from cli_engineer.runs.narration import narrate
+from cli_engineer.runs.overview import Overview
+from cli_engineer.text import listed
 
-_HELP = "/undo and /diff the latest run, /cost so far, /new to forget and start afresh, /exit. Ctrl-C stops a turn."
+_HELP = "/undo and /diff the latest run, /cost, /new, /exit. Ctrl-C stops a turn."
 
 
 def converse(options: RunOptions, workspace: Path | None) -> None:
@@ -26,10 +29,14 @@ def converse(options: RunOptions, workspace: Path | None) -> None:
         with watching(options, configuration) as hooks:
             result = go(hooks)
         terminal.say(f"{result.verdict.capitalize()}: {result.run_dir}/report.html")
+        if result.files and result.status is not Status.READY:
+            terminal.say(f"It changed {listed(result.files)}; /undo puts that back.")
         return result
 
     with Chat(configuration, Hooks([echo.show]), workspace and workspace.resolve(), launch) as chat:
-        for line in _lines(configuration.settings.artifacts / "chat" / "input-history"):
+        with suppress(UsageError):  # the first message reports it, where /new can mend it
+            terminal.complain(chat.catch_up())
+        for line in _lines(chat.folder.path / "input-history"):
             try:
                 if line in ("/exit", "/quit"):
                     return
@@ -70,6 +77,8 @@ def _obey(command: str, chat: Chat) -> None:
             terminal.say("Starting afresh.")
         case "/undo" | "/diff", None:
             terminal.say("This chat has not started a run yet.")
+        case "/undo" | "/diff", run if run and Overview.of(run).status == "undone":
+            terminal.say("The latest run has been undone.")
         case "/undo", run if run:
             history.undo_run(run)
             chat.remember("The user undid the latest run, so its changes are gone.")

@@ -22,6 +22,7 @@ from cli_engineer.text import counted, one_line, printable
 
 _MARKS = {"waiting": ("·", "dim"), "done": ("✓", "green"), "failed": ("✗", "red"), "skipped": ("-", "yellow")}
 _STREAM_LINES, _STREAM_KEPT = 6, 2000
+_WIDEST = 80  # a terminal that is made narrower than the panel rewraps it, which leaves a trail
 
 
 class Dashboard:
@@ -102,7 +103,7 @@ class Dashboard:
 
     def render(self) -> RenderableType:
         """No line wraps, and the whole stays under the screen's height, or redrawing would leave trails."""
-        room = max(self._console.height - 6, 2)
+        room, width = max(self._console.height - 7, 2), min(self._console.width, _WIDEST)
         rows = Table.grid(padding=(0, 1), expand=True)
         rows.add_column(width=1)
         rows.add_column(ratio=1, no_wrap=True, overflow="ellipsis")
@@ -116,19 +117,17 @@ class Dashboard:
         rows.add_row(self._spinner, _line(self._activity + more, "cyan"))
         text, is_reasoning = next((stream for stream in list(self._streams.values()) if stream[0]), ("", False))
         height = min(_STREAM_LINES, room - len(urgent))
-        tail = (
-            Text(printable(text)).wrap(self._console, max(self._console.width - 6, 10))[-height:] if height > 0 else []
-        )
+        tail = Text(printable(text)).wrap(self._console, max(width - 6, 10))[-height:] if height > 0 else []
         for line in [*tail, *[Text()] * (height - len(tail))]:
             rows.add_row("", Text(line.plain, "dim italic" if is_reasoning else "dim"))
         minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
         figures = [f"{minutes}:{seconds:02}", counted(len(self._files), "file"), f"{self._usage.total_tokens:,} tokens"]
-        footer = _line(" · ".join(filter(None, [*figures, self._usage.price, self._context])))
-        return Group(
-            Panel(
-                rows, title=self._title, title_align="left", subtitle=footer, subtitle_align="left", border_style="blue"
-            )
+        footer = _line(
+            " · ".join(filter(None, [*figures, self._usage.price if self._usage.calls else "", self._context]))
         )
+        panel = Panel(rows, title=self._title, subtitle=footer, width=width, border_style="blue")
+        panel.title_align = panel.subtitle_align = "left"
+        return Group(panel, Text())  # the cursor rests on a line of its own, where an echoed ^C cannot wrap
 
 
 def _line(text: str, style: str = "") -> Text:

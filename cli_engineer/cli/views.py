@@ -16,9 +16,11 @@ def plan_text(plan: Plan) -> str:
 
 def result_text(result: Result) -> str:
     checks = [f"{one_line(str(check.check), 70)}: {check.outcome.words}" for check in result.checks]
+    activate = result.workspace / ".venv/bin/activate"
     facts = {
         "Checks": "\n         ".join(checks) or "none ran",
         "Files": f"{listed(result.files, 12)} in {result.workspace}" if result.files else "none changed",
+        **({"Python": f". {activate}"} if activate.exists() and result.workspace.parent == result.run_dir else {}),
         "Spent": str(result.usage),
         "Report": f"{result.run_dir}/report.html",
     }

@@ -9,6 +9,7 @@ from cli_engineer.workspace.environment import has_pytest_settings
 from cli_engineer.workspace.files import Workspace
 
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
+RUNS_A_SUITE = re.compile(r"pytest|unittest|tox|(npm|yarn|cargo|go) (run )?test")
 _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
 _MAKE_TEST = re.compile(r"^test\s*:.*(?:\r?\n\t.*)*", re.MULTILINE)
 # Without its own file in the workspace, each of these would climb to a project around it.
@@ -25,7 +26,7 @@ def project_checks(workspace: Workspace, venv: Path | None) -> list[str]:
     ]
     found = [command for command in commands if command]
     recipe = make_recipe(workspace.text("Makefile"))
-    is_same_suite = found and re.search(r"pytest|unittest|tox|(npm|yarn|cargo|go) (run )?test", recipe)
+    is_same_suite = found and RUNS_A_SUITE.search(recipe)
     return [*found, "make test"] if recipe and not is_same_suite else found
 
 

@@ -31,7 +31,7 @@ _CANNOT_START = re.compile(
     r"python[\d.]*: (No module named|can't open file)|ERROR: (file or directory not found|usage:)|Missing script"
     r"|No rule to make target 'test'|No targets specified|make: .*Error 127"
 )
-_ROLL_CALL = re.compile(r"^PASSED \S+.*\n?", re.MULTILINE)
+_ROLL_CALL = re.compile(r"^(PASSED | *(ok \d|[✓✔] |--- PASS|=== RUN)|.* \.\.\. ok$).*\n?", re.MULTILINE)
 
 
 def read_result(check: Check, done: Finished) -> CheckResult:

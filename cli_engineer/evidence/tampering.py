@@ -120,6 +120,6 @@ def changed_expectations(edits: Sequence[Edit]) -> Iterator[str]:
     for edit in edits:
         if is_test(edit.path) and (lost := [line for line in edit.lines_lost if not re.match(r"(from|import) ", line)]):
             was = "; ".join(f"`{one_line(line, 80)}`" for line in lost[:3])
-            yield f"The existing test file {edit.path} was changed (it had {was}). Does the request call for that?"
+            yield f"The existing test file {edit.path} was changed (it had {was})."
         elif edit.old is not None and (edit.reselects_tests or edit.path.endswith("conftest.py")):
-            yield f"The test settings in {edit.path} were changed. Does the request call for that?"
+            yield f"The test settings in {edit.path} were changed."

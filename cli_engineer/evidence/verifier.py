@@ -17,7 +17,7 @@ from cli_engineer.domain.task import Kind, Task
 from cli_engineer.events import CheckCompleted, ChecksFound, EvidenceWeighed
 from cli_engineer.evidence import old_failures, tampering
 from cli_engineer.evidence.checker import Checker
-from cli_engineer.evidence.discovery import project_checks
+from cli_engineer.evidence.discovery import RUNS_A_SUITE, project_checks
 from cli_engineer.evidence.examples import examples_check
 from cli_engineer.text import listed, one_line
 from cli_engineer.workspace.syntax import definitions
@@ -26,6 +26,16 @@ from cli_engineer.workspace.testfiles import is_test, subject_of
 SLOW_SUITE = 30  # seconds
 _UNUSABLE = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED)
 _SAYS_NOTHING = (*_UNUSABLE, Outcome.NO_TESTS, Outcome.PROVES_NOTHING)
+
+
+def _not_run(plan: Plan, results: Sequence[CheckResult]) -> Iterator[str]:
+    for result in results:
+        if result.outcome in _UNUSABLE and not result.blocks:
+            reason = result.output.strip().rpartition("\n")[2]
+            yield f"`{result.check}` did not run: {one_line(reason, 200)}"
+    for command in plan.checks if results else ():
+        if not RUNS_A_SUITE.search(command) and all(command != result.check.command for result in results):
+            yield f"The plan's `{one_line(command)}` did not run, as other checks were settled. --check can require it."
 
 
 class Verifier:
@@ -106,11 +116,7 @@ class Verifier:
             Issue(category="tests", description=why) for why in tampering.tampering(self._task, edits, pairs)
         ]
         notes += tampering.changed_expectations(edits)
-        notes += [
-            f"`{r.check}` did not run: {one_line(r.output[-200:], 200)}"
-            for r in results
-            if r.outcome in _UNUSABLE and not r.blocks
-        ]
+        notes += _not_run(plan, results)
         return Evidence(checks=tuple(results), objections=tuple(objections), notes=tuple(notes))
 
     def _run_own(

@@ -65,7 +65,8 @@ def assemble(
     hooks: Hooks,
     plans: Mapping[int, Plan],
 ) -> AgenticLoop:
-    conversations, briefing = Conversations(models, settings.max_turns), Briefing(task, artifacts)
+    conversations = Conversations(models, settings.max_turns)
+    briefing = Briefing(task, artifacts, settings.allow_network)
     watcher, reading, writer = Watcher(artifacts), reading_tools(artifacts.workspace), models.profile(Role.EXECUTOR)
     bench = Workbench(
         conversations, briefing, artifacts, watcher, shell, [*reading, *hooks.tools], settings.command_timeout

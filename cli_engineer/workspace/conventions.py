@@ -17,6 +17,7 @@ _FRAMEWORKS = {
     "jest": r"\bjest\b",
     "JUnit": r"org\.junit",
 }
+_FIRST_INDENT = re.compile(r"^\S.*[:{][\r\n]+(\t|  +)\S", re.MULTILINE)
 _SAMPLE = 8
 
 
@@ -35,7 +36,7 @@ def _style(workspace: Workspace, code: list[str]) -> str:
         return [workspace.text(path)[:20_000] for path in paths[:: len(paths) // _SAMPLE + 1]]
 
     texts, tests = sample(code), sample([path for path in code if is_test(path)])
-    indents = Counter(found[1] for text in texts if (found := re.search(r"[:{]\r?\n(\t|  +)\S", text)))
+    indents = Counter(found[1] for text in texts if (found := _FIRST_INDENT.search(text)))
     frameworks = Counter(name for text in tests for name, sign in _FRAMEWORKS.items() if re.search(sign, text, re.M))
     facts = [f"indents with {'tabs' if i == chr(9) else f'{len(i)} spaces'}" for i, _ in indents.most_common(1)]
     facts += ["ends lines with CRLF"] * (sum("\r\n" in text for text in texts) > len(texts) / 2)

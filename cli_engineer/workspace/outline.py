@@ -92,8 +92,10 @@ def outline(workspace: Workspace, paths: Sequence[str], request: str, room: int)
 
 def _headings(workspace: Workspace, path: str, wanted: dict[str, int]) -> list[str]:
     found = [] if is_prose(path) else definitions(path, workspace.text(path))
+    distinct = {(d.name, d.heading[0].isspace()): d for d in reversed(found)}.values()  # overloads count once
     best = sorted(
-        found, key=lambda d: (-sum(w for t, w in wanted.items() if t in d.name.lower()), d.heading[0].isspace())
+        distinct,
+        key=lambda d: (-sum(w for t, w in wanted.items() if t in d.name.lower()), d.heading[0].isspace(), d.line),
     )
     chosen = sorted(best[: 3 if is_test(path) else _DEFINITIONS_SHOWN], key=lambda definition: definition.line)
     more = [f"  (+{len(found) - len(chosen)} more)"] if len(found) > len(chosen) else []
