@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import ConfigDict, Field, ValidationError
 
 from cli_engineer.domain.plan import Names
-from cli_engineer.domain.record import Record, explain
+from cli_engineer.domain.record import Record, explain, explain_json
 from cli_engineer.errors import UsageError
 from cli_engineer.interpreter import LONGEST_REQUEST
 from cli_engineer.storage import read_document
@@ -32,9 +32,7 @@ def read_tasks(path: Path) -> list[BatchTask]:
         try:
             task = BatchTask.model_validate(json.loads(line))
         except json.JSONDecodeError as error:
-            raise UsageError(
-                f"{path}, line {number}: not JSON ({error.msg}). Put one whole object on each line."
-            ) from None
+            raise UsageError(f"{path}, line {number}: {explain_json(error)}; put one object on each line.") from None
         except ValidationError as error:
             raise UsageError(f"{path}, line {number}: {explain(error)}.") from None
         if task.id in tasks:

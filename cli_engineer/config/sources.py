@@ -68,7 +68,7 @@ def read_table(path: Path) -> Json | None:
     try:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        hint = "Use straight quotes, and single ones around a path with backslashes."
+        hint = "Use plain spaces, straight quotes (single ones around a path with backslashes) and no code fence."
         raise UsageError(f"{path} is not valid TOML: {error}. {hint}") from None
     table = document.get("cli-engineer", document.get("cli_engineer"))
     return validated(table, str(path)) if isinstance(table, dict) else None

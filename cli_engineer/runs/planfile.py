@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from cli_engineer.domain.plan import Plan
-from cli_engineer.domain.record import explain
+from cli_engineer.domain.record import explain, explain_json
 from cli_engineer.domain.task import Task
 from cli_engineer.errors import UsageError
 from cli_engineer.storage import read_document
@@ -21,9 +21,7 @@ def read_plan(path: Path) -> tuple[Plan, Task | str | None]:
     try:
         document = _PlanFile.model_validate(json.loads(read_document(path)))
     except json.JSONDecodeError as error:
-        raise UsageError(
-            f"{path}, line {error.lineno}, column {error.colno}, is not valid JSON: {error.msg}."
-        ) from None
+        raise UsageError(f"{path}, line {error.lineno}, column {error.colno}: {explain_json(error)}.") from None
     except ValidationError as error:
         raise UsageError(f"{path}: {explain(error)}.") from None
     return Plan(steps=document.steps, checks=document.checks), document.task
