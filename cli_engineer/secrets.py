@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import PurePosixPath
 
 from cli_engineer.errors import Refusal
 from cli_engineer.storage import digest
@@ -29,7 +28,7 @@ _MASK = re.compile(r"\[secret:[0-9a-f]{8}\]")
 
 
 def is_secret_file(path: str) -> bool:
-    *folders, name = PurePosixPath(path).parts or ("",)
+    *folders, name = path.rstrip("/").split("/")
     return (bool(_FILES.fullmatch(name)) and not name.endswith(_TEMPLATES)) or not _FOLDERS.isdisjoint(folders)
 
 

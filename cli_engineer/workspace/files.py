@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -34,6 +34,11 @@ _BINARY = re.compile(
 )
 
 
+@lru_cache(200_000)  # a run lists its workspace many times
+def _belongs(path: str) -> bool:
+    return not _CACHES.search(path) and not is_secret_file(path)
+
+
 def is_generated_folder(folder: Path) -> bool:
     """A virtual environment or a build cache, whatever its name."""
     return any(os.path.exists(f"{folder}/{mark}") for mark in ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"))
@@ -55,7 +60,7 @@ class Workspace:
     def paths(self, *git_filter: str) -> list[str]:
         """Project files: not ignored, not secret, no cache or dependency. `git_filter` narrows that where git can."""
         found = self.git.paths(*(git_filter or ("--cached", "--others"))) if self.git else self._walk("", [])
-        kept = [path for path in found if not _CACHES.search(path) and not is_secret_file(path)]
+        kept = list(filter(_belongs, found))
         tops = {path.partition("/")[0] for path in kept if "/" in path}
         generated = {top for top in tops if is_generated_folder(self.root / top)}
         return sorted(path for path in kept if path.partition("/")[0] not in generated)

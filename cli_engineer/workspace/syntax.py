@@ -53,7 +53,7 @@ def is_prose(path: str) -> bool:
 
 
 def has_grammar(path: str) -> bool:
-    return PurePosixPath(path).suffix in _GRAMMARS
+    return path.endswith(tuple(_GRAMMARS))
 
 
 def definitions(path: str, text: str) -> list[Definition]:
