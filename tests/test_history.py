@@ -131,6 +131,8 @@ def test_runs_lists_and_prune_spares_the_only_copy_of_a_project(user):
 def stored(user, request):
     """A run folder that a release wrote. Never change one; add another when the format changes."""
     shutil.copytree(request.param, user.cwd / "artifacts")
+    for file in user.cwd.glob("artifacts/*/files/*"):
+        file.chmod(0o644)  # a checkout gives it whatever the umask says
     return next(user.cwd.glob("artifacts/2*"))
 
 
