@@ -52,12 +52,15 @@ class Reviewer:
                 script = self._script(context, steps, evidence, title, part)
                 try:
                     reply = self._conversations.hold(span.child("part", number) if parts[1:] else span, script)
-                    verdicts.append(parse_review(reply.text) or _UNREADABLE)
+                    verdicts.append(self._verdict(reply))
                 except GaveUp:
                     verdicts.append(_UNREADABLE)
             return ReviewCompleted(review=_merged(verdicts))
 
         return span.once(ReviewCompleted, work).review
+
+    def _verdict(self, reply: Reply) -> ReviewResult:
+        return parse_review(reply.text) or _UNREADABLE
 
     def _script(
         self, context: IterationContext, steps: Sequence[StepResult], evidence: Evidence, title: str, changes: str

@@ -112,7 +112,7 @@ class Dashboard:
         urgent = sorted(steps, key=lambda pair: (pair[1] != "running", pair[1] != "waiting"))[:most]
         for step, state in (pair for pair in steps if pair in urgent):
             mark = Text(*_MARKS[state]) if state in _MARKS else self._spinner
-            rows.add_row(mark, _line(f"{step.id}  {step.description}", "dim" if state == "waiting" else ""))
+            rows.add_row(mark, _line(f"{step.id}: {step.description}", "dim" if state == "waiting" else ""))
         more = f"  (+{len(steps) - most} steps)" if len(steps) > most else ""
         rows.add_row(self._spinner, _line(self._activity + more, "cyan"))
         text, is_reasoning = next((stream for stream in list(self._streams.values()) if stream[0]), ("", False))

@@ -1,13 +1,15 @@
 """A review that a small model can give: one sentence and a verdict, held to a schema."""
 
+import re
 from collections.abc import Sequence
 
 from cli_engineer import prompts
 from cli_engineer.conversation import Script
 from cli_engineer.domain.checks import Evidence
-from cli_engineer.domain.messages import Options, Role
+from cli_engineer.domain.messages import Options, Reply, Role
 from cli_engineer.domain.plan import StepResult
 from cli_engineer.domain.result import IterationContext
+from cli_engineer.domain.review import ReviewResult
 from cli_engineer.events import ConversationOpened
 from cli_engineer.models.structured import record
 from cli_engineer.reviewer import Reviewer, react
@@ -17,6 +19,11 @@ _SCHEMA = record(summary={"type": "string", "maxLength": 120}, ready_to_deploy={
 
 
 class SmallReviewer(Reviewer):
+    def _verdict(self, reply: Reply) -> ReviewResult:
+        """The schema cuts a summary off anywhere, so an unfinished last clause goes."""
+        review = super()._verdict(reply)
+        return review.but(summary=re.sub(r"[.,;] [^,;]*[^.,;]$", ".", review.summary.strip(), count=1))
+
     def _script(
         self, context: IterationContext, steps: Sequence[StepResult], evidence: Evidence, title: str, changes: str
     ) -> Script:
