@@ -5,7 +5,7 @@ import json
 import os
 
 import pytest
-from support.replies import block, delete, edit
+from support.replies import block, delete, edit, hunks
 
 from cli_engineer.artifacts.blocks import parse
 from cli_engineer.artifacts.manager import ArtifactManager, Author
@@ -85,6 +85,11 @@ def test_writes_cannot_leave_the_workspace(desk, tmp_path, name):
         ("m.js", SCRIPT, block("m.js", "function f0() {}\n/* existing code here */\n", ' force="true"'), "real code"),
         ("m.rb", "def a\nend\ndef b\nend\n", block("m.rb", "def a\nend\n"), "would drop b"),
         ("m.css", "a { top: 0 }\n" * 20, block("m.css", "a { top: 1px }\n"), "1 of the file's 20 lines"),
+        ("m.py", "def add(): ...\n", block("m.py", "def mul(): ...\n"), "would drop add"),
+        ("m.py", "def f():\n    return 1\n", block("m.py", "def f():\n    pass  # unchanged\n"), "real code"),
+        ("m.css", "a { top: 0 }\n", block("m.css", "/* ... existing styles ... */\nb {\n  top: 0\n}\n"), "real code"),
+        ("r.sh", "echo a\n", block("r.sh", "# r.sh\n" + hunks(("echo a", "echo b"))), "edit markers"),
+        ("a.html", "<p>a\n", edit("a.html", ("<p>a", "<p>b\n=======")), "more than one"),
         ("todo.txt", "milk\n", block("todo.txt", ""), "empty the file"),
         ("m.py", "x = 1\n", block("m.py", "def f(:\n"), "Syntax error, line 1"),
         ("m.json", "{}\n", block("m.json", "{,}\n"), "Syntax error"),
@@ -171,3 +176,15 @@ def test_a_mask_is_never_written_to_a_file(desk, secret):
 def test_an_oversized_file_is_refused_by_name(desk):
     desk.has("big.txt", "x\n" * 1_500_000, seen=False)
     assert "big.txt is 3.0 MB; the limit is 2 MB" in desk.send(edit("big.txt", ("x", "y")))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("# remainder of teh division\nx = 1\n", "# remainder of the division\nx = 1\n"),
+        ("x = 1\ny = 2\n", "# Empty input is returned unchanged\nx, y = 1, 2\n"),
+    ],
+)
+def test_an_honest_comment_is_no_placeholder(desk, before, after):
+    desk.has("m.py", before)
+    assert not desk.send(block("m.py", after)) and (desk.root / "m.py").read_text() == after

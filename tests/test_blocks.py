@@ -3,7 +3,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.replies import FENCE, block
+from support.replies import FENCE, block, delete
 from support.wire import delta
 
 from cli_engineer.artifacts.blocks import Action, only_fence, parse
@@ -92,3 +92,8 @@ def test_any_split_of_the_stream_gives_the_same_blocks(content, cuts):
         draft.add(json.loads(json.dumps(delta(content=reply[edges[at] : edges[at + 1]]))))
     draft.add(delta("stop"))
     assert parse(draft.finish("model", "").reply.text) == parse(reply)
+
+
+def test_a_block_in_reasoning_that_only_has_its_closing_tag_is_not_acted_on():
+    reply = f"Maybe {delete('old.py')}No.\n</think>\n{block('a.py', '')}"
+    assert [found.name for found in parse(reply).blocks] == ["a.py"]

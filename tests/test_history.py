@@ -3,10 +3,11 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
-from support.replies import ONE, WHOLE, block, call, command, delete, edit, writing
+from support.replies import ONE, WHOLE, block, call, command, delete, edit, reject, writing
 from support.service import Reply
 
 MESS = (
@@ -151,3 +152,20 @@ def test_a_newer_format_is_refused_clearly(user, stored, name):
     (stored / name).write_text(json.dumps({**json.loads(first), "version": 99}) + newline + rest)
     out = user.types("show")
     assert out.code == 2 and "Upgrade" in out.err
+
+
+def test_a_renamed_folder_is_recorded_and_undone(user):
+    user.has({"old/a.py": "x = 1\n"}, git=True)
+    time.sleep(0.1)  # so that the file is older than the command
+    user.script(planner=writing("old/a.py"), executor=[command("mv old new"), "Moved."])
+    assert user.asks("rename old to new").json["files"] == ["new/a.py", "old/a.py"]
+    assert user.types("undo").code == 0 and user.git("status", "--porcelain") == ""
+
+
+def test_what_may_be_the_users_work_during_a_check_survives_going_back_and_undo(user):
+    user.has({"a.py": "x = 0\n", "notes.md": "start\n"}, git=True)
+    meanwhile = "grep -q 'x = 1' a.py || { echo mine >> notes.md; touch mine.py; false; }"
+    user.script(planner=ONE, executor=[WHOLE, block("a.py", "x = 2\n")], reviewer=reject("No."))
+    out = user.asks("fix a.py", "--check", meanwhile, "--max-iterations", "2")
+    assert user.reads("a.py") == "x = 1\n" and "mine.py, notes.md" in out.json["summary"] and out.json["issues"]
+    assert user.types("undo").code == 1 and "mine" in user.reads("notes.md") and (user.cwd / "mine.py").exists()

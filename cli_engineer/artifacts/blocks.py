@@ -8,7 +8,7 @@ from cli_engineer.text import without_thinking
 
 _ATTRIBUTE = r"""([\w-]+)\s*=\s*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'>]+))"""
 _TAG = rf"<artifact(?P<attributes>(?:\s+{_ATTRIBUTE})+)\s*(?P<empty>/?)>"
-_OPENING = re.compile(rf"(?<!`){_TAG}|(?P<thought><think>)")
+_OPENING = re.compile(rf"(?<!`){_TAG}|(?P<thought><think>)|(?P<thought_ends></think>(?=[ \t\r]*\n\s*\S))")
 _OPENING_A_LINE = re.compile(rf"^[ \t]*{_TAG}", re.MULTILINE)
 _CLOSING = re.compile(r"</artifact>(?:[ \t\r]*$|(?=<artifact\s))", re.MULTILINE)
 _CDATA_OPENING = re.compile(r"\s*<!\[CDATA\[(?:[ \t]*\r?\n)?")
@@ -54,11 +54,14 @@ class Parsed:
 def parse(reply: str, cut_short: bool = False) -> Parsed:
     """A reply is parsed only once it is whole, so how the stream was split cannot matter."""
     text, at = without_thinking(reply), 0
-    blocks, prose = [], []
+    blocks, prose = list[Block](), list[str]()
     while opening := _OPENING.search(text, at):
         prose.append(text[at : opening.start()])
         if opening["thought"]:
             at = max(text.find("</think>", opening.end()) + len("</think>"), opening.end())
+            continue
+        if opening["thought_ends"]:  # some servers open the thought in the prompt, so all of it so far was thinking
+            blocks, prose, at = [], [], opening.end()
             continue
         attributes = {name.lower(): a or b or c for name, a, b, c in re.findall(_ATTRIBUTE, opening["attributes"])}
         name = _plain_name(attributes.get("filename") or attributes.get("path") or attributes.get("name") or "")

@@ -36,6 +36,18 @@ def rewrite(old: str, new: str) -> str:
     return _replace_lines(old, 0, bare_lines(old), bare_lines(new)) if old else new
 
 
+def refuse_markers(old: str, new: str) -> None:
+    """An edit that was sent as the whole file."""
+    if _has_line(_SEARCH, new) and not _has_line(_SEARCH, old):
+        raise Refusal(
+            'This would write edit markers into the file. Use action="edit", or force="true" if that is meant.'
+        )
+
+
+def _has_line(marker: re.Pattern[str], text: str) -> bool:
+    return any(map(marker.fullmatch, bare_lines(text)))
+
+
 def _hunks(body: str) -> Iterator[list[str]]:
     hunk: list[str] | None = None
     count = 0
@@ -63,7 +75,7 @@ def _apply(text: str, hunk: list[str], is_prose: bool) -> str:
         except _Miss as error:
             miss = error
             continue
-        if not is_prose and any(map(_DIVIDER.fullmatch, replacement)) and "=======" not in text:
+        if not is_prose and any(map(_DIVIDER.fullmatch, replacement)) and not _has_line(_DIVIDER, text):
             raise Refusal(f"There is more than one ======= line. {_FORM}")
         return changed
     raise miss

@@ -1,6 +1,7 @@
 """The ArtifactManager: lands changes atomically, keeps the bytes that they replace, and keeps the manifest true."""
 
 import os
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,13 +13,19 @@ from pathlib import Path
 from cli_engineer.artifacts.manifest import ArtifactManifest
 from cli_engineer.bus import Span
 from cli_engineer.domain.files import Change, FileStates, Version
+from cli_engineer.domain.task import is_documentation
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ArtifactCreated, ArtifactDeleted, ArtifactEvent, ArtifactUpdated
 from cli_engineer.storage import ObjectStore, replacing, write_atomically, writing
 from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.syntax import has_grammar
 from cli_engineer.workspace.textfile import TextFile
 
 os.umask(_UMASK := os.umask(0o022))  # reading it means setting it, which is safe only before threads start
+
+CHECKS = "checks"
+"""The author of what changed while a check ran."""
+_TOOLS_OWN = re.compile(r"[.-]lock(\.\w+)?$|\.(sum|log|db|sqlite3?|xml)$")
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,12 @@ class ArtifactManager:
         self._histories: dict[str, list[ArtifactEvent]] = defaultdict(list)
         for event in history:
             if isinstance(event, ArtifactEvent):
-                self._histories[event.path].append(event)
+                self._note(event)
+
+    def _note(self, event: ArtifactEvent) -> None:
+        self._histories[event.path].append(event)
+        if event.after and (not event.before or event.before.sha256 in self.workspace.own_content):
+            self.workspace.own_content.add(event.after.sha256)
 
     @property
     def changes(self) -> list[Change]:
@@ -80,8 +92,12 @@ class ArtifactManager:
         return {path: self.keep(path) for path in self.changed_since()}
 
     def shared_with_user(self) -> list[str]:
-        """The run's files that someone else changed between two of its writes."""
-        return [p for p in self.state if any(a.after != b.before for a, b in pairwise(self._histories[p]))]
+        """The run's files that someone else changed between two of its writes, or may have while a check ran."""
+        histories = ((path, self._histories[path]) for path in self.state)
+        return [p for p, h in histories if _may_be_the_users(h[0]) or any(a.after != b.before for a, b in pairwise(h))]
+
+    def is_by_checks_alone(self, path: str) -> bool:
+        return all(map(_is_by_checks, self._histories[path]))
 
     def text_of(self, version: Version | None) -> str | None:
         """None for a binary file."""
@@ -131,7 +147,7 @@ class ArtifactManager:
         with self._lock:
             for change in changes:
                 event = _kind(change)(**dict(change), step=author.step, iteration=author.iteration)
-                self._histories[change.path].append(span.child("file", change.path).emit(event))
+                self._note(span.child("file", change.path).emit(event))
             if changes:
                 self.save_manifest()
 
@@ -165,6 +181,16 @@ class ArtifactManager:
 
     def save_manifest(self) -> None:
         write_atomically(self._manifest_path, self.manifest.model_dump_json(indent=2).encode())
+
+
+def _is_by_checks(event: ArtifactEvent) -> bool:
+    return event.step == CHECKS and "/step:" not in event.span
+
+
+def _may_be_the_users(event: ArtifactEvent) -> bool:
+    """People go on working while a suite runs, and suites seldom write source files or change what was there."""
+    is_handwork = event.before is not None or has_grammar(event.path) or is_documentation(event.path)
+    return _is_by_checks(event) and is_handwork and not _TOOLS_OWN.search(event.path)
 
 
 def _kind(change: Change) -> type[ArtifactCreated | ArtifactUpdated | ArtifactDeleted]:

@@ -12,10 +12,11 @@ from cli_engineer.artifacts.blocks import Action, Block
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.artifacts.sights import Sights
 from cli_engineer.domain.files import Change, Rejection, Sight
+from cli_engineer.domain.task import is_documentation
 from cli_engineer.errors import Refusal
 from cli_engineer.events import BlocksChecked
 from cli_engineer.text import listed
-from cli_engineer.workspace.syntax import is_prose, syntax_error
+from cli_engineer.workspace.syntax import syntax_error
 from cli_engineer.workspace.textfile import TextFile
 
 
@@ -98,7 +99,7 @@ class Vetting:
                 return ""
             case Action.EDIT:
                 try:
-                    new = edits.apply_hunks(old, body, is_prose(path))
+                    new = edits.apply_hunks(old, body, is_documentation(path))
                 except Refusal:
                     if exists:
                         raise
@@ -108,8 +109,9 @@ class Vetting:
             case _:
                 assert_never(block.action)
         if old and path not in self.disposable:
-            loss.refuse_placeholders(path, old, new)
+            loss.refuse_placeholders(path, old, new, block.force)
             if block.action is Action.WRITE and not block.force:
+                edits.refuse_markers(old, new)
                 loss.refuse_fragment(path, old, new, self.intent, elsewhere)
         return new
 

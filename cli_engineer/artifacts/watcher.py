@@ -86,12 +86,13 @@ class Watcher:
         index = self._workspace.git.index() if self._workspace.git else {}
         restaged = {path for path, _ in index.items() ^ before.index.items()}
         lost = [path for path, stamp in before.unkept.items() if self._stamp(path) != stamp]
-        changes, ours = [], self._artifacts.state
+        changes, unexplained, ours = [], {}, self._artifacts.state
         for path in sorted((self._candidates() | restaged | before.files.keys()) - before.unkept.keys()):
             stamp = self._stamp(path)
             touched = stamp[1] / 1e9 if stamp else began
-            only_stopped_being_ignored = path not in before.files and touched < began - _CLOCK_SLACK
-            if only_stopped_being_ignored or touched > ended:
+            if stamp and path not in before.files and touched < began - _CLOCK_SLACK:
+                unexplained[path] = stamp[0]
+            if path in unexplained or touched > ended:
                 continue
             try:
                 now = self._version(path)
@@ -101,9 +102,18 @@ class Watcher:
                 continue
             if was != now and (path not in ours or ours[path] != now):
                 changes.append(Change(path=path, before=was, after=now))
-        self._artifacts.record(span, changes, author)
+        self._artifacts.record(span, [*changes, *self._moved(unexplained, changes)], author)
         if lost:
             span.notice(f"A command changed {listed(lost)}, too large to keep. `undo` does not cover that.")
+
+    def _moved(self, sizes: dict[str, int], changes: list[Change]) -> Iterator[Change]:
+        """An old file that turns up came with a renamed folder, or else only stopped being ignored and is not ours."""
+        vanished = {change.before for change in changes if change.before and not change.after}
+        likely = {version.size for version in vanished}
+        for path in (path for path, size in sizes.items() if size in likely):
+            with suppress(OSError):
+                if (now := self._version(path)) and now.sha256 in {version.sha256 for version in vanished}:
+                    yield Change(path=path, before=None, after=now)
 
     def _from_git(self, path: str, index: dict[str, str], now: Version | None) -> Version | None:
         mode, _, name = index.get(path, "").partition(" ")

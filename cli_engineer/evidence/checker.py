@@ -5,7 +5,7 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from cli_engineer.artifacts.manager import ArtifactManager, Author
+from cli_engineer.artifacts.manager import CHECKS, ArtifactManager, Author
 from cli_engineer.artifacts.watcher import Watcher
 from cli_engineer.bus import Span
 from cli_engineer.domain.checks import Check, CheckResult, Outcome, Source
@@ -51,7 +51,7 @@ class Checker:
             )
         limit = min(self._limit, _EXAMPLES_LIMIT) if check.source is Source.REQUEST else self._limit
         try:
-            with nullcontext() if copy else self._watcher.watching(span, Author("checks", iteration)):
+            with nullcontext() if copy else self._watcher.watching(span, Author(CHECKS, iteration)):
                 done = self.shell.run(span, check.command, limit, by_user=check.source is Source.USER, copy=copy)
         except Refusal as refusal:
             return CheckCompleted(result=CheckResult(check=check, outcome=Outcome.NOT_ALLOWED, output=str(refusal)))

@@ -28,14 +28,17 @@ def conclude(
             artifacts.restore(span.child("restore", len(bus.history)), best.files, Author("restore", best.number))
     if edited := artifacts.changed_since():
         notes.append(f"Changed by someone else since the run wrote them: {listed(edited)}.")
+    if shared := artifacts.shared_with_user():
+        notes.append(f"Changed during the run by a check or by someone else: {listed(shared)}.")
     if status is Status.READY and commit and artifacts.changes:
         notes.append(_commit(task, artifacts))
     # Only an attempt whose files are the ones on disk has anything to say about them.
-    standing = best if best and best.files == artifacts.state else None
+    differing = {path for path, _ in best.files.items() ^ artifacts.state.items()} if best else set()
+    standing = best if differing <= set(shared) else None
     evidence = standing and standing.evidence
     result = Result(
         status=status,
-        verified=bool(evidence and evidence.verified and not edited),
+        verified=bool(evidence and evidence.verified and not edited and not differing),
         run_dir=folder.path,
         workspace=folder.workspace,
         files=tuple(artifacts.state),

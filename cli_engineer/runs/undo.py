@@ -27,7 +27,7 @@ def undo(folder: RunFolder, force: bool = False) -> list[str]:
         theirs = {*artifacts.changed_since(), *artifacts.shared_with_user()} & {change.path for change in pending}
         if theirs and not force:
             advice = "Nothing was undone. Keep what you need from them, then use --force."
-            raise Stopped(f"Changed by someone else since the run wrote them: {listed(sorted(theirs), 50)}. {advice}")
+            raise Stopped(f"These may hold someone else's changes: {listed(sorted(theirs), 50)}. {advice}")
         for change in pending:  # find a damaged object before anything is touched
             if change.before:
                 artifacts.objects.get(change.before.sha256)

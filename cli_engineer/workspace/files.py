@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
@@ -52,6 +53,8 @@ class Workspace:
     def __init__(self, root: Path, secrets: Secrets | None = None) -> None:
         self.root = root.resolve()
         self.secrets = secrets or Secrets()
+        self.own_content: set[str] = set()
+        """Hashes of files that the run made, which are no secret from it whatever they are called."""
 
     @cached_property
     def git(self) -> Git | None:
@@ -74,6 +77,9 @@ class Workspace:
             elif os.path.exists(f"{full}/.git") and not os.path.islink(full):
                 found += [f"{path.rstrip('/')}/{inner}" for inner in Workspace(Path(full)).listing()]
         return [path for path in found if not _BINARY.search(path)]
+
+    def changed_after(self, moment: float) -> bool:
+        return any(os.stat(f"{self.root}/{path}").st_ctime > moment for path in self.listing())
 
     def _walk(self, folder: str, rules: list[tuple[str, "GitIgnoreSpec"]]) -> Iterator[str]:
         try:
@@ -107,9 +113,15 @@ class Workspace:
         folders = [self.root / parent for parent in PurePosixPath(path).parents[:-1]]
         if ".git" in path.lower().split("/") or any(map(is_run_folder, folders)):
             raise Refusal(f"{name} belongs to git or to a run's records, and is off limits.")
-        if (is_secret_file(path) or is_secret_file(name)) and real.exists():
+        if (is_secret_file(path) or is_secret_file(name)) and real.exists() and not self._is_own(path):
             raise Refusal(f"{name} may hold secrets, so it is neither read nor changed.")
         return path
+
+    def _is_own(self, path: str) -> bool:
+        with suppress(OSError):
+            found = self.snapshot(path, LARGEST_FILE)
+            return found is not None and found[0].sha256 in self.own_content
+        return False
 
     def namesakes(self, path: str) -> list[str]:
         """Files that `path` may be short for."""

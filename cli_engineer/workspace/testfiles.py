@@ -24,3 +24,8 @@ def subject_of(test: str) -> str:
     """`tests/test_calc.py::test_add` is about `calc`."""
     stem = test.partition("::")[0].rpartition("/")[2].partition(".")[0]
     return re.sub(r"^test_?|_?[Tt]ests?$", "", stem)
+
+
+def function_of(test: str) -> str:
+    name = test.partition("[")[0]
+    return name.rpartition("::")[2] if "::" in name or name.endswith(".py") else name.rpartition(".")[2]
