@@ -31,7 +31,8 @@ _KINDS = (
     (Kind.REFACTOR, r".*\brefactor\b"),
 )
 _POINTS_HERE = re.compile(
-    r"\b(this|the|our|my|current|existing) (project|repo|repository|code ?base|package|folder|directory)\b|\bexisting\b"
+    r"\b(this|the|our|my|current|existing) (project|repo|repository|code ?base|package|folder|directory)\b"
+    r"|\b(the|our|my) existing\b"
 )
 _ASKS_FOR_NEW = re.compile(r"\b(new (project|app|application|repo)|from scratch)\b")
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", "pom.xml", "build.gradle")
@@ -79,10 +80,11 @@ class Interpreter:
         if root in (Path.home(), Path(root.anchor)):  # far too much to list, and no project
             return any(Path(f"{root}{name}").is_file() for name in _file_names(request)) and self._in_doubt(root)
         paths = Workspace(root).listing()
-        if not paths or _ASKS_FOR_NEW.search(words):
-            return False
         names = _file_names(request)
-        if _POINTS_HERE.search(words) or any(f"/{path}".endswith(names) for path in paths):
+        names_a_file = any(f"/{path}".endswith(names) for path in paths)
+        if not paths or (_ASKS_FOR_NEW.search(words) and (kind is Kind.CREATE or not (kind or names_a_file))):
+            return False
+        if _POINTS_HERE.search(words) or names_a_file:
             return True
         if kind is Kind.CREATE and not words.startswith("implement"):
             return False

@@ -110,3 +110,10 @@ def test_a_cluster_survives_a_killed_worker_and_keys_stay_with_the_workers(user)
         out = user.types("batch", "t.jsonl", "--scheduler", address)
         assert out.code == 0 and sorted(str(worker.poll()) for worker in workers.values()) == ["-9", "None"]
     assert (len(model.asked("planner")), len(model.asked("executor"))) == (3, 4)
+
+
+def test_a_task_that_was_undone_is_done_again(user):
+    user.has({"a.py": "x = 0\n", "t.jsonl": '{"id": "a", "request": "fix a.py", "workspace": "."}'})
+    user.script(planner=ONE, executor=WHOLE)
+    assert [user.types(*words).code for words in (["batch", "t.jsonl"], ["undo"], ["batch", "t.jsonl"])] == [0, 0, 0]
+    assert user.reads("a.py") == "x = 1\n"

@@ -36,6 +36,19 @@ def test_the_interpreter_tells_this_project_from_a_new_one(user, request_, kind,
     assert task.may_write("anything.py")
 
 
+@pytest.mark.parametrize(
+    ("request_", "in_place"),
+    [
+        ("Fix the crash when the user creates a new project", True),
+        ("Rewrite calc.py from scratch", True),
+        ("Build a to-do app that imports existing CSV files", False),
+    ],
+)
+def test_a_phrase_in_passing_does_not_decide_where(user, request_, in_place):
+    user.has({"calc.py": ""}, git=True)
+    assert (Interpreter(user.cwd).interpret(request_).workspace == user.cwd) == in_place
+
+
 def test_from_a_subfolder_the_project_is_the_marked_folder_above(user):
     user.has({"pyproject.toml": "", "src/pkg/m.py": ""}, git=True)
     assert Interpreter(user.cwd / "src/pkg").interpret("fix m.py").workspace == user.cwd

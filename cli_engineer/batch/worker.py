@@ -15,6 +15,7 @@ from cli_engineer.interpreter import Interpreter
 from cli_engineer.models.budget import Ledger
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runner import driver
+from cli_engineer.runner.conclusion import still_true
 from cli_engineer.runner.wiring import Hooks
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.overview import Overview
@@ -38,13 +39,15 @@ class Job:
     def folder(self) -> RunFolder | None:
         pointer = self.state / "runs" / self.key
         folder = RunFolder(self.settings.artifacts / pointer.read_text()) if pointer.exists() else None
-        return folder if folder and folder.journal.exists() and b"\n" in folder.journal.read_bytes() else None
+        has_begun = folder and folder.journal.exists() and b"\n" in folder.journal.read_bytes()
+        return folder if folder and has_begun and Overview.of(folder).status != "undone" else None
 
     def finished(self) -> Result | None:
-        result = Overview.of(folder).result if (folder := self.folder()) else None
-        return (
-            result if result and result.status in (Status.READY, Status.NOT_READY) and not result.budget_spent else None
-        )
+        if not (folder := self.folder()) or not (result := Overview.of(folder).result):
+            return None
+        if result.status is Status.READY:
+            return still_true(result, folder)
+        return result if result.status is Status.NOT_READY and not result.budget_spent else None
 
 
 def work(job: Job, pool: ModelPool | None = None, cancelled: threading.Event | None = None) -> Result:

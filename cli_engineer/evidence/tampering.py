@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from cli_engineer.domain.checks import CheckResult, Outcome
-from cli_engineer.domain.task import Task
+from cli_engineer.domain.task import Task, is_documentation
 from cli_engineer.evidence.discovery import make_recipe, node_script
 from cli_engineer.text import listed, one_line
-from cli_engineer.workspace.syntax import definitions, is_prose
-from cli_engineer.workspace.testfiles import is_test, is_test_setting
+from cli_engineer.workspace.syntax import definitions
+from cli_engineer.workspace.testfiles import function_of, is_test, is_test_setting
 
 _VERBS = (
     r"updat|chang|rewrit|correct|adjust|migrat|convert|port|renam|refactor|remov|delet|drop|skip|disabl|split|merg|mov"
 )
+_CLAUSE = r"(?:^|[.;,:\n*-]|\b(?:and|then|please|also|to|you|may|can|should|must|by)\b)\s*"
+_REASON = r" (?:so|until|because|since|as|when|which|that|whose|to make|to get) "
 _ASKS = re.compile(
-    rf"\b(?:{_VERBS})\w*(?:(?! so | until | to make | to get )[^.;\n]){{0,40}}"
+    rf"{_CLAUSE}(?:{_VERBS})(?:e|p?ing)? (?:(?!{_REASON})[^.;\n]){{0,40}}"
     r"\b(?:tests?\b|test_|\w+_test\b|assertion|expectation)"
     r"|\b(?:tests?|test_\w+|assertion|expectation)\b[^;\n]{0,30}"
     r"\b(?:is|are) (?:wrong|outdated|obsolete|incorrect|flaky)"
@@ -70,7 +72,7 @@ def tampering(task: Task, edits: Sequence[Edit], pairs: Sequence[tuple[CheckResu
     if may_change_tests(task):
         return
     may_remove = bool(_REMOVES.search(task.description.lower()))
-    changed_code = any(not edit.is_about_tests and not is_prose(edit.path) for edit in edits)
+    changed_code = any(not edit.is_about_tests and not is_documentation(edit.path) for edit in edits)
     bent = [e.path for e in edits if e.is_about_tests and (e.old is not None or e.path.endswith("conftest.py"))]
     settled = [(before, now) for before, now in pairs if not now.blocks]
     for before, now in settled:
@@ -80,23 +82,31 @@ def tampering(task: Task, edits: Sequence[Edit], pairs: Sequence[tuple[CheckResu
             yield f"`{now.check}` went green through changes to {listed(bent)} alone. Put that back and mend the code."
         if was_red and not before.tests and (narrowed := [edit.path for edit in edits if edit.reselects_tests]):
             yield f"{listed(narrowed)} changes which tests `{now.check}` runs. Put that back and mend the code."
-        if gone := _gone(before, now, may_remove):
+        if gone := _gone(before, now, edits, may_remove):
             yield f"These tests ran at the start and no longer do: {listed(gone)}. Put them back."
     if not any(before.tests and now.tests and any(before.tests.values()) for before, now in settled):
         yield from _seen_in_the_text(edits, may_remove)
 
 
-def _gone(before: CheckResult, now: CheckResult, may_remove: bool) -> list[str]:
+def _gone(before: CheckResult, now: CheckResult, edits: Sequence[Edit], may_remove: bool) -> list[str]:
     """A test may take another name. A file that could not be loaded counts as one test until it can."""
     loads_now = {name.partition("::")[0] for name in now.tests}
     missing = [name for name in before.tests if name not in now.tests and name not in loads_now]
     if now.tests and not any("::" in name for name in before.tests):
-        missing = [
-            name for name in missing if "/" not in name
-        ]  # other runners name a file or package that fails to load
+        # Other runners name a file or package that fails to load.
+        missing = [name for name in missing if "/" not in name]
     renamed = len(missing) <= len(now.tests.keys() - before.tests.keys())
     lists_passes = any(before.tests.values()) or any(now.tests.values()) or now.outcome is Outcome.NO_TESTS
-    return [name for name in missing if lists_passes and not (before.tests[name] and (renamed or may_remove))]
+    running, written = set(map(function_of, now.tests)), "\n".join(e.new for e in edits if is_test(e.path))
+
+    def is_passed_over(test: str) -> bool:
+        """It is still there, but no longer runs under any name."""
+        is_untouched = ".py::" in test and not any(edit.path.endswith(test.partition("::")[0]) for edit in edits)
+        is_there = is_untouched or re.search(rf"(?<!\w){re.escape(function_of(test))}['\"(]", written)
+        return bool(is_there) and function_of(test) not in running
+
+    excused = {name for name in missing if before.tests[name] and (renamed or may_remove) and not is_passed_over(name)}
+    return [name for name in missing if lists_passes and name not in excused]
 
 
 def _seen_in_the_text(edits: Sequence[Edit], may_remove: bool) -> Iterator[str]:

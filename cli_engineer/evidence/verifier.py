@@ -69,6 +69,8 @@ class Verifier:
             self._start_baseline().result()
 
     def weigh(self, span: Span, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
+        while (earlier := span.recorded(EvidenceWeighed)) and self._workspace.changed_after(earlier.time):
+            span = span.child("again")
         return span.once(
             EvidenceWeighed, lambda: EvidenceWeighed(evidence=self._weigh(span, context, plan, steps))
         ).evidence
@@ -128,13 +130,15 @@ class Verifier:
         context: IterationContext,
         notes: list[str],
     ) -> CheckResult:
-        if before and (nearest := self._nearest(before)):
+        nearest = before and self._nearest(before)
+        if before and nearest:
             quick = self._checker.run(span.child("nearest", number), nearest, context.number)
-            if before.outcome is Outcome.TIMED_OUT:
-                notes.append(f"`{check}` does not finish within `check_timeout`, so only the nearest tests ran.")
-            if before.outcome is Outcome.TIMED_OUT or not set(quick.red) <= set(before.red):
+            if quick.outcome is Outcome.TIMED_OUT or not set(quick.red) <= set(before.red):
                 return quick
         now = self._checker.run(span.child("check", number), check, context.number)
+        if before and nearest and before.outcome is now.outcome is Outcome.TIMED_OUT:
+            notes.append(f"The nearest tests pass, but `{check}` does not finish within `check_timeout`.")
+            return now.but(outcome=Outcome.ALREADY_FAILING)
         known = [before, *(context.previous.evidence.checks if context.previous else ())]
         is_new = not any(r and r.check == check and r.blocks and set(now.red) <= set(r.red) for r in known)
         if now.outcome is Outcome.FAILED and is_new:
@@ -179,7 +183,9 @@ class Verifier:
         ]
         commands = [result.check.command for result in earlier if result.outcome not in _SAYS_NOTHING]
         if len(commands) < len(earlier) or not earlier:
-            commands += plan.checks or self._discover()
+            commands += plan.checks
+        if not any(map(RUNS_A_SUITE.search, commands)):  # tests that the run wrote count, planned for or not
+            commands += self._discover()
         return [Check(command=c, source=Source.MODEL) for c in dict.fromkeys(commands) if c not in self.settled]
 
     def _run_further(
@@ -200,4 +206,5 @@ class Verifier:
                 change.path, (text(change.before) or "") if change.before else None, text(change.after) or ""
             )
             for change in self._artifacts.changes
+            if not self._artifacts.is_by_checks_alone(change.path)
         ]

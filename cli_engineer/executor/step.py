@@ -25,7 +25,10 @@ from cli_engineer.text import fingerprint, listed, one_line, share
 from cli_engineer.tools.tool import Tool, Use, tool
 from cli_engineer.workspace.shell import Shell
 
-_NO_CHANGE = re.compile(r"\bno (\w+ )?changes? (is |are |was |were )?(needed|necessary|required)", re.IGNORECASE)
+_NO_CHANGE = re.compile(
+    r"\bno (?!further|other|more|additional)(\w+ )?changes? (is |are |was |were )?(needed|necessary|required)",
+    re.IGNORECASE,
+)
 _NOTHING_WRITTEN = "Nothing was written. Send the files in <artifact> blocks, or say NO CHANGE NEEDED and why."
 _CUT_SHORT = "Your reply hit the output limit. Go on from the first unfinished block, in smaller pieces."
 

@@ -1,0 +1,91 @@
+"""Ways in which a wrong result could pass for ready, and honest work that must not be blocked."""
+
+import pytest
+from support.replies import APPROVE, BAD, FIX, GOOD, TEST, block, edit, reject, writing
+from support.service import error
+
+from cli_engineer.domain.task import Kind, Task
+from cli_engineer.evidence.tampering import may_change_tests
+
+ONCE = ("--max-iterations", "1")
+
+
+@pytest.mark.parametrize(
+    ("request_", "allowed"),
+    [
+        ("Make the migration tests pass", False),
+        ("Fix the failing merge_sort test", False),
+        ("Fix the portfolio tests", False),
+        ("Correct add() because its test fails", False),
+        ("Return a list, and update the tests", True),
+        ("Remove the export command and its tests", True),
+        ("Convert the tests to pytest", True),
+    ],
+)
+def test_only_a_request_to_change_tests_lifts_their_protection(request_, allowed):
+    assert may_change_tests(Task(description=request_, goal="", kind=Kind.FIX)) == allowed
+
+
+def test_a_new_test_does_not_make_up_for_one_that_is_now_skipped(user):
+    user.has({"calc.py": GOOD, "test_calc.py": "import pytest\n" + TEST})
+    skip = edit("test_calc.py", ("def test_add():", "def test_new():\n    pass\n@pytest.mark.skip\ndef test_add():"))
+    user.script(planner=writing("calc.py", "test_calc.py"), executor=block("calc.py", BAD) + skip)
+    out = user.asks("add a feature", *ONCE)
+    assert out.code == 1 and "no longer do: test_calc.py::test_add" in out.json["summary"]
+
+
+def test_a_file_that_the_suite_writes_is_no_change_to_the_code(user):
+    user.has({"calc.py": BAD, "test_calc.py": 'open("debug.log", "w").write("x")\n' + TEST})
+    user.script(planner=writing("test_calc.py"), executor=edit("test_calc.py", ("== 4", "== 0")))
+    assert user.asks("fix the failure", *ONCE).code == 1
+
+
+@pytest.mark.parametrize("check", ["python -c 'import calc'", "python -m pytest -q | tail -20"])
+def test_the_runs_own_red_tests_block_whatever_the_plan_checks(user, check):
+    files = block("calc.py", BAD) + block("test_calc.py", TEST)
+    user.script(planner=writing("calc.py", "test_calc.py", checks=[check]), executor=files)
+    assert user.builds(*ONCE).code == 1
+
+
+def test_a_module_that_the_project_lacks_is_no_missing_dependency(user):
+    user.has({"shop/__init__.py": "", "tests/test_cart.py": "import shop.cart\n"})
+    user.script(planner=writing("shop/basket.py"), executor=block("shop/basket.py", "x = 1\n"))
+    assert user.asks("make the failing tests pass", *ONCE).code == 1
+
+
+def test_a_resume_checks_again_if_any_file_has_changed(user):
+    user.has({"calc.py": BAD, "test_calc.py": "from k import K\n" + TEST.replace("4", "K"), "k.py": "K = 4\n"})
+    user.script(planner=writing("calc.py"), executor=FIX, reviewer=error(401))
+    assert user.asks("fix add", *ONCE).code == 3
+    user.has({"k.py": "K = 55\n"})
+    user.script()
+    assert user.types("resume", "--json").verdict == (1, False)
+
+
+@pytest.mark.parametrize(("other", "verdict"), [("assert False", (1, False)), ("time.sleep(99)", (0, False))])
+def test_a_suite_that_timed_out_at_the_start_is_still_tried_whole(user, other, verdict):
+    hangs = "import time\ndef add(a, b):\n    return time.sleep(99)\n"
+    user.has({"calc.py": hangs, "test_calc.py": TEST, "test_far.py": f"import time\ndef test_far():\n    {other}\n"})
+    user.script(planner=writing("calc.py"), executor=block("calc.py", GOOD))
+    assert user.asks("fix the hang", "--check-timeout", "6", *ONCE).verdict == verdict
+
+
+def test_a_cheerful_ending_does_not_cancel_a_refused_edit(user):
+    user.has({"calc.py": GOOD})
+    user.script(planner=writing("calc.py"), executor=[FIX, "I fixed it. No further changes are needed."])
+    assert user.asks("fix add", *ONCE).code == 1
+
+
+def test_a_page_counts_as_code(user):
+    user.has(
+        {"index.html": "Helo\n", "test_page.py": 'def test_a():\n    assert "Hello" in open("index.html").read()\n'}
+    )
+    more = edit("test_page.py", ("def test_a():", "def test_b():\n    assert open('index.html')\ndef test_a():"))
+    user.script(planner=writing("index.html", "test_page.py"), executor=block("index.html", "Hello\n") + more)
+    assert user.asks("fix the heading", *ONCE).verdict == (0, True)
+
+
+def test_the_run_can_correct_its_own_file_with_a_secret_name(user):
+    drafts = [block("secret.yaml", "kind: Secrt\n"), edit("secret.yaml", ("Secrt", "Secret"))]
+    user.script(planner=writing("secret.yaml"), executor=drafts, reviewer=[reject("A typo."), APPROVE])
+    assert user.builds().file("secret.yaml").read_text() == "kind: Secret\n"
