@@ -1,0 +1,78 @@
+"""The manual is checked against the code, and its examples are run."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+from support.replies import GOOD, ONE, TEST, WHOLE, block, call
+from typer.main import get_command
+
+import cli_engineer
+from cli_engineer.batch.tasks import read_tasks
+from cli_engineer.cli.app import app, with_command
+from cli_engineer.config.settings import Settings
+from cli_engineer.config.sources import read_table
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "artifacts/README.md"]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def examples(label):
+    found = [text for page in PAGES for text in re.findall(rf"^```{label}\n(.*?)^```", page.read_text(), re.S | re.M)]
+    assert found
+    return found
+
+
+@each_page
+def test_reference_tables_are_current(page):
+    refreshed = runpy.run_path(str(ROOT / "docs/generate.py"))["refreshed"]
+    assert refreshed(page.read_text()) == page.read_text(), "run: python docs/generate.py"
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
+        text = (page.parent / path).read_text()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower()
+
+
+def test_the_commands_shown_parse():
+    lines = [line for text in examples("sh") for line in re.findall(r"cli-engineer (.*)", text)]
+    assert lines
+    for name, *words in (with_command(shlex.split(line, comments=True)) for line in lines):
+        assert not get_command(app).commands[name].make_context(name, words).params.get("follow_up")
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = [line for text in examples("sh") for line in text.splitlines() if ".venv/bin/pytest" in line]
+    assert command in (ROOT / ".ci/run").read_text()
+
+
+def test_the_shipped_config_holds_the_defaults_and_valid_examples(tmp_path):
+    assert Settings(**read_table(ROOT / "config.toml")) == Settings()
+    uncommented = re.sub(r"^# ([\w.-]+ = )", r"\1", (ROOT / "config.toml").read_text(), flags=re.M)
+    for text in [uncommented, *examples("toml config.toml")]:
+        (tmp_path / "config.toml").write_text(text)
+        assert Settings(**read_table(tmp_path / "config.toml")) != Settings()
+
+
+def test_the_example_plan_runs(user):
+    user.has({"plan.json": examples("json plan.json")[0]})
+    user.script(executor=[block("calc.py", GOOD), block("test_calc.py", TEST)])
+    assert user.types("run", "--plan", "plan.json", "--json").verdict == (0, True)
+
+
+def test_the_example_tasks_are_read(user):
+    user.has({"tasks.jsonl": examples("json tasks.jsonl")[0]})
+    assert [task.workspace for task in read_tasks(Path("tasks.jsonl"))] == [None, user.cwd]
+
+
+def test_the_library_example_runs_and_the_api_is_listed(user, capfdbinary):
+    model = user.script(planner=ONE, executor=[call("exchange_rate", currency="GBP"), WHOLE])
+    exec(examples("python")[0], {})
+    assert capfdbinary.readouterr().out == b"wrote a.py\nready False ('a.py',)\n"
+    assert "0.85" in model.asked("executor")[1].last
+    assert all(f"`{name}" in (ROOT / "docs/library.md").read_text() for name in cli_engineer.__all__)
