@@ -47,9 +47,7 @@ def open_chat(
     **settings: object,
 ) -> Chat:
     """A conversation to use in a `with` block; `say(text)` returns the answer."""
-    return Chat(
-        sources.load(settings), _hooks(tools, on_event, approve), Path(workspace).resolve() if workspace else None
-    )
+    return Chat(sources.load(settings), _hooks(tools, on_event, approve), Path(workspace) if workspace else None)
 
 
 def _hooks(tools: Tools, on_event: Subscriber | None, approve: Callable[[str], bool] | None) -> Hooks:

@@ -19,7 +19,7 @@ from cli_engineer.domain.task import Task
 from cli_engineer.domain.usage import Usage
 from cli_engineer.errors import Refusal, Stopped, UsageError
 from cli_engineer.events import ChatRemembered, ConversationOpened, ToolCompleted, ToolStarted
-from cli_engineer.interpreter import Interpreter, project_root
+from cli_engineer.interpreter import Interpreter, existing_workspace, project_root
 from cli_engineer.models.gateway import Models
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runner import driver
@@ -50,6 +50,7 @@ class Chat:
         workspace: Path | None = None,
         launcher: Launcher | None = None,
     ) -> None:
+        workspace = workspace and existing_workspace(workspace)
         self._configuration, self._settings, self._workspace = configuration, configuration.settings, workspace
         self._launcher: Launcher = launcher or (lambda go: go(hooks))
         self._runs_usage = Usage()

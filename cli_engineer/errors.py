@@ -1,5 +1,7 @@
 """Failures, sorted by who can mend them. Each message is one line that says what to do."""
 
+import importlib.util
+
 
 class EngineerError(Exception):
     """Base of every error that is meant for a person."""
@@ -31,6 +33,13 @@ class BudgetSpent(Stopped):
 
 class Refusal(Exception):
     """Something that the model asked for was not done. The message goes back to the model."""
+
+
+def is_installed(module: str) -> bool:
+    try:
+        return importlib.util.find_spec(module) is not None
+    except ImportError:  # its parent package is missing too
+        return False
 
 
 def missing_extra(extra: str, feature: str) -> UsageError:

@@ -65,7 +65,7 @@ class Interpreter:
         guess = next((found for found, pattern in _KINDS if re.match(pattern, words)), None)
         meant = kind or guess or (Kind.ASK if words.endswith("?") else Kind.CHANGE)
         if workspace:
-            workspace = _existing(workspace.expanduser().resolve())
+            workspace = existing_workspace(workspace)
         elif not new and self._is_about_here(request, words, kind or guess):
             workspace = project_root(self._folder)
         if not workspace and meant in (Kind.CHANGE, Kind.FIX) and not kind:
@@ -109,7 +109,7 @@ def project_root(folder: Path) -> Path:
     return marked if marked == folder or Workspace(folder).git else folder
 
 
-def _existing(workspace: Path) -> Path:
-    if not workspace.is_dir():
+def existing_workspace(workspace: Path) -> Path:
+    if not (workspace := workspace.expanduser().resolve()).is_dir():
         raise UsageError(f"The workspace {workspace} is not a folder. Create it first, or use --new.")
     return workspace

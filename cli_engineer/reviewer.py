@@ -22,6 +22,7 @@ from cli_engineer.events import ConversationOpened, ReviewCompleted
 from cli_engineer.models.structured import TEXT, array, json_values, record
 from cli_engineer.text import clip, share, size
 from cli_engineer.tools.tool import Tool
+from cli_engineer.workspace.files import is_machine_made
 
 _SEVERITY = {"type": "string", "enum": [severity.value for severity in Severity]}
 _ISSUE = record(severity=_SEVERITY, category=TEXT, description=TEXT, location=TEXT, suggestion=TEXT)
@@ -29,7 +30,6 @@ _QUALITY = {"type": "string", "enum": [quality.value for quality in Quality]}
 SCHEMA = record(summary=TEXT, issues=array(_ISSUE), quality=_QUALITY, ready_to_deploy={"type": "boolean"})
 _MILD = {"minor": "minor", "low": "minor", "nit": "minor", "warning": "minor", "info": "info", "suggestion": "info"}
 _UNREADABLE = ReviewResult(ready_to_deploy=False, summary="The review could not be read, which is no approval.")
-_MACHINE_MADE = (".lock", "-lock.json", "-lock.yaml", ".sum", ".min.js", ".map")
 _LONGEST_CHANGE = 200_000
 
 
@@ -99,7 +99,7 @@ class Reviewer:
         return [part.strip() or "No file was changed." for part in parts]
 
     def _shown(self, change: Change) -> str:
-        if change.path.endswith(_MACHINE_MADE):
+        if is_machine_made(change.path):
             return f"[{change.path} changed; it is generated, and not shown]"
         if change.before is None and (text := self._artifacts.text_of(change.after)) is not None:
             return f'<file path="{change.path}" new="true">\n{clip(text.rstrip(), _LONGEST_CHANGE)}\n</file>'

@@ -10,23 +10,23 @@ from cli_engineer.domain.plan import Category, Plan, Step
 from cli_engineer.domain.result import IterationContext
 from cli_engineer.domain.task import Task
 from cli_engineer.text import counted, listed
-from cli_engineer.workspace.files import LARGEST_FILE, Workspace
+from cli_engineer.workspace.files import LARGEST_FILE, Workspace, is_machine_made
 from cli_engineer.workspace.outline import ranked
 from cli_engineer.workspace.syntax import has_grammar, is_prose
 from cli_engineer.workspace.testfiles import is_test
 from cli_engineer.workspace.textfile import bare_lines
 
 MOST_PARTS = 40
-_NOT_WORTH_READING = re.compile(
-    r"[.-]lock(\.\w+)?$|\.min\.\w+$|\.(map|svg|po|sum)$|(^|/)\.git\w+$|^(LICEN[CS]E|AUTHORS|CHANGE(S|LOG)|PKG-INFO)"
-)
+_NOT_WORTH_READING = re.compile(r"\.(svg|po)$|(^|/)\.git\w+$|^(LICEN[CS]E|AUTHORS|CHANGE(S|LOG)|PKG-INFO)")
 _CITATION = re.compile(r"(?<![\w/:.@-])((?:[\w.@\[\]-]+/)*[\w@-][\w.@-]*\.\w+)`?(?::|,? lines? )(\d+)")
 _FOOTER = "\n## Not read\n"
 
 
 def in_scope(task: Task, workspace: Workspace) -> list[str]:
     """The paths that the request names, or else the whole project."""
-    paths = [path for path in workspace.listing() if path != task.report and not _NOT_WORTH_READING.search(path)]
+    paths = [
+        p for p in workspace.listing() if not (p == task.report or is_machine_made(p) or _NOT_WORTH_READING.search(p))
+    ]
     named = {word.removeprefix("./").rstrip("/.") for word in re.findall(r"[\w./-]*[./][\w./-]*", task.description)}
     scoped = [p for p in paths if any(p == n or p.startswith(f"{n}/") or p.endswith(f"/{n}") for n in named if n)]
     return scoped or paths

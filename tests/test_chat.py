@@ -68,6 +68,12 @@ def test_continue_does_the_same_from_a_script(user):
     assert all("build a small thing" in request.text for request in model.requests)
 
 
+@pytest.mark.parametrize("words", [["run", "--continue", "more", "--new"], ["chat", "--json"]])
+def test_an_option_that_would_do_nothing_is_refused(user, words):
+    out = user.types(*words)
+    assert out.code == 2 and "--continue" in out.err
+
+
 class Screen:
     def __init__(self, handle):
         self.handle, self.unread, self.all = handle, "", ""

@@ -1,4 +1,4 @@
-"""The same tests over each Linux back end. CI runs this file as root and as an ordinary user."""
+"""The same tests over each Linux back end. Run as root, CI repeats this file as an ordinary user."""
 
 import os
 import shlex

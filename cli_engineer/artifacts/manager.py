@@ -1,7 +1,6 @@
 """The ArtifactManager: lands changes atomically, keeps the bytes that they replace, and keeps the manifest true."""
 
 import os
-import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,7 +16,7 @@ from cli_engineer.domain.task import is_documentation
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ArtifactCreated, ArtifactDeleted, ArtifactEvent, ArtifactUpdated
 from cli_engineer.storage import ObjectStore, replacing, write_atomically, writing
-from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.files import Workspace, is_machine_made
 from cli_engineer.workspace.syntax import has_grammar
 from cli_engineer.workspace.textfile import TextFile
 
@@ -25,7 +24,7 @@ os.umask(_UMASK := os.umask(0o022))  # reading it means setting it, which is saf
 
 CHECKS = "checks"
 """The author of what changed while a check ran."""
-_TOOLS_OWN = re.compile(r"[.-]lock(\.\w+)?$|\.(sum|log|db|sqlite3?|xml)$")
+_LEFT_BY_TESTS = (".log", ".db", ".sqlite", ".sqlite3", ".xml")
 
 
 @dataclass(frozen=True)
@@ -151,14 +150,13 @@ class ArtifactManager:
             if changes:
                 self.save_manifest()
 
-    def restore(self, span: Span, wanted: FileStates, author: Author) -> list[str]:
-        """Back to an earlier state of the run. Returns the paths left alone because someone else has changed them."""
+    def restore(self, span: Span, wanted: FileStates, author: Author) -> None:
+        """Back to an earlier state of the run, except where someone else has changed a file."""
         theirs, changes = set(self.shared_with_user()), []
         for path, history in self._histories.items():
             changes.append(Change(path=path, before=history[-1].after, after=wanted.get(path, history[0].before)))
         changes = sorted((c for c in changes if c.before != c.after), key=lambda change: change.after is not None)
-        kept = [change.path for change in changes if change.path in theirs]
-        return kept + self.land(span, [change for change in changes if change.path not in theirs], author)
+        self.land(span, [change for change in changes if change.path not in theirs], author)
 
     def put(self, root: Path, path: str, version: Version | None) -> None:
         """Make the file under `root` this version. Folders that a removal empties go too."""
@@ -190,7 +188,12 @@ def _is_by_checks(event: ArtifactEvent) -> bool:
 def _may_be_the_users(event: ArtifactEvent) -> bool:
     """People go on working while a suite runs, and suites seldom write source files or change what was there."""
     is_handwork = event.before is not None or has_grammar(event.path) or is_documentation(event.path)
-    return _is_by_checks(event) and is_handwork and not _TOOLS_OWN.search(event.path)
+    return (
+        _is_by_checks(event)
+        and is_handwork
+        and not is_machine_made(event.path)
+        and not event.path.endswith(_LEFT_BY_TESTS)
+    )
 
 
 def _kind(change: Change) -> type[ArtifactCreated | ArtifactUpdated | ArtifactDeleted]:

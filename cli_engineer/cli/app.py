@@ -16,7 +16,7 @@ from typer import Argument, Option
 from cli_engineer import __version__
 from cli_engineer.cli.help import Command, Group
 from cli_engineer.cli.options import Common, RunOptions, with_options
-from cli_engineer.cli.terminal import complain
+from cli_engineer.cli.terminal import tell
 from cli_engineer.errors import EngineerError, Stopped, UsageError
 
 EXAMPLES = """Examples:
@@ -78,6 +78,8 @@ def run(
     """Carry out a request."""
     from cli_engineer.cli import work
 
+    if continues and (workspace or new or plan):
+        raise UsageError("--continue works where the earlier run did. Leave out --workspace, --new and --plan.")
     if continues:
         work.follow_up(options, request if follow_up else None, follow_up or request, confirm)
     elif follow_up:
@@ -258,10 +260,10 @@ def main() -> None:
     try:
         app(with_command(sys.argv[1:]), prog_name="cli-engineer")
     except EngineerError as error:
-        complain(str(error))
+        tell(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1 if isinstance(error, Stopped) else 3)
     except OSError as error:
-        complain(f"{error}. Check that the path exists and is yours.")
+        tell(f"{error}. Check that the path exists and is yours.")
         sys.exit(2)
     finally:
         gc.freeze()  # spares the interpreter a last collection on the way out

@@ -10,7 +10,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from cli_engineer.batch.dispatch import Batch
 from cli_engineer.batch.tasks import read_tasks
-from cli_engineer.cli import history, terminal
+from cli_engineer.cli import terminal
 from cli_engineer.cli.options import RunOptions
 from cli_engineer.domain.result import Status
 from cli_engineer.domain.usage import Usage
@@ -18,17 +18,17 @@ from cli_engineer.text import one_line
 
 
 def run_batch(options: RunOptions, path: Path, workers: int, scheduler: str | None) -> None:
-    tasks, configuration = read_tasks(path), history.configure(options)
+    tasks, configuration = read_tasks(path), options.configuration()
     batch, interrupted = Batch(path, tasks, configuration), False
     for warning in configuration.warnings:
-        terminal.complain(warning)
+        terminal.tell(warning)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), disable=not sys.stderr.isatty(), transient=True) as progress:
         bar = progress.add_task("Tasks", total=len(tasks))
         try:
-            for done, row in enumerate(batch.run(workers, scheduler, terminal.complain), 1):
+            for done, row in enumerate(batch.run(workers, scheduler, terminal.tell), 1):
                 progress.advance(bar)
-                terminal.complain(f"[{done}/{len(tasks)}] {one_line(row.id, 40)}: {one_line(row.summary, 140)}")
+                terminal.tell(f"[{done}/{len(tasks)}] {one_line(row.id, 40)}: {one_line(row.summary, 140)}")
         except KeyboardInterrupt:
             interrupted = True
     rows, total = batch.rows, sum((row.usage for row in batch.rows), Usage())

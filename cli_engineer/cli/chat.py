@@ -21,9 +21,9 @@ _HELP = "/undo and /diff the latest run, /cost, /new, /exit. Ctrl-C stops a turn
 
 
 def converse(options: RunOptions, workspace: Path | None) -> None:
-    configuration, echo = history.configure(options), _Echo()
-    if workspace and not workspace.is_dir():
-        raise UsageError(f"The workspace {workspace} is not a folder.")
+    configuration, echo = options.configuration(), _Echo()
+    if options.json:
+        raise UsageError("`chat` has no JSON form. In a script, use `run --continue`.")
 
     def launch(go: Callable[[Hooks], Result]) -> Result:
         with watching(options, configuration) as hooks:
@@ -33,9 +33,9 @@ def converse(options: RunOptions, workspace: Path | None) -> None:
             terminal.say(f"It changed {listed(result.files)}; /undo puts that back.")
         return result
 
-    with Chat(configuration, Hooks([echo.show]), workspace and workspace.resolve(), launch) as chat:
+    with Chat(configuration, Hooks([echo.show]), workspace, launch) as chat:
         with suppress(UsageError):  # the first message reports it, where /new can mend it
-            terminal.complain(chat.catch_up())
+            terminal.tell(chat.catch_up())
         for line in _lines(chat.folder.path / "input-history"):
             try:
                 if line in ("/exit", "/quit"):
@@ -47,7 +47,7 @@ def converse(options: RunOptions, workspace: Path | None) -> None:
             except KeyboardInterrupt:
                 terminal.say("\nStopped.")
             except EngineerError as error:
-                terminal.complain(str(error))
+                terminal.tell(str(error))
 
 
 def _lines(history_file: Path) -> Iterator[str]:

@@ -15,7 +15,7 @@ from cli_engineer.runs.planfile import read_plan
 
 def put_to_user(plan: Plan) -> Plan | str:
     while True:
-        terminal.complain(f"\n{plan_text(plan)}\n")
+        terminal.tell(f"\n{plan_text(plan)}\n")
         match terminal.ask("[a]ccept, [e]dit, [c]omment or [r]efuse (the default)?").lower()[:1]:
             case "a" | "y":
                 return plan
@@ -38,5 +38,5 @@ def _edited(plan: Plan) -> Plan:
             except UsageError as error:
                 if not terminal.agrees(f"{error}\nEdit it again?"):
                     break
-    terminal.complain("The plan is as it was.")
+    terminal.tell("The plan is as it was.")
     return plan

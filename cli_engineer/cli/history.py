@@ -7,8 +7,6 @@ from contextlib import suppress
 from cli_engineer.cli import terminal
 from cli_engineer.cli.options import Common
 from cli_engineer.cli.views import plan_text
-from cli_engineer.config import sources
-from cli_engineer.config.sources import Configuration
 from cli_engineer.errors import Busy, UsageError
 from cli_engineer.events import PlanCreated, ReviewCompleted
 from cli_engineer.runs.folder import RunFolder
@@ -16,21 +14,17 @@ from cli_engineer.runs.overview import Overview
 from cli_engineer.text import counted, listed, one_line
 
 
-def configure(options: Common) -> Configuration:
-    return sources.load(options.flags, options.config)
-
-
 def find(options: Common, name: str | None) -> RunFolder:
-    return RunFolder.find(configure(options).settings.artifacts, name)
+    return RunFolder.find(options.configuration().settings.artifacts, name)
 
 
 def list_runs(options: Common) -> None:
-    artifacts, overviews = configure(options).settings.artifacts, []
+    artifacts, overviews = options.configuration().settings.artifacts, []
     for folder in reversed(RunFolder.all(artifacts)):
         try:
             overviews.append(Overview.of(folder))
         except UsageError as error:
-            terminal.complain(str(error))
+            terminal.tell(str(error))
     if options.json:
         return terminal.say_json([overview.model_dump(mode="json", exclude={"result"}) for overview in overviews])
     rows = [
@@ -102,7 +96,7 @@ def write_report(options: Common, name: str | None) -> None:
 
     folder = find(options, name)
     artifacts = artifacts_of(folder)
-    artifacts.workspace.secrets = configure(options).credentials.secrets(folder.workspace)
+    artifacts.workspace.secrets = options.configuration().credentials.secrets(folder.workspace)
     path = report.write(folder, folder.events(), artifacts)
     terminal.say_json({"report": path}) if options.json else terminal.say(str(path))
 
@@ -119,7 +113,7 @@ def undo_run(folder: RunFolder, force: bool = False, as_json: bool = False) -> N
 
 def prune(options: Common, keep: int, projects: bool, dry_run: bool) -> None:
     """A run's folder may hold the only copy of a project, so that goes only when asked for."""
-    folders, pruned = RunFolder.all(configure(options).settings.artifacts), []
+    folders, pruned = RunFolder.all(options.configuration().settings.artifacts), []
     old = folders[: max(len(folders) - keep, 0)]
     spared = [folder for folder in old if not projects and any(folder.path.glob("files/*"))]
     for folder in (folder for folder in old if folder not in spared):

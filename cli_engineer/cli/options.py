@@ -5,9 +5,12 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
+
+if TYPE_CHECKING:
+    from cli_engineer.config.sources import Configuration
 
 MODELS, LIMITS, SAFETY, OUTPUT = "Models", "Limits", "Checks and safety", "Files and output"
 _NOT_SETTINGS = ("config", "json", "verbose")
@@ -28,6 +31,11 @@ class Common:
         """The settings that were given."""
         given = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _NOT_SETTINGS}
         return {name: value for name, value in given.items() if value is not None and value is not False}
+
+    def configuration(self) -> "Configuration":
+        from cli_engineer.config import sources
+
+        return sources.load(self.flags, self.config)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """`doctor` and `trust`."""
 
-import importlib.util
 import json
 import shutil
 import tempfile
@@ -15,7 +14,8 @@ from cli_engineer.config import sources, trust
 from cli_engineer.config.sources import Configuration
 from cli_engineer.domain.messages import Json, Options, Request, Role
 from cli_engineer.domain.usage import Usage
-from cli_engineer.errors import EngineerError, UsageError
+from cli_engineer.errors import EngineerError, UsageError, is_installed
+from cli_engineer.models.gateway import THEN_RESUME
 from cli_engineer.models.local.catalogue import suited
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.models.providers import PROVIDERS, choose
@@ -33,7 +33,7 @@ _EXTRAS = {
 
 
 def doctor(options: RunOptions) -> None:
-    configuration = history.configure(options)
+    configuration = options.configuration()
     settings, credentials = configuration.settings, configuration.credentials
     values = json.loads(
         credentials.secrets().mask_json(settings.model_dump_json(exclude={"mcp": {"__all__": {"env"}}}))
@@ -54,7 +54,7 @@ def doctor(options: RunOptions) -> None:
         "models": {name: words for name, (_, words) in models.items()},
         "sandbox": sandbox,
         "git": shutil.which("git"),
-        "extras": {extra: _is_installed(module) for extra, module in _EXTRAS.items()},
+        "extras": {extra: is_installed(module) for extra, module in _EXTRAS.items()},
         "warnings": configuration.warnings,
     }
     terminal.say_json(found) if options.json else terminal.say(_described(found))
@@ -89,7 +89,7 @@ def _try_models(configuration: Configuration) -> dict[str, tuple[bool, str]]:
         except EngineerError as error:
             outcomes[spec or "default"] = (
                 False,
-                configuration.credentials.secrets().mask(str(error).partition(", then run")[0]),
+                configuration.credentials.secrets().mask(str(error).replace(THEN_RESUME, "")),
             )
     return outcomes
 
@@ -97,24 +97,17 @@ def _try_models(configuration: Configuration) -> dict[str, tuple[bool, str]]:
 def _greet(spec: str | None, configuration: Configuration) -> str:
     """One short call. A model that would have to be downloaded first is only named."""
     endpoint = choose(spec, configuration.settings, configuration.credentials)
-    if endpoint.provider.name == "local" and _is_installed("xllamacpp"):
+    if endpoint.provider.name == "local" and is_installed("xllamacpp"):
         from cli_engineer.models.local.download import at_hand
 
         if not at_hand(endpoint.model):
             return f"embedded; the first run downloads {endpoint.model or ', or else '.join(c.repo for c in suited())}"
     with ModelPool(configuration) as pool:
-        span, gateway = EventBus().span(), pool.gateway(terminal.complain, Usage())
+        span, gateway = EventBus().span(), pool.gateway(terminal.tell, Usage())
         gateway.ask(span, Role.PLANNER, Request("Answer in one word.", "Say OK.", options=Options(max_output=64)))
         profile = gateway.profile(Role.PLANNER)
     traits = [f"window {profile.window:,}", "native tools" if profile.native_tools else "tools as text"]
     return f"{profile.name} answers ({', '.join(traits + ['small-model profile'] * profile.small)})"
-
-
-def _is_installed(module: str) -> bool:
-    try:
-        return importlib.util.find_spec(module) is not None
-    except ImportError:
-        return False
 
 
 def grant_trust(options: Common, run: str | None) -> None:

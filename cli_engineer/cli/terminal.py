@@ -15,7 +15,8 @@ def say(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
         stream.flush()
 
 
-def complain(text: str) -> None:
+def tell(text: str) -> None:
+    """For the person, and not for a pipe."""
     say(text, sys.stderr)
 
 

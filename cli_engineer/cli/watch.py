@@ -19,7 +19,8 @@ from cli_engineer.domain.result import Result, Status
 from cli_engineer.errors import UsageError
 from cli_engineer.events import Event
 from cli_engineer.runner.wiring import Hooks
-from cli_engineer.runs.narration import LOG_FORMAT, narrate
+from cli_engineer.runs.log import LOG_FORMAT
+from cli_engineer.runs.narration import narrate
 
 EXIT_CODES = {Status.READY: 0, Status.PLANNED: 0, Status.NOT_READY: 1, Status.FAILED: 3, Status.INTERRUPTED: 130}
 Pause = Callable[[], AbstractContextManager[object]]
@@ -74,7 +75,7 @@ def finish(result: Result, as_json: bool) -> NoReturn:
     if as_json:
         terminal.say_json(result.model_dump(mode="json"))
     if result.status is Status.FAILED:
-        terminal.complain(result.summary)
+        terminal.tell(result.summary)
     elif not as_json:
         terminal.say(f"\n{result_text(result)}")
     raise typer.Exit(EXIT_CODES[result.status])

@@ -92,7 +92,7 @@ def _start(
     only_plan: bool = False,
     hints: list[str] | None = None,
 ) -> None:
-    configuration = history.configure(options)
+    configuration = options.configuration()
     configuration = replace(configuration, warnings=(*configuration.warnings, *(hints or ())))
     with watching(options, configuration, confirm) as hooks:
         result = driver.start(task, configuration, hooks, plans={1: plan} if plan else None, only_plan=only_plan)

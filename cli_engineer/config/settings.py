@@ -55,7 +55,7 @@ class Settings(Table):
     summary_model: str | None = Field(default=None, description="The model that compresses context. Unset: `model`.")
     fallback_model: str | None = Field(default=None, description="Takes over when a provider stays down.")
     base_url: Url | None = Field(default=None, description="The endpoint of `model`'s provider.")
-    context_window: int | None = Field(default=None, ge=1000, description="In tokens. Unset: looked up, else 32,000.")
+    context_window: int | None = Field(default=None, ge=1000, description="In tokens. Unset: looked up.")
     profile: Literal["auto", "standard", "small"] = Field(default="auto", description="`small` suits weak models.")
     text_tools: bool = Field(default=False, description="Describe tools in text instead of native function calls.")
     temperature: dict[Role, float] = Field(default={}, description="By role, where the model takes one.")

@@ -21,6 +21,7 @@ from cli_engineer.models.model import Answer, Listener
 from cli_engineer.models.tokens import count_tokens
 from cli_engineer.text import size, well_formed
 
+THEN_RESUME = ", then run `cli-engineer resume`"
 _LONGEST_WAIT = 900
 _SMALLEST_WINDOW = 2000
 
@@ -166,4 +167,4 @@ def _explained(connection: Connection, fault: Fault) -> str:
         Cause.UNREACHABLE: f"Start the server at {endpoint.url} or mend its address",
         Cause.REJECTED: "Check --model and --base-url",
     }.get(fault.cause, "Wait a while or choose another --model")
-    return f"{endpoint} failed: {str(fault).rstrip('.')}. {advice}, then run `cli-engineer resume`."
+    return f"{endpoint} failed: {str(fault).rstrip('.')}. {advice}{THEN_RESUME}."

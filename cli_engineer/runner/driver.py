@@ -26,7 +26,7 @@ from cli_engineer.runner import conclusion
 from cli_engineer.runner.wiring import Hooks, assemble, open_shell
 from cli_engineer.runs import otel, report, trace, vouching
 from cli_engineer.runs.folder import RunFolder, lock_workspace
-from cli_engineer.runs.narration import logging_to
+from cli_engineer.runs.log import logging_to
 from cli_engineer.runs.overview import Overview, total_usage
 from cli_engineer.tools.mcp_servers import mcp_tools
 from cli_engineer.workspace.files import Workspace

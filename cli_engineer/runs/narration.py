@@ -1,18 +1,12 @@
-"""Events in words: one line for each that a person following the run would want, and the log."""
+"""Events in words: one line for each that a person following the run would want."""
 
 import json
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
 
 from cli_engineer import events as e
-from cli_engineer.bus import Subscriber
 from cli_engineer.domain.messages import ToolCall
 from cli_engineer.domain.plan import StepState
 from cli_engineer.text import counted, one_line, printable
-
-LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 
 def describe_call(call: ToolCall, width: int = 100) -> str:
@@ -74,28 +68,3 @@ def _about_the_verdict(event: e.Event) -> str | None:
         case e.ReviewCompleted(review=review):
             return f"  review: {'approved' if review.approves else 'not ready'}. {one_line(review.summary, 160)}"
     return None
-
-
-@contextmanager
-def logging_to(path: Path) -> Iterator[Subscriber]:
-    """A subscriber that logs to `path` and to the `cli_engineer.events` logger."""
-    logger, file = logging.getLogger("cli_engineer.events"), logging.FileHandler(path, encoding="utf-8", delay=True)
-    file.setFormatter(logging.Formatter(LOG_FORMAT))
-    file.handleError = lambda record: None  # type: ignore[method-assign]  # a full disk is the journal's to report
-
-    def log(event: e.Event) -> None:
-        if isinstance(event, e.TextStreamed):
-            return
-        words = narrate(event)
-        detail = f"{event.model}: {event.usage}" if isinstance(event, e.ApiCallCompleted) else (words or "").strip()
-        level = logging.INFO if words else logging.DEBUG
-        record = logger.makeRecord(logger.name, level, "", 0, "%s %s %s", (event.span, event.type, detail), None)
-        file.handle(record)
-        if logger.isEnabledFor(level):
-            logger.handle(record)
-
-    try:
-        yield log
-    finally:
-        with suppress(OSError):
-            file.close()

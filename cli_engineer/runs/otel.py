@@ -1,18 +1,12 @@
 """Exports a run's spans over OTLP/HTTP. Prompts and replies stay home."""
 
-import importlib.util
-
-from cli_engineer.errors import missing_extra
+from cli_engineer.errors import is_installed, missing_extra
 from cli_engineer.events import ApiCallCompleted
 from cli_engineer.runs.trace import Node
 
 
 def require() -> None:
-    try:
-        found = importlib.util.find_spec("opentelemetry.exporter.otlp.proto.http")
-    except ImportError:
-        found = None
-    if not found:
+    if not is_installed("opentelemetry.exporter.otlp.proto.http"):
         raise missing_extra("otel", "`otel_endpoint`")
 
 

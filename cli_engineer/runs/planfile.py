@@ -1,4 +1,4 @@
-"""Reads a saved or hand-edited plan. Unlike a model's plan, nothing in it is guessed at."""
+"""Reads a saved or hand-edited plan. Unlike a model's plan, it is not repaired: a wrong field is named."""
 
 import json
 from pathlib import Path

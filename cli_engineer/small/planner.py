@@ -19,10 +19,9 @@ from cli_engineer.planner import Planner
 from cli_engineer.workspace.outline import ranked
 from cli_engineer.workspace.testfiles import is_test
 
-_FILE = r"[a-z][a-z0-9_]{0,30}\.(py|js|ts|go|rs|java|c|cpp|rb|sh|html|css|md|sql)"
-_NAMED = re.compile(
-    r"(?<![\w./-])(?![Nn]ode\.js)((?:[\w-]+/)*[\w-]+\.(?:py|js|ts|go|rs|java|c|cpp|rb|sh|html|css|md|sql))\b"
-)
+_SUFFIXES = "py|js|ts|go|rs|java|c|cpp|rb|sh|html|css|md|sql"
+_FILE = rf"[a-z][a-z0-9_]{{0,30}}\.({_SUFFIXES})"
+_NAMED = re.compile(rf"(?<![\w./-])(?![Nn]ode\.js)((?:[\w-]+/)*[\w-]+\.(?:{_SUFFIXES}))\b")
 _MOST_FILES = 3
 
 
@@ -68,9 +67,10 @@ class SmallPlanner(Planner):
         reply = self._conversations.hold(span, Script(Role.PLANNER, task.description, opening, react, options=options))
         files = _files(reply.text)
         # It lists more files than it needs, and cannot keep two in one language consistent.
-        return list({PurePosixPath(path).suffix: path for path in reversed(files)}.values())[::-1][
-            : 1 if files[0].endswith(".py") else None
-        ]
+        first_of_each: dict[str, str] = {}
+        for path in files:
+            first_of_each.setdefault(PurePosixPath(path).suffix, path)
+        return files[:1] if files[0].endswith(".py") else list(first_of_each.values())
 
 
 def _files(reply: str) -> list[str]:

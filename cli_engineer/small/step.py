@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from cli_engineer import prompts
@@ -20,7 +21,7 @@ from cli_engineer.workspace.syntax import definitions, syntax_error
 
 _SAMPLES = 3
 _FRESH_TEMPERATURE = 0.8
-_TEST_TOKENS = 160
+_TEST_TOKENS, _FUNCTION_TOKENS, _FILE_TOKENS = 160, 400, 700
 _AFTER_THE_CODE = (
     "\n```",
     "\n# Example",
@@ -43,8 +44,16 @@ class SmallStepWork(StepWork):
             return
         for sample in range(1, _SAMPLES + 1):
             is_first = sample == 1 and self._assignment.context.number == 1
-            options = self._options(None if is_first else _FRESH_TEMPERATURE)
-            script = Script(Role.EXECUTOR, self._task.description, self._ask, self._take, (), options, 0, self._sights)
+            options = replace(self._options(), temperature=None if is_first else _FRESH_TEMPERATURE)
+            script = Script(
+                Role.EXECUTOR,
+                self._task.description,
+                self._ask,
+                self._take,
+                options=options,
+                patience=0,
+                sights=self._sights,
+            )
             try:
                 self._bench.conversations.hold(span.child("sample", sample), script)
                 return
@@ -83,7 +92,7 @@ class SmallStepWork(StepWork):
             terse=True,
         )
 
-    def _options(self, temperature: float | None) -> Options:
+    def _options(self) -> Options:
         workspace, is_python = self._bench.artifacts.workspace, self._path.endswith(".py")
         fence = "```python" if is_python else f"```{PurePosixPath(self._path).suffix[1:]}"
         if self._module:
@@ -93,13 +102,15 @@ class SmallStepWork(StepWork):
             ]
             imports = f"from {self._module} import {', '.join(dict.fromkeys(names)) or '*'}"
             return Options(
-                None, temperature, _TEST_TOKENS, f"{fence}\nimport pytest\n{imports}\n\n\ndef test", ("\n```",)
+                max_output=_TEST_TOKENS, start=f"{fence}\nimport pytest\n{imports}\n\n\ndef test", stop=("\n```",)
             )
         existing = 0 if self._path in self._disposable() else size(workspace.text(self._path))
         if is_python and not existing and (stub := _stub(self._task.description)):
-            return Options(None, temperature, 400, f"{fence}\n{stub}", _AFTER_THE_CODE + _AFTER_A_FUNCTION)
+            return Options(
+                max_output=_FUNCTION_TOKENS, start=f"{fence}\n{stub}", stop=_AFTER_THE_CODE + _AFTER_A_FUNCTION
+            )
         stop = _AFTER_THE_CODE if is_python and not existing else ("\n```",)
-        return Options(None, temperature, 700 + existing // 2, f"{fence}\n", stop)
+        return Options(max_output=_FILE_TOKENS + existing // 2, start=f"{fence}\n", stop=stop)
 
     def _take(self, turn: Span, reply: Reply) -> Reaction:
         fenced = re.search(r"```[^\n]*\n(.*?)(?:\n```|\Z)", reply.text, re.DOTALL)

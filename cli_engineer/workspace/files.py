@@ -40,6 +40,11 @@ def _belongs(path: str) -> bool:
     return not _CACHES.search(path) and not is_secret_file(path)
 
 
+def is_machine_made(path: str) -> bool:
+    """Lock files and bundles."""
+    return bool(re.search(r"(\.lock|-lock\.(json|yaml)|\.sum|\.min\.\w+|\.map)$", path))
+
+
 def is_generated_folder(folder: Path) -> bool:
     """A virtual environment or a build cache, whatever its name."""
     return any(os.path.exists(f"{folder}/{mark}") for mark in ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"))

@@ -1,6 +1,5 @@
 """Runs llama.cpp in a child process, which keeps its log out of the terminal and ends when we do."""
 
-import importlib.util
 import os
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from cli_engineer.errors import UsageError
+from cli_engineer.errors import UsageError, is_installed
 from cli_engineer.models.local.catalogue import GB, cores
 from cli_engineer.models.providers import Endpoint
 from cli_engineer.text import one_line
@@ -18,7 +17,7 @@ from cli_engineer.text import one_line
 
 @contextmanager
 def serve(endpoint: Endpoint, window: int | None, notice: Callable[[str], None]) -> Iterator[Endpoint]:
-    if not importlib.util.find_spec("xllamacpp"):
+    if not is_installed("xllamacpp"):
         raise UsageError(
             "No model is set up. Set a key such as OPENAI_API_KEY, or run `pip install '.[local]'` "
             "in the cli-engineer clone for a model that needs none."
