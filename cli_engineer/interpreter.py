@@ -35,6 +35,7 @@ _POINTS_HERE = re.compile(
     r"|\b(the|our|my) existing\b"
 )
 _ASKS_FOR_NEW = re.compile(r"\b(new (project|app|application|repo)|from scratch)\b")
+_ABOUT_WHAT_IS_THERE = re.compile(r"(fix|repair|debug|refactor|review|why)\b")
 _PROJECT_MARKS = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", "pom.xml", "build.gradle")
 
 
@@ -82,7 +83,8 @@ class Interpreter:
         paths = Workspace(root).listing()
         names = _file_names(request)
         names_a_file = any(f"/{path}".endswith(names) for path in paths)
-        if not paths or (_ASKS_FOR_NEW.search(words) and (kind is Kind.CREATE or not (kind or names_a_file))):
+        in_passing = _ABOUT_WHAT_IS_THERE.match(words) or (names_a_file and kind is not Kind.CREATE)
+        if not paths or (_ASKS_FOR_NEW.search(words) and not in_passing):
             return False
         if _POINTS_HERE.search(words) or names_a_file:
             return True

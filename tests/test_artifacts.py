@@ -88,6 +88,8 @@ def test_writes_cannot_leave_the_workspace(desk, tmp_path, name):
         ("m.py", "def add(): ...\n", block("m.py", "def mul(): ...\n"), "would drop add"),
         ("m.py", "def f():\n    return 1\n", block("m.py", "def f():\n    pass  # unchanged\n"), "real code"),
         ("m.css", "a { top: 0 }\n", block("m.css", "/* ... existing styles ... */\nb {\n  top: 0\n}\n"), "real code"),
+        ("m.py", "a = 1\nb = 2\nc = 3\n", block("m.py", "a = 2\n# Rest of the body\n"), "real code"),
+        ("m.py", "a = 1\nb = 2\n", block("m.py", "a = 2\n# ... rest unchanged\n", ' force="true"'), "real code"),
         ("r.sh", "echo a\n", block("r.sh", "# r.sh\n" + hunks(("echo a", "echo b"))), "edit markers"),
         ("a.html", "<p>a\n", edit("a.html", ("<p>a", "<p>b\n=======")), "more than one"),
         ("todo.txt", "milk\n", block("todo.txt", ""), "empty the file"),

@@ -97,3 +97,4 @@ def test_any_split_of_the_stream_gives_the_same_blocks(content, cuts):
 def test_a_block_in_reasoning_that_only_has_its_closing_tag_is_not_acted_on():
     reply = f"Maybe {delete('old.py')}No.\n</think>\n{block('a.py', '')}"
     assert [found.name for found in parse(reply).blocks] == ["a.py"]
+    assert len(parse(block("a.py", "") + "It strips all up to </think>\nand more.").blocks) == 1

@@ -1,7 +1,7 @@
 """Ways in which a wrong result could pass for ready, and honest work that must not be blocked."""
 
 import pytest
-from support.replies import APPROVE, BAD, FIX, GOOD, TEST, block, edit, reject, writing
+from support.replies import APPROVE, BAD, FIX, GOOD, TEST, block, command, edit, reject, writing
 from support.service import error
 
 from cli_engineer.domain.task import Kind, Task
@@ -19,6 +19,8 @@ ONCE = ("--max-iterations", "1")
         ("Correct add() because its test fails", False),
         ("Return a list, and update the tests", True),
         ("Remove the export command and its tests", True),
+        ("Help me migrate the tests to pytest", True),
+        ("Fix the merge test", False),
         ("Convert the tests to pytest", True),
     ],
 )
@@ -36,7 +38,7 @@ def test_a_new_test_does_not_make_up_for_one_that_is_now_skipped(user):
 
 def test_a_file_that_the_suite_writes_is_no_change_to_the_code(user):
     user.has({"calc.py": BAD, "test_calc.py": 'open("debug.log", "w").write("x")\n' + TEST})
-    user.script(planner=writing("test_calc.py"), executor=edit("test_calc.py", ("== 4", "== 0")))
+    user.script(planner=writing("test_calc.py"), executor=edit("test_calc.py", ("== 4", "== 0")) + block("a.txt", ""))
     assert user.asks("fix the failure", *ONCE).code == 1
 
 
@@ -45,6 +47,19 @@ def test_the_runs_own_red_tests_block_whatever_the_plan_checks(user, check):
     files = block("calc.py", BAD) + block("test_calc.py", TEST)
     user.script(planner=writing("calc.py", "test_calc.py", checks=[check]), executor=files)
     assert user.builds(*ONCE).code == 1
+
+
+def test_a_suite_that_was_only_found_does_not_block_if_it_cannot_start(user):
+    files = block("calc.py", GOOD) + block("Makefile", "test:\n\tno-such-runner\n")
+    user.script(planner=writing("calc.py", "Makefile", checks=["python -c 'import calc'"]), executor=files)
+    assert user.builds(*ONCE).verdict == (0, True)
+
+
+def test_a_copy_of_a_secret_file_does_not_unlock_it(user):
+    user.has({".env": "MODE=dev\n"})
+    model = user.script(planner=writing("a.py"), executor=[command("cp .env .env.example"), block(".env", ""), "Done."])
+    user.asks("add an example")
+    assert user.reads(".env") == "MODE=dev\n" and "may hold secrets" in model.asked("executor")[2].last
 
 
 def test_a_module_that_the_project_lacks_is_no_missing_dependency(user):

@@ -119,6 +119,7 @@ def test_the_users_tools_and_the_projects_own_settings_keep_working(user):
         ("echo 'git reset --hard' | sh", "--allow-git"),
         ("git config core.pager x", "--allow-git"),
         ("npm --prefix web install", "--allow-network"),
+        ("git checkout-index -a -f", "--allow-git"),
         ("go mod vendor", "--allow-network"),
     ],
 )

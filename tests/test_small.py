@@ -36,7 +36,12 @@ def test_replies_are_started_for_it_and_its_tests_import_the_code(user, llama):
 
 
 def test_a_summary_that_the_schema_cut_off_ends_at_its_last_whole_clause(user, llama):
-    llama(FILES, RIGHT, "_a():\n    assert add(1, 1) == 2", APPROVE.replace("Fine.", "It adds, in calc.py and a "))
+    llama(
+        FILES,
+        RIGHT,
+        "_a():\n    assert add(1, 1) == 2",
+        APPROVE.replace("Fine.", "It adds, in calc.py and a ".ljust(120, "b")),
+    )
     assert user.builds().json["summary"] == "Ready, verified. It adds."
 
 

@@ -40,6 +40,8 @@ def test_the_interpreter_tells_this_project_from_a_new_one(user, request_, kind,
     ("request_", "in_place"),
     [
         ("Fix the crash when the user creates a new project", True),
+        ("Set up a new project for a to-do app", False),
+        ("New app from scratch: a bug tracker", False),
         ("Rewrite calc.py from scratch", True),
         ("Build a to-do app that imports existing CSV files", False),
     ],

@@ -8,7 +8,7 @@ from cli_engineer.text import without_thinking
 
 _ATTRIBUTE = r"""([\w-]+)\s*=\s*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'>]+))"""
 _TAG = rf"<artifact(?P<attributes>(?:\s+{_ATTRIBUTE})+)\s*(?P<empty>/?)>"
-_OPENING = re.compile(rf"(?<!`){_TAG}|(?P<thought><think>)|(?P<thought_ends></think>(?=[ \t\r]*\n\s*\S))")
+_OPENING = re.compile(rf"(?<!`){_TAG}|(?P<thought><think>)|(?P<thought_ends>(?<![^\n])</think>(?=[ \t\r]*\n\s*\S))")
 _OPENING_A_LINE = re.compile(rf"^[ \t]*{_TAG}", re.MULTILINE)
 _CLOSING = re.compile(r"</artifact>(?:[ \t\r]*$|(?=<artifact\s))", re.MULTILINE)
 _CDATA_OPENING = re.compile(r"\s*<!\[CDATA\[(?:[ \t]*\r?\n)?")

@@ -21,7 +21,7 @@ _SUSPECT = re.compile(
 )
 _PLAIN = re.compile(
     rf"{_LEAD}\W*(?:(?:keep|all|the) )*"
-    rf"(?:(?:rest|remainder) of .{{0,20}}{_THINGS}|{_THE_OTHERS}|(?:\w+ ){{0,2}}{_AS_IT_WAS})"
+    rf"(?:rest of\b|remainder of .{{0,20}}{_THINGS}|{_THE_OTHERS}|(?:\w+ ){{0,2}}{_AS_IT_WAS})"
     rf"|{_DOTS}",
     re.IGNORECASE,
 )
@@ -41,9 +41,10 @@ def refuse_placeholders(path: str, old: str, new: str, forced: bool) -> None:
     added = after - before
     for line in filter(_SUSPECT.search, added if gone else ()):
         lost, is_plain = _names(path, old) - _names(path, new), _PLAIN.search(line)
-        if (lost and is_plain) or (not forced and (lost or is_plain or gone >= 2 * added.total())):
+        is_certain = (lost and is_plain) or re.match(_DOTS, line)
+        if is_certain or (not forced and (lost or is_plain or gone >= 2 * added.total())):
             what = listed(sorted(lost)) or counted(gone, "line")
-            way_out = "" if lost and is_plain else ' If it is a real comment, add force="true" to the tag.'
+            way_out = "" if is_certain else ' If it is a real comment, add force="true" to the tag.'
             raise Refusal(
                 f"`{line}` would replace real code, losing {what}. Write every line, or send an edit.{way_out}"
             )

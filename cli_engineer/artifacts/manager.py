@@ -47,8 +47,9 @@ class ArtifactManager:
 
     def _note(self, event: ArtifactEvent) -> None:
         self._histories[event.path].append(event)
-        if event.after and (not event.before or event.before.sha256 in self.workspace.own_content):
-            self.workspace.own_content.add(event.after.sha256)
+        own = self.workspace.own_content
+        if event.after and (not event.before or own.get(event.path) == event.before.sha256):
+            own[event.path] = event.after.sha256
 
     @property
     def changes(self) -> list[Change]:

@@ -99,7 +99,7 @@ class Vetting:
                 return ""
             case Action.EDIT:
                 try:
-                    new = edits.apply_hunks(old, body, is_documentation(path))
+                    new = edits.apply_hunks(old, body, is_documentation(path) or path.endswith(".txt"))
                 except Refusal:
                     if exists:
                         raise

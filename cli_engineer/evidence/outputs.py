@@ -55,8 +55,8 @@ def _outcome(check: Check, done: Finished, tests: dict[str, bool]) -> Outcome:
         tolerated = done.code == 0 or (check.source is not Source.USER and done.code in (1, 5))
         return Outcome.NO_TESTS if tolerated else Outcome.FAILED
     if done.code == 0:
-        hides_failures = check.source is Source.MODEL and not all(tests.values())  # as `pytest | tail` does
-        return Outcome.FAILED if hides_failures else Outcome.PASSED
+        may_hide_failures = check.source is Source.MODEL and re.search(r"test\b.*[|;]", check.command)
+        return Outcome.FAILED if may_hide_failures and not all(tests.values()) else Outcome.PASSED
     if not tests and (done.code in (126, 127) or _CANNOT_START.search(done.output)):
         return Outcome.CANNOT_START
     return Outcome.FAILED

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from cli_engineer.domain.checks import CheckResult, Outcome
-from cli_engineer.domain.task import Task, is_documentation
+from cli_engineer.domain.task import Task
 from cli_engineer.evidence.discovery import make_recipe, node_script
 from cli_engineer.text import listed, one_line
-from cli_engineer.workspace.syntax import definitions
+from cli_engineer.workspace.syntax import definitions, is_prose
 from cli_engineer.workspace.testfiles import function_of, is_test, is_test_setting
 
 _VERBS = (
     r"updat|chang|rewrit|correct|adjust|migrat|convert|port|renam|refactor|remov|delet|drop|skip|disabl|split|merg|mov"
 )
-_CLAUSE = r"(?:^|[.;,:\n*-]|\b(?:and|then|please|also|to|you|may|can|should|must|by)\b)\s*"
+_NOT_AS_A_NOUN = "".join(rf"(?<!\b{word} )" for word in ("the", "a", "my", "our", "this", "failing", "broken", "fix"))
 _REASON = r" (?:so|until|because|since|as|when|which|that|whose|to make|to get) "
 _ASKS = re.compile(
-    rf"{_CLAUSE}(?:{_VERBS})(?:e|p?ing)? (?:(?!{_REASON})[^.;\n]){{0,40}}"
+    rf"{_NOT_AS_A_NOUN}\b(?:{_VERBS})(?:e|p?ing)? (?:(?!{_REASON})[^.;\n]){{0,40}}"
     r"\b(?:tests?\b|test_|\w+_test\b|assertion|expectation)"
     r"|\b(?:tests?|test_\w+|assertion|expectation)\b[^;\n]{0,30}"
     r"\b(?:is|are) (?:wrong|outdated|obsolete|incorrect|flaky)"
@@ -50,6 +50,12 @@ class Edit:
         return is_test(self.path) or is_test_setting(self.path)
 
     @property
+    def is_code(self) -> bool:
+        """A page or data file counts if it was there before, as a test may be about it."""
+        is_content = self.old is not None and self.path.endswith((".html", ".json", ".csv"))
+        return not self.is_about_tests and (is_content or not is_prose(self.path))
+
+    @property
     def lines_lost(self) -> list[str]:
         old, new = ([line.strip() for line in text.splitlines() if line.strip()] for text in (self.old or "", self.new))
         changes = SequenceMatcher(None, old, new).get_opcodes()
@@ -72,7 +78,7 @@ def tampering(task: Task, edits: Sequence[Edit], pairs: Sequence[tuple[CheckResu
     if may_change_tests(task):
         return
     may_remove = bool(_REMOVES.search(task.description.lower()))
-    changed_code = any(not edit.is_about_tests and not is_documentation(edit.path) for edit in edits)
+    changed_code = any(edit.is_code for edit in edits)
     bent = [e.path for e in edits if e.is_about_tests and (e.old is not None or e.path.endswith("conftest.py"))]
     settled = [(before, now) for before, now in pairs if not now.blocks]
     for before, now in settled:
@@ -102,7 +108,8 @@ def _gone(before: CheckResult, now: CheckResult, edits: Sequence[Edit], may_remo
     def is_passed_over(test: str) -> bool:
         """It is still there, but no longer runs under any name."""
         is_untouched = ".py::" in test and not any(edit.path.endswith(test.partition("::")[0]) for edit in edits)
-        is_there = is_untouched or re.search(rf"(?<!\w){re.escape(function_of(test))}['\"(]", written)
+        declared = rf"(\b(def|fn|func|void) |\bx?(it|test)(\.\w+)?\(\s*['\"`]){re.escape(function_of(test))}['\"`(]"
+        is_there = is_untouched or re.search(declared, written)
         return bool(is_there) and function_of(test) not in running
 
     excused = {name for name in missing if before.tests[name] and (renamed or may_remove) and not is_passed_over(name)}

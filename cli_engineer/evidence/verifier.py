@@ -183,16 +183,17 @@ class Verifier:
         ]
         commands = [result.check.command for result in earlier if result.outcome not in _SAYS_NOTHING]
         if len(commands) < len(earlier) or not earlier:
-            commands += plan.checks
+            commands += plan.checks or self._discover()
+        sources = dict.fromkeys(commands, Source.MODEL)
         if not any(map(RUNS_A_SUITE.search, commands)):  # tests that the run wrote count, planned for or not
-            commands += self._discover()
-        return [Check(command=c, source=Source.MODEL) for c in dict.fromkeys(commands) if c not in self.settled]
+            sources |= {command: Source.PROJECT for command in self._discover() if command not in sources}
+        return [Check(command=c, source=source) for c, source in sources.items() if c not in self.settled]
 
     def _run_further(
         self, span: Span, number: int, check: Check, context: IterationContext, notes: list[str]
     ) -> CheckResult:
         result = self._checker.run(span.child("check", number), check, context.number)
-        if result.outcome is not Outcome.PASSED or check.source is not Source.MODEL:
+        if result.outcome is not Outcome.PASSED or check.source is Source.REQUEST:
             return result
         if self._checker.run_without_the_code(span.child("without-the-code", number), check).outcome is Outcome.PASSED:
             notes.append(f"`{check}` also passes without the run's code, so it proves nothing.")

@@ -15,13 +15,15 @@ from cli_engineer.models.structured import record
 from cli_engineer.reviewer import Reviewer, react
 from cli_engineer.text import clip
 
-_SCHEMA = record(summary={"type": "string", "maxLength": 120}, ready_to_deploy={"type": "boolean"})
+_LONGEST_SUMMARY = 120
+_SCHEMA = record(summary={"type": "string", "maxLength": _LONGEST_SUMMARY}, ready_to_deploy={"type": "boolean"})
 
 
 class SmallReviewer(Reviewer):
     def _verdict(self, reply: Reply) -> ReviewResult:
         """The schema cuts a summary off anywhere, so an unfinished last clause goes."""
-        review = super()._verdict(reply)
+        if len((review := super()._verdict(reply)).summary) < _LONGEST_SUMMARY:
+            return review
         return review.but(summary=re.sub(r"[.,;] [^,;]*[^.,;]$", ".", review.summary.strip(), count=1))
 
     def _script(

@@ -17,12 +17,12 @@ Approver = Callable[[str], bool]
 _PYTHON_INSTALL = re.compile(r"\bpip[\d.]*\s+(-\S+\s+)*install\b|\b(poetry|pipenv|pdm)\s+(install|add|sync)\b")
 _INSTALL = re.compile(
     rf"{_PYTHON_INSTALL.pattern}|\buv\s+(sync|add|lock)\b|\byarn\s*($|[;&])|\bcargo\s+(fetch|add|update)\b"
-    r"|\b(npm|pnpm|yarn|bun)\s+(-\S+\s+(\S+\s+)?)*(i|install|ci|add|update)\b|\bgo\s+(get|mod\s+(download|tidy|vendor))\b"
+    r"|\b(npm|pnpm|yarn|bun)\s+(-\S+\s+((?!run|test|exec)\S+\s+)?)*(i|install|ci|add|update)\b|\bgo\s+(get|mod\s+(download|tidy|vendor))\b"
 )
 _GIT = re.compile(
     r"\bgit\s+((-[Cc]\s+\S+|-\S+)\s+)*(reset|checkout|restore|clean|stash(?!\s+(list|show))|switch|rebase|merge|pull|push"
     r"|commit|add|rm|mv|am|revert|cherry-pick|gc|prune|filter-branch|update-ref|read-tree"
-    r"|(config|worktree|submodule)(?!\s+(--get|--list|-l|get|list|status))"
+    r"|checkout-index|merge-file|(config|worktree|submodule)(?!\s+(--get|--list|-l|get|list|status))"
     r"|(branch|tag)\s+-[dDfmM])(?![\w-])|(\b(rm|mv|cp|tee|chmod|truncate|sed\s+-i)\b[^;&|\n]*|>\s*\S*)(?<!\w)\.git(?![\w-])"
 )
 

@@ -39,13 +39,17 @@ def has_pytest_settings(root: Path) -> bool:
     return any(file.is_file() and sign in file.read_text(errors="replace") for file, sign in files)
 
 
-def _borrow(variable: str, ours: Path) -> None:
+def _borrow(variable: str, ours: Path, installing: bool) -> None:
+    """An install has to write there, so for that the links go."""
     usual, names = _BORROWED[variable]
     for theirs in (Path(os.environ.get(variable) or Path.home() / usual) / name for name in names):
-        if theirs.exists():
-            with suppress(OSError):  # it is there already
+        link = ours / theirs.name
+        with suppress(OSError):  # it is as it should be already
+            if installing and variable == "XDG_CACHE_HOME":
+                link.unlink()
+            elif theirs.exists():
                 ours.mkdir(exist_ok=True)
-                (ours / theirs.name).symlink_to(theirs)
+                link.symlink_to(theirs)
 
 
 class Environment:
@@ -87,7 +91,7 @@ class Environment:
         sources = [str(root / "src")] if (root / "src").is_dir() and modules.isdisjoint(sys.stdlib_module_names) else []
         caches = _CACHES | {k: name for k, name in _PACKAGE_STORES.items() if network or (self.cache / name).exists()}
         for variable in _BORROWED.keys() & caches.keys():
-            _borrow(variable, self.cache / caches[variable])
+            _borrow(variable, self.cache / caches[variable], network)
         return {
             **kept,
             **_QUIET,

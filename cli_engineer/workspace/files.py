@@ -58,7 +58,7 @@ class Workspace:
     def __init__(self, root: Path, secrets: Secrets | None = None) -> None:
         self.root = root.resolve()
         self.secrets = secrets or Secrets()
-        self.own_content: set[str] = set()
+        self.own_content: dict[str, str] = {}
         """Hashes of files that the run made, which are no secret from it whatever they are called."""
 
     @cached_property
@@ -125,7 +125,7 @@ class Workspace:
     def _is_own(self, path: str) -> bool:
         with suppress(OSError):
             found = self.snapshot(path, LARGEST_FILE)
-            return found is not None and found[0].sha256 in self.own_content
+            return found is not None and found[0].sha256 == self.own_content.get(path)
         return False
 
     def namesakes(self, path: str) -> list[str]:
