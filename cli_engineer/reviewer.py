@@ -52,14 +52,14 @@ class Reviewer:
                 script = self._script(context, steps, evidence, title, part)
                 try:
                     reply = self._conversations.hold(span.child("part", number) if parts[1:] else span, script)
-                    verdicts.append(self._verdict(reply))
+                    verdicts.append(self._verdict(reply, evidence))
                 except GaveUp:
                     verdicts.append(_UNREADABLE)
             return ReviewCompleted(review=_merged(verdicts))
 
         return span.once(ReviewCompleted, work).review
 
-    def _verdict(self, reply: Reply) -> ReviewResult:
+    def _verdict(self, reply: Reply, evidence: Evidence) -> ReviewResult:
         return parse_review(reply.text) or _UNREADABLE
 
     def _script(

@@ -1,7 +1,7 @@
 """The small-model profile, against a scripted llama-server."""
 
 import pytest
-from support.replies import APPROVE
+from support.replies import APPROVE, reject
 from support.service import Reply
 from support.user import ROLES
 
@@ -43,6 +43,13 @@ def test_a_summary_that_the_schema_cut_off_ends_at_its_last_whole_clause(user, l
         APPROVE.replace("Fine.", "It adds, in calc.py and a ".ljust(120, "b")),
     )
     assert user.builds().json["summary"] == "Ready, verified. It adds."
+
+
+@pytest.mark.parametrize(("review", "code"), [('{"ready_to_deploy": false}', 0), (reject("It is slow."), 1), ("?", 1)])
+def test_only_a_bare_no_gives_way_to_the_checks(user, llama, review, code):
+    llama(FILES, RIGHT, "_a():\n    assert add(1, 1) == 2", review)
+    out = user.builds("--max-iterations", "1")
+    assert out.code == code and ("named no fault" in out.json["summary"]) == (code == 0)
 
 
 def test_a_test_that_redefines_its_subject_is_sampled_again(user, llama):

@@ -9,22 +9,31 @@ from cli_engineer.domain.checks import Evidence
 from cli_engineer.domain.messages import Options, Reply, Role
 from cli_engineer.domain.plan import StepResult
 from cli_engineer.domain.result import IterationContext
-from cli_engineer.domain.review import ReviewResult
+from cli_engineer.domain.review import Issue, ReviewResult, Severity
 from cli_engineer.events import ConversationOpened
 from cli_engineer.models.structured import record
-from cli_engineer.reviewer import Reviewer, react
+from cli_engineer.reviewer import Reviewer, parse_review, react
 from cli_engineer.text import clip
 
+_BARE_NO = Issue(
+    severity=Severity.INFO,
+    category="review",
+    description="The small model said no but named no fault, so the checks decide.",
+)
 _LONGEST_SUMMARY = 120
 _SCHEMA = record(summary={"type": "string", "maxLength": _LONGEST_SUMMARY}, ready_to_deploy={"type": "boolean"})
 
 
 class SmallReviewer(Reviewer):
-    def _verdict(self, reply: Reply) -> ReviewResult:
-        """The schema cuts a summary off anywhere, so an unfinished last clause goes."""
-        if len((review := super()._verdict(reply)).summary) < _LONGEST_SUMMARY:
-            return review
-        return review.but(summary=re.sub(r"[.,;] [^,;]*[^.,;]$", ".", review.summary.strip(), count=1))
+    def _verdict(self, reply: Reply, evidence: Evidence) -> ReviewResult:
+        """Its bare "no" is noise that nothing can be done about, so it does not outweigh checks that count."""
+        if (review := parse_review(reply.text)) is None:
+            return super()._verdict(reply, evidence)
+        if len(review.summary) >= _LONGEST_SUMMARY:  # the schema cut it off, so the unfinished clause goes
+            review = review.but(summary=re.sub(r"[.,;] [^,;]*[^.,;]$", ".", review.summary.strip(), count=1))
+        if evidence.verified and not review.ready_to_deploy and not review.issues:
+            return review.but(ready_to_deploy=True, issues=(_BARE_NO,))
+        return review
 
     def _script(
         self, context: IterationContext, steps: Sequence[StepResult], evidence: Evidence, title: str, changes: str
