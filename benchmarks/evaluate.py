@@ -24,7 +24,6 @@ from pathlib import Path
 import aider_rival
 from exercises import Exercise, lay, load, sample
 
-from cli_engineer.artifacts.blocks import only_fence
 from cli_engineer.bus import EventBus
 from cli_engineer.config import sources
 from cli_engineer.config.settings import Settings
@@ -36,6 +35,9 @@ from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.trace import tree
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.sandbox import backends
+
+# A small model goes on to list examples without end, which would spoil a right answer. Only llama.cpp is sent these.
+AFTER_THE_ANSWER = ("\n```\n", "\nassert ", "\nprint(", "\n# Test", "\n# Example", "\ndef test", "\nif __name__")
 
 
 @dataclass(frozen=True)
@@ -93,10 +95,11 @@ def ask_once(pool: ModelPool, exercise: Exercise, folder: Path) -> int:
         f"{exercise.request}\n\n{exercise.starter.get(name, b'').decode()}\nReply with all of {name} in one code block."
     )
     limit = 768 if models.profile(Role.EXECUTOR).small else None
-    request = Request("You are a careful programmer.", prompt, options=Options(temperature=0, max_output=limit))
+    options = Options(temperature=0, max_output=limit, stop=AFTER_THE_ANSWER)
+    request = Request("You are a careful programmer.", prompt, options=options)
     text = models.ask(span, Role.EXECUTOR, request).text
-    first = re.search(r"^```.*?^```", text, re.DOTALL | re.MULTILINE)
-    (folder / name).write_text(only_fence(first[0], name) or "" if first else text)
+    first = re.search(r"^```[^\n]*\n(.*?)(^```|\Z)", text, re.DOTALL | re.MULTILINE)
+    (folder / name).write_text(first[1] if first else text)
     return tree(span.bus.history).usage.total_tokens
 
 
