@@ -35,6 +35,7 @@ from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.trace import tree
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.sandbox import backends
+from cli_engineer.workspace.syntax import syntax_error
 
 # A small model goes on to list examples without end, which would spoil a right answer. Only llama.cpp is sent these.
 AFTER_THE_ANSWER = ("\n```\n", "\nassert ", "\nprint(", "\n# Test", "\n# Example", "\ndef test", "\nif __name__")
@@ -87,6 +88,11 @@ def one_by_one(
         return dict(zip((exercise.id for exercise in exercises), threads.map(enter, exercises), strict=True))
 
 
+def whole_functions(name: str, code: str) -> str:
+    """A reply that the output limit cut off keeps the functions that it had finished."""
+    return (code.rpartition("\ndef ")[0] or code) if syntax_error(name, code) else code
+
+
 def ask_once(pool: ModelPool, exercise: Exercise, folder: Path) -> int:
     """One call at temperature 0. The first code block of the reply is the answer."""
     name, span = exercise.solution[0], EventBus().span()
@@ -99,7 +105,7 @@ def ask_once(pool: ModelPool, exercise: Exercise, folder: Path) -> int:
     request = Request("You are a careful programmer.", prompt, options=options)
     text = models.ask(span, Role.EXECUTOR, request).text
     first = re.search(r"^```[^\n]*\n(.*?)(^```|\Z)", text, re.DOTALL | re.MULTILINE)
-    (folder / name).write_text(first[1] if first else text)
+    (folder / name).write_text(whole_functions(name, first[1] if first else text))
     return tree(span.bus.history).usage.total_tokens
 
 
