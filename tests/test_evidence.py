@@ -85,6 +85,12 @@ def test_a_suite_that_timed_out_at_the_start_is_still_tried_whole(user, other, v
     assert user.asks("fix the hang", "--check-timeout", "6", *ONCE).verdict == verdict
 
 
+def test_nearest_tests_that_crash_block_though_the_whole_suite_never_finishes(user):
+    user.has({"calc.py": GOOD, "test_calc.py": TEST, "test_a.py": "import time\ndef test_a():\n    time.sleep(99)\n"})
+    user.script(planner=writing("calc.py"), executor=block("calc.py", "import os\ndef add(a, b):\n    os._exit(1)\n"))
+    assert user.asks("change add", "--check-timeout", "4", *ONCE).code == 1
+
+
 def test_a_cheerful_ending_does_not_cancel_a_refused_edit(user):
     user.has({"calc.py": GOOD})
     user.script(planner=writing("calc.py"), executor=[FIX, "I fixed it. No further changes are needed."])

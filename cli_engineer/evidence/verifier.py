@@ -133,7 +133,9 @@ class Verifier:
         nearest = before and self._nearest(before)
         if before and nearest:
             quick = self._checker.run(span.child("nearest", number), nearest, context.number)
-            if quick.outcome is Outcome.TIMED_OUT or not set(quick.red) <= set(before.red):
+            if (quick.blocks and Outcome.TIMED_OUT in (before.outcome, quick.outcome)) or set(quick.red) - set(
+                before.red
+            ):
                 return quick
         now = self._checker.run(span.child("check", number), check, context.number)
         if before and nearest and before.outcome is now.outcome is Outcome.TIMED_OUT:
