@@ -72,14 +72,16 @@ class Briefing:
     def _standing(self, context: IterationContext, room: int, in_hindsight: bool) -> dict[str, str]:
         previous, changed = context.previous, list(self._artifacts.state)
         issues = "\n".join(f"- {clip(str(issue), 2000)}" for issue in previous.issues) if previous else ""
-        ahead = {
+        progress = {
+            f"Iteration {context.number} of {context.limit}": f"Changed so far: {listed(changed, 50) or 'nothing'}."
+        }
+        if in_hindsight:
+            return {**progress, "Earlier issues, which this iteration set out to mend": issues}
+        return {
+            **progress,
             "Open issues": issues,
             "Failing output": failing_output(context, min(room // 4, 12_000)),
             "Warning": _STUCK * bool(context.repeats),
-        }
-        return {
-            f"Iteration {context.number} of {context.limit}": f"Changed so far: {listed(changed, 50) or 'nothing'}.",
-            **({"Earlier issues, which this iteration set out to mend": issues} if in_hindsight else ahead),
         }
 
     def edits_so_far(self, room: int) -> str:

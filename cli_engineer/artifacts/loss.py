@@ -39,8 +39,11 @@ def refuse_placeholders(path: str, old: str, new: str, forced: bool) -> None:
     before, after = _lines(old), _lines(new)
     gone = sum(count for line, count in (before - after).items() if not _REMARK.match(line))
     added = after - before
-    for line in filter(_SUSPECT.search, added if gone else ()):
-        lost, is_plain = _names(path, old) - _names(path, new), _PLAIN.search(line)
+    if not gone or not (suspects := list(filter(_SUSPECT.search, added))):
+        return
+    lost = _names(path, old) - _names(path, new)
+    for line in suspects:
+        is_plain = _PLAIN.search(line)
         is_certain = (lost and is_plain) or re.match(_DOTS, line)
         if is_certain or (not forced and (lost or is_plain or gone >= 2 * added.total())):
             what = listed(sorted(lost)) or counted(gone, "line")

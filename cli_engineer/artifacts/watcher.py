@@ -108,11 +108,11 @@ class Watcher:
 
     def _moved(self, sizes: dict[str, int], changes: list[Change]) -> Iterator[Change]:
         """An old file that turns up came with a renamed folder, or else only stopped being ignored and is not ours."""
-        vanished = {change.before for change in changes if change.before and not change.after}
-        likely = {version.size for version in vanished}
+        vanished = {c.before.sha256: c.before.size for c in changes if c.before and not c.after}
+        likely = set(vanished.values())
         for path in (path for path, size in sizes.items() if size in likely):
             with suppress(OSError):
-                if (now := self._version(path)) and now.sha256 in {version.sha256 for version in vanished}:
+                if (now := self._version(path)) and now.sha256 in vanished:
                     yield Change(path=path, before=None, after=now)
 
     def _from_git(self, path: str, index: dict[str, str], now: Version | None) -> Version | None:
