@@ -1,7 +1,7 @@
 """Has aider attempt an exercise, with the request's assertions as its test command."""
 
+import json
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -9,9 +9,10 @@ import tempfile
 from pathlib import Path
 
 from exercises import Exercise
+from meter import metered
 
 MODEL_SETTINGS = "- name: openai/model\n  edit_format: whole\n  extra_params: {max_tokens: 768}\n"
-TIME_LIMIT = 1200
+TIME_LIMIT = 1800
 
 
 def seed_price_list(aider: Path, home: Path) -> None:
@@ -22,14 +23,15 @@ def seed_price_list(aider: Path, home: Path) -> None:
 
 
 def attempt(exercise: Exercise, folder: Path, aider: Path, base_url: str) -> int:
-    """Leaves the answer in `folder`; returns the tokens that aider reported."""
-    with tempfile.TemporaryDirectory() as scratch:
+    """Leaves the answer and a transcript in `folder`; returns the tokens spent."""
+    with tempfile.TemporaryDirectory() as scratch, metered(base_url) as meter:
         home = Path(scratch)
         seed_price_list(aider, home)
         (home / "models.yml").write_text(MODEL_SETTINGS)
         words = ["--model", "openai/model", "--model-settings-file", str(home / "models.yml"), "--yes-always"]
         words += ["--no-git", "--no-analytics", "--no-check-update", "--no-show-release-notes", "--no-detect-urls"]
-        words += ["--no-show-model-warnings", "--no-suggest-shell-commands", "--no-pretty"]
+        words += ["--no-show-model-warnings", "--no-suggest-shell-commands", "--no-pretty", "--no-stream"]
+        words += ["--timeout", str(TIME_LIMIT)]
         if exercise.shown:
             script = "\n".join([f"from {Path(exercise.solution[0]).stem} import *", *exercise.shown])
             (home / "check.py").write_text(script + "\n")
@@ -39,10 +41,9 @@ def attempt(exercise: Exercise, folder: Path, aider: Path, base_url: str) -> int
                 f"PYTHONPATH=. timeout 20 python3 -B {shlex.quote(scratch)}/check.py",
             ]
         env = {"PATH": os.defpath, "HOME": scratch, "LITELLM_LOCAL_MODEL_COST_MAP": "True", "BROWSER": "true"}
-        env |= {"OPENAI_API_BASE": base_url, "OPENAI_API_KEY": "none"}
-        with (home / "output").open("w+") as output:
+        env |= {"OPENAI_API_BASE": meter.url, "OPENAI_API_KEY": "none"}
+        with (folder / ".output.txt").open("w") as output:
             command = ["timeout", str(TIME_LIMIT), str(aider), *words, "-m", exercise.request, *exercise.solution]
             subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-            output.seek(0)
-            counts = re.findall(r"([\d.]+)(k?) (?:sent|received)", output.read())
-    return sum(round(float(number) * (1000 if thousands else 1)) for number, thousands in counts)
+    (folder / ".replies.json").write_text(json.dumps(meter.replies))
+    return meter.tokens
