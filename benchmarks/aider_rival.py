@@ -33,8 +33,7 @@ def attempt(exercise: Exercise, folder: Path, aider: Path, base_url: str) -> int
         words += ["--no-show-model-warnings", "--no-suggest-shell-commands", "--no-pretty", "--no-stream"]
         words += ["--timeout", str(TIME_LIMIT)]
         if exercise.shown:
-            script = "\n".join([f"from {Path(exercise.solution[0]).stem} import *", *exercise.shown])
-            (home / "check.py").write_text(script + "\n")
+            (home / "check.py").write_text(exercise.shown_script)
             words += [
                 "--auto-test",
                 "--test-cmd",

@@ -18,7 +18,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import aider_rival
@@ -46,7 +46,9 @@ class Entry:
     tokens: int
     seconds: float
     claimed: bool = False
-    """It said ready and verified."""
+    """It said ready and verified. aider gives no verdict, so for it: its test command passes."""
+    unverified: bool = False
+    """It said ready, but not verified."""
 
 
 def through_batch(exercises: list[Exercise], out: Path, flags: list[str], workers: int) -> dict[str, Entry]:
@@ -66,8 +68,9 @@ def through_batch(exercises: list[Exercise], out: Path, flags: list[str], worker
         if row["status"] == "failed":
             sys.exit(f"{row['id']} did not finish: {row['summary']} Run this again.")
         run = tree(RunFolder(Path(row["run_dir"])).events())
+        ready, verified = row["status"] == "ready", row["verified"]
         entries[row["id"]] = Entry(
-            row["usage"]["total_tokens"], run.end - run.start, row["status"] == "ready" and row["verified"]
+            row["usage"]["total_tokens"], run.end - run.start, ready and verified, ready and not verified
         )
     return entries
 
@@ -139,7 +142,9 @@ def mean(values: list[float]) -> str:
 
 def row(name: str, entries: dict[str, Entry], solved: set[str]) -> str:
     claimed = {task for task, entry in entries.items() if entry.claimed}
-    cells = [share(len(solved), len(entries)), share(len(claimed - solved), len(claimed))]
+    unverified = {task for task, entry in entries.items() if entry.unverified}
+    cells = [share(len(solved), len(entries))]
+    cells += [share(len(tasks - solved), len(tasks)) for tasks in (claimed, unverified)]
     cells += [mean([entry.tokens for entry in entries.values()]), mean([entry.seconds for entry in entries.values()])]
     return f"| {name} | {' | '.join(cells)} |"
 
@@ -169,18 +174,25 @@ def main() -> None:
             return one_by_one(lambda e, folder: ask_once(pool, e, folder), exercises, out, options.workers)
 
     def aider(out: Path) -> dict[str, Entry]:
-        return one_by_one(
+        entries = one_by_one(
             lambda e, folder: aider_rival.attempt(e, folder, options.aider, model["base_url"]),
             exercises,
             out,
             options.workers,
         )
+        return {
+            e.id: replace(entries[e.id], claimed=bool(e.shown) and passes(e.as_shown, out / e.id, network=False))
+            for e in exercises
+        }
 
     contestants = {
         "cli-engineer": lambda out: through_batch(exercises, out, flags, options.workers),
         "asked-once": asked_once,
     }
-    rows = ["| | Solved | False ready | Tokens a task | Seconds a task |", "|---|---|---|---|---|"]
+    rows = [
+        "| | Solved | False ready | Ready, not verified, and wrong | Tokens a task | Seconds a task |",
+        "|---" * 6 + "|",
+    ]
     for name, compete in (contestants | ({"aider": aider} if options.aider else {})).items():
         if options.only in (None, name):
             (out := options.out.resolve() / name).mkdir(parents=True, exist_ok=True)

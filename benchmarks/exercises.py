@@ -4,7 +4,7 @@ import ast
 import gzip
 import json
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 TEST_COMMANDS = {
@@ -29,6 +29,15 @@ class Exercise:
     starter: dict[str, bytes] = field(default_factory=dict)
     shown: list[str] = field(default_factory=list)
     """The assertions that the request quotes."""
+
+    @property
+    def shown_script(self) -> str:
+        return "\n".join([f"from {Path(self.solution[0]).stem} import *", *self.shown, ""])
+
+    @property
+    def as_shown(self) -> "Exercise":
+        """The same, scored only on the assertions that a contestant sees."""
+        return replace(self, hidden={"shown_check.py": self.shown_script.encode()}, command="python shown_check.py")
 
 
 def load(source: Path) -> list[Exercise]:
