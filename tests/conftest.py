@@ -35,3 +35,15 @@ def user(tmp_path, service, monkeypatch, capfdbinary):
     someone.sets(HOME=str(home), OPENAI_API_KEY=KEY, OPENAI_BASE_URL=service.url, HF_HUB_OFFLINE="1", **toolchains)
     someone.sets(**{f"CLI_ENGINEER_{name.upper()}": model for name, model in ROLES.items()})
     return someone
+
+
+@pytest.fixture
+def llama(user):
+    """Makes the service a llama-server with a small model, and takes its replies."""
+    user.sets(**{f"CLI_ENGINEER_{name.upper()}": None for name in ROLES})
+    user.service.pages["/v1/models"] = {"data": [{"id": "tiny", "owned_by": "llamacpp", "meta": {"n_params": 10**9}}]}
+    user.service.pages["/props"] = {
+        "default_generation_settings": {"n_ctx": 8192},
+        "chat_template_caps": {"supports_tools": False},
+    }
+    return lambda *replies: user.script(tiny=list(replies))

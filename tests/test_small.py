@@ -3,21 +3,9 @@
 import pytest
 from support.replies import APPROVE, reject
 from support.service import Reply
-from support.user import ROLES
 
 RIGHT, WRONG = "def add(a, b):\n    return a + b", "def add(a, b):\n    return a - b"
 FILES = '{"files": ["calc.py", "calc_test.py", "main.py"]}'
-
-
-@pytest.fixture
-def llama(user):
-    user.sets(**{f"CLI_ENGINEER_{name.upper()}": None for name in ROLES})
-    user.service.pages["/v1/models"] = {"data": [{"id": "tiny", "owned_by": "llamacpp", "meta": {"n_params": 10**9}}]}
-    user.service.pages["/props"] = {
-        "default_generation_settings": {"n_ctx": 8192},
-        "chat_template_caps": {"supports_tools": False},
-    }
-    return lambda *replies: user.script(tiny=list(replies))
 
 
 def test_replies_are_started_for_it_and_its_tests_import_the_code(user, llama):
@@ -60,9 +48,9 @@ def test_a_test_that_redefines_its_subject_is_sampled_again(user, llama):
 
 
 def test_a_failure_gets_a_fresh_hotter_sample_and_no_planning_call(user, llama):
-    model = llama("\n    return a - b", "\n    return a + b", APPROVE)
+    model = llama("\n    return a - b", "\n    return a + b", "\n    return b + a", APPROVE)
     out = user.types('Write calc.py:\n```python\ndef add(a, b):\n    """add(1, 2) == 3"""\n```', "--json")
-    first, second, _ = model.requests
+    first, second, *_ = model.requests
     assert (
         out.verdict == (0, True)
         and first.text == second.text

@@ -24,6 +24,8 @@ class Outcome(StrEnum):
     """It also passes without the run's code."""
     ALREADY_FAILING = "already_failing"
     """It fails only where it failed before the run, and that was not the task."""
+    UNCONFIRMED = "unconfirmed"
+    """A small model's code meets the request's examples, but no second attempt gave the same answers beyond them."""
 
     @property
     def words(self) -> str:

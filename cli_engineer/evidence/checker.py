@@ -1,7 +1,8 @@
-"""Runs checks: in the workspace, at the start of the run, or in a copy without the run's code."""
+"""Runs checks: in the workspace, at the start of the run, or in a copy with other code."""
 
 import shutil
 import tempfile
+from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from cli_engineer.artifacts.manager import CHECKS, ArtifactManager, Author
 from cli_engineer.artifacts.watcher import Watcher
 from cli_engineer.bus import Span
 from cli_engineer.domain.checks import Check, CheckResult, Outcome, Source
+from cli_engineer.domain.files import Version
 from cli_engineer.errors import Refusal
 from cli_engineer.events import CheckCompleted, CheckStarted
 from cli_engineer.evidence.discovery import missing_file
@@ -29,14 +31,16 @@ class Checker:
 
     def run_without_the_code(self, span: Span, check: Check) -> CheckResult:
         """The run's tests and their settings stay; all else is as it was at the start."""
+        code = [c for c in self._artifacts.changes if not is_test(c.path) and not is_test_setting(c.path)]
+        return self.run_in_a_copy(span, check, {change.path: change.before for change in code})
 
+    def run_in_a_copy(self, span: Span, check: Check, replaced: Mapping[str, Version | None]) -> CheckResult:
         def work() -> CheckCompleted:
             copy = Path(tempfile.mkdtemp(dir=self.shell.environment.temp)) / self._artifacts.workspace.root.name
             try:
                 copy_workspace(self._artifacts.workspace.root, copy)
-                for change in self._artifacts.changes:
-                    if not is_test(change.path) and not is_test_setting(change.path):
-                        self._artifacts.put(copy, change.path, change.before)
+                for path, version in replaced.items():
+                    self._artifacts.put(copy, path, version)
                 return self._run(span, check, 0, copy)
             finally:
                 shutil.rmtree(copy.parent, ignore_errors=True)

@@ -32,12 +32,12 @@ def examples(task: Task) -> list[tuple[str, str, str]]:
     return list(dict.fromkeys(found))
 
 
-def examples_check(task: Task, modules: Mapping[str, str]) -> Check | None:
+def examples_checks(task: Task, modules: Mapping[str, str]) -> list[Check]:
     """`modules` gives the file that defines each function. Examples about anything else are left alone."""
     cases = [(modules[name], call, value) for name, call, value in examples(task) if name in modules]
     script = Path(__file__).with_name("run_examples.py")
     command = shlex.join(["python", str(script), json.dumps(cases)])
-    return Check(command=command, source=Source.REQUEST, title="the request's examples") if cases else None
+    return [Check(command=command, source=Source.REQUEST, title="the request's examples")] if cases else []
 
 
 def _calls(text: str, start: int) -> Iterator[str]:

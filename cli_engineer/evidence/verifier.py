@@ -18,7 +18,7 @@ from cli_engineer.events import CheckCompleted, ChecksFound, EvidenceWeighed
 from cli_engineer.evidence import old_failures, tampering
 from cli_engineer.evidence.checker import Checker
 from cli_engineer.evidence.discovery import RUNS_A_SUITE, project_checks
-from cli_engineer.evidence.examples import examples_check
+from cli_engineer.evidence.examples import examples_checks
 from cli_engineer.text import listed, one_line
 from cli_engineer.workspace.syntax import definitions
 from cli_engineer.workspace.testfiles import is_test, subject_of
@@ -108,7 +108,7 @@ class Verifier:
             for number, check in enumerate(self._own, 1)
         ]
         if not self._given:
-            further = self._examples()
+            further = examples_checks(self._task, self._modules())
             if all(result.outcome in _SAYS_NOTHING for result in results):
                 further += self._chosen_by_model(context, plan)
             results += [self._run_further(span, n, c, context, notes) for n, c in enumerate(further, len(results) + 1)]
@@ -172,11 +172,11 @@ class Verifier:
         tests = [p for p in self._workspace.listing() if is_test(p) and p.endswith(".py") and subject_of(p) in subjects]
         return before.check.but(command=f"{before.check.command} {shlex.join(tests)}") if tests else None
 
-    def _examples(self) -> list[Check]:
+    def _modules(self) -> dict[str, str]:
+        """For each Python function in the run's code, the file that defines it."""
         code = [path for path in self._artifacts.state if path.endswith(".py") and not is_test(path)]
         found = ((path, d) for path in code for d in definitions(path, self._workspace.text(path)))
-        check = examples_check(self._task, {d.name: path for path, d in found if d.heading.startswith("def ")})
-        return [check] if check else []
+        return {d.name: path for path, d in found if d.heading.startswith("def ")}
 
     def _chosen_by_model(self, context: IterationContext, plan: Plan) -> list[Check]:
         """Once there is a check that means something, a later plan cannot swap it for another."""

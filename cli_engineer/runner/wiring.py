@@ -28,6 +28,7 @@ from cli_engineer.reviewer import Reviewer
 from cli_engineer.small.planner import SmallPlanner
 from cli_engineer.small.reviewer import SmallReviewer
 from cli_engineer.small.step import SmallStepWork
+from cli_engineer.small.verifier import SmallVerifier
 from cli_engineer.tools.reading import reading_tools
 from cli_engineer.tools.tool import Tool
 from cli_engineer.workspace.approvals import Approver, Gate
@@ -80,7 +81,9 @@ def assemble(
         executor=Executor(
             bench, min(settings.jobs, writer.slots or settings.jobs), SmallStepWork if writer.small else StepWork
         ),
-        verifier=Verifier(task, checker, artifacts, settings.check),
+        verifier=SmallVerifier(task, checker, bench, settings.check)
+        if writer.small
+        else Verifier(task, checker, artifacts, settings.check),
         reviewer=reviewer(conversations, briefing, artifacts, reading if task.workspace else ()),
         artifacts=artifacts,
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cli_engineer import prompts
 from cli_engineer.conversation import Script
-from cli_engineer.domain.checks import Evidence
+from cli_engineer.domain.checks import Evidence, Outcome
 from cli_engineer.domain.messages import Options, Reply, Role
 from cli_engineer.domain.plan import StepResult
 from cli_engineer.domain.result import IterationContext
@@ -26,12 +26,13 @@ _SCHEMA = record(summary={"type": "string", "maxLength": _LONGEST_SUMMARY}, read
 
 class SmallReviewer(Reviewer):
     def _verdict(self, reply: Reply, evidence: Evidence) -> ReviewResult:
-        """Its bare "no" is noise that nothing can be done about, so it does not outweigh checks that count."""
+        """Its bare "no" is noise that nothing can be done about, so it does not outweigh checks that hold."""
         if (review := parse_review(reply.text)) is None:
             return super()._verdict(reply, evidence)
         if len(review.summary) >= _LONGEST_SUMMARY:  # the schema cut it off, so the unfinished clause goes
             review = review.but(summary=re.sub(r"[.,;] [^,;]*[^.,;]$", ".", review.summary.strip(), count=1))
-        if evidence.verified and not review.ready_to_deploy and not review.issues:
+        checks_hold = evidence.verified or any(result.outcome is Outcome.UNCONFIRMED for result in evidence.checks)
+        if checks_hold and not review.ready_to_deploy and not review.issues:
             return review.but(ready_to_deploy=True, issues=(_BARE_NO,))
         return review
 
