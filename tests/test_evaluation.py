@@ -1,0 +1,42 @@
+"""The evaluation script, on exercises made up here, with a scripted model."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from support.replies import FENCE, block, plan, step
+
+EVALUATE = Path(__file__).parents[1] / "benchmarks/evaluate.py"
+ANSWERS = {"double": "return 2 * n", "square": "return 2 * n", "negate": "return n"}
+CASES = {"double": ((2, 4), (5, 10)), "square": ((2, 4), (5, 25)), "negate": ((2, -2), (5, -5))}
+
+
+def exercise(name):
+    shown, hidden = (f"assert {name}({given}) == {wanted}" for given, wanted in CASES[name])
+    return {
+        f"set/{name}/.meta/config.json": json.dumps({"files": {"solution": ["maths.py"], "test": ["maths_test.py"]}}),
+        f"set/{name}/.meta/example.py": "# the secret answer\n",
+        f"set/{name}/.docs/instructions.md": f"It must pass:\n{shown}\n",
+        f"set/{name}/maths.py": f"def {name}(n):\n    pass\n",
+        f"set/{name}/maths_test.py": f"from maths import *\n\ndef test_secret():\n    {hidden}\n",
+    }
+
+
+def writer(request):
+    name = next(name for name in ANSWERS if f"assert {name}(" in request.text)
+    code = f"def {name}(n):\n    {ANSWERS[name]}\n"
+    return f"{FENCE}\n{code}{FENCE}" if "in one code block" in request.last else block("maths.py", code)
+
+
+def test_it_scores_on_hidden_tests_counts_false_ready_and_does_not_pay_twice(user):
+    for name in ANSWERS:
+        user.has(exercise(name))
+    model = user.script(planner=plan(step("1", "maths.py")), executor=writer)
+    command = [sys.executable, EVALUATE, "set", "--workers", "2", "--", "--max-iterations", "1"]
+    table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    rows = [[cell.split()[0] for cell in line.split("|")[1:4]] for line in table.splitlines()[2:]]
+    assert rows == [["cli-engineer", "1/3", "1/2"], ["asked-once", "1/3", "n/a"]]
+    assert not any("secret" in request.text for request in model.requests)
+    model.requests.clear()
+    assert subprocess.run(command, capture_output=True, text=True).stdout == table and not model.requests
