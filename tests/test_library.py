@@ -19,12 +19,18 @@ import cli_engineer
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SERVER = """
 from mcp.server import MCPServer
+from mcp.types import EmbeddedResource, TextResourceContents
 server = MCPServer("sums")
 
 @server.tool()
 def divide(a: int, b: int) -> float:
     "Divide a by b."
     return a / b
+
+@server.tool(structured_output=False)
+def table() -> EmbeddedResource:
+    "The times table."
+    return EmbeddedResource(type="resource", resource=TextResourceContents(uri="sums://table", text="7 x 8 = 56"))
 
 server.run()
 """
@@ -53,12 +59,14 @@ def test_bad_input_to_the_library_is_a_usage_error(user):
 
 def test_a_real_mcp_server_adds_its_tools(user):
     user.has({"server.py": SERVER})
-    model = user.script(planner=ONE, executor=[call("sums_divide", a=6, b=4), call("sums_divide", a=1, b=0), WHOLE])
+    calls = [call("sums_divide", a=6, b=4), call("sums_divide", a=1, b=0), call("sums_table")]
+    model = user.script(planner=ONE, executor=[*calls, WHOLE])
     assert cli_engineer.run("build it", mcp={"sums": {"command": sys.executable, "args": ["server.py"]}}).files == (
         "a.py",
     )
-    first, second, third = model.asked("executor")
+    first, second, third, fourth = model.asked("executor")
     assert "Divide a by b." in first.text and second.last.endswith("1.5") and "Error:" in third.last
+    assert fourth.last.endswith("7 x 8 = 56")
     with pytest.raises(cli_engineer.UsageError, match="`broken` did not start"):
         cli_engineer.run("build it", mcp={"broken": {"command": "false"}})
 

@@ -17,6 +17,11 @@ from cli_engineer.secrets import MODEL_KEY
 
 OWN_KEY = "own-key-0123456789"
 LOOKS = Reply("Looking.", call("list_files", path=".").calls, reasoning="Let me think.")
+OFF_SCHEMA = [
+    {"type": "message_start", "message": {"usage": {"input_tokens": 1}}},
+    {"type": "message_delta", "delta": {"stop_reason": "schema_enforcement_failed"}, "usage": {"output_tokens": 1}},
+    {"type": "message_stop"},
+]
 
 
 @pytest.fixture
@@ -109,6 +114,7 @@ def test_anthropic_caches_and_returns_thinking_blocks_in_place(run_on, service):
     [
         ("anthropic:c", "ANTHROPIC_API_KEY", Reply("x", unfinished=True)),
         ("anthropic:c", "ANTHROPIC_API_KEY", Reply(events=[{"type": "error", "error": {"type": "overloaded_error"}}])),
+        ("anthropic:c", "ANTHROPIC_API_KEY", Reply(events=OFF_SCHEMA)),
         ("anthropic:c", "ANTHROPIC_API_KEY", error(529, type="overloaded_error")),
         ("openai:g", None, Reply("x", unfinished=True)),
         ("openai:g", None, Reply(events=[{"type": "error", "code": "server_error", "message": "x"}])),

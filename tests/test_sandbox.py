@@ -137,6 +137,12 @@ def test_an_install_leaves_the_packages_of_the_users_python_in_reach(user):
     assert f"{user.cwd}/.venv\n[exit code 0]" in told(user, line, "--allow-network")
 
 
+def test_go_gets_a_store_that_it_can_write_once_installs_are_allowed(user):
+    line = 'mkdir -p "${GOPATH:?}/pkg/sumdb" "${GOMODCACHE:?}/cache"'
+    assert "[exit code 0]" not in told(user, line)
+    assert "[exit code 0]" in told(user, line, "--allow-network")
+
+
 def test_settings_can_open_a_further_path(user, sandbox):
     (data := user.cwd.parent / "data").mkdir()
     user.sets(CLI_ENGINEER_WRITABLE=str(data))
