@@ -1,10 +1,7 @@
 """diff, undo, replay, runs, show and prune, and run folders from earlier releases."""
 
-import json
 import os
-import shutil
 import time
-from pathlib import Path
 
 import pytest
 from support.replies import ONE, WHOLE, block, call, command, delete, edit, reject, writing
@@ -126,32 +123,6 @@ def test_runs_lists_and_prune_spares_the_only_copy_of_a_project(user):
     assert "fits several" in user.types("show", "small-thing").err
     user.types("prune", "--keep", "1")
     assert sorted(user.cwd.glob("artifacts/*")) == sorted([built, latest])
-
-
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("fixtures/format-*")), ids=lambda path: path.name)
-def stored(user, request):
-    """A run folder that a release wrote. Never change one; add another when the format changes."""
-    shutil.copytree(request.param, user.cwd / "artifacts")
-    for file in user.cwd.glob("artifacts/*/files/*"):
-        file.chmod(0o644)  # a checkout gives it whatever the umask says
-    return next(user.cwd.glob("artifacts/2*"))
-
-
-def test_a_run_folder_from_any_release_opens(user, stored):
-    shown = user.types("show", "--json").json
-    assert (shown["status"], shown["iterations"], set(shown["matches"].values())) == ("ready", 2, {True})
-    assert "+++ b/" in user.types("diff").out and user.types("report").code == 0
-    assert "cli-engineer trust" in user.types("replay").err
-    user.types("trust", stored.name)
-    assert "replay matches" in user.types("replay", stored.name).out
-
-
-@pytest.mark.parametrize("name", ["events.jsonl", "manifest.json"])
-def test_a_newer_format_is_refused_clearly(user, stored, name):
-    first, newline, rest = (stored / name).read_text().partition("\n" if name.endswith("l") else "\0")
-    (stored / name).write_text(json.dumps({**json.loads(first), "version": 99}) + newline + rest)
-    out = user.types("show")
-    assert out.code == 2 and "Upgrade" in out.err
 
 
 def test_a_renamed_folder_is_recorded_and_undone(user):

@@ -1,0 +1,119 @@
+"""What release 0.1.0 stored still opens and carries on. Never change a fixture; add one when a format changes."""
+
+import hashlib
+import io
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from support.replies import GOOD, ONE, TEST, WHOLE, block, call, edit, own_step
+
+FIXTURES = Path(__file__).parent / "fixtures"
+WHERE_IT_WAS_WRITTEN = b"/project"
+
+
+@pytest.fixture
+def stored(user):
+    """Lays a fixture out in the user's folder, as if the release had written it there."""
+
+    def lay_out(name):
+        source = FIXTURES / "format-1-in-progress" / name
+        shutil.copytree(source / "config", Path.home() / ".config/cli-engineer")
+        shutil.copytree(source / "project", user.cwd, dirs_exist_ok=True)
+        for file in [path for path in user.cwd.rglob("*") if path.is_file()]:
+            file.chmod(0o644)  # a checkout gives it whatever the umask says
+            if file.suffix in (".json", ".jsonl"):
+                file.write_bytes(file.read_bytes().replace(WHERE_IT_WAS_WRITTEN, os.fsencode(user.cwd)))
+        for journal in user.cwd.glob("artifacts/*/events.jsonl"):
+            journal.with_name("objects").mkdir(exist_ok=True)  # git keeps no empty folder
+
+    return lay_out
+
+
+@pytest.fixture
+def finished_run(user):
+    shutil.copytree(FIXTURES / "format-1", user.cwd / "artifacts")
+    for file in user.cwd.glob("artifacts/*/files/*"):
+        file.chmod(0o644)
+    return next(user.cwd.glob("artifacts/2*"))
+
+
+def test_a_finished_run_shows_diffs_reports_and_replays(user, finished_run):
+    shown = user.types("show", "--json").json
+    assert (shown["status"], shown["iterations"]) == ("ready", 2)
+    assert set(shown["matches"].values()) == {True}
+    assert "+++ b/" in user.types("diff").out
+    assert user.types("report").code == 0
+    assert "cli-engineer trust" in user.types("replay").err
+    user.types("trust", finished_run.name)
+    assert "replay matches" in user.types("replay", finished_run.name).out
+
+
+def test_a_finished_run_is_undone_and_still_shows_its_diff(user, finished_run):
+    before = user.types("diff").out
+    assert user.types("undo").code == 0
+    assert not list(finished_run.glob("files/*"))
+    assert user.types("diff").out == before
+
+
+@pytest.mark.parametrize("name", ["events.jsonl", "manifest.json"])
+def test_a_newer_format_is_refused_clearly(user, finished_run, name):
+    first, newline, rest = (finished_run / name).read_text().partition("\n" if name.endswith("l") else "\0")
+    (finished_run / name).write_text(json.dumps({**json.loads(first), "version": 99}) + newline + rest)
+    out = user.types("show")
+    assert out.code == 2 and "Upgrade" in out.err
+
+
+def test_a_killed_run_resumes_without_repeating_a_call_or_a_command(user, stored):
+    stored("killed-run")
+    assert user.types("runs", "--json").json[0]["status"] == "unfinished"
+    model = user.script(executor=block("notes.md", "It adds.\n"))
+    out = user.types("resume", "--json")
+    assert (out.verdict, out.json["iterations"]) == ((0, True), 2)
+    assert [request.body["model"] for request in model.requests] == ["executor", "reviewer"]
+    assert (user.reads("calc.py"), user.reads("made.txt")) == (GOOD, "made\n")
+    assert user.reads("check.log") == "ran\n" * 3
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_killed_run_is_undone(user, stored, resumed):
+    stored("killed-run")
+    if resumed:
+        user.script(executor=block("notes.md", "It adds.\n"))
+        assert user.types("resume").code == 0
+    assert user.types("undo").code == 0
+    left = {path.name: path.read_text() for path in user.cwd.iterdir() if path.is_file()}
+    assert left == {"calc.py": "def add(a, b):\n    return a - b\n", "old.txt": "old\n"}
+
+
+def test_a_saved_plan_is_carried_out_without_a_planner(user, stored):
+    stored("saved-plan")
+    replies = {"code": block("calc.py", GOOD), "tests": block("test_calc.py", TEST)}
+    model = user.script(executor=lambda request: replies[own_step(request)])
+    out = user.types("run", "--plan", next(user.cwd.glob("artifacts/*/plan.json")), "--json")
+    assert (out.verdict, out.json["files"]) == ((0, True), ["calc.py", "test_calc.py"])
+    assert "build a calculator module" in model.requests[0].text
+
+
+def test_a_chat_keeps_its_memory_and_its_project(user, stored, monkeypatch):
+    stored("chat")
+    follow_up = [call("start_run", request="make it two"), edit("a.py", ("x = 1", "x = 2")), "Changed."]
+    model = user.script(planner=ONE, executor=follow_up)
+    monkeypatch.setattr(sys, "stdin", io.StringIO("make it two\n"))
+    assert "Changed." in user.types("chat").out
+    assert "I like semicolons" in model.requests[0].text
+    assert [path.read_text() for path in user.cwd.glob("artifacts/*/files/a.py")] == ["x = 2\n"]
+
+
+def test_a_half_done_batch_does_only_what_is_left(user, stored):
+    stored("batch")
+    name_here = "batch-tasks-" + hashlib.sha256(os.fsencode(user.cwd / "tasks.jsonl")).hexdigest()[:6]
+    next(user.cwd.glob("artifacts/batch-*")).rename(user.cwd / "artifacts" / name_here)
+    model = user.script(planner=ONE, executor=WHOLE)
+    out = user.types("batch", "tasks.jsonl", "--json", "--workers", "1", "--max-tokens", "100000")
+    assert [row["status"] for row in out.json["results"]] == ["ready"] * 3
+    assert [request.body["model"] for request in model.requests] == ["reviewer", "planner", "executor", "reviewer"]
+    assert out.json["usage"]["calls"] == 9
