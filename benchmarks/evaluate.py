@@ -24,15 +24,15 @@ from pathlib import Path
 import aider_rival
 from exercises import Exercise, lay, load, sample
 
-from cli_engineer.bus import EventBus
 from cli_engineer.config import sources
 from cli_engineer.config.settings import Settings
-from cli_engineer.domain.messages import Options, Request, Role
-from cli_engineer.domain.usage import Usage
+from cli_engineer.core.bus import EventBus
+from cli_engineer.core.records.messages import Options, Request, Role
+from cli_engineer.core.records.usage import Usage
 from cli_engineer.models.pool import ModelPool
-from cli_engineer.runner.wiring import open_shell
 from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.trace import tree
+from cli_engineer.runs.views.trace import tree
+from cli_engineer.wiring import open_shell
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.sandbox import backends
 from cli_engineer.workspace.syntax import syntax_error

@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cli_engineer.api import open_chat, run
-    from cli_engineer.domain.plan import Category, Plan, Step
-    from cli_engineer.domain.result import Result, Status
+    from cli_engineer.agent.tools.tool import tool
+    from cli_engineer.core.records.plan import Category, Plan, Step
+    from cli_engineer.core.records.result import Result, Status
     from cli_engineer.errors import EngineerError, UsageError
-    from cli_engineer.tools.tool import tool
+    from cli_engineer.frontends.library import open_chat, run
 
 __version__ = "0.1.0"
 __all__ = ["Category", "EngineerError", "Plan", "Result", "Status", "Step", "UsageError", "open_chat", "run", "tool"]
-_HOMES = ("errors", "domain.plan", "domain.result", "api")
+_HOMES = ("errors", "core.records.plan", "core.records.result", "frontends.library")
 
 
 def __getattr__(name: str) -> object:

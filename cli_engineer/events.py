@@ -2,15 +2,15 @@
 
 from typing import Literal, get_args
 
-from cli_engineer.domain.checks import Check, CheckResult, Evidence
-from cli_engineer.domain.files import Change, FileStates, Rejection, Sight
-from cli_engineer.domain.messages import Json, Profile, Reply, Role, ToolCall
-from cli_engineer.domain.plan import Plan, Step, StepResult
-from cli_engineer.domain.record import Record
-from cli_engineer.domain.result import Attempt, Result
-from cli_engineer.domain.review import ReviewResult
-from cli_engineer.domain.task import Task
-from cli_engineer.domain.usage import Usage
+from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.checks import Check, CheckResult, Evidence
+from cli_engineer.core.records.files import Change, FileStates, Rejection, Sight
+from cli_engineer.core.records.messages import Json, Profile, Reply, Role, ToolCall
+from cli_engineer.core.records.plan import Plan, Step, StepResult
+from cli_engineer.core.records.result import Attempt, Result
+from cli_engineer.core.records.review import ReviewResult
+from cli_engineer.core.records.task import Task
+from cli_engineer.core.records.usage import Usage
 
 FORMAT_VERSION = 1
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.bus import Span
-from cli_engineer.domain.result import Attempt, IterationContext
+from cli_engineer.core.bus import Span
+from cli_engineer.core.records.result import Attempt, IterationContext
+from cli_engineer.core.text import counted, fingerprint
 from cli_engineer.errors import Stopped
 from cli_engineer.events import IterationCompleted, IterationStarted
-from cli_engineer.evidence.verifier import Verifier
-from cli_engineer.executor import Executor
-from cli_engineer.planner import Planner
-from cli_engineer.reviewer import Reviewer
-from cli_engineer.text import counted, fingerprint
+from cli_engineer.stages.executor import Executor
+from cli_engineer.stages.planner.planner import Planner
+from cli_engineer.stages.reviewer.reviewer import Reviewer
+from cli_engineer.verify.verifier import Verifier
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from typer.main import get_command
 
-from cli_engineer.cli.app import app
 from cli_engineer.config.settings import Settings
 from cli_engineer.config.trust import GUARDED
 from cli_engineer.events import EVENT_TYPES, BaseEvent
+from cli_engineer.frontends.cli.app import app
 from cli_engineer.models.providers import PROVIDERS
 
 Rows = list[list[str]]

@@ -8,11 +8,11 @@ import pytest
 from support.replies import block, delete, edit, hunks
 
 from cli_engineer.artifacts.blocks import parse
+from cli_engineer.artifacts.files_seen import Sights
 from cli_engineer.artifacts.manager import ArtifactManager, Author
-from cli_engineer.artifacts.sights import Sights
-from cli_engineer.artifacts.vetting import Vetting
-from cli_engineer.bus import EventBus
-from cli_engineer.secrets import Secrets
+from cli_engineer.artifacts.validation import Vetting
+from cli_engineer.core.bus import EventBus
+from cli_engineer.core.secrets import Secrets
 from cli_engineer.workspace.files import Workspace
 
 TWENTY = "".join(f"def f{n}():\n    return {n}\n\n\n" for n in range(20))

@@ -7,8 +7,8 @@ from support.replies import FENCE, block, delete
 from support.wire import delta
 
 from cli_engineer.artifacts.blocks import Action, only_fence, parse
-from cli_engineer.models.chat_api import Draft
-from cli_engineer.models.model import Listener
+from cli_engineer.models.adapters.chat_completions import Draft
+from cli_engineer.models.adapters.protocol import Listener
 
 README = f"{FENCE}sh\nmake\n{FENCE}\nThen:\n{FENCE}sh\nmake test\n{FENCE}\n"
 OWN_TAGS = 'USAGE = "p <path>"\nEND = "</artifact>"\nv = a[b[0]]>1\nT = "<think>x</think> &amp;"\n'

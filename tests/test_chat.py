@@ -15,7 +15,7 @@ from support.replies import ONE, WHOLE, block, call, command, edit, plan, step, 
 from support.service import Reply
 
 import cli_engineer
-from cli_engineer.cli.dashboard import Dashboard
+from cli_engineer.frontends.cli.dashboard import Dashboard
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from support.replies import GOOD, ONE, TEST, WHOLE, block, call
 from typer.main import get_command
 
 import cli_engineer
-from cli_engineer.batch.tasks import read_tasks
-from cli_engineer.cli.app import app, with_command
 from cli_engineer.config.settings import Settings
 from cli_engineer.config.sources import read_table
+from cli_engineer.frontends.cli.app import app, with_command
+from cli_engineer.runs.batch.tasks import read_tasks
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "artifacts/README.md"]

@@ -4,8 +4,8 @@ import pytest
 from support.replies import APPROVE, BAD, FIX, GOOD, TEST, block, command, edit, reject, writing
 from support.service import error
 
-from cli_engineer.domain.task import Kind, Task
-from cli_engineer.evidence.tampering import may_change_tests
+from cli_engineer.core.records.task import Kind, Task
+from cli_engineer.verify.tampering import may_change_tests
 
 ONCE = ("--max-iterations", "1")
 

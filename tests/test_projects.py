@@ -7,7 +7,7 @@ import pytest
 from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, block, call, command, edit, own_step, plan, step, writing
 from support.service import error
 
-from cli_engineer.evidence import verifier
+from cli_engineer.verify import verifier
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.syntax import definitions
 

@@ -8,12 +8,12 @@ from support.wire import binding, delta
 
 from cli_engineer.config.credentials import Credentials
 from cli_engineer.config.settings import Price, Settings
-from cli_engineer.domain.usage import Usage
+from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.secrets import MODEL_KEY
 from cli_engineer.models.faults import Cause, classify
 from cli_engineer.models.local.catalogue import GB, suited
-from cli_engineer.models.prices import Tariff
+from cli_engineer.models.pricing import Tariff
 from cli_engineer.models.providers import PROVIDERS, Endpoint, choose
-from cli_engineer.secrets import MODEL_KEY
 
 OWN_KEY = "own-key-0123456789"
 LOOKS = Reply("Looking.", call("list_files", path=".").calls, reasoning="Let me think.")

@@ -3,13 +3,13 @@
 import pytest
 from support.replies import APPROVE, FENCE, plan, reject, step
 
-from cli_engineer.bus import EventBus
+from cli_engineer.core.bus import EventBus
+from cli_engineer.core.secrets import Secrets
 from cli_engineer.errors import Refusal, StorageError
-from cli_engineer.evidence.examples import examples
-from cli_engineer.interpreter import Interpreter
-from cli_engineer.planner import parse_plan
-from cli_engineer.reviewer import parse_review
-from cli_engineer.secrets import Secrets
+from cli_engineer.stages.interpreter import Interpreter
+from cli_engineer.stages.planner.planner import parse_plan
+from cli_engineer.stages.reviewer.reviewer import parse_review
+from cli_engineer.verify.examples import examples
 
 
 @pytest.mark.parametrize(

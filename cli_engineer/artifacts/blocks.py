@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cli_engineer.text import without_thinking
+from cli_engineer.core.text import without_thinking
 
 _ATTRIBUTE = r"""([\w-]+)\s*=\s*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s"'>]+))"""
 _TAG = rf"<artifact(?P<attributes>(?:\s+{_ATTRIBUTE})+)\s*(?P<empty>/?)>"

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.domain.files import Change, Version
+from cli_engineer.core.records.files import Change, Version
 from cli_engineer.workspace.textfile import bare_lines
 
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")  # to git, only a line feed ends a line

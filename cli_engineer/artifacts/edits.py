@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from cli_engineer.core.text import listed
 from cli_engineer.errors import Refusal
-from cli_engineer.text import listed
 from cli_engineer.workspace.textfile import bare_lines, split_lines
 
 _SEARCH, _DIVIDER, _REPLACE = (re.compile(rf"{mark}\s*") for mark in (r"<{5,9} ?SEARCH", r"={7}", r">{5,9} ?REPLACE"))

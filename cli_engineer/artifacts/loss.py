@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
+from cli_engineer.core.text import counted, listed
 from cli_engineer.errors import Refusal
-from cli_engineer.text import counted, listed
 from cli_engineer.workspace.syntax import definitions
 
 _COMMENT = r"(?:#|//|/\*|<!--|--|;|%|\{/\*|\[|\(|\.\.\.|…)"

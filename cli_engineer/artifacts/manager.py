@@ -10,12 +10,12 @@ from itertools import pairwise
 from pathlib import Path
 
 from cli_engineer.artifacts.manifest import ArtifactManifest
-from cli_engineer.bus import Span
-from cli_engineer.domain.files import Change, FileStates, Version
-from cli_engineer.domain.task import is_documentation
+from cli_engineer.core.bus import Span
+from cli_engineer.core.records.files import Change, FileStates, Version
+from cli_engineer.core.records.task import is_documentation
+from cli_engineer.core.storage import ObjectStore, replacing, write_atomically, writing
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ArtifactCreated, ArtifactDeleted, ArtifactEvent, ArtifactUpdated
-from cli_engineer.storage import ObjectStore, replacing, write_atomically, writing
 from cli_engineer.workspace.files import Workspace, is_machine_made
 from cli_engineer.workspace.syntax import has_grammar
 from cli_engineer.workspace.textfile import TextFile

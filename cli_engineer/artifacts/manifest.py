@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
 
-from cli_engineer.domain.record import Record
+from cli_engineer.core.records.base import Record
 from cli_engineer.events import FORMAT_VERSION, ArtifactEvent
 
 _TYPES = {

@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cli_engineer.artifacts.manager import ArtifactManager, Author
-from cli_engineer.bus import Span
-from cli_engineer.domain.files import Change, FileStates, Version
-from cli_engineer.domain.record import Record
+from cli_engineer.core.bus import Span
+from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.files import Change, FileStates, Version
+from cli_engineer.core.text import listed
 from cli_engineer.events import SnapshotTaken
-from cli_engineer.text import listed
 
 LARGEST_KEPT = 10_000_000
 MOST_KEPT = 200_000_000

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cli_engineer.secrets import Secrets
-from cli_engineer.storage import read_document
+from cli_engineer.core.secrets import Secrets
+from cli_engineer.core.storage import read_document
 
 
 def read_dotenv(folder: Path) -> dict[str, str]:

@@ -7,9 +7,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_validator
 
-from cli_engineer.domain.messages import Json, Role
-from cli_engineer.domain.plan import Names
-from cli_engineer.domain.record import Record, explain
+from cli_engineer.core.records.base import Record, explain
+from cli_engineer.core.records.messages import Json, Role
+from cli_engineer.core.records.plan import Names
 from cli_engineer.errors import UsageError
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from cli_engineer.config import trust
 from cli_engineer.config.credentials import Credentials
 from cli_engineer.config.settings import Settings, validated
-from cli_engineer.domain.messages import Json
+from cli_engineer.core.records.messages import Json
+from cli_engineer.core.storage import read_document, user_folder
 from cli_engineer.errors import UsageError
-from cli_engineer.storage import read_document, user_folder
 
 _PREFIX = "CLI_ENGINEER_"
 _HEADER = re.compile(r"""^\s*\[?\s*["']?cli[-_]engineer\b""", re.MULTILINE)

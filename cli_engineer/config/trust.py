@@ -7,8 +7,8 @@ import json
 from pathlib import Path
 
 from cli_engineer.config.settings import Settings
-from cli_engineer.domain.messages import Json
-from cli_engineer.storage import digest, user_folder, write_atomically
+from cli_engineer.core.records.messages import Json
+from cli_engineer.core.storage import digest, user_folder, write_atomically
 
 GUARDED = frozenset({
     "base_url", "prices", "check", "sandbox", "no_sandbox", "allow_network", "allow_git", "writable", "pass_env",

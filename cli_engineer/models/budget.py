@@ -10,10 +10,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from cli_engineer.domain.record import Record
-from cli_engineer.domain.usage import Usage
+from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.storage import write_atomically
 from cli_engineer.errors import BudgetSpent
-from cli_engineer.storage import write_atomically
 
 _SHORTEST_REPLY, _USUAL_REPLY, _LONG_REPLY = 200, 4_000, 32_000
 _LONGEST_CALL = 600  # seconds; a claim older than this may be a dead worker's, so nobody waits for it

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from typing import assert_never
 
 from cli_engineer.config.settings import Settings
-from cli_engineer.domain.messages import Json, Profile
+from cli_engineer.core.records.messages import Json, Profile
+from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
-from cli_engineer.models.anthropic_api import AnthropicModel
-from cli_engineer.models.chat_api import ChatModel
-from cli_engineer.models.model import Model
-from cli_engineer.models.prices import Tariff
+from cli_engineer.models.adapters.anthropic_messages import AnthropicModel
+from cli_engineer.models.adapters.chat_completions import ChatModel
+from cli_engineer.models.adapters.protocol import Model
+from cli_engineer.models.adapters.responses import ResponsesModel
+from cli_engineer.models.adapters.text_tools import TextTools
+from cli_engineer.models.adapters.transport import Transport
+from cli_engineer.models.pricing import Tariff
 from cli_engineer.models.providers import PROVIDERS, Api, Endpoint
-from cli_engineer.models.responses_api import ResponsesModel
-from cli_engineer.models.text_tools import TextTools
-from cli_engineer.models.transport import Transport
-from cli_engineer.text import listed
 
 _SMALL_BELOW = 4_000_000_000  # parameters
 _WORKING_WINDOW = 200_000  # beyond this prices rise and attention fades, so a larger window has to be asked for

@@ -7,8 +7,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
-from cli_engineer.domain.usage import Usage
-from cli_engineer.text import one_line
+from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.text import one_line
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceeds the context window|prompt is too long|exceeds? context limit|request_too_large"

@@ -8,18 +8,18 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Protocol
 
-from cli_engineer.bus import Span
 from cli_engineer.config.settings import Settings
-from cli_engineer.domain.messages import Profile, Reply, Request, Role
-from cli_engineer.domain.usage import Usage
+from cli_engineer.core.bus import Span
+from cli_engineer.core.records.messages import Profile, Reply, Request, Role
+from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.text import size, well_formed
 from cli_engineer.errors import ServiceError
 from cli_engineer.events import ApiCallCompleted, ApiCallRetried, ApiCallStarted, TextStreamed
+from cli_engineer.models.adapters.protocol import Answer, Listener
 from cli_engineer.models.budget import Budget
 from cli_engineer.models.connection import Connection
 from cli_engineer.models.faults import Cause, Fault
-from cli_engineer.models.model import Answer, Listener
 from cli_engineer.models.tokens import count_tokens
-from cli_engineer.text import size, well_formed
 
 THEN_RESUME = ", then run `cli-engineer resume`"
 _LONGEST_WAIT = 900

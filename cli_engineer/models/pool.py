@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from cli_engineer.config.sources import Configuration
-from cli_engineer.domain.messages import Role
-from cli_engineer.domain.usage import Usage
+from cli_engineer.core.records.messages import Role
+from cli_engineer.core.records.usage import Usage
 from cli_engineer.errors import UsageError
 from cli_engineer.models.budget import Budget, Ledger
 from cli_engineer.models.connection import Connection, connect

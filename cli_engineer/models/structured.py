@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
-from cli_engineer.domain.messages import Json
-from cli_engineer.text import without_thinking
+from cli_engineer.core.records.messages import Json
+from cli_engineer.core.text import without_thinking
 
 TEXT: Json = {"type": "string"}
 _MOST_TRIES = 200

@@ -11,13 +11,13 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 
-from cli_engineer.domain.messages import Json
-from cli_engineer.domain.task import Task
+from cli_engineer.core.records.messages import Json
+from cli_engineer.core.records.task import Task
+from cli_engineer.core.storage import exclusive, write_atomically
+from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
 from cli_engineer.events import Event, PlanCreated, ReviewCompleted, TaskStarted
 from cli_engineer.runs import journal
-from cli_engineer.storage import exclusive, write_atomically
-from cli_engineer.text import listed
 
 
 @dataclass(frozen=True)

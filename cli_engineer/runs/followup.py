@@ -1,9 +1,9 @@
 """What a later request needs to know about the run that it follows up."""
 
+from cli_engineer.core.text import clip, listed
 from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.overview import Overview
-from cli_engineer.runs.vouching import require_trust
-from cli_engineer.text import clip, listed
+from cli_engineer.runs.trust import require_trust
+from cli_engineer.runs.views.overview import Overview
 
 
 def history_after(folder: RunFolder) -> str:

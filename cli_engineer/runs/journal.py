@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from cli_engineer.domain.record import explain
+from cli_engineer.core.records.base import explain
+from cli_engineer.core.storage import replacing, writing
 from cli_engineer.errors import UsageError
 from cli_engineer.events import EVENT_TYPES, FORMAT_VERSION, ApiCallCompleted, BlocksChecked, Event, ToolStarted
-from cli_engineer.storage import replacing, writing
 
 
 def read(path: Path, only: Collection[type[Event]] = ()) -> list[Event]:

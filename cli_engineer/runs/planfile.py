@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from cli_engineer.domain.plan import Plan
-from cli_engineer.domain.record import explain, explain_json
-from cli_engineer.domain.task import Task
+from cli_engineer.core.records.base import explain, explain_json
+from cli_engineer.core.records.plan import Plan
+from cli_engineer.core.records.task import Task
+from cli_engineer.core.storage import read_document
 from cli_engineer.errors import UsageError
-from cli_engineer.storage import read_document
 
 
 class _PlanFile(Plan):

@@ -1,13 +1,13 @@
 """Puts back what a run changed, and nothing else."""
 
 from cli_engineer.artifacts.manager import ArtifactManager, Author
-from cli_engineer.bus import EventBus
-from cli_engineer.domain.files import Change
+from cli_engineer.core.bus import EventBus
+from cli_engineer.core.records.files import Change
+from cli_engineer.core.text import listed
 from cli_engineer.errors import Stopped
 from cli_engineer.events import TaskUndone
 from cli_engineer.runs.folder import RunFolder, lock_workspace
-from cli_engineer.runs.vouching import require_trust
-from cli_engineer.text import listed
+from cli_engineer.runs.trust import require_trust
 from cli_engineer.workspace.files import Workspace
 
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cli_engineer.bus import Span
 from cli_engineer.config.settings import Settings
+from cli_engineer.core.bus import Span
+from cli_engineer.core.text import one_line
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ApprovalAnswered
-from cli_engineer.text import one_line
 
 Approver = Callable[[str], bool]
 

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from cli_engineer.toolchains.testfiles import is_test
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import top_of
 from cli_engineer.workspace.syntax import has_grammar
-from cli_engineer.workspace.testfiles import is_test
 
 _FRAMEWORKS = {
     "pytest": r"import pytest|^def test_",

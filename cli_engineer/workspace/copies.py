@@ -4,8 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from cli_engineer.secrets import is_secret_file
-from cli_engineer.storage import writing
+from cli_engineer.core.secrets import is_secret_file
+from cli_engineer.core.storage import writing
 from cli_engineer.workspace.files import DEPENDENCY_FOLDERS, LARGEST_FILE, is_generated_folder, is_run_folder
 
 

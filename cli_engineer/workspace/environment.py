@@ -10,8 +10,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from cli_engineer.secrets import is_secret_name
-from cli_engineer.storage import digest, user_folder, write_atomically
+from cli_engineer.core.secrets import is_secret_name
+from cli_engineer.core.storage import digest, user_folder, write_atomically
 
 _OURS_ALONE = ("CLI_ENGINEER_", "OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "PYTEST_", "PYTHONHOME", "GIT_DIR")
 _QUIET = {"CI": "true", "NO_COLOR": "1", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}

@@ -9,11 +9,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from cli_engineer.domain.files import Sight, Version
+from cli_engineer.core.records.files import Sight, Version
+from cli_engineer.core.secrets import Secrets, is_secret_file
+from cli_engineer.core.storage import digest
+from cli_engineer.core.text import listed, size
 from cli_engineer.errors import Refusal
-from cli_engineer.secrets import Secrets, is_secret_file
-from cli_engineer.storage import digest
-from cli_engineer.text import listed, size
 from cli_engineer.workspace.git import Git
 from cli_engineer.workspace.textfile import TextFile, bare_lines
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cli_engineer.core.text import listed, one_line
 from cli_engineer.errors import Refusal
-from cli_engineer.text import listed, one_line
 
 # Programs that a repository names would run outside the sandbox.
 _GIT = ("git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")

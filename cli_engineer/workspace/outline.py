@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
-from cli_engineer.text import counted, size
+from cli_engineer.core.text import counted, size
+from cli_engineer.toolchains.testfiles import is_test
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.syntax import definitions, has_grammar, is_prose
-from cli_engineer.workspace.testfiles import is_test
 
 _COMMON = re.compile(
     "the|and|for|that|this|with|from|into|when|then|than|not|are|was|has|have|its|all|any|but|can|does|should|would"

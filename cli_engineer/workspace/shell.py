@@ -11,14 +11,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cli_engineer.bus import Span
 from cli_engineer.config.settings import Settings
-from cli_engineer.text import printable
+from cli_engineer.core.bus import Span
+from cli_engineer.core.text import printable
 from cli_engineer.workspace.approvals import Gate, Permit
 from cli_engineer.workspace.environment import Environment
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.sandbox.backends import Sandbox
-from cli_engineer.workspace.sandbox.guard import guarding
+from cli_engineer.workspace.sandbox.git_guard import guarding
 from cli_engineer.workspace.sandbox.policy import Policy, policy_for
 
 _SUPERVISOR = [sys.executable, "-I", "-S", str(Path(__file__).parent / "sandbox" / "supervise.py")]

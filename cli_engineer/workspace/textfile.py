@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+from cli_engineer.core.storage import BOMS
 from cli_engineer.errors import Refusal
-from cli_engineer.storage import BOMS
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _DECLARED = re.compile(rb"\A(?:.*\n)?.*?coding[:=]\s*[\"']?([-\w.]+)")

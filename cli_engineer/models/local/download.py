@@ -8,9 +8,9 @@ from pathlib import Path
 import httpx2
 from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, list_repo_files, try_to_load_from_cache
 
+from cli_engineer.core.storage import replacing, user_folder
 from cli_engineer.errors import UsageError
 from cli_engineer.models.local.catalogue import GB, suited
-from cli_engineer.storage import replacing, user_folder
 
 Notice = Callable[[str], None]
 _WEIGHTS = "model.safetensors"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cli_engineer.config.credentials import read_dotenv
-from cli_engineer.secrets import MODEL_KEY, is_secret_file
-from cli_engineer.storage import user_folder
+from cli_engineer.core.secrets import MODEL_KEY, is_secret_file
+from cli_engineer.core.storage import user_folder
 from cli_engineer.workspace.files import is_run_folder
 
 _CREDENTIALS = (

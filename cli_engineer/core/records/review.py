@@ -1,0 +1,47 @@
+"""The reviewer's verdict."""
+
+from enum import StrEnum
+
+from cli_engineer.core.records.base import Record
+
+
+class Severity(StrEnum):
+    CRITICAL = "critical"
+    MAJOR = "major"
+    MINOR = "minor"
+    INFO = "info"
+
+
+class Quality(StrEnum):
+    EXCELLENT = "excellent"
+    GOOD = "good"
+    FAIR = "fair"
+    POOR = "poor"
+
+
+class Issue(Record):
+    severity: Severity = Severity.MAJOR
+    category: str = "general"
+    description: str
+    location: str | None = None
+    suggestion: str | None = None
+
+    @property
+    def blocks(self) -> bool:
+        return self.severity in (Severity.CRITICAL, Severity.MAJOR)
+
+    def __str__(self) -> str:
+        place = f"{self.location}: " if self.location else ""
+        advice = f" Suggestion: {self.suggestion}" if self.suggestion else ""
+        return f"[{self.severity}] {place}{self.description}{advice}"
+
+
+class ReviewResult(Record):
+    ready_to_deploy: bool
+    quality: Quality = Quality.FAIR
+    summary: str = ""
+    issues: tuple[Issue, ...] = ()
+
+    @property
+    def approves(self) -> bool:
+        return self.ready_to_deploy and not any(issue.blocks for issue in self.issues)

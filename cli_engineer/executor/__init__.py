@@ -1,6 +1,0 @@
-"""The Executor: carries out a plan's steps, several at a time."""
-
-from cli_engineer.executor.schedule import Executor
-from cli_engineer.executor.step import StepWork, Workbench
-
-__all__ = ["Executor", "StepWork", "Workbench"]

@@ -1,1 +1,0 @@
-"""Wires the parts together and drives a run from its first event to its result."""

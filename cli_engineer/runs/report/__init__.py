@@ -1,5 +1,0 @@
-"""report.html: one self-contained page about a run, with no script and no request to the network."""
-
-from cli_engineer.runs.report.page import write
-
-__all__ = ["write"]

@@ -1,0 +1,1 @@
+"""Ways of reading a run's events."""

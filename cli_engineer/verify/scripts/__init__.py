@@ -1,0 +1,1 @@
+"""Scripts that the project's own Python runs. They cannot import this package."""
