@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support.replies import GOOD, ONE, TEST, WHOLE, block, call, edit, own_step
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 WHERE_IT_WAS_WRITTEN = b"/project"
 
 

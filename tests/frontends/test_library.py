@@ -16,7 +16,7 @@ from support.service import Reply
 
 import cli_engineer
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 SERVER = """
 from mcp.server import MCPServer
 from mcp.types import EmbeddedResource, TextResourceContents
