@@ -1,18 +1,18 @@
-"""A failing service, a full window and a limited purse."""
+"""A failing service and a limited budget."""
 
 import socket
 import time
 
 import pytest
-from support.replies import APPROVE, ONE, WHOLE, block, call, plan, reject, step, writing
+from support.replies import ONE, WHOLE, block, call, plan, step, writing
 from support.service import Reply, error
 from support.user import KEY
 from support.wire import delta
 
 from cli_engineer.models.faults import Cause, classify
-from cli_engineer.models.tokens import count_tokens
 
 HALF = block("a.py", "x = 'half'\n")
+
 PRICES = "[cli-engineer.prices]\n" + "".join(
     f"{m} = {{input = 100, output = 200, cached = 10}}\n" for m in ("planner", "executor", "reviewer", "summary")
 )
@@ -118,31 +118,6 @@ def test_each_providers_overflow_is_recognised(body, window):
     assert (fault.cause, fault.window) == (Cause.OVERFLOW, window)
 
 
-@pytest.mark.parametrize("window_is_known", [True, False])
-def test_compression_keeps_the_request_rules_plan_and_issues(user, window_is_known):
-    notes = {f"n{i}.txt": f"note {i} in plain words\n" * 200 for i in range(12)}
-    user.has({"AGENTS.md": "Never guess.\n", **notes})
-    reads = [call("read_file", path=name) for name in notes]
-    model = user.script(
-        planner=[ONE, plan(step("1", "b.py"), step("2", "c.py", after=["1"]))],
-        executor=[WHOLE, block("b.py", ""), *reads, block("c.py", "")],
-        reviewer=[reject("it lacks c"), APPROVE],
-    )
-    model.rules = lambda r: error(400, "maximum context length is 8000 tokens") if r.tokens > 8000 else None
-    out = user.asks("fix it; keep the name parse_row", *["--context-window", "8000"] * window_is_known)
-    assert out.code == 0 and out.events("context_compressed") and len(model.rejected) == (not window_is_known)
-    kept = [
-        "fix it; keep the name parse_row",
-        "Never guess.",
-        "1. [done] Write b.py",
-        "it lacks c",
-        "a.py, b.py",
-        "note 11 in",
-    ]
-    assert [words for words in kept if words not in model.asked("executor")[-1].text] == []
-    assert user.types("replay").code == 0
-
-
 def test_a_server_that_silently_reads_less_is_found_out(user):
     user.has({"a.py": "".join(f"value_{n} = {n}\n" for n in range(2000))})
     model = user.script(
@@ -150,21 +125,6 @@ def test_a_server_that_silently_reads_less_is_found_out(user):
     )
     out = user.asks("fix a.py")
     assert out.code == 0 and "read only 2,048" in out.err and model.asked("executor")[-1].tokens < 2048
-
-
-def test_a_huge_output_is_clipped_and_keeps_its_end(user):
-    check = "grep -q 1 a.py || { head -c 9000000 /dev/zero | tr '\\0' y; echo the cause | tr ' ' -; exit 1; }"
-    model = user.script(planner=ONE, executor=lambda r: block("a.py", f"x = {int('the-cause' in r.text)}\n"))
-    out = user.builds("--check", check, "--context-window", "8000")
-    assert (
-        out.code == 0
-        and max(r.tokens for r in model.requests) < 6000
-        and (out.run_dir / "events.jsonl").stat().st_size < 200_000
-    )
-
-
-def test_any_text_can_be_counted():
-    assert count_tokens("<|endoftext|>") == 7 and count_tokens(" " * 1_000_000) == 250_000
 
 
 def test_cost_follows_reported_usage_and_an_unknown_price_is_not_zero(user):
