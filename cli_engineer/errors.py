@@ -1,10 +1,8 @@
-"""Failures, sorted by who can mend them. Each message is one line that says what to do."""
-
-import importlib.util
+"""Failures, sorted by who can fix them. Each message is one line that says what to do."""
 
 
 class EngineerError(Exception):
-    """Base of every error that is meant for a person."""
+    """The base of every error that is meant for a person."""
 
 
 class UsageError(EngineerError):
@@ -12,7 +10,7 @@ class UsageError(EngineerError):
 
 
 class Busy(UsageError):
-    """Another process holds the run or the workspace."""
+    """Another process holds the lock on the run or the workspace."""
 
 
 class ServiceError(EngineerError):
@@ -24,23 +22,12 @@ class StorageError(EngineerError):
 
 
 class Stopped(EngineerError):
-    """A budget, a person or a lack of progress ended the run early."""
+    """The work cannot go on, though nothing is broken: the user refused the plan, for example."""
 
 
 class BudgetSpent(Stopped):
-    """The next call would pass `max_tokens` or `max_cost`."""
+    """The next model call would pass `max_tokens` or `max_cost`."""
 
 
 class Refusal(Exception):
     """Something that the model asked for was not done. The message goes back to the model."""
-
-
-def is_installed(module: str) -> bool:
-    try:
-        return importlib.util.find_spec(module) is not None
-    except ImportError:  # its parent package is missing too
-        return False
-
-
-def missing_extra(extra: str, feature: str) -> UsageError:
-    return UsageError(f"{feature} needs the `{extra}` extra: run `pip install '.[{extra}]'` in the cli-engineer clone.")

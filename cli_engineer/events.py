@@ -1,13 +1,16 @@
-"""Everything that happens in a run. The journal stores these, so fields are only ever added."""
+"""Everything that happens in a run. The journal stores these events, so fields are only ever added."""
 
-from typing import Literal, get_args
+from typing import ClassVar, Literal, get_args
 
-from cli_engineer.core.records.base import Record
-from cli_engineer.core.records.checks import Check, CheckResult, Evidence
-from cli_engineer.core.records.files import Change, FileStates, Rejection, Sight
-from cli_engineer.core.records.messages import Json, Profile, Reply, Role, ToolCall
+from cli_engineer.core.bus import BaseEvent as BaseEvent
+from cli_engineer.core.bus import Notice as Notice
+from cli_engineer.core.records.attempt import Attempt
+from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.checks import Check, CheckResult, Evidence, Phase
+from cli_engineer.core.records.files import Change, FileStates, Origin, Rejection, Sight
+from cli_engineer.core.records.messages import Profile, Reply, Role, ToolCall
 from cli_engineer.core.records.plan import Plan, Step, StepResult
-from cli_engineer.core.records.result import Attempt, Result
+from cli_engineer.core.records.result import Result
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.records.usage import Usage
@@ -15,15 +18,9 @@ from cli_engineer.core.records.usage import Usage
 FORMAT_VERSION = 1
 
 
-class BaseEvent(Record):
-    type: str
-    span: str = ""
-    """A path such as `run/iteration:1/step:2/turn:1/call`, the same each time that the run is driven."""
-    parent: str | None = None
-    time: float = 0
-
-
 class TaskStarted(BaseEvent):
+    """The first event of a run. It holds all that is needed to drive the run again."""
+
     type: Literal["task_started"] = "task_started"
     version: int = FORMAT_VERSION
     task: Task
@@ -32,73 +29,97 @@ class TaskStarted(BaseEvent):
     address: str | None = None
     """OPENAI_BASE_URL as it was set."""
     plans: dict[int, Plan] = {}
-    """Plans that were given rather than made, by iteration."""
+    """The plans that were given rather than made, by iteration."""
+    custom_stages: tuple[str, ...] = ()
+    """The stages that the caller supplied, such as `reviewer`. A resume needs them again."""
 
 
 class TaskResumed(BaseEvent):
+    """Another process has taken the run up, with these settings."""
+
     type: Literal["task_resumed"] = "task_resumed"
     settings: Json
 
 
 class TaskCompleted(BaseEvent):
+    """The run has ended, whether it is ready or not."""
+
     type: Literal["task_completed"] = "task_completed"
     result: Result
 
 
 class TaskUndone(BaseEvent):
+    """The run's changes have been taken back."""
+
     type: Literal["task_undone"] = "task_undone"
 
 
 class ModelsChosen(BaseEvent):
+    """Each role has its model."""
+
     type: Literal["models_chosen"] = "models_chosen"
     profiles: dict[Role, Profile]
 
 
-class Notice(BaseEvent):
-    type: Literal["notice"] = "notice"
-    message: str
-
-
 class IterationStarted(BaseEvent):
+    """A round of planning, executing, verifying and reviewing has begun."""
+
     type: Literal["iteration_started"] = "iteration_started"
     number: int
     limit: int
 
 
 class IterationCompleted(BaseEvent):
+    """A round has ended."""
+
     type: Literal["iteration_completed"] = "iteration_completed"
     attempt: Attempt
 
 
 class IterationRestored(BaseEvent):
+    """A run that is not ready is putting back the files of its best iteration."""
+
     type: Literal["iteration_restored"] = "iteration_restored"
     number: int
     replaced: FileStates
+    """The files as the last iteration left them, which a resume returns to."""
 
 
 class PlanCreated(BaseEvent):
+    """An iteration has its plan."""
+
     type: Literal["plan_created"] = "plan_created"
     plan: Plan
+    iteration: int = 1
 
 
 class StepStarted(BaseEvent):
+    """Work on a step has begun."""
+
     type: Literal["step_started"] = "step_started"
     step: Step
 
 
 class StepCompleted(BaseEvent):
+    """A step is done, has failed, or was skipped."""
+
     type: Literal["step_completed"] = "step_completed"
     result: StepResult
 
 
 class ConversationOpened(BaseEvent):
+    """The first prompt of a conversation. It is stored here once, and not with each call."""
+
     type: Literal["conversation_opened"] = "conversation_opened"
     system: str
     prompt: str
     sights: tuple[Sight, ...] = ()
+    """What the prompt shows of the workspace's files."""
 
 
 class ContextCompressed(BaseEvent):
+    """A conversation neared the model's window, and has started afresh from a summary."""
+
     type: Literal["context_compressed"] = "context_compressed"
     prompt: str
     """Takes the place of the opening prompt and of every turn so far."""
@@ -109,11 +130,15 @@ class ContextCompressed(BaseEvent):
 
 
 class FeedbackGiven(BaseEvent):
+    """The model is being told what was wrong with its reply."""
+
     type: Literal["feedback_given"] = "feedback_given"
     text: str
 
 
 class ApiCallStarted(BaseEvent):
+    """A request is on its way to a model."""
+
     type: Literal["api_call_started"] = "api_call_started"
     role: Role
     model: str
@@ -121,23 +146,31 @@ class ApiCallStarted(BaseEvent):
 
 
 class TextStreamed(BaseEvent):
-    """Not journalled: `api_call_completed` holds the whole reply."""
+    """A piece of a reply has arrived. It is not journalled, since `ApiCallCompleted` holds the whole reply."""
+
+    is_journalled: ClassVar[bool] = False
 
     type: Literal["text_streamed"] = "text_streamed"
     text: str
     is_reasoning: bool = False
+    role: Role = Role.EXECUTOR
 
 
 class ApiCallRetried(BaseEvent):
+    """A model call failed, and its reply was discarded."""
+
     type: Literal["api_call_retried"] = "api_call_retried"
     role: Role
     reason: str
     wait: float
+    """Seconds until the next try."""
     usage: Usage
-    """What the discarded attempt was reported to cost."""
+    """What the discarded reply was reported to cost."""
 
 
 class ApiCallCompleted(BaseEvent):
+    """A model has given a whole reply."""
+
     type: Literal["api_call_completed"] = "api_call_completed"
     role: Role
     model: str
@@ -147,7 +180,7 @@ class ApiCallCompleted(BaseEvent):
 
 
 class BlocksChecked(BaseEvent):
-    """Recorded before any of the changes lands, so that a crash between two files loses neither."""
+    """A reply's blocks were validated. This is recorded before any lands, so a crash between two loses neither."""
 
     type: Literal["blocks_checked"] = "blocks_checked"
     changes: tuple[Change, ...]
@@ -156,39 +189,56 @@ class BlocksChecked(BaseEvent):
 
 
 class ArtifactEvent(BaseEvent, Change):
+    """The base of the three events that tell of a changed file."""
+
     step: str
     iteration: int
+    origin: Origin = Origin.STEP
 
 
 class ArtifactCreated(ArtifactEvent):
+    """A file was made."""
+
     type: Literal["artifact_created"] = "artifact_created"
 
 
 class ArtifactUpdated(ArtifactEvent):
+    """A file's content or mode was changed."""
+
     type: Literal["artifact_updated"] = "artifact_updated"
 
 
 class ArtifactDeleted(ArtifactEvent):
+    """A file was removed."""
+
     type: Literal["artifact_deleted"] = "artifact_deleted"
 
 
 class ToolStarted(BaseEvent):
+    """A tool that the model called is about to run."""
+
     type: Literal["tool_started"] = "tool_started"
     call: ToolCall
 
 
 class ToolCompleted(BaseEvent):
+    """A tool call has its answer, which may be an error."""
+
     type: Literal["tool_completed"] = "tool_completed"
     output: str
     sights: tuple[Sight, ...] = ()
 
 
 class SnapshotTaken(BaseEvent):
+    """The state of the workspace was stored under this hash, so that a command's changes can be told afterwards."""
+
     type: Literal["snapshot_taken"] = "snapshot_taken"
     sha256: str
 
 
 class ApprovalAnswered(BaseEvent):
+    """The user has allowed or refused a command."""
+
     type: Literal["approval_answered"] = "approval_answered"
     topic: str
     command: str
@@ -196,31 +246,45 @@ class ApprovalAnswered(BaseEvent):
 
 
 class CheckStarted(BaseEvent):
+    """A check is about to run."""
+
     type: Literal["check_started"] = "check_started"
     check: Check
+    phase: Phase = Phase.CHECK
 
 
 class CheckCompleted(BaseEvent):
+    """A check has run."""
+
     type: Literal["check_completed"] = "check_completed"
     result: CheckResult
+    phase: Phase = Phase.CHECK
 
 
 class ChecksFound(BaseEvent):
+    """The checks that every iteration must pass are settled: the user's, or else the project's own."""
+
     type: Literal["checks_found"] = "checks_found"
     checks: tuple[Check, ...]
 
 
 class EvidenceWeighed(BaseEvent):
+    """The verifier has judged an iteration's files."""
+
     type: Literal["evidence_weighed"] = "evidence_weighed"
     evidence: Evidence
 
 
 class ReviewCompleted(BaseEvent):
+    """The reviewer has judged an iteration's files."""
+
     type: Literal["review_completed"] = "review_completed"
     review: ReviewResult
 
 
 class ChatRemembered(BaseEvent):
+    """A chat has added to its memory, or replaced all of it."""
+
     type: Literal["chat_remembered"] = "chat_remembered"
     text: str
     replaces_all: bool = False

@@ -1,14 +1,15 @@
 """The AgenticLoop: plan, execute, check, review, and again until the work is ready."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.result import Attempt, IterationContext
+from cli_engineer.core.iteration import IterationContext
+from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.text import counted, fingerprint
 from cli_engineer.errors import Stopped
 from cli_engineer.events import IterationCompleted, IterationStarted
-from cli_engineer.stages.executor import Executor
+from cli_engineer.stages.executor.schedule import Executor
 from cli_engineer.stages.planner.planner import Planner
 from cli_engineer.stages.reviewer.reviewer import Reviewer
 from cli_engineer.verify.verifier import Verifier
@@ -29,7 +30,7 @@ class AgenticLoop:
                 attempt = self._iterate(span.child("iteration", context.number), context)
                 if attempt.ready:
                     return attempt
-                context = replace(context, number=context.number + 1, attempts=(*context.attempts, attempt))
+                context = context.after(attempt)
                 if context.repeats > 1:
                     raise Stopped("No progress: the same files and failures came back after a change of approach.")
         raise Stopped(f"Issues remain after {counted(context.limit, 'iteration')}.")
@@ -37,7 +38,7 @@ class AgenticLoop:
     def _iterate(self, span: Span, context: IterationContext) -> Attempt:
         if finished := span.recorded(IterationCompleted):
             return finished.attempt
-        span.mark(IterationStarted(number=context.number, limit=context.limit))
+        span.emit_once(IterationStarted(number=context.number, limit=context.limit))
         plan = self.planner.plan(span.child("plan"), context, self.verifier.settled)
         self.verifier.await_baseline(plan)
         steps = self.executor.execute(span, context, plan)

@@ -22,7 +22,8 @@ from cli_engineer.core.records.task import Task
 from cli_engineer.loop import AgenticLoop
 from cli_engineer.models.budget import Ledger
 from cli_engineer.models.gateway import Models
-from cli_engineer.stages.executor import Executor, StepWork, Workbench
+from cli_engineer.stages.executor.schedule import Executor
+from cli_engineer.stages.executor.step import StepWork, Workbench
 from cli_engineer.stages.planner.planner import Confirm, Planner
 from cli_engineer.stages.reviewer.reviewer import Reviewer
 from cli_engineer.stages.small.planner import SmallPlanner

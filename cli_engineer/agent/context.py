@@ -6,7 +6,7 @@ from dataclasses import replace
 from cli_engineer.agent import prompts
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.messages import Request, Role, Turn
-from cli_engineer.core.text import clip, share, size, without_thinking
+from cli_engineer.core.text import clip, clip_together, size, without_thinking
 from cli_engineer.errors import Stopped
 from cli_engineer.events import ContextCompressed, ConversationOpened
 from cli_engineer.models.gateway import Models, Overflow
@@ -47,7 +47,7 @@ def summarise(span: Span, models: Models, subject: str, passages: list[str], roo
 
     def build(own_room: int) -> Request:
         system = prompts.render("summary", words=max(room // 8, 50))
-        earlier = clip("\n\n".join(share(passages, max(own_room, 200 * len(passages)))), own_room)
+        earlier = clip("\n\n".join(clip_together(passages, max(own_room, 200 * len(passages)))), own_room)
         return Request(system, f"# The work\n{clip(subject, own_room)}\n\n# The conversation\n{earlier}")
 
     for _ in range(_SHRINKINGS):

@@ -6,11 +6,11 @@ from functools import cached_property
 from cli_engineer.agent import prompts
 from cli_engineer.artifacts.diffs import readable
 from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.files import Sight
 from cli_engineer.core.records.plan import Plan, StepResult
-from cli_engineer.core.records.result import IterationContext
 from cli_engineer.core.records.task import Task
-from cli_engineer.core.text import clip, listed, one_line, share, size
+from cli_engineer.core.text import clip, clip_together, listed, one_line, size
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ConversationOpened
 from cli_engineer.workspace.conventions import conventions
@@ -87,7 +87,7 @@ class Briefing:
     def edits_so_far(self, room: int) -> str:
         """As diffs, since the place that matters may lie beyond the part of a long file that fits."""
         edited = [change for change in self._artifacts.changes if change.before and change.after]
-        return "\n".join(share([readable(change, self._artifacts, context=8) for change in edited], room))
+        return "\n".join(clip_together([readable(change, self._artifacts, context=8) for change in edited], room))
 
     def _files(self, names: Sequence[str], room: int) -> tuple[str, list[Sight]]:
         shown, sights, left_out = [], [], []
@@ -113,7 +113,7 @@ class Briefing:
 
 def failing_output(context: IterationContext, room: int) -> str:
     failing = [result for result in context.previous.evidence.checks if result.blocks] if context.previous else []
-    return "\n".join(share([f"$ {result.check}\n{result.output.strip()}" for result in failing], room))
+    return "\n".join(clip_together([f"$ {result.check}\n{result.output.strip()}" for result in failing], room))
 
 
 def _outline(plan: Plan, results: Sequence[StepResult]) -> str:

@@ -94,7 +94,7 @@ class Conversations:
             if not results and not reaction.objection:
                 return reply
             feedback = headway.feedback(reply, results, reaction)
-            context.add(Turn(reply, tuple(results), feedback and turn.mark(FeedbackGiven(text=feedback)).text))
+            context.add(Turn(reply, tuple(results), feedback and turn.emit_once(FeedbackGiven(text=feedback)).text))
         raise GaveUp(f"It was not finished after {self._max_turns} turns (see `max_turns`).")
 
     def _ask(self, turn: Span, script: Script, context: ContextManager) -> Reply:
@@ -126,7 +126,7 @@ class Conversations:
                     raise Refusal("Not run, because the reply was cut off.")
                 if span.recorded(ToolStarted) and not tool.safe_to_repeat:
                     raise Refusal(INTERRUPTED)
-                span.mark(ToolStarted(call=call))
+                span.emit_once(ToolStarted(call=call))
                 output = tool.run(_arguments(call), Use(span, room))
             except Refusal as refusal:
                 output = Output(f"Error: {refusal}")

@@ -1,1 +1,1 @@
-"""Settings, where they come from, and which of them a file that was only found may set."""
+"""Settings, where they come from, keys, and which settings a file that was only found may set."""

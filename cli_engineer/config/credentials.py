@@ -6,34 +6,44 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cli_engineer.core.documents import read_document
 from cli_engineer.core.secrets import Secrets
-from cli_engineer.core.storage import read_document
 
 
 def read_dotenv(folder: Path) -> dict[str, str]:
-    if not (folder / ".env").is_file():
+    """The variables in the folder's `.env`, taken literally: a `$` in a key expands nothing."""
+    path = folder / ".env"
+    if not path.is_file():
         return {}
     from dotenv.parser import parse_stream
 
-    bindings = parse_stream(io.StringIO(read_document(folder / ".env")))
+    bindings = parse_stream(io.StringIO(read_document(path)))
     return {binding.key: binding.value for binding in bindings if binding.key and binding.value}
 
 
 @dataclass(frozen=True)
 class Credentials:
+    """The variables in which keys and endpoints are looked up. The environment wins over `.env`."""
+
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
     dotenv: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod
     def find(cls, folder: Path) -> "Credentials":
-        return cls({name: value for name, value in os.environ.items() if value}, read_dotenv(folder))
+        environment = {name: value for name, value in os.environ.items() if value}
+        return cls(environment, read_dotenv(folder))
 
     def get(self, name: str) -> str | None:
-        return (self.environment.get(name) or self.dotenv.get(name) or "").strip() or None
+        value = self.environment.get(name) or self.dotenv.get(name) or ""
+        return value.strip() or None
 
-    def address(self, name: str, key: str | None) -> str | None:
-        """An endpoint. `.env` comes with a project, so it cannot redirect a key from the user's environment."""
-        return self.environment.get(name) if key in self.environment else self.get(name)
+    def address(self, url_variable: str, key_variable: str | None) -> str | None:
+        """An endpoint. `.env` comes with a project, so it may not redirect a key from the user's environment."""
+        if key_variable in self.environment:
+            return self.environment.get(url_variable)
+        return self.get(url_variable)
 
     def secrets(self, workspace: Path | None = None) -> Secrets:
-        return Secrets.among(self.environment, self.dotenv, read_dotenv(workspace) if workspace else {})
+        """The values to mask, including those in the workspace's own `.env`."""
+        workspace_dotenv = read_dotenv(workspace) if workspace else {}
+        return Secrets.among(self.environment, self.dotenv, workspace_dotenv)

@@ -7,9 +7,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_validator
 
-from cli_engineer.core.records.base import Record, explain
-from cli_engineer.core.records.messages import Json, Role
-from cli_engineer.core.records.plan import Names
+from cli_engineer.core.records.base import Json, Names, Record, explain
+from cli_engineer.core.records.messages import Role
 from cli_engineer.errors import UsageError
 
 
@@ -20,15 +19,17 @@ def _web_address(url: str) -> str:
 
 
 Url = Annotated[str, AfterValidator(_web_address)]
-_TEMPERATURES = {Role.PLANNER: 0.3, Role.EXECUTOR: 0.2, Role.SUMMARY: 0.1, Role.REVIEWER: 0.0}
+_DEFAULT_TEMPERATURES = {Role.PLANNER: 0.3, Role.EXECUTOR: 0.2, Role.SUMMARY: 0.1, Role.REVIEWER: 0.0}
 
 
 class Table(Record):
+    """A table of a settings file, in which an unknown name is an error."""
+
     model_config = ConfigDict(extra="forbid")
 
 
 class Price(Table):
-    """US dollars for a million tokens."""
+    """A model's prices, in US dollars for a million tokens."""
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
@@ -36,6 +37,8 @@ class Price(Table):
 
 
 class McpServer(Table):
+    """How to reach an MCP server: a program to start, or an address."""
+
     command: str | None = None
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
@@ -49,6 +52,8 @@ class McpServer(Table):
 
 
 class Settings(Table):
+    """The `[cli-engineer]` table. Flags and `CLI_ENGINEER_*` variables have the same names."""
+
     model: str | None = Field(default=None, description="`provider:name`, a bare name or `local`. Unset: by your key.")
     planner_model: str | None = Field(default=None, description="The model that plans. Unset: `model`.")
     reviewer_model: str | None = Field(default=None, description="The model that reviews. Unset: `model`.")
@@ -61,7 +66,7 @@ class Settings(Table):
     temperature: dict[Role, float] = Field(default={}, description="By role, where the model takes one.")
     prices: dict[str, Price] = Field(default={}, description="By model: `input`, `output`, `cached` in $ a million.")
     reply_timeout: float = Field(default=300, gt=0, description="Seconds that a reply may go without new content.")
-    retries: int = Field(default=6, ge=0, description="Further tries after a passing fault of the service.")
+    retries: int = Field(default=6, ge=0, description="Further tries after a transient error of the service.")
 
     max_iterations: int = Field(default=5, ge=1, description="Rounds of plan, execute, check and review.")
     max_turns: int = Field(default=50, ge=1, description="Model calls in one step.")
@@ -86,22 +91,31 @@ class Settings(Table):
     otel_endpoint: Url | None = Field(default=None, description="An OTLP/HTTP collector for the run's spans.")
 
     def model_for(self, role: Role) -> str | None:
-        own = {Role.PLANNER: self.planner_model, Role.REVIEWER: self.reviewer_model, Role.SUMMARY: self.summary_model}
-        return own.get(role) or self.model
+        by_role = {
+            Role.PLANNER: self.planner_model,
+            Role.REVIEWER: self.reviewer_model,
+            Role.SUMMARY: self.summary_model,
+        }
+        return by_role.get(role) or self.model
 
     def temperature_for(self, role: Role) -> float:
-        return self.temperature.get(role, _TEMPERATURES[role])
+        return self.temperature.get(role, _DEFAULT_TEMPERATURES[role])
 
 
 def validated(values: Mapping[str, object], origin: str) -> Json:
     """The values under their proper names, as JSON. Errors name `origin` and the field."""
     named = {name.strip().lower().replace("-", "_"): value for name, value in values.items()}
-    for name in named.keys() - Settings.model_fields.keys():
-        if "key" in name.split("_"):
-            raise UsageError(f"{origin}: `{name}` is not a setting. Keys go in the environment or in .env.")
-        nearest = difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0)[0]
-        raise UsageError(f"{origin}: `{name}` is not a setting. Did you mean `{nearest}`?")
+    for name in named:
+        if name not in Settings.model_fields:
+            raise UsageError(f"{origin}: `{name}` is not a setting. {_advice_on_unknown(name)}")
     try:
         return Settings.model_validate(named).model_dump(mode="json", exclude_unset=True)
     except ValidationError as error:
         raise UsageError(f"{origin}: {explain(error)}.") from None
+
+
+def _advice_on_unknown(name: str) -> str:
+    if "key" in name.split("_"):
+        return "Keys go in the environment or in .env."
+    nearest = difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0)[0]
+    return f"Did you mean `{nearest}`?"

@@ -9,61 +9,68 @@ from pathlib import Path
 from cli_engineer.config import trust
 from cli_engineer.config.credentials import Credentials
 from cli_engineer.config.settings import Settings, validated
-from cli_engineer.core.records.messages import Json
-from cli_engineer.core.storage import read_document, user_folder
+from cli_engineer.core.documents import read_document
+from cli_engineer.core.records.base import Json
+from cli_engineer.core.storage import user_folder
 from cli_engineer.errors import UsageError
 
-_PREFIX = "CLI_ENGINEER_"
-_HEADER = re.compile(r"""^\s*\[?\s*["']?cli[-_]engineer\b""", re.MULTILINE)
+_VARIABLE_PREFIX = "CLI_ENGINEER_"
+_OUR_TABLE = re.compile(r"""^\s*\[?\s*["']?cli[-_]engineer\b""", re.MULTILINE)
+_ENVIRONMENT = "environment"
+_STORED_RUN = "the run"
+_FLAG = "flag"
 
 
 @dataclass(frozen=True)
 class Configuration:
+    """The settings in force, and the keys."""
+
     settings: Settings = field(default_factory=Settings)
     credentials: Credentials = field(default_factory=Credentials)
     origins: Mapping[str, str] = field(default_factory=dict)
+    """Where each setting that is not a default came from."""
     warnings: tuple[str, ...] = ()
+    """What was ignored, in words for the user."""
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """The settings from one source."""
+
+    origin: str
+    values: Json
+    warning: str | None = None
 
 
 def load(flags: Mapping[str, object], config: Path | None = None, stored: Json | None = None) -> Configuration:
-    """`stored` holds the settings of a run that is taken up again; only flags override them."""
-    credentials, found, own = Credentials.find(Path.cwd()), Path("config.toml"), user_folder("config") / "config.toml"
-    layers: list[tuple[str, Json]] = [(str(own), read_table(own) or {})] if own.is_file() else []
-    warnings = []
-    if config:
-        if (table := read_table(config)) is None:
-            raise UsageError(f"{config} has no [cli-engineer] table. Put the settings under that heading.")
-        layers.append((str(config), table))
-    elif found.is_file() and (table := read_table(found)):
-        if withheld := trust.withheld(str(found.resolve()), table):
-            warnings.append(f"Ignored in ./config.toml until you run `cli-engineer trust`: {', '.join(withheld)}.")
-        layers.append(("./config.toml", {name: value for name, value in table.items() if name not in withheld}))
-    if credentials.get("OPENAI_BASE_URL") and not credentials.address("OPENAI_BASE_URL", "OPENAI_API_KEY"):
-        warnings.append("Ignored OPENAI_BASE_URL in .env, as the key comes from the environment. Export both.")
-    variables = {name[len(_PREFIX) :]: v for name, v in credentials.environment.items() if name.startswith(_PREFIX)}
-    layers.append(("environment", validated(variables, f"{_PREFIX}* in the environment")))
-    layers.append(("the run", validated(stored or {}, "The run's settings")))
-    layers.append(("flag", validated(flags, "Options")))
+    """`stored` holds the settings of a run that is being taken up again. Only flags override them."""
+    credentials = Credentials.find(Path.cwd())
+    weakest_first = [
+        _users_file(),
+        _named_file(config) if config else _found_file(),
+        _environment(credentials),
+        _Layer(_STORED_RUN, validated(stored or {}, "The run's settings")),
+        _Layer(_FLAG, validated(flags, "Options")),
+    ]
+    values: Json = {}
+    origins: dict[str, str] = {}
+    for layer in weakest_first:
+        values |= layer.values
+        origins |= dict.fromkeys(layer.values, layer.origin)
+    if _base_url_is_outranked(values, origins, credentials):
+        del values["base_url"]
+        del origins["base_url"]
 
-    values = {name: value for _, layer in layers for name, value in layer.items()}
-    origins = {name: origin for origin, layer in layers for name in layer}
-    if "OPENAI_BASE_URL" in credentials.environment and origins.get("base_url") not in (None, "flag", "the run"):
-        _prefer_environment_address(values, origins)
     settings = Settings.model_validate(values)
     settings = settings.but(artifacts=settings.artifacts.expanduser().absolute())
-    return Configuration(settings, credentials, origins, tuple(warnings))
-
-
-def _prefer_environment_address(values: Json, origins: dict[str, str]) -> None:
-    """OPENAI_BASE_URL outranks a file's `base_url`, unless that belongs to a model of a named provider."""
-    if origins["base_url"] != "environment" and ":" not in (values.get("model") or ""):
-        del values["base_url"], origins["base_url"]
+    warnings = tuple(layer.warning for layer in weakest_first if layer.warning)
+    return Configuration(settings, credentials, origins, warnings)
 
 
 def read_table(path: Path) -> Json | None:
-    """None for a file without our table, which belongs to someone else."""
+    """A file's `[cli-engineer]` table. None if it has none, in which case the file belongs to someone else."""
     text = read_document(path)
-    if not _HEADER.search(text):
+    if not _OUR_TABLE.search(text):
         return None
     try:
         document = tomllib.loads(text)
@@ -71,4 +78,52 @@ def read_table(path: Path) -> Json | None:
         hint = "Use plain spaces, straight quotes (single ones around a path with backslashes) and no code fence."
         raise UsageError(f"{path} is not valid TOML: {error}. {hint}") from None
     table = document.get("cli-engineer", document.get("cli_engineer"))
-    return validated(table, str(path)) if isinstance(table, dict) else None
+    if not isinstance(table, dict):
+        return None
+    return validated(table, str(path))
+
+
+def _users_file() -> _Layer:
+    path = user_folder("config") / "config.toml"
+    table = read_table(path) if path.is_file() else None
+    return _Layer(str(path), table or {})
+
+
+def _named_file(path: Path) -> _Layer:
+    table = read_table(path)
+    if table is None:
+        raise UsageError(f"{path} has no [cli-engineer] table. Put the settings under that heading.")
+    return _Layer(str(path), table)
+
+
+def _found_file() -> _Layer:
+    """`./config.toml` may have come with a cloned project, so its risky settings wait for `cli-engineer trust`."""
+    path = Path("config.toml")
+    origin = "./config.toml"
+    table = read_table(path) if path.is_file() else None
+    if not table:
+        return _Layer(origin, {})
+    withheld = trust.withheld(str(path.resolve()), table)
+    if not withheld:
+        return _Layer(origin, table)
+    allowed = {name: value for name, value in table.items() if name not in withheld}
+    return _Layer(origin, allowed, f"Ignored in {origin} until you run `cli-engineer trust`: {', '.join(withheld)}.")
+
+
+def _environment(credentials: Credentials) -> _Layer:
+    variables = {
+        name.removeprefix(_VARIABLE_PREFIX): value
+        for name, value in credentials.environment.items()
+        if name.startswith(_VARIABLE_PREFIX)
+    }
+    warning = None
+    if credentials.get("OPENAI_BASE_URL") and not credentials.address("OPENAI_BASE_URL", "OPENAI_API_KEY"):
+        warning = "Ignored OPENAI_BASE_URL in .env, as the key comes from the environment. Export both."
+    return _Layer(_ENVIRONMENT, validated(variables, f"{_VARIABLE_PREFIX}* in the environment"), warning)
+
+
+def _base_url_is_outranked(values: Json, origins: Mapping[str, str], credentials: Credentials) -> bool:
+    """OPENAI_BASE_URL outranks a file's `base_url`, unless that belongs to a model of a named provider."""
+    comes_from_a_file = origins.get("base_url") not in (None, _ENVIRONMENT, _STORED_RUN, _FLAG)
+    names_a_provider = ":" in (values.get("model") or "")
+    return "OPENAI_BASE_URL" in credentials.environment and comes_from_a_file and not names_a_provider

@@ -1,1 +1,1 @@
-"""What every other part builds on."""
+"""What every other part builds on: frozen records, the event bus, and small helpers for text and storage."""

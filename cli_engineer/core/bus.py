@@ -1,4 +1,4 @@
-"""The EventBus, and spans: the places in a run where events happen.
+"""The event bus, and spans: the places in a run where events happen.
 
 A run is resumed by driving the same code again over its recorded events. Whatever costs money or reads the
 changing world goes through `Span.once`, which hands back the recorded event instead of doing the work twice.
@@ -8,27 +8,51 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import TypeVar, cast
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, TypeVar, cast
 from urllib.parse import quote
 
 from blinker import Signal
 
+from cli_engineer.core.records.base import Record
 from cli_engineer.core.secrets import Secrets
-from cli_engineer.events import BaseEvent, Event, Notice, TextStreamed
+
+
+class BaseEvent(Record):
+    """What every event has. The types of event are listed in `cli_engineer.events`."""
+
+    is_journalled: ClassVar[bool] = True
+
+    type: str
+    span: str = ""
+    """A path such as `run/iteration:1/step:2/turn:1/call`, the same each time that the run is driven."""
+    parent: str | None = None
+    time: float = 0
+
+
+class Notice(BaseEvent):
+    """Something that the user should be told."""
+
+    type: Literal["notice"] = "notice"
+    message: str
+
 
 E = TypeVar("E", bound=BaseEvent)
-Subscriber = Callable[[Event], None]
+Subscriber = Callable[[Any], None]
+"""A function that is called with each event."""
 
 
 class EventBus:
+    """Writes each event to the journal, keeps it in `history`, and hands it to the subscribers."""
+
     def __init__(
         self,
         journal: Subscriber | None = None,
-        history: Iterable[Event] = (),
+        history: Iterable[BaseEvent] = (),
         secrets: Secrets | None = None,
         cancelled: threading.Event | None = None,
     ) -> None:
+        """`history` holds what earlier processes recorded. Setting `cancelled` interrupts every span."""
         self.history = list(history)
         self.cancelled = cancelled or threading.Event()
         self._recorded = {(event.span, type(event)): event for event in self.history}
@@ -40,7 +64,7 @@ class EventBus:
     def subscribe(self, subscriber: Subscriber) -> None:
         """Subscribers are called one at a time, in no set order. One that raises is logged and kept."""
 
-        def deliver(event: Event) -> None:
+        def deliver(event: BaseEvent) -> None:
             try:
                 subscriber(event)
             except Exception as error:
@@ -50,39 +74,50 @@ class EventBus:
 
     def publish(self, event: E) -> E:
         """Journal the event, then announce it. Returns it with secrets masked, which is the form to act on."""
-        document = event.model_dump_json()
-        if (masked := self._secrets.mask_json(document)) != document:
-            event = event.model_validate_json(masked)
+        event = self._masked(event)
         with self._lock:
-            if not isinstance(event, TextStreamed):
+            if event.is_journalled:
                 if self._journal:
-                    self._journal(cast(Event, event))
-                self.history.append(cast(Event, event))
+                    self._journal(event)
+                self.history.append(event)
             self._signal.send(event)
         return event
 
     def recorded(self, span: str, kind: type[E]) -> E | None:
-        """What an earlier process recorded at this place."""
-        return cast(E | None, self._recorded.get((span, cast(type[Event], kind))))
+        """The latest event of this kind that an earlier process recorded in this span."""
+        return cast(E | None, self._recorded.get((span, kind)))
 
     def all(self, kind: type[E]) -> list[E]:
+        """Every event of this kind so far, from this process and earlier ones."""
         return [event for event in self.history if isinstance(event, kind)]
 
     def span(self, name: str = "run") -> "Span":
+        """A span that has no parent."""
         return Span(self, name)
+
+    def _masked(self, event: E) -> E:
+        document = event.model_dump_json()
+        masked = self._secrets.mask_json(document)
+        if masked == document:
+            return event
+        return event.model_validate_json(masked)
 
 
 @dataclass(frozen=True)
 class Span:
+    """A place in a run, such as one turn of one step. Its id is the key under which its events are recorded."""
+
     bus: EventBus
     id: str
     parent: str | None = None
-    called_off: threading.Event | None = None
-    """Interrupts this span and those under it, as `bus.cancelled` does all."""
+    cancelled: threading.Event | None = None
+    """Interrupts this span and those under it, as `bus.cancelled` interrupts all."""
 
     def child(self, name: str, key: object = None) -> "Span":
-        label = name if key is None else f"{name}:{quote(str(key), safe='')}"
-        return Span(self.bus, f"{self.id}/{label}", self.id, self.called_off)
+        label = name
+        if key is not None:
+            label += ":" + quote(str(key), safe="")
+        return replace(self, id=f"{self.id}/{label}", parent=self.id)
 
     def emit(self, event: E) -> E:
         return self.bus.publish(event.but(span=self.id, parent=self.parent, time=time.time()))
@@ -91,20 +126,26 @@ class Span:
         self.emit(Notice(message=message))
 
     def recorded(self, kind: type[E]) -> E | None:
+        """The event of this kind that an earlier process recorded here."""
         return self.bus.recorded(self.id, kind)
 
     def once(self, kind: type[E], work: Callable[[], E]) -> E:
-        """The event of this kind that the span has on record, or else the one that `work` produces now."""
+        """Return the recorded event of this kind. If there is none, do the work and emit its event."""
         if recorded := self.recorded(kind):
             return recorded
-        self.pause(0)
+        self.raise_if_cancelled()
         return self.emit(work())
 
-    def mark(self, event: E) -> E:
-        """Emit the event unless the span has one of its kind on record."""
+    def emit_once(self, event: E) -> E:
+        """Emit the event, unless an earlier process recorded one of its kind here."""
         return self.once(type(event), lambda: event)
 
-    def pause(self, seconds: float) -> None:
-        """Wait, but end at once in any thread when the run is interrupted."""
-        if self.bus.cancelled.wait(seconds) or (self.called_off and self.called_off.is_set()):
+    def sleep(self, seconds: float) -> None:
+        """Wait, but wake at once if the run is interrupted."""
+        self.bus.cancelled.wait(seconds)
+        self.raise_if_cancelled()
+
+    def raise_if_cancelled(self) -> None:
+        """Ctrl-C reaches only the main thread, so the others call this to learn of it."""
+        if self.bus.cancelled.is_set() or (self.cancelled and self.cancelled.is_set()):
             raise KeyboardInterrupt

@@ -1,67 +1,94 @@
-"""Small operations on text that every layer needs."""
+"""Small operations on text that every layer needs. A `budget` is a size in UTF-8 bytes."""
 
 import hashlib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_VOLATILE = re.compile(r"\d+\.\d+ ?m?s\b|duration_ms:? [\d.]+|0x[0-9a-f]+|/tmp\S+|\d\d:\d\d:\d\d\S*")
+_TERMINAL_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_VOLATILE_DETAILS = re.compile(r"\d+\.\d+ ?m?s\b|duration_ms:? [\d.]+|0x[0-9a-f]+|/tmp\S+|\d\d:\d\d:\d\d\S*")
+_LEADING_THOUGHTS = re.compile(r"\A(?:\s*<(think|thinking|reasoning)>.*?</\1>)+\s*", re.DOTALL)
+_GAP_MARKER_SIZE = 40
 
 
 def size(text: str) -> int:
-    """Bytes as UTF-8, which is also an upper bound on tokens."""
-    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+    """The size in UTF-8 bytes, which is also an upper bound on the number of tokens."""
+    if text.isascii():
+        return len(text)
+    return len(text.encode(errors="replace"))
 
 
-def clip(text: str, room: int) -> str:
-    """At most about `room` bytes: the start, and twice as much of the end, where failures are reported."""
-    if size(text) <= room:
+def clip(text: str, budget: int) -> str:
+    """Cut the middle out of a text that is too long. More of the end stays, since failures are reported there."""
+    if size(text) <= budget:
         return text
-    data, third = text.encode(errors="replace"), max(room - 40, 3) // 3
-    head, tail = data[:third].decode(errors="ignore"), data[-2 * third :].decode(errors="ignore")
-    return f"{head}\n[... {len(data) - 3 * third:,} bytes left out ...]\n{tail}"
+    data = text.encode(errors="replace")
+    head_size = max(budget - _GAP_MARKER_SIZE, 3) // 3
+    tail_size = 2 * head_size
+    head = data[:head_size].decode(errors="ignore")
+    tail = data[-tail_size:].decode(errors="ignore")
+    return f"{head}\n[... {len(data) - head_size - tail_size:,} bytes left out ...]\n{tail}"
 
 
-def share(texts: Sequence[str], room: int) -> list[str]:
-    """Clip texts to fit `room` together; short ones stay whole and leave more for the long."""
-    fitted = list(texts)
-    for done, index in enumerate(sorted(range(len(texts)), key=lambda i: len(texts[i]))):
-        fitted[index] = clip(texts[index], room // (len(texts) - done))
-        room -= size(fitted[index])
-    return fitted
+def clip_together(texts: Sequence[str], budget: int) -> list[str]:
+    """Clip several texts to fit one budget. Short ones stay whole and leave more for the long ones."""
+    clipped = list(texts)
+    shortest_first = sorted(range(len(texts)), key=lambda index: len(texts[index]))
+    for done, index in enumerate(shortest_first):
+        fair_part = budget // (len(texts) - done)
+        clipped[index] = clip(texts[index], fair_part)
+        budget -= size(clipped[index])
+    return clipped
+
+
+def joined(parts: Iterable[str], separator: str = "\n") -> str:
+    """Join the parts that are not empty."""
+    return separator.join(part for part in parts if part)
 
 
 def one_line(text: str, width: int = 100) -> str:
-    line = " ".join(text[: width * 20].split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    """Collapse the whitespace, and cut the text at `width` characters."""
+    start = text[: width * 20]  # the rest of a huge text could never be shown
+    line = " ".join(start.split())
+    if len(line) <= width:
+        return line
+    return line[: width - 1] + "…"
 
 
 def listed(names: Collection[str], most: int = 10) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(list(names)[:most]) + more
+    """For example, `a, b and 3 more`."""
+    shown = ", ".join(list(names)[:most])
+    if len(names) > most:
+        return f"{shown} and {len(names) - most} more"
+    return shown
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """For example, `1 file` or `1,200 files`."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def printable(text: str) -> str:
-    """Safe for a terminal: escape sequences go, and other control characters are spelled out."""
-    plain = _ESCAPES.sub("", text).replace("\r\n", "\n")
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), plain)
+    """Make text safe for a terminal: escape sequences go, and other control characters are spelled out."""
+    plain = _TERMINAL_ESCAPES.sub("", text).replace("\r\n", "\n")
+    return _CONTROL_CHARACTERS.sub(lambda found: found[0].encode("unicode_escape").decode(), plain)
 
 
 def well_formed(text: str) -> str:
     """Join surrogate pairs that a stream split, and replace lone ones, which JSON cannot carry."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def fingerprint(*parts: object) -> str:
-    """Equal for two states that differ only in timings, addresses and temporary paths."""
-    return hashlib.sha256(_VOLATILE.sub("", repr(parts)).encode()).hexdigest()[:12]
+    """A short hash that is equal for two states that differ only in timings, addresses and temporary paths."""
+    stable = _VOLATILE_DETAILS.sub("", repr(parts))
+    return hashlib.sha256(stable.encode()).hexdigest()[:12]
 
 
 def without_thinking(text: str) -> str:
     """Drop the reasoning that some models put before their answer. An unclosed tag is left alone."""
-    return re.sub(r"\A(?:\s*<(think|thinking|reasoning)>.*?</\1>)+\s*", "", text, flags=re.DOTALL)
+    return _LEADING_THOUGHTS.sub("", text)

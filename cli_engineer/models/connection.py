@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import assert_never
 
 from cli_engineer.config.settings import Settings
-from cli_engineer.core.records.messages import Json, Profile
+from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.messages import Profile
 from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
 from cli_engineer.models.adapters.anthropic_messages import AnthropicModel

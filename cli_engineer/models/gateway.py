@@ -63,7 +63,7 @@ class Gateway:
                 if wait is None:
                     self._fall_back(span, connection, fault)
                     failures.clear()
-                span.pause(wait or 0)
+                span.sleep(wait or 0)
 
     def _recover(self, connection: Connection, fault: Fault, times: int) -> float | None:
         """Seconds to wait before trying again, or None if that is no use."""
@@ -94,9 +94,9 @@ class Gateway:
             span.emit(TextStreamed(text=well_formed(text), is_reasoning=is_reasoning))
 
         profile, budget = connection.profile, self._budget
-        listener = Listener(stream, lambda text: stream(text, is_reasoning=True), lambda: span.pause(0))
+        listener = Listener(stream, lambda text: stream(text, is_reasoning=True), lambda: span.raise_if_cancelled())
         with (
-            budget.call(_tokens(request), connection.tariff.cost, span.pause)
+            budget.call(_tokens(request), connection.tariff.cost, span.sleep)
             if budget.is_limited
             else nullcontext() as limit
         ):

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from cli_engineer.core.records.messages import Json
+from cli_engineer.core.records.base import Json
 from cli_engineer.core.text import without_thinking
 
 TEXT: Json = {"type": "string"}

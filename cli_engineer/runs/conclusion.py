@@ -4,8 +4,9 @@ from contextlib import suppress
 
 from cli_engineer.artifacts.manager import ArtifactManager, Author
 from cli_engineer.core.bus import Span
+from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.plan import StepState
-from cli_engineer.core.records.result import Attempt, Result, Status
+from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.text import clip, listed, one_line
 from cli_engineer.errors import BudgetSpent, Refusal, Stopped, StorageError

@@ -13,9 +13,11 @@ from cli_engineer.config import sources
 from cli_engineer.config.settings import Settings
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import EventBus
-from cli_engineer.core.records.messages import Json, Role
+from cli_engineer.core.iteration import IterationContext
+from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.plan import Plan
-from cli_engineer.core.records.result import IterationContext, Result, Status
+from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.errors import EngineerError, StorageError, UsageError
@@ -160,7 +162,7 @@ class _Run:
         models = source.gateway(span.notice, total_usage(span.bus.history), hooks.ledger)
         span.emit(ModelsChosen(profiles={role: models.profile(role) for role in Role}))
         loop = assemble(first.task, settings, models, self.artifacts, shell, hooks, first.plans)
-        context = IterationContext(first.task, limit=settings.max_iterations)
+        context = IterationContext(first.task, self.artifacts.workspace.root, span, limit=settings.max_iterations)
         if only_plan:
             loop.planner.plan(span.child("iteration", 1).child("plan"), context, settings.check)
         else:

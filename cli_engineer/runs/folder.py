@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 
-from cli_engineer.core.records.messages import Json
+from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.storage import exclusive, write_atomically
 from cli_engineer.core.text import listed

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from cli_engineer.core.records.base import explain, explain_json
+from cli_engineer.core.documents import explain_json, read_document
+from cli_engineer.core.records.base import explain
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.task import Task
-from cli_engineer.core.storage import read_document
 from cli_engineer.errors import UsageError
 
 

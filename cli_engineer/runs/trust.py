@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from cli_engineer.config import trust
-from cli_engineer.core.records.messages import Json
+from cli_engineer.core.records.base import Json
 from cli_engineer.errors import StorageError, UsageError
 from cli_engineer.events import TaskResumed, TaskStarted
 from cli_engineer.runs.folder import RunFolder

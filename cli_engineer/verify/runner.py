@@ -48,7 +48,7 @@ class Checker:
         return span.once(CheckCompleted, work).result
 
     def _run(self, span: Span, check: Check, iteration: int, copy: Path | None) -> CheckCompleted:
-        span.mark(CheckStarted(check=check))
+        span.emit_once(CheckStarted(check=check))
         if missing := missing_file(check.command, self._artifacts.workspace.root):
             return CheckCompleted(
                 result=CheckResult(check=check, outcome=Outcome.CANNOT_START, output=f"No {missing}.")

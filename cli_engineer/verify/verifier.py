@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
+from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import Check, CheckResult, Evidence, Outcome, Source
 from cli_engineer.core.records.plan import Plan, StepResult, StepState
-from cli_engineer.core.records.result import IterationContext
 from cli_engineer.core.records.review import Issue
 from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.text import listed, one_line
@@ -53,7 +53,7 @@ class Verifier:
     @contextmanager
     def prepared(self, span: Span) -> Iterator[None]:
         """Settles the checks, and learns how they stand at the start while the planner thinks."""
-        self._span = replace(span, called_off=(over := threading.Event()))
+        self._span = replace(span, cancelled=(over := threading.Event()))
         self._own = span.once(ChecksFound, lambda: ChecksFound(checks=self._find())).checks
         if self._task.kind is not Kind.ASK:
             self._start_baseline()

@@ -76,7 +76,7 @@ def _supervised(words: list[str], root: Path, env: dict[str, str], limit: float,
         assert process.stdin and process.stdout
         try:
             while (in_time := time.monotonic() - began < limit) and process.poll() is None:
-                span.pause(0)
+                span.raise_if_cancelled()
                 if not output.read(process.stdout.fileno(), 0.05):
                     with suppress(subprocess.TimeoutExpired):
                         process.wait(0.005)

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cli_engineer.core.storage import BOMS
+from cli_engineer.core.documents import byte_order_mark
 from cli_engineer.errors import Refusal
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -29,7 +29,7 @@ class TextFile:
     @classmethod
     def decode(cls, data: bytes) -> "TextFile | None":
         """None for a binary file. Only an encoding that gives the same bytes back is accepted."""
-        bom, marked = next((pair for pair in BOMS if data.startswith(pair[0])), (b"", None))
+        bom, marked = byte_order_mark(data)
         body = data[len(bom) :]
         for encoding in [marked, "latin-1"] if marked else _guesses(body):
             with suppress(UnicodeError, LookupError):

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 
 from cli_engineer.agent.tools.tool import Output, Tool, Use
 from cli_engineer.config.settings import McpServer
-from cli_engineer.core.records.messages import Json, ToolSpec
+from cli_engineer.core.extras import missing_extra
+from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.messages import ToolSpec
 from cli_engineer.core.text import one_line
-from cli_engineer.errors import Refusal, UsageError, missing_extra
+from cli_engineer.errors import Refusal, UsageError
 
 if TYPE_CHECKING:
     from anyio.from_thread import BlockingPortal
@@ -57,7 +59,7 @@ def _remote(spec: ToolSpec, name: str, client: "Client", portal: "BlockingPortal
         call = portal.start_task_soon(client.call_tool, name, arguments)
         try:
             while not wait([call], 0.1).done:
-                use.span.pause(0)
+                use.span.raise_if_cancelled()
             result = call.result()
         except Exception as error:
             raise Refusal(f"The server failed: {_cause(error)}") from error

@@ -40,7 +40,7 @@ class _Reader:
         matches, unread = list[tuple[str, str]](), []
         try:
             for name in self._under(path):
-                use.span.pause(0)
+                use.span.raise_if_cancelled()
                 if (text := self._text(name)) is None:
                     unread.append(name)
                 elif wanted.search(text, timeout=5):

@@ -9,9 +9,9 @@ from pydantic import ConfigDict, ValidationError, create_model
 from pydantic_core import to_json
 
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.base import explain
+from cli_engineer.core.records.base import Json, explain
 from cli_engineer.core.records.files import Sight
-from cli_engineer.core.records.messages import Json, ToolSpec
+from cli_engineer.core.records.messages import ToolSpec
 from cli_engineer.errors import EngineerError, Refusal
 
 

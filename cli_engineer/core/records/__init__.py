@@ -1,1 +1,1 @@
-"""The frozen records that pass between the parts. Nothing here does I/O."""
+"""The frozen records that pass between the parts. Most are stored in journals, so their fields keep their names."""

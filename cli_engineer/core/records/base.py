@@ -1,11 +1,11 @@
-"""The base of all records."""
+"""The base of all records, and the field types that several of them use."""
 
-from json import JSONDecodeError
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-_PLAINER = {
+_MOST_PROBLEMS_SHOWN = 5
+_PLAINER_MESSAGES = {
     "extra_forbidden": "there is no such field",
     "string_too_short": "must not be empty",
     "string_pattern_mismatch": "must not be empty",
@@ -13,23 +13,38 @@ _PLAINER = {
 
 
 class Record(BaseModel):
+    """An immutable, validated value. Reading one passes over unknown fields, which a later release may have stored."""
+
     # Validators are built on first use, so a command pays only for the records that it touches.
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     def but(self, **changes: object) -> Self:
-        return self.model_copy(update=changes)
+        """A copy with some fields changed. Raises ValidationError for a wrong value or an unknown field."""
+        return self.model_validate(dict(self) | changes, extra="forbid")
 
 
-def explain_json(error: JSONDecodeError) -> str:
-    near = error.doc[max(error.pos - 15, 0) : error.pos + 15]
-    return f"not JSON near {near!r} ({error.msg}). Comments, code fences and trailing commas are not allowed"
+def _as_list(value: object) -> object:
+    if value in (None, ""):
+        return ()
+    if isinstance(value, str | int):
+        return (value,)
+    return value
+
+
+Json = dict[str, Any]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+"""A list of strings, which may also be given as one string or as nothing."""
 
 
 def explain(error: ValidationError) -> str:
     """One line that names each wrong field, such as `steps[1].category: ...`."""
     problems = []
-    for problem in error.errors()[:5]:
-        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
-        message = _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+    for problem in error.errors()[:_MOST_PROBLEMS_SHOWN]:
+        field = "".join(map(_path_part, problem["loc"])).lstrip(".")
+        message = _PLAINER_MESSAGES.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
         problems.append(f"{field}: {message}" if field else message)
     return "; ".join(problems)
+
+
+def _path_part(part: int | str) -> str:
+    return f"[{part}]" if isinstance(part, int) else f".{part}"

@@ -1,5 +1,6 @@
-"""States of files, and what a model has seen of them."""
+"""Versions of files, changes between them, and what a model has seen of them."""
 
+from enum import StrEnum
 from pathlib import PurePosixPath
 
 from pydantic import Field, field_validator
@@ -8,15 +9,21 @@ from cli_engineer.core.records.base import Record
 
 
 class Version(Record):
+    """One state of a file. Its content is kept in the run's `objects` folder, under its hash."""
+
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
     size: int
     mode: int
     is_link: bool = False
-    """The stored content is then the link's target."""
+    """The content is then the link's target."""
+
+
+FileStates = dict[str, Version | None]
+"""Versions by path. None stands for a file that is not there."""
 
 
 class Change(Record):
-    """None stands for a file that is not there."""
+    """A file going from one version to another. None stands for a file that is not there."""
 
     path: str
     before: Version | None
@@ -25,13 +32,26 @@ class Change(Record):
     @field_validator("path")
     @classmethod
     def _stays_inside(cls, path: str) -> str:
-        if path.startswith("/") or not {"..", ".git"}.isdisjoint(PurePosixPath(path).parts):
+        parts = PurePosixPath(path).parts
+        if path.startswith("/") or ".." in parts or ".git" in parts:
             raise ValueError("must lie inside the workspace")
         return path
 
 
+class Origin(StrEnum):
+    """What made a change."""
+
+    STEP = "step"
+    """A step of the plan, with a block or a command."""
+    CHECK = "check"
+    """Whatever changed the file while a check ran."""
+    RESTORE = "restore"
+    """Going back to the best iteration, or forward again on a resume."""
+    UNDO = "undo"
+
+
 class Sight(Record):
-    """Lines `first` to `last` of `total` were shown."""
+    """A model was shown lines `first` to `last` of a file that has `total`. With no lines given, it knows them all."""
 
     path: str
     sha256: str
@@ -41,8 +61,7 @@ class Sight(Record):
 
 
 class Rejection(Record):
+    """A file that was not written, and the reason in words that a model can act on."""
+
     path: str
     reason: str
-
-
-FileStates = dict[str, Version | None]

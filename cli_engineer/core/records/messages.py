@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
-from cli_engineer.core.records.base import Record
-
-Json = dict[str, Any]
+from cli_engineer.core.records.base import Json, Record
 
 
 class Role(StrEnum):
+    """What a model is being asked for. Each role can have a model of its own."""
+
     PLANNER = "planner"
     EXECUTOR = "executor"
     REVIEWER = "reviewer"
@@ -17,59 +16,81 @@ class Role(StrEnum):
 
 
 class ToolCall(Record):
+    """A model's request to run a tool."""
+
     id: str
     name: str
     arguments: str
-    """JSON text as the model wrote it."""
+    """JSON text as the model wrote it, which may not be valid."""
 
 
 class Reply(Record):
+    """One whole message from a model."""
+
     text: str = ""
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
     cut_short: bool = False
-    """The output limit ended it."""
+    """Whether the output limit ended it."""
     origin: str = ""
+    """The model that wrote it."""
     echo: Json = {}
     """Signatures and the like, which go back unchanged to `origin` and to no other model."""
 
 
 @dataclass(frozen=True)
 class Turn:
+    """A model's reply and what it was told in return."""
+
     reply: Reply
     results: tuple[str, ...] = ()
-    """One for each of the reply's calls."""
+    """The output of each of the reply's tool calls."""
     feedback: str = ""
 
     @property
     def answered(self) -> list[tuple[ToolCall, str]]:
+        """Each tool call with its output."""
         return list(zip(self.reply.calls, self.results, strict=True))
 
     def __str__(self) -> str:
-        calls = [f"[{call.name} {call.arguments}]\n{result}" for call, result in self.answered]
-        parts = [self.reply.text and f"[assistant]\n{self.reply.text}", *calls]
-        return "\n".join(filter(None, [*parts, self.feedback and f"[user]\n{self.feedback}"]))
+        parts = []
+        if self.reply.text:
+            parts.append(f"[assistant]\n{self.reply.text}")
+        for call, result in self.answered:
+            parts.append(f"[{call.name} {call.arguments}]\n{result}")
+        if self.feedback:
+            parts.append(f"[user]\n{self.feedback}")
+        return "\n".join(parts)
 
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """A tool as it is described to a model."""
+
     name: str
     description: str
     parameters: Json
+    """A JSON schema."""
 
 
 @dataclass(frozen=True)
 class Options:
+    """How a reply is to be generated."""
+
     schema: Json | None = None
+    """A JSON schema that the reply must match."""
     temperature: float | None = None
     max_output: int | None = None
+    """In tokens."""
     start: str = ""
-    """The reply's first words, for servers that continue them."""
+    """The reply's first words, for servers that can continue them."""
     stop: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Request:
+    """All that is sent in one model call: the opening prompt and every turn since."""
+
     system: str
     prompt: str
     turns: tuple[Turn, ...] = ()
@@ -78,7 +99,7 @@ class Request:
 
     @property
     def texts(self) -> list[str]:
-        """All that the model reads."""
+        """All that the model reads, for measuring it."""
         return [self.system, self.prompt, *map(str, self.tools), *map(str, self.turns)]
 
 
@@ -87,8 +108,11 @@ class Profile(Record):
 
     name: str
     window: int = 32_000
+    """The context window, in tokens."""
     native_tools: bool = True
     small: bool = False
+    """Whether it needs the stages that are made for small models."""
     continues_replies: bool = False
+    """Whether its server can go on from a reply that was started for it."""
     slots: int | None = None
-    """How many requests the server works on at once, where it says."""
+    """How many requests its server works on at once, where the server says."""

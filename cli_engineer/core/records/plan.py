@@ -1,16 +1,18 @@
-"""A plan is data: steps, their files and what they wait for."""
+"""A plan is data: its steps, their files, and what each waits for."""
 
 import re
 from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.base import Names, Record
 
 
 class Category(StrEnum):
+    """The kind of work that a step does."""
+
     ANALYSIS = "analysis"
     RESEARCH = "research"
     FILE_OPERATION = "file_operation"
@@ -21,7 +23,8 @@ class Category(StrEnum):
     REVIEW = "review"
 
 
-_SPELLINGS = (
+# Models spell categories in many ways. The first pattern that matches decides.
+_CATEGORY_SPELLINGS = (
     (r"review|audit", Category.REVIEW),
     (r"test|verif|validat", Category.TESTING),
     (r"^doc|readme", Category.DOCUMENTATION),
@@ -33,14 +36,9 @@ _SPELLINGS = (
 )
 
 
-def _as_list(value: object) -> object:
-    return () if value in (None, "") else (value,) if isinstance(value, str | int) else value
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-
-
 class Step(Record):
+    """One piece of work in a plan."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, extra="forbid")
 
     id: str = Field(min_length=1)
@@ -48,17 +46,23 @@ class Step(Record):
     description: str = Field(min_length=1)
     why: str = ""
     files: Names = ()
+    """The files that it is shown, and that no other step may write while it runs."""
     depends_on: Names = ()
+    """The ids of the steps that must be done first."""
 
     @field_validator("category", mode="before")
     @classmethod
-    def _any_spelling(cls, value: object) -> object:
-        return next((category for hint, category in _SPELLINGS if re.search(hint, str(value).lower())), value)
+    def _accept_any_spelling(cls, value: object) -> object:
+        for pattern, category in _CATEGORY_SPELLINGS:
+            if re.search(pattern, str(value).lower()):
+                return category
+        return value
 
     @field_validator("files")
     @classmethod
-    def _plain_paths(cls, files: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(path.replace("\\", "/").removeprefix("./") for path in files if path))
+    def _normalise_paths(cls, files: tuple[str, ...]) -> tuple[str, ...]:
+        paths = [path.replace("\\", "/").removeprefix("./") for path in files if path]
+        return tuple(dict.fromkeys(paths))
 
     @property
     def only_reads(self) -> bool:
@@ -66,6 +70,8 @@ class Step(Record):
 
 
 class Plan(Record):
+    """The steps of one iteration, and the commands that are to check them."""
+
     model_config = ConfigDict(extra="forbid")
 
     steps: tuple[Step, ...] = Field(min_length=1, max_length=200)
@@ -77,34 +83,47 @@ class Plan(Record):
         for index, step in enumerate(self.steps):
             if ids.index(step.id) != index:
                 raise ValueError(f"steps[{index}].id: {step.id!r} is used twice")
-            if unknown := [name for name in step.depends_on if name not in ids]:
-                raise ValueError(
-                    f"steps[{index}].depends_on: unknown step {unknown[0]!r}; the ids are {', '.join(ids)}"
-                )
+            for needed in step.depends_on:
+                if needed not in ids:
+                    known = ", ".join(ids)
+                    raise ValueError(f"steps[{index}].depends_on: unknown step {needed!r}; the ids are {known}")
         try:
             TopologicalSorter({step.id: step.depends_on for step in self.steps}).prepare()
         except CycleError as error:
-            raise ValueError(f"depends_on: the steps form a cycle, {' -> '.join(error.args[1])}") from None
+            cycle = " -> ".join(error.args[1])
+            raise ValueError(f"depends_on: the steps form a cycle, {cycle}") from None
         return self
 
 
 class StepState(StrEnum):
+    """How a step ended."""
+
     DONE = "done"
     FAILED = "failed"
     SKIPPED = "skipped"
+    """A step that it depends on was not done."""
 
 
 class StepResult(Record):
+    """What came of one step."""
+
     step: Step
     state: StepState
     text: str
     """The step's closing words, or why it failed."""
     files: tuple[str, ...] = ()
+    """The files that it wrote."""
     refused: tuple[str, ...] = ()
-    """Writes that were refused and never made good."""
+    """A message for each write that was refused and never made good."""
     read: tuple[str, ...] = ()
-    """Files that the model was shown in full."""
+    """The files that the model was shown in full."""
+
+    @property
+    def is_done(self) -> bool:
+        return self.state is StepState.DONE
 
     @property
     def account(self) -> str:
-        return "\n".join([self.text, *(line for line in self.refused if line[:100] not in self.text)]).strip()
+        """The step's text, followed by the refusals that it does not quote already."""
+        unquoted = [message for message in self.refused if message[:100] not in self.text]
+        return "\n".join([self.text, *unquoted]).strip()

@@ -6,6 +6,8 @@ from cli_engineer.core.records.base import Record
 
 
 class Severity(StrEnum):
+    """How much an issue matters. A critical or major one keeps the work from being ready."""
+
     CRITICAL = "critical"
     MAJOR = "major"
     MINOR = "minor"
@@ -13,6 +15,8 @@ class Severity(StrEnum):
 
 
 class Quality(StrEnum):
+    """The reviewer's overall grade, best first."""
+
     EXCELLENT = "excellent"
     GOOD = "good"
     FAIR = "fair"
@@ -20,6 +24,8 @@ class Quality(StrEnum):
 
 
 class Issue(Record):
+    """Something that is wrong with the work."""
+
     severity: Severity = Severity.MAJOR
     category: str = "general"
     description: str
@@ -37,6 +43,8 @@ class Issue(Record):
 
 
 class ReviewResult(Record):
+    """Whether the reviewer finds the work ready, and what it found wrong."""
+
     ready_to_deploy: bool
     quality: Quality = Quality.FAIR
     summary: str = ""
@@ -44,4 +52,5 @@ class ReviewResult(Record):
 
     @property
     def approves(self) -> bool:
+        """A yes that comes with a critical or major issue is no approval."""
         return self.ready_to_deploy and not any(issue.blocks for issue in self.issues)

@@ -7,6 +7,8 @@ from cli_engineer.core.records.base import Record
 
 
 class Kind(StrEnum):
+    """The kind of work that a request asks for."""
+
     CREATE = "create"
     CHANGE = "change"
     FIX = "fix"
@@ -18,29 +20,41 @@ class Kind(StrEnum):
     ASK = "ask"
 
 
-_REPORTS = {Kind.REVIEW: "code_review.md", Kind.SECURITY: "security_report.md"}
+_REPORT_FILES = {Kind.REVIEW: "code_review.md", Kind.SECURITY: "security_report.md"}
+_DOCUMENT_SUFFIXES = (".md", ".mdx", ".markdown", ".rst", ".adoc")
+_DOCUMENT_NAMES = ("readme", "changelog", "contributing", "mkdocs.yml")
+_DOCS_FOLDERS = ("doc", "docs")
+_DOCS_FOLDER_SUFFIXES = (".txt", ".html", ".css", ".svg", ".yml", ".yaml")
 
 
 class Task(Record):
+    """A request, with its kind and the place where it is to be carried out."""
+
     description: str
     """The request, word for word."""
     goal: str
+    """Its first sentence, for titles."""
     kind: Kind
     workspace: Path | None = None
     """The project to change in place, or None for a new one in the run's folder."""
     kind_is_fixed: bool = False
-    """Set by a subcommand. A kind that was only guessed never restricts anything."""
+    """Whether a command such as `docs` set the kind. A kind that was only guessed never restricts anything."""
     history: str = ""
-    """Earlier requests and conversation that this request follows up."""
+    """The earlier requests and conversation that this request follows up."""
 
     @property
     def report(self) -> str | None:
-        """The one file that a review may write."""
-        return _REPORTS.get(self.kind) if self.kind_is_fixed else None
+        """The one file that `review` or `security` writes. None for any other task."""
+        if not self.kind_is_fixed:
+            return None
+        return _REPORT_FILES.get(self.kind)
 
     @property
     def write_limit(self) -> str | None:
-        return self.report or ("documentation" if self.kind_is_fixed and self.kind is Kind.DOCS else None)
+        """In words, the only thing that this task may write. None if it may write anything."""
+        if self.kind_is_fixed and self.kind is Kind.DOCS:
+            return "documentation"
+        return self.report
 
     def may_write(self, path: str) -> bool:
         if self.report:
@@ -50,7 +64,6 @@ class Task(Record):
 
 def is_documentation(path: str) -> bool:
     file = PurePosixPath(path.lower())
-    if file.suffix in (".md", ".mdx", ".markdown", ".rst", ".adoc"):
+    if file.suffix in _DOCUMENT_SUFFIXES or file.name.removesuffix(".txt") in _DOCUMENT_NAMES:
         return True
-    in_docs = file.parts[0] in ("doc", "docs") and file.suffix in (".txt", ".html", ".css", ".svg", ".yml", ".yaml")
-    return in_docs or file.name.removesuffix(".txt") in ("readme", "changelog", "contributing", "mkdocs.yml")
+    return file.parts[0] in _DOCS_FOLDERS and file.suffix in _DOCS_FOLDER_SUFFIXES

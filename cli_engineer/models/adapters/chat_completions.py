@@ -5,7 +5,8 @@ import uuid
 from collections import defaultdict
 from dataclasses import asdict
 
-from cli_engineer.core.records.messages import Json, Reply, Request, ToolCall, Turn
+from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.messages import Reply, Request, ToolCall, Turn
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.models.adapters.protocol import Answer, Listener
 from cli_engineer.models.adapters.transport import Transport

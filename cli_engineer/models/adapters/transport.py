@@ -15,8 +15,8 @@ from typing import Any
 
 import httpx2
 
-from cli_engineer.core.records.messages import Json
-from cli_engineer.errors import missing_extra
+from cli_engineer.core.extras import missing_extra
+from cli_engineer.core.records.base import Json
 from cli_engineer.models.adapters.protocol import Listener
 from cli_engineer.models.faults import Cause, Fault, classify
 from cli_engineer.models.providers import Api, Endpoint

@@ -8,7 +8,7 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-from cli_engineer.core.records.messages import Json
+from cli_engineer.core.records.base import Json
 from cli_engineer.errors import UsageError
 
 Weights = NDArray[np.float32]

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from cli_engineer.core.extras import is_installed
 from cli_engineer.core.text import one_line
-from cli_engineer.errors import UsageError, is_installed
+from cli_engineer.errors import UsageError
 from cli_engineer.models.local.catalogue import GB, cores
 from cli_engineer.models.providers import Endpoint
 

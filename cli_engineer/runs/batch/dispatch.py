@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cli_engineer.config.sources import Configuration
+from cli_engineer.core.extras import missing_extra
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.storage import digest, write_atomically
-from cli_engineer.errors import UsageError, missing_extra
+from cli_engineer.errors import UsageError
 from cli_engineer.models.budget import Ledger
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runs.batch.tasks import BatchTask

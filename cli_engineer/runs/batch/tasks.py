@@ -5,9 +5,8 @@ from pathlib import Path
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from cli_engineer.core.records.base import Record, explain, explain_json
-from cli_engineer.core.records.plan import Names
-from cli_engineer.core.storage import read_document
+from cli_engineer.core.documents import explain_json, read_document
+from cli_engineer.core.records.base import Names, Record, explain
 from cli_engineer.errors import UsageError
 from cli_engineer.stages.interpreter import LONGEST_REQUEST
 

@@ -1,6 +1,6 @@
 """Exports a run's spans over OTLP/HTTP. Prompts and replies stay home."""
 
-from cli_engineer.errors import is_installed, missing_extra
+from cli_engineer.core.extras import is_installed, missing_extra
 from cli_engineer.events import ApiCallCompleted
 from cli_engineer.runs.views.trace import Node
 

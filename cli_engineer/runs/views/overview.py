@@ -17,7 +17,6 @@ from cli_engineer.events import (
     ArtifactDeleted,
     ArtifactEvent,
     ArtifactUpdated,
-    Event,
     TaskCompleted,
     TaskResumed,
     TaskUndone,
@@ -25,7 +24,7 @@ from cli_engineer.events import (
 from cli_engineer.runs.folder import RunFolder
 
 
-def usage_by_role(events: Iterable[Event]) -> dict[Role, Usage]:
+def usage_by_role(events: Iterable[object]) -> dict[Role, Usage]:
     totals: dict[Role, Usage] = {}
     for event in events:
         if isinstance(event, ApiCallCompleted | ApiCallRetried):
@@ -33,7 +32,7 @@ def usage_by_role(events: Iterable[Event]) -> dict[Role, Usage]:
     return totals
 
 
-def total_usage(events: Iterable[Event]) -> Usage:
+def total_usage(events: Iterable[object]) -> Usage:
     return sum(usage_by_role(events).values(), Usage())
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from cli_engineer.artifacts.blocks import Action, Block
+from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.plan import Category, Plan, Step
-from cli_engineer.core.records.result import IterationContext
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import counted, listed
 from cli_engineer.toolchains.testfiles import is_test

@@ -3,8 +3,8 @@
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
 from cli_engineer.core.bus import Span
+from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.plan import Plan, Step, StepResult, StepState
-from cli_engineer.core.records.result import IterationContext
 from cli_engineer.events import StepCompleted
 from cli_engineer.stages.executor.locks import Traffic
 from cli_engineer.stages.executor.step import Assignment, StepWork, Workbench

@@ -16,10 +16,10 @@ from cli_engineer.artifacts.manager import ArtifactManager, Author
 from cli_engineer.artifacts.validation import Vetting
 from cli_engineer.artifacts.watcher import Watcher
 from cli_engineer.core.bus import Span
+from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.messages import Reply, Role
 from cli_engineer.core.records.plan import Category, Plan, Step, StepResult, StepState
-from cli_engineer.core.records.result import IterationContext
-from cli_engineer.core.text import fingerprint, listed, one_line, share
+from cli_engineer.core.text import clip_together, fingerprint, listed, one_line
 from cli_engineer.errors import Refusal
 from cli_engineer.events import BlocksChecked, ConversationOpened, FeedbackGiven, StepStarted
 from cli_engineer.stages.audit import planner as survey
@@ -73,7 +73,7 @@ class StepWork:
         self._used_tools = False
 
     def perform(self, span: Span) -> StepResult:
-        span.mark(StepStarted(step=self._step))
+        span.emit_once(StepStarted(step=self._step))
         try:
             self._converse(span)
             unmet = not self._refused.keys().isdisjoint(self._step.files) and not _NO_CHANGE.search(self._closing)
@@ -102,7 +102,7 @@ class StepWork:
 
     def _opening(self, room: int) -> ConversationOpened:
         step, assignment = self._step, self._assignment
-        findings = share(
+        findings = clip_together(
             [f"Step {r.step.id}: {r.text}" for r in assignment.inputs if r.text],
             room * 2 // 3 if self._task.report else room // 3,
         )

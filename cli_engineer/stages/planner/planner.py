@@ -10,10 +10,10 @@ from cli_engineer.agent.prompt_builder import Briefing
 from cli_engineer.agent.tools.tool import Tool
 from cli_engineer.agent.turns import Conversations, GaveUp, Reaction, Script
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.base import explain
-from cli_engineer.core.records.messages import Json, Options, Reply, Role
+from cli_engineer.core.iteration import IterationContext
+from cli_engineer.core.records.base import Json, explain
+from cli_engineer.core.records.messages import Options, Reply, Role
 from cli_engineer.core.records.plan import Category, Plan, Step
-from cli_engineer.core.records.result import IterationContext
 from cli_engineer.core.text import clip, one_line
 from cli_engineer.errors import Refusal, Stopped
 from cli_engineer.events import ConversationOpened, Notice, PlanCreated

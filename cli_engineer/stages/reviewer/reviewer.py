@@ -13,13 +13,14 @@ from cli_engineer.agent.turns import Conversations, GaveUp, Reaction, Script
 from cli_engineer.artifacts.diffs import readable
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
+from cli_engineer.core.iteration import IterationContext
+from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.checks import Evidence
 from cli_engineer.core.records.files import Change
-from cli_engineer.core.records.messages import Json, Options, Reply, Role
+from cli_engineer.core.records.messages import Options, Reply, Role
 from cli_engineer.core.records.plan import StepResult
-from cli_engineer.core.records.result import IterationContext
 from cli_engineer.core.records.review import Issue, Quality, ReviewResult, Severity
-from cli_engineer.core.text import clip, share, size
+from cli_engineer.core.text import clip, clip_together, size
 from cli_engineer.events import ConversationOpened, ReviewCompleted
 from cli_engineer.models.structured import TEXT, array, json_values, record
 from cli_engineer.workspace.files import is_machine_made
@@ -71,8 +72,10 @@ class Reviewer:
             ]
             accounts = [f"Step {result.step.id}: {result.account}" for result in steps if result.account]
             material = {
-                "The agent's account": "\n".join(share(accounts, room // (8 if self._artifacts.changes else 2))),
-                "Checks after the last edit": "\n".join(share(outputs, min(room // 8, 3000))) or "None ran.",
+                "The agent's account": "\n".join(
+                    clip_together(accounts, room // (8 if self._artifacts.changes else 2))
+                ),
+                "Checks after the last edit": "\n".join(clip_together(outputs, min(room // 8, 3000))) or "None ran.",
                 "Weigh these in particular, against what the request calls for": clip(
                     "\n".join(f"- {note}" for note in evidence.notes), room // 8
                 ),

@@ -11,8 +11,8 @@ from cli_engineer.agent import prompts
 from cli_engineer.agent.prompt_builder import Briefing, failing_output
 from cli_engineer.agent.turns import Reaction, Script
 from cli_engineer.core.bus import Span
+from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.messages import Options, Reply, Role
-from cli_engineer.core.records.result import IterationContext
 from cli_engineer.core.text import size
 from cli_engineer.events import ConversationOpened
 from cli_engineer.workspace.syntax import definitions, syntax_error

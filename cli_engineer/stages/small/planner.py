@@ -7,10 +7,11 @@ from pathlib import PurePosixPath
 from cli_engineer.agent import prompts
 from cli_engineer.agent.turns import Reaction, Script
 from cli_engineer.core.bus import Span
+from cli_engineer.core.iteration import IterationContext
+from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.checks import Source
 from cli_engineer.core.records.messages import Options, Reply, Role
 from cli_engineer.core.records.plan import Category, Plan, Step, StepState
-from cli_engineer.core.records.result import Attempt, IterationContext
 from cli_engineer.core.records.task import Kind
 from cli_engineer.events import ConversationOpened
 from cli_engineer.models.structured import array, json_values, record

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from cli_engineer.agent import prompts
 from cli_engineer.agent.turns import Script
+from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import Evidence, Outcome
 from cli_engineer.core.records.messages import Options, Reply, Role
 from cli_engineer.core.records.plan import StepResult
-from cli_engineer.core.records.result import IterationContext
 from cli_engineer.core.records.review import Issue, ReviewResult, Severity
 from cli_engineer.core.text import clip
 from cli_engineer.events import ConversationOpened

@@ -13,12 +13,12 @@ from importlib.resources import files
 
 from cli_engineer.agent.turns import GaveUp
 from cli_engineer.core.bus import Span
+from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import Check, CheckResult, Evidence, Outcome, Source
 from cli_engineer.core.records.plan import Plan, StepResult
-from cli_engineer.core.records.result import IterationContext
 from cli_engineer.core.records.review import Issue
 from cli_engineer.core.records.task import Task
-from cli_engineer.stages.executor import Workbench
+from cli_engineer.stages.executor.step import Workbench
 from cli_engineer.stages.small.draft import Draft
 from cli_engineer.verify.examples import examples
 from cli_engineer.verify.runner import Checker

@@ -8,7 +8,7 @@ from cli_engineer.artifacts.blocks import Block
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.plan import Category
-from cli_engineer.stages.executor import StepWork
+from cli_engineer.stages.executor.step import StepWork
 from cli_engineer.stages.small.draft import Draft
 
 _SAMPLES = 3

@@ -10,10 +10,12 @@ import typer
 from cli_engineer.config import sources, trust
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import EventBus
-from cli_engineer.core.records.messages import Json, Options, Request, Role
+from cli_engineer.core.extras import is_installed
+from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.messages import Options, Request, Role
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import one_line
-from cli_engineer.errors import EngineerError, UsageError, is_installed
+from cli_engineer.errors import EngineerError, UsageError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.commands import history
 from cli_engineer.frontends.cli.options import Common, RunOptions

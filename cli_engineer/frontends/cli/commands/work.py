@@ -4,10 +4,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from cli_engineer.core.documents import decode_document
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Status
 from cli_engineer.core.records.task import Kind, Task
-from cli_engineer.core.storage import decode_document
 from cli_engineer.errors import UsageError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.commands import history

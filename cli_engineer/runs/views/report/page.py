@@ -7,9 +7,10 @@ from pathlib import Path
 from cli_engineer import events as e
 from cli_engineer.artifacts.diffs import readable
 from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.files import Change
-from cli_engineer.core.records.result import Attempt, Result, Status
+from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.storage import write_atomically
 from cli_engineer.core.text import clip, counted
 from cli_engineer.runs.folder import RunFolder
