@@ -32,10 +32,8 @@ from cli_engineer.stages.small.second_attempts import SmallVerifier
 from cli_engineer.stages.small.step import SmallStepWork
 from cli_engineer.verify.runner import Checker
 from cli_engineer.verify.verifier import Verifier
-from cli_engineer.workspace.approvals import Approver, Gate
-from cli_engineer.workspace.environment import Environment
-from cli_engineer.workspace.files import Workspace, is_run_folder
-from cli_engineer.workspace.sandbox import backends
+from cli_engineer.workspace.approvals import Approver
+from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.shell import Shell
 
 _SMALL_CHECK_TIMEOUT = 30  # a small model's new project is tiny, and endless loops are common in it
@@ -94,7 +92,4 @@ def open_shell(workspace: Workspace, settings: Settings, approver: Approver | No
     temp = Path(
         cleanup.enter_context(tempfile.TemporaryDirectory(prefix="cli-engineer-", ignore_cleanup_errors=True))
     ).resolve()
-    sandbox = backends.choose(settings, temp)
-    gate = Gate(settings, approver, not isinstance(sandbox, backends.Unconfined), workspace.git is not None)
-    environment = Environment(workspace.root, temp, is_run_folder(workspace.root.parent), settings.pass_env)
-    return Shell(workspace, environment, sandbox, gate, settings)
+    return Shell(workspace, settings, temp, approver)

@@ -14,6 +14,7 @@ from cli_engineer.core.text import clip, clip_together, listed, one_line, size
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ConversationOpened
 from cli_engineer.workspace.conventions import conventions
+from cli_engineer.workspace.excerpts import excerpt
 
 _STUCK = "This exact state was reached before. Take a different approach now, or the run stops."
 _LEAST_SHOWN = 1500  # bytes; a smaller piece of a file only misleads
@@ -26,7 +27,7 @@ class Briefing:
 
     @cached_property
     def _conventions(self) -> str:
-        return conventions(self.workspace, self.workspace.listing()) if self._task.workspace else ""
+        return conventions(self.workspace) if self._task.workspace else ""
 
     def compose(
         self,
@@ -100,7 +101,8 @@ class Briefing:
                     continue
                 # One long file does not crowd out all that follow it.
                 own = room if self._task.report or name == names[-1] else max(room * 2 // 3, min(room, _LEAST_SHOWN))
-                text, sight = self.workspace.show(name, own, numbered=bool(self._task.report))
+                part = excerpt(self.workspace, name, own, numbered=bool(self._task.report))
+                text, sight = part.text, part.sight
                 sights.append(sight)
             except Refusal as refusal:
                 text = f"[{refusal}]"

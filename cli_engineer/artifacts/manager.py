@@ -16,8 +16,9 @@ from cli_engineer.core.records.task import is_documentation
 from cli_engineer.core.storage import ObjectStore, replacing, write_atomically, writing
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ArtifactCreated, ArtifactDeleted, ArtifactEvent, ArtifactUpdated
-from cli_engineer.workspace.files import Workspace, is_machine_made
-from cli_engineer.workspace.syntax import has_grammar
+from cli_engineer.toolchains.registry import is_source_code
+from cli_engineer.workspace.file_kinds import is_machine_made
+from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.textfile import TextFile
 
 os.umask(_UMASK := os.umask(0o022))  # reading it means setting it, which is safe only before threads start
@@ -188,7 +189,7 @@ def _is_by_checks(event: ArtifactEvent) -> bool:
 
 def _may_be_the_users(event: ArtifactEvent) -> bool:
     """People go on working while a suite runs, and suites seldom write source files or change what was there."""
-    is_handwork = event.before is not None or has_grammar(event.path) or is_documentation(event.path)
+    is_handwork = event.before is not None or is_source_code(event.path) or is_documentation(event.path)
     return (
         _is_by_checks(event)
         and is_handwork

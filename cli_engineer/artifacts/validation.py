@@ -16,6 +16,7 @@ from cli_engineer.core.records.task import is_documentation
 from cli_engineer.core.text import listed
 from cli_engineer.errors import Refusal
 from cli_engineer.events import BlocksChecked
+from cli_engineer.workspace.excerpts import excerpt
 from cli_engineer.workspace.syntax import syntax_error
 from cli_engineer.workspace.textfile import TextFile
 
@@ -120,7 +121,8 @@ class Vetting:
 
     def _require_seen(self, path: str, sha256: str, sights: list[Sight]) -> None:
         if not self.sights.saw_whole(path, sha256):
-            shown, sight = self.artifacts.workspace.show(path, self.room)
+            part = excerpt(self.artifacts.workspace, path, self.room)
+            shown, sight = part.text, part.sight
             sights.append(sight)
             why = (
                 "has changed since you saw it"

@@ -69,7 +69,7 @@ class Watcher:
         return taken is not None
 
     def _candidates(self) -> set[str]:
-        return {*self._workspace.paths("--modified", "--others"), *self._artifacts.state}
+        return {*self._workspace.uncommitted(), *self._artifacts.state}
 
     def _take(self) -> _Snapshot:
         files, unkept, room = FileStates(), dict[str, _Stamp](), MOST_KEPT

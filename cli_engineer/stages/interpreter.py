@@ -8,7 +8,7 @@ from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.text import one_line, well_formed
 from cli_engineer.errors import UsageError
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.git import top_of
+from cli_engineer.workspace.git import repository_top
 
 LONGEST_REQUEST = 200_000
 _COURTESY = re.compile(
@@ -90,7 +90,7 @@ class Interpreter:
             return True
         if kind is Kind.CREATE and not words.startswith("implement"):
             return False
-        is_project = top_of(root) is not None or any((root / mark).exists() for mark in _PROJECT_MARKS)
+        is_project = repository_top(root) is not None or any((root / mark).exists() for mark in _PROJECT_MARKS)
         if kind in (None, Kind.CREATE) or (kind is Kind.CHANGE and not is_project):
             return self._in_doubt(root)
         return True
@@ -103,7 +103,7 @@ def _file_names(request: str) -> tuple[str, ...]:
 
 def project_root(folder: Path) -> Path:
     """From a subfolder of a repository, the nearest folder above that is marked as a project."""
-    top = top_of(folder)
+    top = repository_top(folder)
     around = [
         parent for parent in (folder, *folder.parents) if top and top != Path.home() and parent.is_relative_to(top)
     ]

@@ -1,1 +1,1 @@
-"""What "ready" rests on: finding checks, running them, and deciding what their results prove."""
+"""What "ready" rests on: finding checks, running them, and deciding what their results show. No model is asked."""

@@ -1,4 +1,7 @@
-"""Decides whether a suite that fails is failing only where it did before, and whether that was the task."""
+"""Decides whether a suite that fails is failing only where it did before, and whether fixing that was the task.
+
+Each function compares a check's result `before` the run with its result `now`.
+"""
 
 import re
 from collections.abc import Collection
@@ -6,13 +9,14 @@ from pathlib import PurePosixPath
 
 from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.task import Kind, Task
-from cli_engineer.toolchains.testfiles import function_of, subject_of
+from cli_engineer.toolchains.registry import gather
+from cli_engineer.verify.names_of_tests import file_of, function_of, subject_of
 
 _ABOUT_THE_SUITE = re.compile(
-    r"\b(failing|broken|red|fix( the| all| my| our)*) (unit )?tests?\b"
-    r"|\b(tests?|suite|ci)\b[^.\n]{0,30}\b(pass|green|fail)"
+    r"\b(failing|broken|red|fix( the| all| my| our)*) (unit )?tests?\b"  # "fix the failing tests"
+    r"|\b(tests?|suite|ci)\b[^.\n]{0,30}\b(pass|green|fail)"  # "make the tests pass"
 )
-_NO_MODULE = re.compile(r"No module named '(\w+)")
+_MISSING_PACKAGE_PATTERNS = gather(lambda t: t.output.missing_package)
 
 
 def fails_as_before(before: CheckResult, now: CheckResult) -> bool:
@@ -22,31 +26,48 @@ def fails_as_before(before: CheckResult, now: CheckResult) -> bool:
 
 
 def lacks_a_dependency(task: Task, before: CheckResult, now: CheckResult, paths: Collection[str]) -> bool:
-    """The suite cannot run here, before or after, for want of a package that the request does not mention."""
-    missing = set(_NO_MODULE.findall(now.output)) & set(_NO_MODULE.findall(before.output))
-    ours = set(re.findall(r"\w+", " ".join([task.description, *paths])))
-    nothing_runs = not any(before.tests.values()) and not any(now.tests.values())
-    return bool(missing - ours) and nothing_runs and not _ABOUT_THE_SUITE.search(task.description.lower())
+    """Whether the suite cannot run here, before or after, for want of a package that is not the project's own."""
+    if before.green or now.green or _is_about_the_suite(task):
+        return False
+    missing = _missing_packages(before) & _missing_packages(now)
+    own_names = set(re.findall(r"\w+", " ".join([task.description, *paths])))
+    return bool(missing - own_names)
 
 
-def was_the_task(task: Task, before: CheckResult, now: CheckResult, changed: Collection[str]) -> list[str]:
-    """The tests that are still red and that the request was about."""
-    request, mended_some = task.description, len(now.red) < len(before.red)
-    words = set(re.findall(r"[a-z0-9]+", request.lower()))
-    if named := [test for test in before.red if function_of(test) in request or _file(test) in request]:
+def unfixed_tests(task: Task, before: CheckResult, now: CheckResult, changed: Collection[str]) -> list[str]:
+    """The tests that the request was about and that are still red."""
+    named = [test for test in before.red if _is_named(test, task.description)]
+    if named:
         return [test for test in now.red if test in named]
-    if _ABOUT_THE_SUITE.search(request.lower()):
+    if _is_about_the_suite(task):
         return now.red
-    subjects = {PurePosixPath(path).stem for path in changed}
 
-    def concerns(test: str) -> bool:
-        own = set(re.findall(r"[a-z0-9]+", function_of(test).lower())) - {"test"}
-        is_mentioned = bool(own) and own <= words
-        untouched = not mended_some and subject_of(test) in subjects and not any(now.tests.values())
-        return (is_mentioned and task.kind in (Kind.FIX, Kind.CREATE)) or untouched
+    request_words = _words(task.description)
+    changed_subjects = {PurePosixPath(path).stem for path in changed}
+    nothing_improved = len(now.red) >= len(before.red) and not now.green
 
-    return [test for test in now.red if concerns(test)]
+    def is_described(test: str) -> bool:
+        test_words = _words(function_of(test)) - {"test"}
+        return task.kind in (Kind.FIX, Kind.CREATE) and bool(test_words) and test_words <= request_words
+
+    def tests_the_changed_code(test: str) -> bool:
+        return subject_of(test) in changed_subjects
+
+    return [test for test in now.red if is_described(test) or (nothing_improved and tests_the_changed_code(test))]
 
 
-def _file(test: str) -> str:
-    return test.partition("::")[0].rpartition("/")[2]
+def _is_about_the_suite(task: Task) -> bool:
+    return bool(_ABOUT_THE_SUITE.search(task.description.lower()))
+
+
+def _is_named(test: str, request: str) -> bool:
+    file_name = file_of(test).rpartition("/")[2]
+    return function_of(test) in request or file_name in request
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[a-z0-9]+", text.lower()))
+
+
+def _missing_packages(result: CheckResult) -> set[str]:
+    return {name for pattern in _MISSING_PACKAGE_PATTERNS for name in re.findall(pattern, result.output)}

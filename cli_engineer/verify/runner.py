@@ -13,10 +13,10 @@ from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Source
 from cli_engineer.core.records.files import Version
 from cli_engineer.errors import Refusal
 from cli_engineer.events import CheckCompleted, CheckStarted
-from cli_engineer.toolchains.testfiles import is_test, is_test_setting
-from cli_engineer.verify.discovery import missing_file
+from cli_engineer.verify.discovery import missing_manifest
 from cli_engineer.verify.outputs import read_result
 from cli_engineer.workspace.copies import copy_workspace
+from cli_engineer.workspace.file_kinds import is_test, is_test_setting
 from cli_engineer.workspace.shell import Shell
 
 _EXAMPLES_LIMIT = 15
@@ -36,7 +36,7 @@ class Checker:
 
     def run_in_a_copy(self, span: Span, check: Check, replaced: Mapping[str, Version | None]) -> CheckResult:
         def work() -> CheckCompleted:
-            copy = Path(tempfile.mkdtemp(dir=self.shell.environment.temp)) / self._artifacts.workspace.root.name
+            copy = Path(tempfile.mkdtemp(dir=self.shell.temp)) / self._artifacts.workspace.root.name
             try:
                 copy_workspace(self._artifacts.workspace.root, copy)
                 for path, version in replaced.items():
@@ -49,7 +49,7 @@ class Checker:
 
     def _run(self, span: Span, check: Check, iteration: int, copy: Path | None) -> CheckCompleted:
         span.emit_once(CheckStarted(check=check))
-        if missing := missing_file(check.command, self._artifacts.workspace.root):
+        if missing := missing_manifest(check.command, self._artifacts.workspace.root):
             return CheckCompleted(
                 result=CheckResult(check=check, outcome=Outcome.CANNOT_START, output=f"No {missing}.")
             )

@@ -1,74 +1,110 @@
-"""Further calls in the likeness of a request's examples. Their right answers are unknown, but two attempts can differ.
+"""Makes up further calls like a request's examples. Their right answers are unknown, but two drafts can differ on them.
 
-What a function accepts is unknown too, so a variation is made only of what the examples hold: their numbers' range,
-their letters and their items, and the same length wherever the examples all have one length.
+What a function accepts is unknown too, so a variation is made only of what the examples hold: the range of their
+numbers, their letters and their items, and the same length wherever the examples all have one length.
 """
 
 import ast
 import random
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 _TRIES = 200
+_MOST_MOVES = 3
+_LARGEST_STEP = 6  # how far beyond an example's number a variation may go
 
 
-def variations(calls: Sequence[str], most: int) -> list[str]:
-    """The same for the same calls, whose arguments are all literals."""
-    chance, parsed = random.Random(0), [_parse(call) for call in calls]
-    found = dict.fromkeys(_spell(*call) for call in parsed)
-    given = len(found)
+@dataclass(frozen=True)
+class _Call:
+    """A call whose arguments are all literals."""
+
+    function: str
+    arguments: dict[int | str, object]
+    """By position or by keyword."""
+
+    @classmethod
+    def parse(cls, source: str) -> "_Call":
+        node = ast.parse(source, mode="eval").body
+        assert isinstance(node, ast.Call)
+        arguments: dict[int | str, object] = dict(enumerate(map(ast.literal_eval, node.args)))
+        for keyword in node.keywords:
+            arguments[keyword.arg or ""] = ast.literal_eval(keyword.value)
+        return cls(ast.unparse(node.func), arguments)
+
+    def __str__(self) -> str:
+        written = [repr(value) if isinstance(key, int) else f"{key}={value!r}" for key, value in self.arguments.items()]
+        return f"{self.function}({', '.join(written)})"
+
+
+def variations(example_calls: Sequence[str], most: int) -> list[str]:
+    """New calls, each of which differs from an example in one argument. The same examples give the same calls."""
+    rng = random.Random(0)
+    examples = [_Call.parse(source) for source in example_calls]
+    known = {str(example) for example in examples}
+    found = []
     for _ in range(_TRIES):
-        name, arguments = chance.choice(parsed)
-        if arguments:
-            place = chance.choice(list(arguments))
-            kin = [others[place] for other, others in parsed if other == name and place in others]
-            found.setdefault(_spell(name, arguments | {place: _vary(arguments[place], kin, chance)}))
-    return list(found)[given:][:most]
+        example = rng.choice(examples)
+        if not example.arguments:
+            continue
+        key = rng.choice(list(example.arguments))
+        same_function = [other for other in examples if other.function == example.function]
+        samples = [other.arguments[key] for other in same_function if key in other.arguments]
+        varied = _vary(example.arguments[key], samples, rng)
+        source = str(_Call(example.function, example.arguments | {key: varied}))
+        if source not in known:
+            known.add(source)
+            found.append(source)
+    return found[:most]
 
 
-def _parse(source: str) -> tuple[str, dict[int | str, object]]:
-    call = ast.parse(source, mode="eval").body
-    assert isinstance(call, ast.Call)
-    nodes: list[tuple[int | str, ast.expr]] = [*enumerate(call.args), *((k.arg or "", k.value) for k in call.keywords)]
-    return ast.unparse(call.func), {place: ast.literal_eval(node) for place, node in nodes}
-
-
-def _spell(name: str, arguments: dict[int | str, object]) -> str:
-    words = [repr(value) if isinstance(place, int) else f"{place}={value!r}" for place, value in arguments.items()]
-    return f"{name}({', '.join(words)})"
-
-
-def _vary(value: Any, kin: Sequence[Any], chance: random.Random) -> Any:
-    """`kin` is all that the examples have in the same place, `value` included."""
-    kin = [other for other in kin if type(other) is type(value)]
+def _vary(value: Any, samples: Sequence[Any], rng: random.Random) -> Any:
+    """A value like this one. `samples` is all that the examples have in the same place, `value` included."""
+    samples = [sample for sample in samples if type(sample) is type(value)]
     match value:
         case bool():
-            return chance.choice([True, False])
+            return rng.choice([True, False])
         case int():
-            return chance.choice([chance.randint(min(kin), max(kin)), value + chance.randint(1, 6)])
+            within_range = rng.randint(min(samples), max(samples))
+            a_little_more = value + rng.randint(1, _LARGEST_STEP)
+            return rng.choice([within_range, a_little_more])
         case float():
-            return round(chance.uniform(min(kin), max(kin) + 1), 2)
-        case str() if any(" " in other for other in kin):
-            return " ".join(_reshuffled(value.split(" "), [other.split(" ") for other in kin], chance, vary=False))
+            return round(rng.uniform(min(samples), max(samples) + 1), 2)
+        case str() if any(" " in sample for sample in samples):
+            sentences = [sample.split(" ") for sample in samples]
+            return " ".join(_rearranged(value.split(" "), sentences, rng, vary_items=False))
         case str():
-            return "".join(_reshuffled(value, kin, chance, vary=False))
+            return "".join(_rearranged(value, samples, rng, vary_items=False))
         case list() | tuple():
-            return type(value)(_reshuffled(value, kin, chance, vary=True))
+            return type(value)(_rearranged(value, samples, rng, vary_items=True))
         case dict():
-            return {key: _vary(item, list(value.values()), chance) for key, item in value.items()}
-    return chance.choice(kin)
+            return {key: _vary(item, list(value.values()), rng) for key, item in value.items()}
+    return rng.choice(samples)
 
 
-def _reshuffled(value: Sequence[Any], kin: Sequence[Sequence[Any]], chance: random.Random, vary: bool) -> list[Any]:
-    items, stock = list(value), [item for other in kin for item in other]
-    has_one_length = len(kin) > 1 and len({len(other) for other in kin}) == 1
-    for _ in range(chance.randint(1, 3) if stock else 0):
-        at, new = chance.randint(0, max(len(items) - 1, 0)), chance.choice(stock)
-        move = chance.choice(["swap", "replace"] if has_one_length else ["swap", "replace", "add", "drop"])
-        if move == "swap" and items:
-            items.append(items.pop(at))
+def _rearranged(
+    value: Sequence[Any], samples: Sequence[Sequence[Any]], rng: random.Random, vary_items: bool
+) -> list[Any]:
+    """The items after a few random moves. Any new item is taken from the samples."""
+    items = list(value)
+    stock = [item for sample in samples for item in sample]
+    if not stock:
+        return items
+    keeps_length = len(samples) > 1 and len({len(sample) for sample in samples}) == 1
+    moves = ["to the end", "replace"] if keeps_length else ["to the end", "replace", "add", "drop"]
+    for _ in range(rng.randint(1, _MOST_MOVES)):
+        index = rng.randint(0, max(len(items) - 1, 0))
+        new_item = rng.choice(stock)
+        move = rng.choice(moves)
+        if move == "to the end" and items:
+            items.append(items.pop(index))
         elif move == "drop" and len(items) > 1:
-            del items[at]
+            del items[index]
         else:
-            items[at : at + (move != "add")] = [_vary(new, stock, chance) if vary and chance.random() < 0.5 else new]
+            if vary_items and rng.random() < 0.5:
+                new_item = _vary(new_item, stock, rng)
+            if move == "add" or not items:
+                items.insert(index, new_item)
+            else:
+                items[index] = new_item
     return items

@@ -16,11 +16,13 @@ from cli_engineer.core.records.review import Issue
 from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.text import listed, one_line
 from cli_engineer.events import CheckCompleted, ChecksFound, EvidenceWeighed
-from cli_engineer.toolchains.testfiles import is_test, subject_of
 from cli_engineer.verify import old_failures, tampering
-from cli_engineer.verify.discovery import RUNS_A_SUITE, project_checks
-from cli_engineer.verify.examples import examples_checks
+from cli_engineer.verify.discovery import project_checks, runs_a_suite
+from cli_engineer.verify.examples import examples_check, located_examples
+from cli_engineer.verify.file_edit import FileEdit
+from cli_engineer.verify.names_of_tests import subject_of
 from cli_engineer.verify.runner import Checker
+from cli_engineer.workspace.file_kinds import is_test
 from cli_engineer.workspace.syntax import definitions
 
 SLOW_SUITE = 30  # seconds
@@ -34,7 +36,7 @@ def _not_run(plan: Plan, results: Sequence[CheckResult]) -> Iterator[str]:
             reason = result.output.strip().rpartition("\n")[2]
             yield f"`{result.check}` did not run: {one_line(reason, 200)}"
     for command in plan.checks if results else ():
-        if not RUNS_A_SUITE.search(command) and all(command != result.check.command for result in results):
+        if not runs_a_suite(command) and all(command != result.check.command for result in results):
             yield f"The plan's `{one_line(command)}` did not run, as other checks were settled. --check can require it."
 
 
@@ -83,7 +85,7 @@ class Verifier:
         return tuple(Check(command=command, source=Source.PROJECT) for command in self._discover())
 
     def _discover(self) -> list[str]:
-        return project_checks(self._workspace, self._checker.shell.environment.venv())
+        return project_checks(self._workspace)
 
     def _start_baseline(self) -> Future[dict[Check, CheckResult]]:
         def run() -> dict[Check, CheckResult]:
@@ -108,12 +110,13 @@ class Verifier:
             for number, check in enumerate(self._own, 1)
         ]
         if not self._given:
-            further = examples_checks(self._task, self._modules())
+            located = located_examples(self._task, self._workspace, self._artifacts.state)
+            further = [examples_check(located)] if located else []
             if all(result.outcome in _SAYS_NOTHING for result in results):
                 further += self._chosen_by_model(context, plan)
             results += [self._run_further(span, n, c, context, notes) for n, c in enumerate(further, len(results) + 1)]
         edits = self._edits()
-        pairs = [(baseline[result.check], result) for result in results if result.check in baseline]
+        pairs = [tampering.Comparison(baseline[result.check], result) for result in results if result.check in baseline]
         objections += [
             Issue(category="tests", description=why) for why in tampering.tampering(self._task, edits, pairs)
         ]
@@ -156,7 +159,7 @@ class Verifier:
         if now.blocks and old_failures.lacks_a_dependency(self._task, before, now, self._workspace.listing()):
             return now.but(outcome=Outcome.CANNOT_START)
         changed = self._artifacts.state
-        if old_failures.fails_as_before(before, now) and not old_failures.was_the_task(
+        if old_failures.fails_as_before(before, now) and not old_failures.unfixed_tests(
             self._task, before, now, changed
         ):
             notes.append(f"Failing before the run, and still failing: {listed(now.red, 20)}.")
@@ -187,7 +190,7 @@ class Verifier:
         if len(commands) < len(earlier) or not earlier:
             commands += plan.checks or self._discover()
         sources = dict.fromkeys(commands, Source.MODEL)
-        if not any(map(RUNS_A_SUITE.search, commands)):  # tests that the run wrote count, planned for or not
+        if not any(map(runs_a_suite, commands)):  # tests that the run wrote count, planned for or not
             sources |= {command: Source.PROJECT for command in self._discover() if command not in sources}
         return [Check(command=c, source=source) for c, source in sources.items() if c not in self.settled]
 
@@ -202,12 +205,10 @@ class Verifier:
             return result.but(outcome=Outcome.PROVES_NOTHING)
         return result
 
-    def _edits(self) -> list[tampering.Edit]:
+    def _edits(self) -> list[FileEdit]:
         text = self._artifacts.text_of
         return [
-            tampering.Edit(
-                change.path, (text(change.before) or "") if change.before else None, text(change.after) or ""
-            )
+            FileEdit(change.path, (text(change.before) or "") if change.before else None, text(change.after) or "")
             for change in self._artifacts.changes
             if not self._artifacts.is_by_checks_alone(change.path)
         ]

@@ -1,1 +1,1 @@
-"""The project on disk: its files, its outline, and commands run inside it."""
+"""The project on disk: its files, its outline, git, and commands run inside it in a sandbox."""

@@ -1,4 +1,4 @@
-"""Which commands need a person's word first. With nobody to ask, the answer is no."""
+"""Which commands need the user's approval first. With nobody to ask, the answer is no."""
 
 import re
 import threading
@@ -11,75 +11,97 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.text import one_line
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ApprovalAnswered
+from cli_engineer.toolchains.registry import installs_packages
 
 Approver = Callable[[str], bool]
+"""Puts a question to the user, and returns whether they agree."""
 
-_PYTHON_INSTALL = re.compile(r"\bpip[\d.]*\s+(-\S+\s+)*install\b|\b(poetry|pipenv|pdm)\s+(install|add|sync)\b")
-_INSTALL = re.compile(
-    rf"{_PYTHON_INSTALL.pattern}|\buv\s+(sync|add|lock)\b|\byarn\s*($|[;&])|\bcargo\s+(fetch|add|update)\b"
-    r"|\b(npm|pnpm|yarn|bun)\s+(-\S+\s+((?!run|test|exec)\S+\s+)?)*(i|install|ci|add|update)\b|\bgo\s+(get|mod\s+(download|tidy|vendor))\b"
+_CHANGES_THE_REPOSITORY = re.compile(
+    r"""
+    \bgit\s+ ((-[Cc]\s+\S+|-\S+)\s+)*       # git and its own options
+    ( reset | checkout | restore | clean | switch | rebase | merge | pull | push | commit | add | rm | mv | am
+    | revert | cherry-pick | gc | prune | filter-branch | update-ref | read-tree | checkout-index | merge-file
+    | stash (?!\s+(list|show))
+    | (config|worktree|submodule) (?!\s+(--get|--list|-l|get|list|status))
+    | (branch|tag) \s+ -[dDfmM]
+    ) (?![\w-])
+    |                                       # or another program, or a redirection, that writes into .git
+    ( \b(rm|mv|cp|tee|chmod|truncate|sed\s+-i)\b [^;&|\n]* | >\s*\S* ) (?<!\w) \.git (?![\w-])
+    """,
+    re.VERBOSE,
 )
-_GIT = re.compile(
-    r"\bgit\s+((-[Cc]\s+\S+|-\S+)\s+)*(reset|checkout|restore|clean|stash(?!\s+(list|show))|switch|rebase|merge|pull|push"
-    r"|commit|add|rm|mv|am|revert|cherry-pick|gc|prune|filter-branch|update-ref|read-tree"
-    r"|checkout-index|merge-file|(config|worktree|submodule)(?!\s+(--get|--list|-l|get|list|status))"
-    r"|(branch|tag)\s+-[dDfmM])(?![\w-])|(\b(rm|mv|cp|tee|chmod|truncate|sed\s+-i)\b[^;&|\n]*|>\s*\S*)(?<!\w)\.git(?![\w-])"
-)
-
-_MERE_TEXT = re.compile(r"""\b(grep|rg|echo|printf)(\s+-\S+)*\s+("[^"$`]*"|'[^']*')(?!\s*\|\s*\w*sh\b)""")
+_PRINTS_OR_SEARCHES_TEXT = re.compile(r"""\b(grep|rg|echo|printf)(\s+-\S+)*\s+("[^"$`]*"|'[^']*')(?!\s*\|\s*\w*sh\b)""")
 
 
 class Topic(StrEnum):
+    """Why a command needs approval."""
+
     INSTALL = "install"
     GIT = "git"
     UNCONFINED = "unconfined"
 
 
-_WORDS = {
-    Topic.INSTALL: ("installs packages from the network", "--allow-network"),
-    Topic.GIT: ("changes the repository or may discard uncommitted work", "--allow-git"),
-    Topic.UNCONFINED: ("would run unconfined, as no sandbox works here", "--no-sandbox"),
+_RISKS = {
+    Topic.INSTALL: "installs packages from the network",
+    Topic.GIT: "changes the repository or may discard uncommitted work",
+    Topic.UNCONFINED: "would run unconfined, as no sandbox works here",
 }
+_FLAGS = {Topic.INSTALL: "--allow-network", Topic.GIT: "--allow-git", Topic.UNCONFINED: "--no-sandbox"}
 
 
 @dataclass(frozen=True)
 class Permit:
-    network: bool = False
-    git: bool = False
-    installs_python: bool = False
+    """What the sandbox is to let one command do."""
+
+    network: bool
+    git: bool
 
 
-class Gate:
+def without_mere_text(command: str) -> str:
+    """Drop quoted text that is only printed or searched for, since `grep "pip install"` installs nothing."""
+    return _PRINTS_OR_SEARCHES_TEXT.sub(r"\1", command)
+
+
+class Approvals:
+    """Decides what each command may do, and asks the user where the settings do not allow it already."""
+
     def __init__(self, settings: Settings, approver: Approver | None, confined: bool, in_repository: bool) -> None:
-        self._settings, self._approver = settings, approver
-        self._confined, self._in_repository = confined, in_repository
-        self._lock = threading.Lock()
+        self._settings = settings
+        self._approver = approver
+        self._confined = confined
+        self._in_repository = in_repository
+        self._one_question_at_a_time = threading.Lock()
 
     def permit(self, span: Span, command: str, by_user: bool = False) -> Permit:
-        """Raises Refusal. A command that the user wrote is approved already."""
-        settings, deeds = self._settings, _MERE_TEXT.sub(r"\1", command)
-        installs, alters_git = bool(_INSTALL.search(deeds)), self._in_repository and bool(_GIT.search(deeds))
-        needed = {
-            Topic.INSTALL: installs and not settings.allow_network,
-            Topic.GIT: alters_git and not settings.allow_git,
-            Topic.UNCONFINED: not self._confined and not settings.no_sandbox,
-        }
-        for topic in [topic for topic in Topic if needed[topic] and not by_user]:
-            if not self._granted(span, topic, command):
-                what, flag = _WORDS[topic]
-                span.notice(f"Not run: `{one_line(command)}` {what}. {flag} allows it.")
-                raise Refusal(f"Not run: this {what}, and the user has not approved ({flag} allows it). Do without it.")
-        return Permit(
-            installs or settings.allow_network, alters_git or settings.allow_git, bool(_PYTHON_INSTALL.search(deeds))
-        )
+        """Raises Refusal if an approval is not given. A command that the user wrote is approved already."""
+        settings = self._settings
+        actions = without_mere_text(command)
+        installs = installs_packages(actions)
+        changes_git = self._in_repository and bool(_CHANGES_THE_REPOSITORY.search(actions))
+        if not by_user:
+            if installs and not settings.allow_network:
+                self._require(span, Topic.INSTALL, command)
+            if changes_git and not settings.allow_git:
+                self._require(span, Topic.GIT, command)
+            if not self._confined and not settings.no_sandbox:
+                self._require(span, Topic.UNCONFINED, command)
+        return Permit(network=installs or settings.allow_network, git=changes_git or settings.allow_git)
 
-    def _granted(self, span: Span, topic: Topic, command: str) -> bool:
-        """The answer about installing holds for the run; any other for that same command."""
-        with self._lock:
+    def _require(self, span: Span, topic: Topic, command: str) -> None:
+        if self._is_granted(span, topic, command):
+            return
+        risk = _RISKS[topic]
+        flag = _FLAGS[topic]
+        span.notice(f"Not run: `{one_line(command)}` {risk}. {flag} allows it.")
+        raise Refusal(f"Not run: this {risk}, and the user has not approved ({flag} allows it). Do without it.")
+
+    def _is_granted(self, span: Span, topic: Topic, command: str) -> bool:
+        """An answer about installing holds for the whole run. Any other holds for that same command."""
+        with self._one_question_at_a_time:
             for earlier in span.bus.all(ApprovalAnswered):
                 if earlier.topic == topic and (topic is Topic.INSTALL or earlier.command == command):
                     return earlier.granted
             if self._approver is None:
                 return False
-            granted = self._approver(f"{command}\nThis {_WORDS[topic][0]}. Run it?")
+            granted = self._approver(f"{command}\nThis {_RISKS[topic]}. Run it?")
             return span.emit(ApprovalAnswered(topic=topic, command=command, granted=granted)).granted

@@ -1,44 +1,79 @@
-"""The project's written rules, and what its own code shows about its style."""
+"""The project's written rules in AGENTS.md, and what its own code shows about its style."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from cli_engineer.toolchains.testfiles import is_test
+from cli_engineer.core.text import joined
+from cli_engineer.toolchains.registry import gather, is_source_code
+from cli_engineer.workspace.file_kinds import is_test
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.git import top_of
-from cli_engineer.workspace.syntax import has_grammar
+from cli_engineer.workspace.git import repository_top
 
-_FRAMEWORKS = {
-    "pytest": r"import pytest|^def test_",
-    "unittest": r"import unittest|from unittest import|\(\w*TestCase\)",
-    "node:test": r"node:test",
-    "vitest": r"vitest",
-    "jest": r"\bjest\b",
-    "JUnit": r"org\.junit",
-}
+_FRAMEWORK_SIGNS = dict(gather(lambda t: t.tests.frameworks.items()))
 _FIRST_INDENT = re.compile(r"^\S.*[:{][\r\n]+(\t|  +)\S", re.MULTILINE)
-_SAMPLE = 8
+_MOST_NESTED_RULES = 10
+_FILES_SAMPLED = 8
+_CHARACTERS_SAMPLED = 20_000
 
 
-def conventions(workspace: Workspace, paths: Sequence[str]) -> str:
-    top = top_of(workspace.root) if workspace.git else None
-    outer = Workspace(top, workspace.secrets).text("AGENTS.md") if top and top != workspace.root else ""
-    nested = [path for path in paths if path.endswith("/AGENTS.md")][:10]
-    pointers = f"Rules for their own folders: {', '.join(nested)}." if nested else ""
-    code = [path for path in paths if has_grammar(path)]
-    parts = [outer, workspace.text("AGENTS.md"), pointers, _style(workspace, code)]
-    return "\n".join(part.strip() for part in parts if part.strip())
+def conventions(workspace: Workspace) -> str:
+    """What every prompt about an existing project says of it."""
+    paths = workspace.listing()
+    parts = [
+        _rules_of_the_repository(workspace),
+        workspace.text("AGENTS.md"),
+        _pointers_to_nested_rules(paths),
+        _style(workspace, [path for path in paths if is_source_code(path)]),
+    ]
+    return joined(part.strip() for part in parts)
 
 
-def _style(workspace: Workspace, code: list[str]) -> str:
-    def sample(paths: list[str]) -> list[str]:
-        return [workspace.text(path)[:20_000] for path in paths[:: len(paths) // _SAMPLE + 1]]
+def _rules_of_the_repository(workspace: Workspace) -> str:
+    """For a workspace that is one folder of a larger repository."""
+    top = repository_top(workspace.root) if workspace.git else None
+    if top is None or top == workspace.root:
+        return ""
+    return Workspace(top, workspace.secrets).text("AGENTS.md")
 
-    texts, tests = sample(code), sample([path for path in code if is_test(path)])
-    indents = Counter(found[1] for text in texts if (found := _FIRST_INDENT.search(text)))
-    frameworks = Counter(name for text in tests for name, sign in _FRAMEWORKS.items() if re.search(sign, text, re.M))
-    facts = [f"indents with {'tabs' if i == chr(9) else f'{len(i)} spaces'}" for i, _ in indents.most_common(1)]
-    facts += ["ends lines with CRLF"] * (sum("\r\n" in text for text in texts) > len(texts) / 2)
-    facts += [f"tests with {name}" for name, _ in frameworks.most_common(1)]
-    return f"The code {', '.join(facts)}." if facts else ""
+
+def _pointers_to_nested_rules(paths: Sequence[str]) -> str:
+    nested = [path for path in paths if path.endswith("/AGENTS.md")]
+    if not nested:
+        return ""
+    return f"Rules for their own folders: {', '.join(nested[:_MOST_NESTED_RULES])}."
+
+
+def _style(workspace: Workspace, source_files: Sequence[str]) -> str:
+    code = _sample(workspace, source_files)
+    tests = _sample(workspace, [path for path in source_files if is_test(path)])
+    facts = joined([_indentation(code), _line_ends(code), _test_framework(tests)], ", ")
+    return f"The code {facts}." if facts else ""
+
+
+def _sample(workspace: Workspace, paths: Sequence[str]) -> list[str]:
+    """The starts of a few files, spread evenly over the project."""
+    stride = len(paths) // _FILES_SAMPLED + 1
+    return [workspace.text(path)[:_CHARACTERS_SAMPLED] for path in paths[::stride]]
+
+
+def _indentation(texts: Sequence[str]) -> str:
+    indents = Counter(found[1] for found in map(_FIRST_INDENT.search, texts) if found)
+    if not indents:
+        return ""
+    usual = max(indents, key=indents.__getitem__)
+    return "indents with tabs" if usual == "\t" else f"indents with {len(usual)} spaces"
+
+
+def _line_ends(texts: Sequence[str]) -> str:
+    with_crlf = [text for text in texts if "\r\n" in text]
+    return "ends lines with CRLF" if len(with_crlf) > len(texts) / 2 else ""
+
+
+def _test_framework(tests: Sequence[str]) -> str:
+    uses = Counter[str]()
+    for text in tests:
+        uses.update(name for name, sign in _FRAMEWORK_SIGNS.items() if re.search(sign, text, re.MULTILINE))
+    if not uses:
+        return ""
+    return f"tests with {max(uses, key=uses.__getitem__)}"

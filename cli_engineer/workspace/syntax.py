@@ -1,122 +1,139 @@
-"""Definitions and syntax errors, from parsers that ship as wheels and download nothing."""
+"""A file's definitions and syntax errors, from the grammars that the toolchains name."""
 
 import importlib
-import io
 import json
 import re
-import tokenize
 import tomllib
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+from cli_engineer.toolchains.registry import language_of
+from cli_engineer.toolchains.toolchain import Language
+from cli_engineer.workspace.file_kinds import is_prose
 
-_GRAMMARS = {
-    **dict.fromkeys((".py", ".pyi"), ("python", "language")),
-    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), ("javascript", "language")),
-    **dict.fromkeys((".ts", ".mts", ".cts"), ("typescript", "language_typescript")),
-    ".tsx": ("typescript", "language_tsx"),
-    ".go": ("go", "language"),
-    ".rs": ("rust", "language"),
-    ".java": ("java", "language"),
-}
-_FUNCTIONS = re.compile(r"(generator_)?(function|method|constructor)_(definition|declaration|item)")
-_TYPES = re.compile(
+if TYPE_CHECKING:
+    import tree_sitter
+
+# Most tree-sitter grammars name their nodes alike.
+_FUNCTION_NODE = re.compile(r"(generator_)?(function|method|constructor)_(definition|declaration|item)")
+_TYPE_NODE = re.compile(
     r"(\w+_)?(class|interface|enum|record|struct|trait|type|mod)(_alias)?_(definition|declaration|item|spec)"
 )
-_BINDINGS = {"variable_declarator": ("name", "value"), "assignment_expression": ("left", "right")}
-_CLOSURES = ("arrow_function", "function_expression")
-_ANY_LANGUAGE = re.compile(
+_CLOSURE_NODES = ("arrow_function", "function_expression")
+_NAME_AND_VALUE_FIELDS = {"variable_declarator": ("name", "value"), "assignment_expression": ("left", "right")}
+_DEEPEST_NODE = 6
+
+_DEFINITION_WITHOUT_GRAMMAR = re.compile(
     r"^[ \t]*(?:\w+ )*?(?:def|class|function|func|fun|fn|sub|module|struct|interface) (?:self\.)?(\w+).*"
-    r"|^(?:[\w:<>*&]+ )*\**(\w+) ?\([^;\n]*\)\s*\{",
+    r"|^(?:[\w:<>*&]+ )*\**(\w+) ?\([^;\n]*\)\s*\{",  # a function in C and its kin
     re.MULTILINE,
 )
-_ENTITY = re.compile(r"&(lt|gt|amp);")
-_PROSE = (".md", ".rst", ".txt", ".adoc", ".html", ".po", ".json", ".csv")
 _JSON_WITH_COMMENTS = re.compile(r"[tj]sconfig|\.vscode/|devcontainer|\.eslintrc|deno\.json")
+_LONGEST_HEADING = 120
+_LONGEST_QUOTE = 200
 
 
 @dataclass(frozen=True)
 class Definition:
+    """A type, function or method in a source file."""
+
     name: str
     line: int
     heading: str
+    """The text of that line, with its indentation."""
 
-
-def is_prose(path: str) -> bool:
-    return path.lower().endswith(_PROSE)
-
-
-def has_grammar(path: str) -> bool:
-    return path.endswith(tuple(_GRAMMARS))
+    @property
+    def is_nested(self) -> bool:
+        return self.heading[0].isspace()
 
 
 def definitions(path: str, text: str) -> list[Definition]:
-    """Types, functions and methods, but nothing local to a function."""
-    if root := _parse(path, text):
-        lines = text.split("\n")
-        return [Definition(name, row + 1, lines[row].rstrip(" {:\r")[:120]) for name, row in _defined(root, 0)]
-    found = [] if is_prose(path) else _ANY_LANGUAGE.finditer(text)
-    return [Definition(m[1] or m[2], text.count("\n", 0, m.start()) + 1, m[0].split("\n")[0][:120]) for m in found]
+    """The types, functions and methods in a file, but nothing that is local to a function."""
+    language = language_of(path)
+    if language is None:
+        return [] if is_prose(path) else list(_definitions_by_pattern(text))
+    lines = text.split("\n")
+    found = []
+    for name, row in _names_and_rows(language, _parse(language, text), depth=0):
+        heading = lines[row].rstrip(" {:\r")
+        found.append(Definition(name, row + 1, heading[:_LONGEST_HEADING]))
+    return found
 
 
 def syntax_error(path: str, text: str) -> str | None:
-    suffix = PurePosixPath(path).suffix
+    """What is wrong with the text, or None if it parses or is of a kind that we cannot parse."""
     try:
-        if suffix in (".py", ".pyi"):
-            with warnings.catch_warnings(action="ignore"):
-                compile(text, path, "exec", dont_inherit=True)
-            return _stray_entity(text)
-        if suffix == ".json" and text.strip() and not _JSON_WITH_COMMENTS.search(path):
+        if language := language_of(path):
+            if language.syntax_error:
+                return language.syntax_error(path, text)
+            return _grammar_error(language, text)
+        if path.endswith(".json") and text.strip() and not _JSON_WITH_COMMENTS.search(path):
             json.loads(text)
-        elif suffix == ".toml":
+        elif path.endswith(".toml"):
             tomllib.loads(text)
-        elif (node := _parse(path, text)) and node.has_error:
-            while culprit := next((child for child in node.children if child.has_error), None):
-                node = culprit
-            row = node.start_point[0]
-            return f"line {row + 1} does not parse: " + text.split("\n")[row].strip()[:200]
-    except SyntaxError as error:
-        return f"line {error.lineno}: {error.msg}: {(error.text or '').strip()[:200]}"
     except (ValueError, RecursionError, MemoryError) as error:
         return str(error) or "it is nested too deeply"
     return None
 
 
-def _stray_entity(source: str) -> str | None:
-    """`1 &lt; 2` happens to compile, as two statements that nobody meant."""
-    for token in tokenize.generate_tokens(io.StringIO(source).readline) if _ENTITY.search(source) else ():
-        if token.string == "&" and token.type == tokenize.OP and _ENTITY.match(token.line, token.start[1]):
-            return f"line {token.start[0]} has an HTML entity in its code: {token.line.strip()[:200]}"
-    return None
+def _definitions_by_pattern(text: str) -> Iterator[Definition]:
+    for found in _DEFINITION_WITHOUT_GRAMMAR.finditer(text):
+        line = text.count("\n", 0, found.start()) + 1
+        heading = found[0].partition("\n")[0]
+        yield Definition(found[1] or found[2], line, heading[:_LONGEST_HEADING])
+
+
+def _grammar_error(language: Language, text: str) -> str | None:
+    node = _parse(language, text)
+    if not node.has_error:
+        return None
+    while broken := [child for child in node.children if child.has_error]:
+        node = broken[0]
+    row = node.start_point.row
+    line = text.split("\n")[row].strip()
+    return f"line {row + 1} does not parse: {line[:_LONGEST_QUOTE]}"
+
+
+def _parse(language: Language, text: str) -> "tree_sitter.Node":
+    import tree_sitter
+
+    return tree_sitter.Parser(_load_grammar(language.grammar)).parse(text.encode()).root_node
 
 
 @cache
-def _language(package: str, function: str) -> "Language":
-    from tree_sitter import Language
+def _load_grammar(grammar: str) -> "tree_sitter.Language":
+    import tree_sitter
 
-    return Language(getattr(importlib.import_module(f"tree_sitter_{package}"), function)())
-
-
-def _parse(path: str, text: str) -> "Node | None":
-    if not (grammar := _GRAMMARS.get(PurePosixPath(path).suffix)):
-        return None
-    from tree_sitter import Parser
-
-    return Parser(_language(*grammar)).parse(text.encode()).root_node
+    package, function = grammar.split(":")
+    make = getattr(importlib.import_module(package), function)
+    return tree_sitter.Language(make())
 
 
-def _defined(parent: "Node", depth: int) -> Iterator[tuple[str, int]]:
+def _names_and_rows(language: Language, parent: "tree_sitter.Node", depth: int) -> Iterator[tuple[str, int]]:
     for node in parent.named_children:
-        name_field, value_field = _BINDINGS.get(node.type, ("name", None))
-        value = node.child_by_field_name(value_field) if value_field else None
-        is_function = _FUNCTIONS.fullmatch(node.type) or (value and value.type in _CLOSURES)
-        if (is_function or _TYPES.fullmatch(node.type)) and (name := node.child_by_field_name(name_field)):
-            yield (name.text or b"").decode().rpartition(".")[2], name.start_point[0]
-        if not is_function and depth < 6 and node.end_point[0] - node.start_point[0] + (depth < 2):
-            yield from _defined(node, depth + 1)
+        is_function = _is_function(language, node)
+        is_type = node.type in language.type_nodes or _TYPE_NODE.fullmatch(node.type)
+        name = _name_of(node) if is_function or is_type else None
+        if name:
+            qualified = (name.text or b"").decode()
+            yield qualified.rpartition(".")[2], name.start_point.row
+        # Far down, a node on a single line is an expression, and looking into each of those would be slow.
+        may_hold_definitions = depth < 2 or node.end_point.row > node.start_point.row
+        if not is_function and may_hold_definitions and depth < _DEEPEST_NODE:
+            yield from _names_and_rows(language, node, depth + 1)
+
+
+def _is_function(language: Language, node: "tree_sitter.Node") -> bool:
+    """A closure that is given a name, as in `const open = () => {}`, counts too."""
+    if node.type in _NAME_AND_VALUE_FIELDS:
+        _, value_field = _NAME_AND_VALUE_FIELDS[node.type]
+        value = node.child_by_field_name(value_field)
+        return value is not None and value.type in _CLOSURE_NODES
+    return node.type in language.function_nodes or bool(_FUNCTION_NODE.fullmatch(node.type))
+
+
+def _name_of(node: "tree_sitter.Node") -> "tree_sitter.Node | None":
+    name_field, _ = _NAME_AND_VALUE_FIELDS.get(node.type, ("name", ""))
+    return node.child_by_field_name(name_field)

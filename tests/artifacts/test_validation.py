@@ -13,6 +13,7 @@ from cli_engineer.artifacts.manager import ArtifactManager, Author
 from cli_engineer.artifacts.validation import Vetting
 from cli_engineer.core.bus import EventBus
 from cli_engineer.core.secrets import Secrets
+from cli_engineer.workspace.excerpts import excerpt
 from cli_engineer.workspace.files import Workspace
 
 TWENTY = "".join(f"def f{n}():\n    return {n}\n\n\n" for n in range(20))
@@ -29,9 +30,9 @@ class Desk:
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
         (self.root / name).write_bytes(text.encode())
         if seen:
-            shown, sight = self.artifacts.workspace.show(name, 10**6)
-            self.sights.add([sight])
-            return shown
+            shown = excerpt(self.artifacts.workspace, name, 10**6)
+            self.sights.add([shown.sight])
+            return shown.text
         return None
 
     def send(self, reply, **options):

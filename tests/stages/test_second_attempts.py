@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.replies import APPROVE
 from support.service import error
 
-from cli_engineer.verify.scripts.run_calls import spelt
+from cli_engineer.verify.scripts.run_calls import canonical
 from cli_engineer.verify.variations import variations
 
 REQUEST = "build top.py; top([1, 5]) returns 5, and top([2, 3, 9]) returns 9"
@@ -98,7 +98,7 @@ def test_variations_keep_to_what_the_examples_show():
 
 def test_equal_values_are_spelt_alike():
     assert (
-        spelt([0.1 + 0.2, 2.0, 1e7, 2.9999999999, {"b": 1, "a": {2, 1}}])
+        canonical([0.1 + 0.2, 2.0, 1e7, 2.9999999999, {"b": 1, "a": {2, 1}}])
         == "[0.3, 2, 10000000, 3, {'a': {1, 2}, 'b': 1}]"
     )
-    assert spelt((1,)) != spelt([1]) and spelt("1") != spelt(1)
+    assert canonical((1,)) != canonical([1]) and canonical("1") != canonical(1)

@@ -7,6 +7,7 @@ from fnmatch import fnmatch
 from cli_engineer.agent.tools.tool import Output, Tool, Use, tool
 from cli_engineer.core.text import counted, listed, size
 from cli_engineer.errors import Refusal
+from cli_engineer.workspace.excerpts import excerpt
 from cli_engineer.workspace.files import LARGEST_FILE, Workspace
 from cli_engineer.workspace.textfile import TextFile, bare_lines
 
@@ -24,7 +25,8 @@ class _Reader:
 
     def read_file(self, use: Use, path: str, start_line: int = 1, end_line: int = 0) -> Output:
         """Read a file, or a range of its lines."""
-        text, sight = self._workspace.show(path, use.room - 400, max(start_line, 1), end_line if end_line > 0 else None)
+        part = excerpt(self._workspace, path, use.room - 400, max(start_line, 1), end_line if end_line > 0 else None)
+        text, sight = part.text, part.sight
         if sight.first > max(sight.total, 1):
             raise Refusal(f"{path} has only {counted(sight.total, 'line')}.")
         return Output(text, (sight,))

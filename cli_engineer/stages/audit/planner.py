@@ -10,10 +10,10 @@ from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.plan import Category, Plan, Step
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import counted, listed
-from cli_engineer.toolchains.testfiles import is_test
-from cli_engineer.workspace.files import LARGEST_FILE, Workspace, is_machine_made
-from cli_engineer.workspace.outline import ranked
-from cli_engineer.workspace.syntax import has_grammar, is_prose
+from cli_engineer.toolchains.registry import is_source_code
+from cli_engineer.workspace.file_kinds import is_machine_made, is_prose, is_test
+from cli_engineer.workspace.files import LARGEST_FILE, Workspace
+from cli_engineer.workspace.ranking import ranked
 from cli_engineer.workspace.textfile import bare_lines
 
 MOST_PARTS = 40
@@ -59,7 +59,7 @@ def _parts(task: Task, workspace: Workspace, room: int) -> list[list[str]]:
             sizes[path] = weight
             left -= min(weight, room)
     parts: list[list[str]] = []
-    for path in sorted(sizes, key=lambda path: (is_prose(path), is_test(path), not has_grammar(path), path)):
+    for path in sorted(sizes, key=lambda path: (is_prose(path), is_test(path), not is_source_code(path), path)):
         if not parts or sum(sizes[other] for other in parts[-1]) + sizes[path] > room:
             parts.append([])
         parts[-1].append(path)

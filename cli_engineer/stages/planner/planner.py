@@ -19,7 +19,7 @@ from cli_engineer.errors import Refusal, Stopped
 from cli_engineer.events import ConversationOpened, Notice, PlanCreated
 from cli_engineer.models.structured import TEXT, array, json_values, record
 from cli_engineer.stages.audit.planner import survey_plan
-from cli_engineer.workspace.outline import outline, ranked
+from cli_engineer.workspace.outline import outline
 
 Confirm = Callable[[Plan], Plan | str]
 """Shows a person the plan. Returns it, edited or not, or a comment for the planner; raises Stopped to refuse it."""
@@ -83,7 +83,7 @@ class Planner:
             material = {
                 "Outline": outline(
                     workspace,
-                    ranked(workspace, paths, task.description),
+                    paths,
                     task.description,
                     min(room // 3, _OUTLINE_ROOM),
                 ),

@@ -23,7 +23,7 @@ from cli_engineer.core.records.review import Issue, Quality, ReviewResult, Sever
 from cli_engineer.core.text import clip, clip_together, size
 from cli_engineer.events import ConversationOpened, ReviewCompleted
 from cli_engineer.models.structured import TEXT, array, json_values, record
-from cli_engineer.workspace.files import is_machine_made
+from cli_engineer.workspace.file_kinds import is_machine_made
 
 _SEVERITY = {"type": "string", "enum": [severity.value for severity in Severity]}
 _ISSUE = record(severity=_SEVERITY, category=TEXT, description=TEXT, location=TEXT, suggestion=TEXT)

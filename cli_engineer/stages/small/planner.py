@@ -16,9 +16,9 @@ from cli_engineer.core.records.task import Kind
 from cli_engineer.events import ConversationOpened
 from cli_engineer.models.structured import array, json_values, record
 from cli_engineer.stages.planner.planner import Planner
-from cli_engineer.toolchains.testfiles import is_test
 from cli_engineer.verify.examples import examples
-from cli_engineer.workspace.outline import ranked
+from cli_engineer.workspace.file_kinds import is_test
+from cli_engineer.workspace.ranking import ranked
 
 _SUFFIXES = "py|js|ts|go|rs|java|c|cpp|rb|sh|html|css|md|sql"
 _FILE = rf"[a-z][a-z0-9_]{{0,30}}\.({_SUFFIXES})"

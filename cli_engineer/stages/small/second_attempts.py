@@ -20,6 +20,7 @@ from cli_engineer.core.records.review import Issue
 from cli_engineer.core.records.task import Task
 from cli_engineer.stages.executor.step import Workbench
 from cli_engineer.stages.small.draft import Draft
+from cli_engineer.toolchains.python.syntax import module_name
 from cli_engineer.verify.examples import examples
 from cli_engineer.verify.runner import Checker
 from cli_engineer.verify.variations import variations
@@ -37,7 +38,7 @@ class _Questions:
 
     def check(self, title: str, *expected: list[str]) -> Check:
         script, calls = files("cli_engineer.verify.scripts") / "run_calls.py", [*self.examples, *self.further]
-        command = shlex.join(["python", str(script), self.path, *map(json.dumps, [calls, *expected])])
+        command = shlex.join(["python", str(script), module_name(self.path), *map(json.dumps, [calls, *expected])])
         return Check(command=command, source=Source.REQUEST, title=title)
 
     def answers(self, result: CheckResult) -> list[str]:

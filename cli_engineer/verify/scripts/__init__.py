@@ -1,1 +1,1 @@
-"""Scripts that the project's own Python runs. They cannot import this package."""
+"""Scripts that the project's own Python runs. That may be any Python 3, and it cannot import this package."""

@@ -1,6 +1,8 @@
-"""A script, run by the project's Python: `run_calls.py FILE '[CALL, ...]' ['[ANSWER, ...]']`.
+"""Makes some calls in a module, and prints their answers as a JSON list on the last line.
 
-Its last line lists what each call gave, spelt so that equal values match. It fails if other answers were expected.
+Usage: run_calls.py MODULE '[CALL, ...]' ['[ANSWER, ...]']
+
+If answers are given, it fails unless it gets the same.
 """
 
 import importlib
@@ -10,44 +12,54 @@ import signal
 import sys
 import zlib
 
-_SECONDS_A_CALL = 0.3
-_LONGEST = 60
+CPU_SECONDS_PER_CALL = 0.3
+LONGEST_ANSWER = 60
 
 
-def spelt(value: object) -> str:
-    if isinstance(value, float):
-        rounded = float(f"{value:.6g}")
-        return str(int(value)) if value.is_integer() else str(int(rounded) if rounded.is_integer() else rounded)
-    if isinstance(value, dict):
-        return "{" + ", ".join(sorted(f"{spelt(key)}: {spelt(item)}" for key, item in value.items())) + "}"
-    if isinstance(value, (set, frozenset)):
-        return "{" + ", ".join(sorted(map(spelt, value))) + "}"
-    if isinstance(value, (list, tuple)):
-        return ("[{}]" if isinstance(value, list) else "({})").format(", ".join(map(spelt, value)))
-    return repr(value)
+def main() -> int:
+    module, calls, *expected = sys.argv[1:]
+    del sys.argv[1:]  # the code under test must not take them for its own arguments
+    sys.path[:1] = [os.getcwd(), os.path.abspath("src")]
+    signal.signal(signal.SIGPROF, signal.default_int_handler)  # so the timer raises KeyboardInterrupt
+    answers = [answer(module, call) for call in json.loads(calls)]
+    sys.stdout.write(f"\n{json.dumps(answers)}\n")
+    if expected and json.loads(expected[0]) != answers:
+        return 1
+    return 0
 
 
-def answer(file: str, call: str) -> str:
+def answer(module: str, call: str) -> str:
     try:
-        module = importlib.import_module(file.removeprefix("src/").removesuffix(".py").replace("/", "."))
-        signal.setitimer(signal.ITIMER_PROF, _SECONDS_A_CALL)
-        text = spelt(eval(call, vars(module)))
+        names = vars(importlib.import_module(module))
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_PER_CALL)
+        text = canonical(eval(call, names))
     except KeyboardInterrupt:
         return "no answer in time"
     except (Exception, SystemExit):
         return "an error"
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
-    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}... ({zlib.crc32(ascii(text).encode()):x})"
+    if len(text) <= LONGEST_ANSWER:
+        return text
+    checksum = zlib.crc32(ascii(text).encode())
+    return f"{text[:LONGEST_ANSWER]}... ({checksum:x})"
 
 
-def main() -> bool:
-    (file, calls, *expected), sys.argv[1:] = sys.argv[1:], []
-    sys.path[:1] = [os.getcwd(), os.path.abspath("src")]
-    signal.signal(signal.SIGPROF, signal.default_int_handler)
-    answers = [answer(file, call) for call in json.loads(calls)]
-    sys.stdout.write(f"\n{json.dumps(answers)}\n")
-    return any(json.loads(other) != answers for other in expected)
+def canonical(value: object) -> str:
+    """Like `repr`, but equal for values that differ only in order or in rounding errors."""
+    if isinstance(value, float):
+        rounded = value if value.is_integer() else float(f"{value:.6g}")
+        return str(int(rounded)) if rounded.is_integer() else str(rounded)
+    if isinstance(value, dict):
+        entries = [f"{canonical(key)}: {canonical(item)}" for key, item in value.items()]
+        return "{" + ", ".join(sorted(entries)) + "}"
+    if isinstance(value, (set, frozenset)):
+        return "{" + ", ".join(sorted(map(canonical, value))) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(canonical, value)) + "]"
+    if isinstance(value, tuple):
+        return "(" + ", ".join(map(canonical, value)) + ")"
+    return repr(value)
 
 
 if __name__ == "__main__":

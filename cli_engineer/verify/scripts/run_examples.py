@@ -1,4 +1,7 @@
-"""A script, run by the project's Python: `run_examples.py '[[FILE, CALL, VALUE], ...]'`. It reports as pytest does."""
+"""Checks a request's examples, and reports on each as pytest would.
+
+Usage: run_examples.py '[[FILE, MODULE, CALL, VALUE], ...]'
+"""
 
 import ast
 import importlib
@@ -8,32 +11,39 @@ import os
 import sys
 
 
-def same(got: object, wanted: object) -> bool:
-    if isinstance(wanted, float) and isinstance(got, (int, float)):
-        return math.isclose(got, wanted, rel_tol=1e-6, abs_tol=1e-9)
-    if isinstance(wanted, (list, tuple)) and isinstance(got, type(wanted)):
-        return len(got) == len(wanted) and all(map(same, got, wanted))
-    return bool(got == wanted)
+def main() -> int:
+    cases = json.loads(sys.argv.pop(1))  # the code under test must not take them for its own arguments
+    sys.path[0] = os.getcwd()
+    failures = 0
+    for number, (file, module, call, value) in enumerate(cases, 1):
+        test = f"{file}::example_{number}"
+        problem = problem_with(module, call, value)
+        if problem:
+            failures += 1
+            sys.stdout.write(f"\nFAILED {test} - {problem}\n")
+        else:
+            sys.stdout.write(f"\nPASSED {test}\n")
+    return 1 if failures else 0
 
 
-def fault(file: str, call: str, value: str) -> str:
+def problem_with(module: str, call: str, value: str) -> str:
+    """Empty if the call gives the value."""
     try:
-        module = importlib.import_module(file.removeprefix("src/").removesuffix(".py").replace("/", "."))
-        got = eval(call, vars(module))
+        actual = eval(call, vars(importlib.import_module(module)))
     except (Exception, SystemExit) as error:
         return f"{call} raised {error!r}, but should give {value}"
-    return "" if same(got, ast.literal_eval(value)) else f"{call} gave {got!r}, but should give {value}"
+    if is_close(actual, ast.literal_eval(value)):
+        return ""
+    return f"{call} gave {actual!r}, but should give {value}"
 
 
-def main() -> bool:
-    cases, sys.argv[1:] = json.loads(sys.argv[1]), []
-    sys.path[0] = os.getcwd()
-    faults = [fault(*case) for case in cases]
-    for number, ((file, _, _), found) in enumerate(zip(cases, faults), 1):  # noqa: B905 (any Python may run this)
-        sys.stdout.write(
-            f"\nFAILED {file}::example_{number} - {found}\n" if found else f"\nPASSED {file}::example_{number}\n"
-        )
-    return any(faults)
+def is_close(actual: object, expected: object) -> bool:
+    """Equal, apart from rounding errors in floats."""
+    if isinstance(expected, float) and isinstance(actual, (int, float)):
+        return math.isclose(actual, expected, rel_tol=1e-6, abs_tol=1e-9)
+    if isinstance(expected, (list, tuple)) and isinstance(actual, type(expected)):
+        return len(actual) == len(expected) and all(map(is_close, actual, expected))
+    return bool(actual == expected)
 
 
 if __name__ == "__main__":

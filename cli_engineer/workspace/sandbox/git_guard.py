@@ -1,30 +1,47 @@
-"""Where a back end cannot make paths read-only, puts back the files through which a command could outlive its run.
+"""For a back end that cannot make `.git` read-only: puts back git's settings and hooks after each command.
 
-Those are git's settings and hooks, which start programs. The journal looks after itself.
+Those files start programs, so through them a command could act later, outside the sandbox.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from cli_engineer.core.bus import Span
 from cli_engineer.core.storage import write_atomically
 from cli_engineer.workspace.sandbox.policy import Policy
 
 
+class _Saved(NamedTuple):
+    """A file's content and permissions."""
+
+    data: bytes
+    mode: int
+
+
 @contextmanager
-def guarding(policy: Policy, span: Span, enabled: bool) -> Iterator[None]:
-    repositories = [path for path in policy.protected if enabled and path.name == ".git" and path.is_dir()]
-    before = _control_files(repositories)
+def restoring_git_settings(policy: Policy, span: Span) -> Iterator[None]:
+    repositories = [path for path in policy.protected if path.name == ".git" and path.is_dir()]
+    before = _settings_and_hooks(repositories)
     try:
         yield
     finally:
-        after = _control_files(repositories)
-        for path in [path for path in before.keys() | after.keys() if before.get(path) != after.get(path)]:
-            write_atomically(path, *before[path]) if path in before else path.unlink()
+        after = _settings_and_hooks(repositories)
+        for path in before.keys() | after.keys():
+            if before.get(path) == after.get(path):
+                continue
+            if path in before:
+                write_atomically(path, before[path].data, before[path].mode)
+            else:
+                path.unlink()
             span.notice(f"A command changed {path}; it has been put back.")
 
 
-def _control_files(repositories: list[Path]) -> dict[Path, tuple[bytes, int]]:
-    paths = [path for git in repositories for path in (git / "config", *git.glob("hooks/*")) if path.is_file()]
-    return {path: (path.read_bytes(), path.stat().st_mode & 0o777) for path in paths}
+def _settings_and_hooks(repositories: Sequence[Path]) -> dict[Path, _Saved]:
+    saved = {}
+    for repository in repositories:
+        for path in (repository / "config", *repository.glob("hooks/*")):
+            if path.is_file():
+                saved[path] = _Saved(path.read_bytes(), path.stat().st_mode & 0o777)
+    return saved

@@ -1,4 +1,7 @@
-"""A script: `landlock_exec.py ORDERS COMMAND...` confines itself and then becomes the command."""
+"""A script: `landlock_exec.py RULES COMMAND...` confines itself with Landlock, and then becomes the command.
+
+RULES is the JSON that the Landlock back end in `backends.py` makes of a policy.
+"""
 
 import ctypes
 import fcntl
@@ -14,50 +17,105 @@ from pathlib import Path
 
 from landlockpy import AccessFS, AccessNet, Ruleset, Scope
 
-_NEW_MOUNTS, _NEW_USERS, _NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
-_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _PRIVATE = 1, 32, 4096, 16384, 1 << 18
-_SET_INTERFACE_FLAGS, _UP = 0x8914, 1
-_DROP_CAPABILITY, _FILE_CAPABILITIES = 24, {1, 3}  # DAC_OVERRIDE and FOWNER
+# These have the names that they have in Linux's headers.
+CLONE_NEWNS = 0x20000
+CLONE_NEWUSER = 0x10000000
+CLONE_NEWNET = 0x40000000
+MS_RDONLY = 1
+MS_REMOUNT = 32
+MS_BIND = 4096
+MS_REC = 16384
+MS_PRIVATE = 1 << 18
+MS_NOSUID_NODEV_NOEXEC = 0b1110
+SIOCSIFFLAGS = 0x8914
+IFF_UP = 1
+PR_CAPBSET_DROP = 24
+CAP_DAC_OVERRIDE = 1
+CAP_FOWNER = 3
+
 _READ = AccessFS.READ_FILE | AccessFS.EXECUTE
-_ON_FILES = _READ | AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.IOCTL_DEV
-_ALL = AccessFS(sum(AccessFS)) & ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK)
-_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/ptmx", "/dev/shm")
+_WRITE_FILE = _READ | AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.IOCTL_DEV
+_WRITE_FOLDER = AccessFS(sum(AccessFS)) & ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK)
+_WRITABLE_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/ptmx", "/dev/shm")
+_HIGH_PORTS = range(1024, 65536)
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def _checked(result: int) -> None:
-    if result != 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+def main() -> None:
+    rules = json.loads(sys.argv[1])
+    command = sys.argv[2:]
+    if rules["namespaces"]:
+        _enter_namespaces(rules["network"])
+        for path in rules["protected"]:
+            _mount_read_only(path, path)
+        for path, blank in rules["hidden"].items():
+            _mount_read_only(blank, path)
+        _restrict([*rules["writable"], *_mount_own_terminals()], hidden=[], close_low_ports=False)
+    else:
+        hidden = [Path(path) for path in rules["hidden"]]
+        _restrict(rules["writable"], hidden, close_low_ports=not rules["network"])
+    _drop_capabilities()
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
+    os.execvp(command[0], command)
 
 
 def _enter_namespaces(network: bool) -> None:
-    user, group = os.geteuid(), os.getegid()
-    _checked(_libc.unshare(_NEW_MOUNTS | (_NEW_USERS if user else 0) | (0 if network else _NEW_NETWORK)))
-    if user:
-        for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
-            Path("/proc/self", name).write_text(text)
-    _checked(_libc.mount(None, b"/", None, _RECURSIVE | _PRIVATE, None))
+    user = os.geteuid()
+    group = os.getegid()
+    flags = CLONE_NEWNS
+    if user != 0:
+        flags |= CLONE_NEWUSER
     if not network:
-        with socket.socket() as handle:
-            fcntl.ioctl(handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+        flags |= CLONE_NEWNET
+    _raise_on_error(_libc.unshare(flags))
+    if user != 0:
+        Path("/proc/self/setgroups").write_text("deny")
+        Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
+        Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+    _raise_on_error(_libc.mount(None, b"/", None, MS_REC | MS_PRIVATE, None))
+    if not network:
+        _bring_loopback_up()
 
 
-def _lay_read_only(source: str, target: str) -> None:
-    _checked(_libc.mount(os.fsencode(source), os.fsencode(target), None, _BIND, None))
-    locked = os.statvfs(target).f_flag & 0b1110  # nosuid, nodev and noexec may not be dropped
-    _checked(_libc.mount(None, os.fsencode(target), None, _REMOUNT | _BIND | _READ_ONLY | locked, None))
+def _bring_loopback_up() -> None:
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
 
-def _own_terminals() -> list[str]:
-    """Tests may open terminals, but not the user's. Returns what has become safe to write."""
-    if _libc.mount(b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=0666"):
+def _mount_read_only(source: str, target: str) -> None:
+    _raise_on_error(_libc.mount(os.fsencode(source), os.fsencode(target), None, MS_BIND, None))
+    locked_flags = os.statvfs(target).f_flag & MS_NOSUID_NODEV_NOEXEC  # a remount may not drop these
+    _raise_on_error(_libc.mount(None, os.fsencode(target), None, MS_REMOUNT | MS_BIND | MS_RDONLY | locked_flags, None))
+
+
+def _mount_own_terminals() -> list[str]:
+    """Tests may open terminals, but not the user's. Returns the paths that have become safe to write."""
+    if _libc.mount(b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=0666") != 0:
         return []
-    _libc.mount(b"/dev/pts/ptmx", b"/dev/ptmx", None, _BIND, None)
+    _libc.mount(b"/dev/pts/ptmx", b"/dev/ptmx", None, MS_BIND, None)
     return ["/dev/pts"]
 
 
-def _all_but(folder: Path, hidden: list[Path]) -> Iterator[Path]:
+def _restrict(writable: list[str], hidden: list[Path], close_low_ports: bool) -> None:
+    outgoing = AccessNet.NONE
+    if close_low_ports:
+        outgoing = AccessNet.CONNECT_TCP | AccessNet.CONNECT_SEND_UDP
+    with Ruleset(handled_net=outgoing, scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as ruleset:
+        ruleset.allow_path("/", AccessFS.READ_DIR)
+        for path in _everything_but(hidden, Path("/")):
+            with suppress(OSError):
+                ruleset.allow_path(path, _READ)
+        for name in filter(os.path.exists, [*writable, *_WRITABLE_DEVICES]):
+            ruleset.allow_path(name, _WRITE_FOLDER if os.path.isdir(name) else _WRITE_FILE)
+        if ruleset.handled_net:
+            # A test's own server may be on any high port, and Landlock cannot tell loopback from the world.
+            for port in _HIGH_PORTS:
+                ruleset.allow_port(port, outgoing)
+        ruleset.restrict()
+
+
+def _everything_but(hidden: list[Path], folder: Path) -> Iterator[Path]:
     """Landlock can only allow, so hiding a path means allowing each of its neighbours."""
     if not any(path.is_relative_to(folder) for path in hidden):
         yield folder
@@ -65,43 +123,19 @@ def _all_but(folder: Path, hidden: list[Path]) -> Iterator[Path]:
         with suppress(PermissionError):
             for child in folder.iterdir():
                 if not child.is_symlink():
-                    yield from _all_but(child, hidden)
-
-
-def _restrict(writable: list[str], hidden: list[Path], closes_low_ports: bool) -> None:
-    outgoing = AccessNet.CONNECT_TCP | AccessNet.CONNECT_SEND_UDP if closes_low_ports else AccessNet.NONE
-    with Ruleset(handled_net=outgoing, scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as rules:
-        rules.allow_path("/", AccessFS.READ_DIR)
-        for path in _all_but(Path("/"), hidden):
-            with suppress(OSError):
-                rules.allow_path(path, _READ)
-        for name in filter(os.path.exists, [*writable, *_DEVICES]):
-            rules.allow_path(name, _ALL if os.path.isdir(name) else _ON_FILES)
-        # A test's own server may be on any high port, and Landlock cannot tell loopback from the world.
-        for port in range(1024, 65536) if rules.handled_net else ():
-            rules.allow_port(port, outgoing)
-        rules.restrict()
+                    yield from _everything_but(hidden, child)
 
 
 def _drop_capabilities() -> None:
     """Root keeps its reach over files. Its other powers would let it read our environment, and more."""
-    for capability in set(range(64)) - _FILE_CAPABILITIES:
-        _libc.prctl(_DROP_CAPABILITY, capability, 0, 0, 0)
+    for capability in range(64):
+        if capability not in (CAP_DAC_OVERRIDE, CAP_FOWNER):
+            _libc.prctl(PR_CAPBSET_DROP, capability, 0, 0, 0)
 
 
-def main() -> None:
-    orders, command = json.loads(sys.argv[1]), sys.argv[2:]
-    hidden = [Path(path) for path in orders["hidden"]]
-    if orders["namespaces"]:
-        _enter_namespaces(orders["network"])
-        for target, source in ({path: path for path in orders["protected"]} | orders["hidden"]).items():
-            _lay_read_only(source, target)
-        hidden = []
-        orders["writable"] += _own_terminals()
-    _restrict(orders["writable"], hidden, not orders["network"] and not orders["namespaces"])
-    _drop_capabilities()
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execvp(command[0], command)
+def _raise_on_error(result: int) -> None:
+    if result != 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 if __name__ == "__main__":

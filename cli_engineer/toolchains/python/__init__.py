@@ -1,0 +1,88 @@
+"""Python: pytest, unittest and Django's runner; pip, uv and the like."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cli_engineer.toolchains.python import environment, suites, syntax
+from cli_engineer.toolchains.toolchain import Generated, Language, Packages, RunnerOutput, Tests, Toolchain
+
+
+def _bytecode_of(file: Path) -> Iterator[Path]:
+    """Python trusts bytecode whose source has the same size and time to the second, which a quick edit can have."""
+    if file.suffix == ".py":
+        for cached in (file.parent / "__pycache__").glob("*.pyc"):
+            if cached.name.startswith(f"{file.stem}."):
+                yield cached
+
+
+TOOLCHAIN = Toolchain(
+    order=10,
+    marks=("pyproject.toml", "setup.py"),
+    languages=(
+        Language(
+            name="python",
+            suffixes=(".py", ".pyi"),
+            grammar="tree_sitter_python:language",
+            syntax_error=syntax.syntax_error,
+        ),
+    ),
+    tests=Tests(
+        command=suites.test_command,
+        narrow=suites.narrowed,
+        runners=(r"pytest", r"unittest", r"tox"),
+        settings=(r"conftest\.py", r"\.?pytest\.(ini|toml)", r"tox\.ini", r"setup\.cfg", r"pyproject\.toml"),
+        hooks=("conftest.py",),
+        selectors=(r"addopts", r"testpaths", r"python_files", r"norecursedirs"),
+        skips=(
+            r"(mark|pytest)\.(skip|xfail)",
+            r"@(unittest\.)?(skip|expectedFailure)",
+            r"skipTest",
+            r"collect_ignore|modifyitems|makereport",  # hooks that can drop a test or change its result
+        ),
+        frameworks={
+            "pytest": r"import pytest|^def test_",
+            "unittest": r"import unittest|from unittest import|\(\w*TestCase\)",
+        },
+    ),
+    output=RunnerOutput(
+        results=(
+            r"^(?:(?P<passed>PASSED)|FAILED|ERROR) (?P<name>\S+\.\w+(?:::\S+?(?:\[.*?\])?)?)(?: - .*)?$",  # pytest
+            r"^\w+ \((?P<name>[\w.]+)\)(?:\n.*)? \.\.\. (?:(?P<passed>ok)|FAIL|ERROR)$",  # unittest -v
+            r"^(?:FAIL|ERROR): \w+ \((?P<name>[\w.]+)\)",  # unittest
+        ),
+        noise=(r"PASSED ", r".* \.\.\. ok$"),
+        no_tests=(
+            r"no tests ran",
+            r"^Ran 0 tests",
+            r"^=* ?\d+ (skipped|deselected)(, \d+ (skipped|deselected|warnings?))* in ",
+        ),
+        some_passed=(r"\b[1-9]\d* passed",),
+        cannot_start=(
+            r"python[\d.]*: (No module named|can't open file)",
+            r"ERROR: (file or directory not found|usage:)",
+        ),
+        missing_package=(r"No module named '(\w+)",),
+    ),
+    packages=Packages(
+        installs=(environment.INSTALL_INTO_PYTHON, r"\buv\s+(sync|add|lock)\b"),
+        before_install=environment.venv_recipe,
+        offline={"UV_OFFLINE": "1"},
+        caches={"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv"},
+        borrowed={"XDG_CACHE_HOME": (".cache/pypoetry",)},
+        credentials=(".pypirc",),
+    ),
+    generated=Generated(
+        dependency_folders=(".venv", "site-packages"),
+        environment_marks=("pyvenv.cfg",),
+        caches=(
+            r"__pycache__|[^/]*\.pyc",
+            r"\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage",
+            r"\.tox|\.nox|[^/]+\.egg-info",
+        ),
+        cache_marks=("conda-meta",),
+        bytecode_folders=("__pycache__",),
+        stale_after_write=_bytecode_of,
+    ),
+    withheld_variables=("PYTEST_", "PYTHONHOME"),
+    variables=environment.variables,
+)

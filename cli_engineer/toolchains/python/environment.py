@@ -1,0 +1,113 @@
+"""Which Python a command gets: the project's own, else the user's if that has pytest, else ours."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from cli_engineer.core.storage import write_atomically
+from cli_engineer.core.text import joined
+from cli_engineer.toolchains.toolchain import Site
+
+INSTALL_INTO_PYTHON = r"\bpip[\d.]*\s+(-\S+\s+)*install\b|\b(poetry|pipenv|pdm)\s+(install|add|sync)\b"
+
+_VENV_NAMES = (".venv", "venv", "env", ".env")
+_PYTEST_SECTIONS = {
+    "pytest.ini": "",
+    ".pytest.ini": "",
+    "pytest.toml": "",
+    ".pytest.toml": "",
+    "pyproject.toml": "[tool.pytest",
+    "tox.ini": "[pytest]",
+    "setup.cfg": "[tool:pytest]",
+}
+_PRINT_SELF_IF_PYTEST = (
+    "import importlib.util, sys; importlib.util.find_spec('pytest') and print(sys.executable)"
+)
+_PRINT_PTH_FILE = "import site; [print(f'import site; site.addsitedir({p!r})') for p in site.getsitepackages()]"
+
+
+def find_venv(project: Path) -> Path | None:
+    for name in _VENV_NAMES:
+        if (project / name / "pyvenv.cfg").is_file():
+            return project / name
+    return None
+
+
+def has_pytest_settings(folder: Path) -> bool:
+    for name, section in _PYTEST_SECTIONS.items():
+        file = folder / name
+        if file.is_file() and section in file.read_text(errors="replace"):
+            return True
+    return False
+
+
+def variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
+    venv = find_venv(site.project) or site.project / ".venv"  # an install may be about to make it
+    programs = [str(venv / "bin"), str(_shims(site.temp, site.is_new)), inherited.get("PATH", os.defpath)]
+    return {
+        "PATH": os.pathsep.join(programs),
+        "VIRTUAL_ENV": str(venv) if venv.exists() else "",
+        "PYTHONPATH": joined([_source_folder(site.folder), inherited.get("PYTHONPATH", "")], os.pathsep),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONUNBUFFERED": "1",
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "PYTEST_ADDOPTS": _pytest_options(site),
+    }
+
+
+def venv_recipe(site: Site, command: str) -> str:
+    """Shell commands that first give the project a `.venv`, so that nothing goes into the user's Python or ours."""
+    if find_venv(site.project) or not re.search(INSTALL_INTO_PYTHON, command):
+        return ""
+    users_python = _users_python(site.temp, site.is_new)
+    if not users_python:
+        return "python -m venv .venv && .venv/bin/python -m pip install -q pytest; hash -r; "
+    # A .pth file keeps the packages that the project has used so far in reach.
+    python = shlex.quote(users_python)
+    pth_file = '"$(echo .venv/lib/*/site-packages)/inherited.pth"'
+    return f"{python} -m venv .venv && {python} -c {shlex.quote(_PRINT_PTH_FILE)} > {pth_file}; hash -r; "
+
+
+def _source_folder(folder: Path) -> str:
+    """`src`, if there is one and nothing in it would hide a module of the standard library."""
+    source = folder / "src"
+    if not source.is_dir():
+        return ""
+    modules = {path.stem for path in source.glob("*") if path.suffix == ".py" or (path / "__init__.py").exists()}
+    return str(source) if modules.isdisjoint(sys.stdlib_module_names) else ""
+
+
+def _pytest_options(site: Site) -> str:
+    name_every_result = "-rfEp"
+    options = [name_every_result, "-o", f"cache_dir={site.temp}/pytest", "--continue-on-collection-errors"]
+    if site.is_new and not has_pytest_settings(site.folder):
+        options += ["-c", os.devnull, f"--rootdir={site.folder}", f"--confcutdir={site.folder}"]
+    return shlex.join(options)
+
+
+@cache
+def _shims(temp: Path, is_new: bool) -> Path:
+    """A folder with `python` and `pytest`, for a project that has no environment of its own."""
+    python = shlex.quote(_users_python(temp, is_new) or sys.executable)
+    for name, command in {"python": python, "python3": python, "pytest": "python -m pytest"}.items():
+        write_atomically(temp / "bin" / name, f'#!/bin/sh\nexec {command} "$@"\n'.encode(), 0o755)
+    return temp / "bin"
+
+
+@cache
+def _users_python(temp: Path, is_new: bool) -> str | None:
+    """The Python on the user's PATH, which has an existing project's dependencies. It must have pytest too."""
+    if is_new:
+        return None
+    python = shutil.which("python3")
+    if not python or Path(python).parent == Path(sys.executable).parent:
+        return None
+    probe = [python, "-c", _PRINT_SELF_IF_PYTEST]
+    found = subprocess.run(probe, cwd=temp, stdin=subprocess.DEVNULL, capture_output=True)
+    return os.fsdecode(found.stdout).strip() or None

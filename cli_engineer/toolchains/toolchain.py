@@ -1,0 +1,165 @@
+"""The Toolchain record: all that can be said about one ecosystem. Every field may be left out.
+
+A field whose description says "patterns" holds regular expressions.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+
+class Project(Protocol):
+    """A project's files, as far as a toolchain may look at them."""
+
+    @property
+    def root(self) -> Path: ...
+
+    def listing(self) -> list[str]:
+        """The paths of its text files, relative to the root."""
+        ...
+
+    def text(self, name: str) -> str:
+        """A file's text, which is empty if there is no such file."""
+        ...
+
+
+@dataclass(frozen=True)
+class Site:
+    """The place where a command is about to run."""
+
+    project: Path
+    folder: Path
+    """The command's working folder: the project, or a scratch copy of it."""
+    temp: Path
+    """A folder that commands may write, and that lasts as long as the run."""
+    is_new: bool
+    """Whether the project is being built inside a run folder, where it must not pick up settings from above."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Language:
+    """A kind of source file, and the tree-sitter grammar that parses it."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    """The usual one comes first. The manifest gives files with that suffix the type `name`."""
+    grammar: str
+    """The grammar's package and function, such as `tree_sitter_go:language`."""
+    function_nodes: tuple[str, ...] = ()
+    """The grammar's names for functions, where they are not the usual ones such as `function_definition`."""
+    type_nodes: tuple[str, ...] = ()
+    """The same for classes and other types."""
+    syntax_error: Callable[[str, str], str | None] | None = None
+    """Given a path and its text, a better check of the syntax than the grammar can make."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tests:
+    """Where an ecosystem keeps its tests, and how they are run."""
+
+    command: Callable[[Project], str | None] = lambda project: None
+    """The project's test command, or None if it has no tests of this ecosystem."""
+    delegates_to: Callable[[Project], str] = lambda project: ""
+    """The commands that `command` runs in turn. It is left out if those run a suite that was found already."""
+    narrow: Callable[[str, Sequence[str]], str | None] = lambda command, test_files: None
+    """The command cut down to some test files, or None if it cannot be."""
+    runners: tuple[str, ...] = ()
+    """Patterns for a command that runs a suite."""
+    files: tuple[str, ...] = ()
+    """Patterns for the paths of tests, beyond the usual `tests/`, `test_x` and `x_test`."""
+    settings: tuple[str, ...] = ()
+    """Patterns for the names of files that decide how tests run."""
+    hooks: tuple[str, ...] = ()
+    """The names of files whose code the runner loads by itself, and which can therefore change any result."""
+    scripts: Mapping[str, Callable[[str], str]] = field(default_factory=dict)
+    """By a file's name in lower case, a function that finds the test script in its text."""
+    selectors: tuple[str, ...] = ()
+    """Patterns for a setting that chooses which tests run."""
+    skips: tuple[str, ...] = ()
+    """Patterns for code that skips a test."""
+    declarations: tuple[str, ...] = ()
+    """Patterns for code that declares a test, other than a function whose name starts with `test`."""
+    frameworks: Mapping[str, str] = field(default_factory=dict)
+    """By a framework's name, a pattern that shows a test file to use it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunnerOutput:
+    """Patterns for what an ecosystem's test runners print. `^` and `$` match at each line."""
+
+    results: tuple[str, ...] = ()
+    """A test's result. The group `name` is the test, and the group `passed` takes part only if it passed."""
+    noise: tuple[str, ...] = ()
+    """The start of a line that only says that a test ran or passed. Models are not shown such lines."""
+    no_tests: tuple[str, ...] = ()
+    some_passed: tuple[str, ...] = ()
+    """A sign that tests passed, which outweighs a `no_tests` about another part of the suite."""
+    cannot_start: tuple[str, ...] = ()
+    missing_package: tuple[str, ...] = ()
+    """A package that is not installed. The one group is its name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Packages:
+    """How an ecosystem installs packages, and what its package managers need from the sandbox."""
+
+    installs: tuple[str, ...] = ()
+    """Patterns for a command that installs packages, and so needs the network."""
+    before_install: Callable[[Site, str], str] = lambda site, command: ""
+    """Shell commands to put in front of this install command, ending in `;`."""
+    manifests: Mapping[str, str] = field(default_factory=dict)
+    """By program, the file without which it would climb to a project around the workspace."""
+    manifest_options: tuple[str, ...] = ()
+    """Options that point such a program at a manifest elsewhere."""
+    offline: Mapping[str, str] = field(default_factory=dict)
+    """Variables that keep its tools from trying the network."""
+    caches: Mapping[str, str] = field(default_factory=dict)
+    """By the variable that names a cache, a subfolder of our own cache for the project."""
+    stores: Mapping[str, str] = field(default_factory=dict)
+    """Like `caches`, but set only once something is installed. Until then the user's own store serves, read-only."""
+    borrowed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By such a variable, paths under the user's home that are linked into the folder that replaces theirs."""
+    credentials: tuple[str, ...] = ()
+    """Paths under the user's home that commands must not read."""
+    registry_tokens: tuple[str, ...] = ()
+    """Like `credentials`, but readable while a command may reach the registry."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generated:
+    """What an ecosystem's tools leave in a project."""
+
+    dependency_folders: tuple[str, ...] = ()
+    """The names of folders that hold installed packages. A scratch copy links to them."""
+    environment_marks: tuple[str, ...] = ()
+    """Files that mark a folder of any name as holding installed packages."""
+    caches: tuple[str, ...] = ()
+    """Patterns for the names of files and folders that are never listed or recorded."""
+    cache_marks: tuple[str, ...] = ()
+    """Files that mark a folder of any name as a cache."""
+    bytecode_folders: tuple[str, ...] = ()
+    """The names of caches that a scratch copy leaves out, since it may hold other code."""
+    stale_after_write: Callable[[Path], Iterable[Path]] = lambda file: ()
+    """The cached files to delete when this source file is replaced."""
+    lock_files: tuple[str, ...] = ()
+    """Patterns for the ends of the names of lock files and bundles, which are recorded but not shown to a model."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolchain:
+    """One ecosystem: its languages, tests, packages and leavings."""
+
+    order: int = 50
+    """A project with several suites has them run in rising order."""
+    marks: tuple[str, ...] = ()
+    """Files that mark the root of a project."""
+    languages: tuple[Language, ...] = ()
+    tests: Tests = Tests()
+    output: RunnerOutput = field(default_factory=RunnerOutput)
+    packages: Packages = Packages()
+    generated: Generated = Generated()
+    withheld_variables: tuple[str, ...] = ()
+    """The starts of the names of variables that commands do not inherit."""
+    variables: Callable[[Site, Mapping[str, str]], Mapping[str, str]] = lambda site, inherited: {}
+    """Environment variables to set for every command, given those that it has so far."""

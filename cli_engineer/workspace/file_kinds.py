@@ -1,0 +1,80 @@
+"""What kind of file or folder a path names: a test, a cache, prose, a binary and so on."""
+
+import os
+import re
+from pathlib import Path
+
+from cli_engineer.toolchains.registry import any_of, gather
+
+_DEPENDENCY_FOLDERS = gather(lambda t: t.generated.dependency_folders)
+_ENVIRONMENT_MARKS = gather(lambda t: t.generated.environment_marks)
+_CACHE_MARKS = gather(lambda t: t.generated.cache_marks)
+_CLUTTER_NAMES = "|".join([
+    r"\.git",
+    r"\.DS_Store",
+    r"\.cli-engineer-\w+\.tmp",
+    any_of(lambda t: t.generated.caches),
+    *map(re.escape, _DEPENDENCY_FOLDERS),
+])  # fmt: skip
+_CLUTTER = re.compile(rf"(^|/)({_CLUTTER_NAMES})(/|$)")
+_NOT_UTF8 = re.compile(r"[\ud800-\udfff]")
+_MACHINE_MADE = re.compile(rf"(\.lock|{any_of(lambda t: t.generated.lock_files)})$")
+_BINARY = re.compile(
+    r"\.(png|jpe?g|gif|ico|webp|bmp|pdf|zip|gz|bz2|xz|tar|7z|jar|whl|so|dll|dylib|exe|o|a|class|wasm|bin|mo|woff2?|ttf"
+    r"|eot|otf|mp[34]|mov|wav|sqlite3?|db|npy|parquet|gguf|safetensors|xlsx|docx|pptx)$",
+    re.IGNORECASE,
+)
+_PROSE_SUFFIXES = (".md", ".rst", ".txt", ".adoc", ".html", ".po", ".json", ".csv")
+_TEST = re.compile(
+    r"(^|/)(tests?|spec|testdata)/"
+    r"|(^|/)(test_[^/]*|[^/]*_test|tests?)\.\w+$"
+    r"|Tests?\.cs$"
+    rf"|{any_of(lambda t: t.tests.files)}"
+)
+_TEST_SETTING = re.compile(rf"(^|/){any_of(lambda t: t.tests.settings)}$")
+
+
+def is_clutter(path: str) -> bool:
+    """A cache, an installed package or part of a repository; also a name that can be neither shown nor journalled."""
+    return bool(_CLUTTER.search(path) or _NOT_UTF8.search(path))
+
+
+def is_machine_made(path: str) -> bool:
+    """A lock file or a bundle: part of the project, but not worth reading."""
+    return bool(_MACHINE_MADE.search(path))
+
+
+def is_binary(path: str) -> bool:
+    return bool(_BINARY.search(path))
+
+
+def is_prose(path: str) -> bool:
+    """Text or data, in which nothing is defined."""
+    return path.lower().endswith(_PROSE_SUFFIXES)
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
+def is_test_setting(path: str) -> bool:
+    """A file that decides how tests run, such as `pytest.ini` or `package.json`."""
+    return bool(_TEST_SETTING.search(path))
+
+
+def is_environment(folder: Path) -> bool:
+    """A virtual environment, whatever its name."""
+    return any(os.path.exists(folder / mark) for mark in _ENVIRONMENT_MARKS)
+
+
+def holds_dependencies(folder: Path) -> bool:
+    return folder.name in _DEPENDENCY_FOLDERS or is_environment(folder)
+
+
+def is_generated_folder(folder: Path) -> bool:
+    """A virtual environment or a build cache, whatever its name."""
+    return is_environment(folder) or any(os.path.exists(folder / mark) for mark in _CACHE_MARKS)
+
+
+def is_run_folder(folder: Path) -> bool:
+    return (folder / "events.jsonl").is_file() and (folder / "objects").is_dir()

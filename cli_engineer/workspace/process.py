@@ -1,0 +1,106 @@
+"""Runs a program with closed standard input, a time limit and bounded output, and leaves no process behind."""
+
+import os
+import select
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cli_engineer.core.bus import Span
+
+_SUPERVISOR = [sys.executable, "-I", "-S", str(Path(__file__).parent / "sandbox" / "supervise.py")]
+_HEAD_KEPT = 500_000  # bytes
+_TAIL_KEPT = 3_000_000
+_CHUNK_SIZE = 65536
+_POLL_SECONDS = 0.05
+_DRAIN_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Finished:
+    """How a program ended, and what it wrote to standard output and standard error."""
+
+    code: int | None
+    """None if the time limit ended it."""
+    output: str
+    seconds: float
+
+
+def run_process(arguments: Sequence[str], folder: Path, env: Mapping[str, str], timeout: float, span: Span) -> Finished:
+    began = time.monotonic()
+    with subprocess.Popen(
+        [*_SUPERVISOR, *arguments],
+        cwd=folder,
+        env=env,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as process:
+        assert process.stdin and process.stdout
+        output = _BoundedOutput(process.stdout.fileno())
+        try:
+            in_time = _read_until_exit(process, output, began + timeout, span)
+        finally:
+            process.stdin.close()  # the supervisor's signal to end the whole process tree
+            process.wait()
+        output.drain()
+    code = process.returncode if in_time else None
+    return Finished(code, output.text(), time.monotonic() - began)
+
+
+class _BoundedOutput:
+    """Reads a stream of any length, and keeps its start and its end."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._head = bytearray()
+        self._tail = deque[bytes]()
+        self._tail_size = 0
+        self._dropped = 0
+
+    def read(self, wait: float) -> bool:
+        """Take what arrives within `wait` seconds. Returns whether anything did."""
+        readable, _, _ = select.select([self._descriptor], [], [], wait)
+        chunk = os.read(self._descriptor, _CHUNK_SIZE) if readable else b""
+        if chunk:
+            self._keep(chunk)
+        return bool(chunk)
+
+    def drain(self) -> None:
+        """Take what is left in the pipe, but do not follow a writer that escaped the supervisor."""
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while self.read(wait=0) and time.monotonic() < deadline:
+            pass
+
+    def text(self) -> str:
+        gap = f"\n[... {self._dropped:,} bytes left out ...]\n" if self._dropped else ""
+        return b"".join([self._head, gap.encode(), *self._tail]).decode(errors="replace")
+
+    def _keep(self, chunk: bytes) -> None:
+        if len(self._head) < _HEAD_KEPT:
+            self._head += chunk
+            return
+        self._tail.append(chunk)
+        self._tail_size += len(chunk)
+        while self._tail_size > _TAIL_KEPT:
+            oldest = self._tail.popleft()
+            self._tail_size -= len(oldest)
+            self._dropped += len(oldest)
+
+
+def _read_until_exit(process: subprocess.Popen[bytes], output: _BoundedOutput, deadline: float, span: Span) -> bool:
+    """Returns whether the process ended before the deadline."""
+    while time.monotonic() < deadline:
+        if process.poll() is not None:
+            return True
+        span.raise_if_cancelled()
+        if not output.read(wait=_POLL_SECONDS):
+            with suppress(subprocess.TimeoutExpired):  # a closed pipe reads at once, which would make this loop spin
+                process.wait(_POLL_SECONDS / 10)
+    return False
