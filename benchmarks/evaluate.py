@@ -31,10 +31,10 @@ from cli_engineer.core.records.messages import Options, Request, Role
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.views.trace import tree
-from cli_engineer.wiring import open_shell
+from cli_engineer.runs.views.trace import span_tree
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.sandbox import backends
+from cli_engineer.workspace.shell import Shell
 from cli_engineer.workspace.syntax import syntax_error
 
 # A small model goes on to list examples without end, which would spoil a right answer. Only llama.cpp is sent these.
@@ -67,7 +67,7 @@ def through_batch(exercises: list[Exercise], out: Path, flags: list[str], worker
     for row in json.loads(done.stdout)["results"]:
         if row["status"] == "failed":
             sys.exit(f"{row['id']} did not finish: {row['summary']} Run this again.")
-        run = tree(RunFolder(Path(row["run_dir"])).events())
+        run = span_tree(RunFolder(Path(row["run_dir"])).events())
         ready, verified = row["status"] == "ready", row["verified"]
         entries[row["id"]] = Entry(
             row["usage"]["total_tokens"], run.end - run.start, ready and verified, ready and not verified
@@ -109,7 +109,7 @@ def ask_once(pool: ModelPool, exercise: Exercise, folder: Path) -> int:
     text = models.ask(span, Role.EXECUTOR, request).text
     first = re.search(r"^```[^\n]*\n(.*?)(^```|\Z)", text, re.DOTALL | re.MULTILINE)
     (folder / name).write_text(whole_functions(name, first[1] if first else text))
-    return tree(span.bus.history).usage.total_tokens
+    return span_tree(span.bus.history).usage.total_tokens
 
 
 def passes(exercise: Exercise, answer: Path, network: bool) -> bool:
@@ -120,7 +120,8 @@ def passes(exercise: Exercise, answer: Path, network: bool) -> bool:
         lay(exercise.starter | written | exercise.hidden, root)
         if isinstance(backends.choose(Settings(), root), backends.Unconfined):
             sys.exit("No sandbox works here, and model-written code is not scored without one.")
-        shell = open_shell(Workspace(root), Settings(allow_network=network), None, cleanup)
+        temp = Path(cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))).resolve()
+        shell = Shell(Workspace(root), Settings(allow_network=network), temp)
         return shell.run(EventBus().span(), exercise.command, 20 if exercise.shown else 300, by_user=True).code == 0
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from agents import MODEL, OURS, PEERS, Agent, Job, environment
 from scripted import Reply, Sample, Service, measure, median, paced, replies
 
-from cli_engineer.models.tokens import count_tokens
+from cli_engineer.models.tokens import TokenCounter
 
 HELLO = Job("create hello.py that prints hello", "hello.py", 'print("hello")')
 SETTING = "DATA_UPLOAD_MAX_NUMBER_FILES"
@@ -102,7 +102,7 @@ class Bench:
                 samples.append(
                     self.do(agent or OURS, DJANGO, folder, home, *["--check", "true"] * (agent in (OURS, None)))
                 )
-            cold, tokens = median(samples), count_tokens(self.service.requests[0].text)
+            cold, tokens = median(samples), TokenCounter().count([self.service.requests[0].text])
             name = agent.name if agent else "CLI Engineer, ten times the files"
             first = f"first request at {cold.first_request:.2f} s, {tokens:,} tokens"
             print(f"Django, {name}: {cold.seconds:.2f} s, {cold.megabytes:.0f} MB; {first}")

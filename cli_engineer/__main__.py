@@ -1,5 +1,5 @@
 """`python -m cli_engineer`."""
 
-from cli_engineer.frontends.cli.app import main
+from cli_engineer.frontends.cli.main import main
 
 main()

@@ -1,51 +1,145 @@
-"""The AgenticLoop: plan, execute, check, review, and again until the work is ready."""
+"""The AgenticLoop, and the protocols of its four stages: plan, execute, verify, review, and again until ready."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.attempt import Attempt
+from cli_engineer.core.records.checks import Evidence
+from cli_engineer.core.records.endings import Ending, Halted, NotReady, OutOfBudget, Planned, Ready, Stalled
+from cli_engineer.core.records.plan import Plan, StepResult
+from cli_engineer.core.records.review import ReviewResult
+from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import counted, fingerprint
-from cli_engineer.errors import Stopped
-from cli_engineer.events import IterationCompleted, IterationStarted
-from cli_engineer.stages.executor.schedule import Executor
-from cli_engineer.stages.planner.planner import Planner
-from cli_engineer.stages.reviewer.reviewer import Reviewer
-from cli_engineer.verify.verifier import Verifier
+from cli_engineer.errors import BudgetSpent, Stopped
+from cli_engineer.events import EvidenceWeighed, IterationCompleted, IterationStarted, PlanCreated, ReviewCompleted
+from cli_engineer.verify.no_checks import NoChecks
 
 
-@dataclass(frozen=True)
+class Planner(Protocol):
+    """Decides what an iteration will do."""
+
+    def plan(self, context: IterationContext, /) -> Plan: ...
+
+
+class Executor(Protocol):
+    """Carries out a plan in the workspace, and gives a result for each of its steps."""
+
+    def execute(self, context: IterationContext, plan: Plan, /) -> Sequence[StepResult]: ...
+
+
+class Verifier(Protocol):
+    """Gathers the evidence on whether the work is right."""
+
+    def prepare(self, context: IterationContext, /) -> AbstractContextManager[tuple[str, ...]]:
+        """Encloses all the iterations. Yields the commands that will check the work, whatever the plan says."""
+        ...
+
+    def before_writing(self, plan: Plan, /) -> None:
+        """Finish whatever has to see the files as they were before the run."""
+        ...
+
+    def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult], /) -> Evidence: ...
+
+
+class Reviewer(Protocol):
+    """Says whether an attempt is ready. It is asked only about work that has passed the verifier."""
+
+    def review(self, context: IterationContext, attempt: Attempt, /) -> ReviewResult: ...
+
+
+@dataclass(frozen=True, kw_only=True)
 class AgenticLoop:
+    """Runs the stages in turn. What each returns is journalled here, so a resumed run asks none of them twice."""
+
     planner: Planner
     executor: Executor
-    verifier: Verifier
+    verifier: Verifier = field(default_factory=NoChecks)
     reviewer: Reviewer
     artifacts: ArtifactManager
 
-    def run(self, span: Span, context: IterationContext) -> Attempt:
-        """Returns the attempt that is ready, or raises Stopped."""
-        with self.verifier.prepared(span):
-            while context.number <= context.limit:
-                attempt = self._iterate(span.child("iteration", context.number), context)
-                if attempt.ready:
-                    return attempt
-                context = context.after(attempt)
-                if context.repeats > 1:
-                    raise Stopped("No progress: the same files and failures came back after a change of approach.")
-        raise Stopped(f"Issues remain after {counted(context.limit, 'iteration')}.")
+    def run(self, task: Task, max_iterations: int = 5) -> Ending:
+        context = self._first_context(task, max_iterations)
+        try:
+            with self.verifier.prepare(context) as checks:
+                return self._iterate_until_ready(replace(context, checks=checks))
+        except Stopped as stop:
+            return _ending_for(stop)
 
-    def _iterate(self, span: Span, context: IterationContext) -> Attempt:
+    def plan_only(self, task: Task, max_iterations: int, checks: tuple[str, ...]) -> Ending:
+        """Make the first iteration's plan, and stop."""
+        context = replace(self._first_context(task, max_iterations), checks=checks)
+        try:
+            self._plan(context.span.child("iteration", 1), context)
+        except Stopped as stop:
+            return _ending_for(stop)
+        return Planned()
+
+    def _first_context(self, task: Task, max_iterations: int) -> IterationContext:
+        return IterationContext(task, self.artifacts.workspace.root, self.artifacts.bus.span(), limit=max_iterations)
+
+    def _iterate_until_ready(self, context: IterationContext) -> Ending:
+        while context.number <= context.limit:
+            attempt = self._iteration(context.span.child("iteration", context.number), context)
+            if attempt.ready:
+                return Ready()
+            context = context.after(attempt)
+            if context.repeats > 1:
+                return Stalled("No progress: the same files and failures came back after a change of approach.")
+        return NotReady(f"Issues remain after {counted(context.limit, 'iteration')}.")
+
+    def _iteration(self, span: Span, context: IterationContext) -> Attempt:
         if finished := span.recorded(IterationCompleted):
             return finished.attempt
         span.emit_once(IterationStarted(number=context.number, limit=context.limit))
-        plan = self.planner.plan(span.child("plan"), context, self.verifier.settled)
-        self.verifier.await_baseline(plan)
-        steps = self.executor.execute(span, context, plan)
-        # A verdict on record no longer holds once someone has edited the files, so their edits name its span.
-        edits = fingerprint(outside) if (outside := self.artifacts.outside_edits()) else None
-        evidence = self.verifier.weigh(span.child("evidence", edits), context, plan, steps)
-        review = self.reviewer.review(span.child("review", edits), context, steps, evidence) if evidence.clear else None
-        files = self.artifacts.state
-        attempt = Attempt(number=context.number, plan=plan, steps=steps, evidence=evidence, review=review, files=files)
+        plan = self._plan(span, context)
+        self.verifier.before_writing(plan)
+        steps = tuple(self.executor.execute(context.at(span), plan))
+
+        edits = self._outside_edits()
+        evidence = self._verify(span.child("evidence", edits), context, plan, steps)
+        files = self.artifacts.log.state
+        attempt = Attempt(number=context.number, plan=plan, steps=steps, evidence=evidence, review=None, files=files)
+        if evidence.clear:
+            attempt = attempt.but(review=self._review(span.child("review", edits), context, attempt))
         return span.emit(IterationCompleted(attempt=attempt)).attempt
+
+    def _plan(self, iteration: Span, context: IterationContext) -> Plan:
+        span = iteration.child("plan")
+
+        def ask() -> PlanCreated:
+            return PlanCreated(plan=self.planner.plan(context.at(span)), iteration=context.number)
+
+        return span.once(PlanCreated, ask).plan
+
+    def _verify(self, span: Span, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
+        # Evidence on record no longer holds if any file has changed since.
+        while (earlier := span.recorded(EvidenceWeighed)) and self.artifacts.workspace.changed_after(earlier.time):
+            span = span.child("again")
+
+        def ask() -> EvidenceWeighed:
+            return EvidenceWeighed(evidence=self.verifier.verify(context.at(span), plan, steps))
+
+        return span.once(EvidenceWeighed, ask).evidence
+
+    def _review(self, span: Span, context: IterationContext, attempt: Attempt) -> ReviewResult:
+        def ask() -> ReviewCompleted:
+            return ReviewCompleted(review=self.reviewer.review(context.at(span), attempt))
+
+        return span.once(ReviewCompleted, ask).review
+
+    def _outside_edits(self) -> str | None:
+        """A hash of what others have made of the run's files. It is part of a verdict's span, so none is reused."""
+        edited = {path: self.artifacts.store.keep(path) for path in self.artifacts.ownership.changed_since()}
+        return fingerprint(edited) if edited else None
+
+
+def _ending_for(stop: Stopped) -> Ending:
+    """A limit can be met deep inside a stage and in any thread, so it comes up as an exception, and ends here."""
+    if isinstance(stop, BudgetSpent):
+        return OutOfBudget(str(stop))
+    return Halted(str(stop))

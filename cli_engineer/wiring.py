@@ -1,95 +1,136 @@
-"""The one place where the parts meet."""
+"""Builds the loop for one run. This is the one place that chooses between the standard, small and audit stages."""
 
-import tempfile
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from cli_engineer.agent.prompt_builder import Briefing
+from cli_engineer.agent.prompt_builder import PromptBuilder
 from cli_engineer.agent.tools.reading import reading_tools
 from cli_engineer.agent.tools.tool import Tool
-from cli_engineer.agent.turns import Conversations
+from cli_engineer.agent.turns import Agent
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.artifacts.watcher import Watcher
 from cli_engineer.config.settings import Settings
-from cli_engineer.core.bus import Subscriber
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.plan import Plan
-from cli_engineer.core.records.result import Result
 from cli_engineer.core.records.task import Task
-from cli_engineer.loop import AgenticLoop
-from cli_engineer.models.budget import Ledger
+from cli_engineer.loop import AgenticLoop, Executor, Planner, Reviewer, Verifier
 from cli_engineer.models.gateway import Models
-from cli_engineer.stages.executor.schedule import Executor
-from cli_engineer.stages.executor.step import StepWork, Workbench
-from cli_engineer.stages.planner.planner import Confirm, Planner
-from cli_engineer.stages.reviewer.reviewer import Reviewer
+from cli_engineer.stages.audit.planner import AuditPlanner
+from cli_engineer.stages.audit.worker import AuditWorker
+from cli_engineer.stages.custom import CustomStages, TrackedExecutor
+from cli_engineer.stages.executor.commands import CommandRunner
+from cli_engineer.stages.executor.schedule import ParallelExecutor, StepWorker
+from cli_engineer.stages.executor.worker import ModelWorker
+from cli_engineer.stages.kit import StageKit
+from cli_engineer.stages.planner.planner import ModelPlanner
+from cli_engineer.stages.planner.supervision import Confirm, SupervisedPlanner
+from cli_engineer.stages.reviewer.reviewer import ModelReviewer
 from cli_engineer.stages.small.planner import SmallPlanner
 from cli_engineer.stages.small.reviewer import SmallReviewer
-from cli_engineer.stages.small.second_attempts import SmallVerifier
-from cli_engineer.stages.small.step import SmallStepWork
-from cli_engineer.verify.runner import Checker
-from cli_engineer.verify.verifier import Verifier
-from cli_engineer.workspace.approvals import Approver
-from cli_engineer.workspace.files import Workspace
+from cli_engineer.stages.small.second_attempts import SecondAttempts
+from cli_engineer.stages.small.worker import SmallWorker
+from cli_engineer.verify.no_checks import NoChecks
+from cli_engineer.verify.runner import CheckRunner
+from cli_engineer.verify.verifier import CheckVerifier
 from cli_engineer.workspace.shell import Shell
 
 _SMALL_CHECK_TIMEOUT = 30  # a small model's new project is tiny, and endless loops are common in it
 
 
-@dataclass(frozen=True)
-class Hooks:
-    """What a caller plugs into a run."""
+@dataclass(frozen=True, kw_only=True)
+class Wiring:
+    """All that a loop is built from. Each role's model decides whether that role gets its small stage."""
 
-    subscribers: Sequence[Subscriber] = ()
-    tools: Sequence[Tool] = ()
-    approver: Approver | None = None
+    task: Task
+    settings: Settings
+    artifacts: ArtifactManager
+    shell: Shell
+    open_models: Callable[[], Models]
+    """Called at most once, and only if some stage needs a model."""
+    extra_tools: Sequence[Tool] = ()
+    """The caller's own tools and those of MCP servers, which steps can call."""
+    custom: CustomStages = field(default_factory=CustomStages)
+    given_plans: Mapping[int, Plan] = field(default_factory=dict)
     confirm: Confirm | None = None
-    ledger: Ledger | None = None
-    cancelled: threading.Event | None = None
-    amend: Callable[[Result], Result] = lambda result: result
-    """Has the last word on the result before it is recorded."""
 
-    def with_tools(self, tools: Sequence[Tool]) -> "Hooks":
-        return replace(self, tools=(*self.tools, *tools))
+    def loop(self) -> AgenticLoop:
+        return AgenticLoop(
+            planner=SupervisedPlanner(self._planner(), self.given_plans, self.confirm),
+            executor=self._executor(),
+            verifier=self._verifier(),
+            reviewer=self._reviewer(),
+            artifacts=self.artifacts,
+        )
 
+    def _planner(self) -> Planner:
+        if self.custom.planner:
+            return self.custom.planner
+        if self.task.report:
+            return AuditPlanner(self._kit, self.task.report)
+        if self._is_small(Role.PLANNER):
+            return SmallPlanner(self._kit)
+        return ModelPlanner(self._kit, self._reading_tools)
 
-def assemble(
-    task: Task,
-    settings: Settings,
-    models: Models,
-    artifacts: ArtifactManager,
-    shell: Shell,
-    hooks: Hooks,
-    plans: Mapping[int, Plan],
-) -> AgenticLoop:
-    conversations = Conversations(models, settings.max_turns)
-    briefing = Briefing(task, artifacts, settings.allow_network)
-    watcher, reading, writer = Watcher(artifacts), reading_tools(artifacts.workspace), models.profile(Role.EXECUTOR)
-    bench = Workbench(
-        conversations, briefing, artifacts, watcher, shell, [*reading, *hooks.tools], settings.command_timeout
-    )
-    is_tiny = writer.small and not task.workspace and settings.check_timeout == Settings().check_timeout
-    checker = Checker(shell, artifacts, watcher, _SMALL_CHECK_TIMEOUT if is_tiny else settings.check_timeout)
-    planner = SmallPlanner if models.profile(Role.PLANNER).small else Planner
-    reviewer = SmallReviewer if models.profile(Role.REVIEWER).small else Reviewer
-    return AgenticLoop(
-        planner=planner(conversations, briefing, reading, plans, hooks.confirm),
-        executor=Executor(
-            bench, min(settings.jobs, writer.slots or settings.jobs), SmallStepWork if writer.small else StepWork
-        ),
-        verifier=SmallVerifier(task, checker, bench, settings.check)
-        if writer.small
-        else Verifier(task, checker, artifacts, settings.check),
-        reviewer=reviewer(conversations, briefing, artifacts, reading if task.workspace else ()),
-        artifacts=artifacts,
-    )
+    def _executor(self) -> Executor:
+        if self.custom.executor:
+            return TrackedExecutor(self.custom.executor, self._watcher)
+        jobs = self.settings.jobs
+        slots = self._models.profile(Role.EXECUTOR).slots
+        return ParallelExecutor(self._worker(), min(jobs, slots) if slots else jobs)
 
+    def _worker(self) -> StepWorker:
+        tools = [] if self._is_small(Role.EXECUTOR) else [*self._reading_tools, *self.extra_tools]
+        if self.task.report:
+            return AuditWorker(self._kit, tools, self.task.report)
+        if self._is_small(Role.EXECUTOR):
+            return SmallWorker(self._kit, for_reading_steps=ModelWorker(self._kit, tools))
+        if self.task.write_limit:  # a command could write anything
+            return ModelWorker(self._kit, tools)
+        return ModelWorker(self._kit, tools, CommandRunner(self.shell, self._watcher, self.settings.command_timeout))
 
-def open_shell(workspace: Workspace, settings: Settings, approver: Approver | None, cleanup: ExitStack) -> Shell:
-    temp = Path(
-        cleanup.enter_context(tempfile.TemporaryDirectory(prefix="cli-engineer-", ignore_cleanup_errors=True))
-    ).resolve()
-    return Shell(workspace, settings, temp, approver)
+    def _verifier(self) -> Verifier:
+        if self.task.report:
+            return NoChecks()
+        timeout = self.settings.check_timeout
+        if self.custom.executor or not self._is_small(Role.EXECUTOR):
+            return CheckVerifier(self._check_runner(timeout), self.artifacts, self.settings.check)
+        if not self.task.workspace and timeout == Settings().check_timeout:
+            timeout = _SMALL_CHECK_TIMEOUT
+        runner = self._check_runner(timeout)
+        return CheckVerifier(runner, self.artifacts, self.settings.check, probes=[SecondAttempts(self._kit, runner)])
+
+    def _reviewer(self) -> Reviewer:
+        if self.custom.reviewer:
+            return self.custom.reviewer
+        if self._is_small(Role.REVIEWER):
+            return SmallReviewer(self._kit)
+        if self.task.workspace:
+            return ModelReviewer(self._kit, self._reading_tools)
+        return ModelReviewer(self._kit, tools=())  # it is shown all of a new project
+
+    def _check_runner(self, timeout: float) -> CheckRunner:
+        return CheckRunner(self.shell, self.artifacts, self._watcher, timeout)
+
+    def _is_small(self, role: Role) -> bool:
+        return self._models.profile(role).small
+
+    @cached_property
+    def _models(self) -> Models:
+        return self.open_models()
+
+    @cached_property
+    def _kit(self) -> StageKit:
+        return StageKit(
+            agent=Agent(self._models, self.settings.max_turns),
+            prompt_builder=PromptBuilder(self.task, self.artifacts, self.settings.allow_network),
+            artifacts=self.artifacts,
+        )
+
+    @cached_property
+    def _watcher(self) -> Watcher:
+        return Watcher(self.artifacts)
+
+    @cached_property
+    def _reading_tools(self) -> list[Tool]:
+        return reading_tools(self.artifacts.workspace)

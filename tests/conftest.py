@@ -33,6 +33,7 @@ def user(tmp_path, service, monkeypatch, capfdbinary):
     monkeypatch.chdir(cwd)
     someone = User(cwd, service, monkeypatch, capfdbinary)
     someone.sets(HOME=str(home), OPENAI_API_KEY=KEY, OPENAI_BASE_URL=service.url, HF_HUB_OFFLINE="1", **toolchains)
+    someone.sets(HTTPS_PROXY=service.root)  # which refuses it, so that tiktoken's download stays on this machine
     someone.sets(**{f"CLI_ENGINEER_{name.upper()}": model for name, model in ROLES.items()})
     return someone
 

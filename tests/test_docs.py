@@ -12,7 +12,8 @@ from typer.main import get_command
 import cli_engineer
 from cli_engineer.config.settings import Settings
 from cli_engineer.config.sources import read_table
-from cli_engineer.frontends.cli.app import app, with_command
+from cli_engineer.frontends.cli.app import app
+from cli_engineer.frontends.cli.main import with_command
 from cli_engineer.runs.batch.tasks import read_tasks
 
 ROOT = Path(__file__).parents[1]
@@ -43,7 +44,7 @@ def test_the_commands_shown_parse():
     lines = [line for text in examples("sh") for line in re.findall(r"cli-engineer (.*)", text)]
     assert lines
     for name, *words in (with_command(shlex.split(line, comments=True)) for line in lines):
-        assert not get_command(app).commands[name].make_context(name, words).params.get("follow_up")
+        assert not get_command(app).commands[name].make_context(name, words).params.get("second_argument")
 
 
 def test_ci_runs_the_readmes_test_command():
@@ -70,9 +71,27 @@ def test_the_example_tasks_are_read(user):
     assert [task.workspace for task in read_tasks(Path("tasks.jsonl"))] == [None, user.cwd]
 
 
-def test_the_library_example_runs_and_the_api_is_listed(user, capfdbinary):
+def test_the_library_example_runs(user, capfdbinary):
     model = user.script(planner=ONE, executor=[call("exchange_rate", currency="GBP"), WHOLE])
     exec(examples("python")[0], {})
     assert capfdbinary.readouterr().out == b"wrote a.py\nready False ('a.py',)\n"
     assert "0.85" in model.asked("executor")[1].last
+
+
+def test_the_own_stage_example_runs(user, capfdbinary):
+    user.script(planner=ONE, executor=[WHOLE, block("README.md", "Hi\n")])
+    exec(examples("python")[1], {})
+    assert capfdbinary.readouterr().out == b"Ready, not tested. It has a README.\n"
+
+
+def test_the_public_api_is_listed():
     assert all(f"`{name}" in (ROOT / "docs/library.md").read_text() for name in cli_engineer.__all__)
+
+
+def test_the_architecture_lists_every_part_and_names_only_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    package = ROOT / "cli_engineer"
+    named = set(re.findall(r"`([\w/]+(?:/|\.py))`", page))
+    assert [name for name in named if not (package / name).exists()] == []
+    parts = {path.name for path in package.iterdir() if not path.name.startswith(("_", "py."))}
+    assert parts <= {name.rstrip("/") for name in named}

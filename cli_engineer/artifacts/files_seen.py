@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from cli_engineer.core.records.files import Sight
 
 
-class Sights:
+class FilesSeen:
+    """Adds up the ranges of lines that a model was shown, for each version of each file."""
+
     def __init__(self) -> None:
         self._by_path: dict[str, set[Sight]] = defaultdict(set)
         self.ever_whole: set[str] = set()
-        """Files that were shown in full at some time, even if that has since been compressed away."""
+        """The files that were shown in full at some time, even if that has since been compressed away."""
 
     def add(self, sights: Iterable[Sight]) -> None:
         for sight in sights:
@@ -21,14 +23,19 @@ class Sights:
     def forget(self) -> None:
         self._by_path.clear()
 
-    def saw_another_version(self, path: str, sha256: str) -> bool:
-        return bool(self._by_path[path]) and all(sight.sha256 != sha256 for sight in self._by_path[path])
+    def is_stale(self, path: str, sha256: str) -> bool:
+        """Whether the model has seen the file, but not this version of it."""
+        versions = {sight.sha256 for sight in self._by_path[path]}
+        return bool(versions) and sha256 not in versions
 
     def saw_whole(self, path: str, sha256: str) -> bool:
-        reached = 0
-        for sight in sorted((s for s in self._by_path[path] if s.sha256 == sha256), key=lambda sight: sight.first):
-            if sight.first <= reached + 1:
-                reached = max(reached, sight.last)
-                if reached >= sight.total:
-                    return True
+        """Whether the ranges seen of this version leave no gap."""
+        sights = [sight for sight in self._by_path[path] if sight.sha256 == sha256]
+        seen_up_to = 0
+        for sight in sorted(sights, key=lambda sight: sight.first):
+            if sight.first > seen_up_to + 1:
+                return False
+            seen_up_to = max(seen_up_to, sight.last)
+            if seen_up_to >= sight.total:
+                return True
         return False

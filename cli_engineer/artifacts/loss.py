@@ -7,76 +7,94 @@ from cli_engineer.core.text import counted, listed
 from cli_engineer.errors import Refusal
 from cli_engineer.workspace.syntax import definitions
 
-_COMMENT = r"(?:#|//|/\*|<!--|--|;|%|\{/\*|\[|\(|\.\.\.|…)"
-_THINGS = (
+_COMMENT_MARK = r"(?:#|//|/\*|<!--|--|;|%|\{/\*|\[|\(|\.\.\.|…)"
+_COMMENT_START = rf"(?:^|\bpass\s|\.\.\.\s|\{{(?=\s*/\*))\s*{_COMMENT_MARK}"
+_CODE_NOUN = (
     r"(?:code|functions?|methods?|class(?:es)?|file|implementation|imports|content|tests|lines|logic|styles|rules)"
 )
-_LEAD = rf"(?:^|\bpass\s|\.\.\.\s|\{{(?=\s*/\*))\s*{_COMMENT}"
-_THE_OTHERS = rf"\b(?:existing|other|remaining|previous|original) .{{0,20}}{_THINGS}"
+_THE_OTHER_CODE = rf"\b(?:existing|other|remaining|previous|original) .{{0,20}}{_CODE_NOUN}"
 _AS_IT_WAS = r"\b(?:unchanged|(?:same )?as (?:before|above|is)|(?:stays?|remains?) (?:the same|as)|omitted|snip)\b"
-_DOTS = r"^\s*(?:#|//|/\*|<!--|--)\s*(?:\.\.\.|…)"
-# Words that an honest comment may hold too, and then the same in a comment that says little else.
-_SUSPECT = re.compile(
-    rf"{_LEAD}.{{0,60}}?(?:\b(?:rest|remainder) of\b|{_THE_OTHERS}|{_AS_IT_WAS})|{_DOTS}", re.IGNORECASE
-)
-_PLAIN = re.compile(
-    rf"{_LEAD}\W*(?:(?:keep|all|the) )*"
-    rf"(?:rest of\b|remainder of .{{0,20}}{_THINGS}|{_THE_OTHERS}|(?:\w+ ){{0,2}}{_AS_IT_WAS})"
-    rf"|{_DOTS}",
+
+# A comment that starts with dots: `# ...`
+_ELLIPSIS = re.compile(r"^\s*(?:#|//|/\*|<!--|--)\s*(?:\.\.\.|…)")
+# A comment that has a placeholder's words anywhere, as an honest one may too: `# Empty input is returned unchanged`
+_POSSIBLE_PLACEHOLDER = re.compile(
+    rf"{_COMMENT_START}.{{0,60}}?(?:\b(?:rest|remainder) of\b|{_THE_OTHER_CODE}|{_AS_IT_WAS})|{_ELLIPSIS.pattern}",
     re.IGNORECASE,
 )
-_REMARK = re.compile(r"#\s|//|/\*|<!--")
-_RESTRUCTURES = re.compile(
+# A comment that says little else: `# rest of the functions`
+_PLAIN_PLACEHOLDER = re.compile(
+    rf"{_COMMENT_START}\W*(?:(?:keep|all|the) )*"
+    rf"(?:rest of\b|remainder of .{{0,20}}{_CODE_NOUN}|{_THE_OTHER_CODE}|(?:\w+ ){{0,2}}{_AS_IT_WAS})",
+    re.IGNORECASE,
+)
+_COMMENT_LINE = re.compile(r"#\s|//|/\*|<!--")
+_ASKS_TO_RESTRUCTURE = re.compile(
     r"\b(remov|delet|drop|retir|rid\b|renam|replac|instead|mov|inlin|merg|extract|split|refactor|rewrit|consolidat)",
     re.IGNORECASE,
 )
-_EMPTYING = re.compile(r"\b(empty|clear|truncate|wipe|blank)", re.IGNORECASE)
-_WAY_THROUGH = 'Send an edit or the whole file. If the removal is meant, add force="true" to the tag.'
+_ASKS_TO_EMPTY = re.compile(r"\b(empty|clear|truncate|wipe|blank)", re.IGNORECASE)
+_FEWEST_LINES_GUARDED = 10
+_HOW_TO_INSIST = 'Send an edit or the whole file. If the removal is meant, add force="true" to the tag.'
 
 
 def refuse_placeholders(path: str, old: str, new: str, forced: bool) -> None:
-    """A comment such as "rest unchanged", in whatever syntax, written where lines used to be."""
-    before, after = _lines(old), _lines(new)
-    gone = sum(count for line, count in (before - after).items() if not _REMARK.match(line))
-    added = after - before
-    if not gone or not (suspects := list(filter(_SUSPECT.search, added))):
+    """Refuse a comment such as "rest unchanged", in whatever syntax, that is written where code used to be."""
+    old_lines = _lines(old)
+    new_lines = _lines(new)
+    added = new_lines - old_lines
+    code_lines_gone = sum(count for line, count in (old_lines - new_lines).items() if not _COMMENT_LINE.match(line))
+    suspects = [line for line in added if _POSSIBLE_PLACEHOLDER.search(line)]
+    if not code_lines_gone or not suspects:
         return
-    lost = _names(path, old) - _names(path, new)
+
+    lost_names = _defined_names(path, old) - _defined_names(path, new)
+    loss = listed(sorted(lost_names)) or counted(code_lines_gone, "line")
+    shrinks_sharply = code_lines_gone >= 2 * added.total()
     for line in suspects:
-        is_plain = _PLAIN.search(line)
-        is_certain = (lost and is_plain) or re.match(_DOTS, line)
-        if is_certain or (not forced and (lost or is_plain or gone >= 2 * added.total())):
-            what = listed(sorted(lost)) or counted(gone, "line")
-            way_out = "" if is_certain else ' If it is a real comment, add force="true" to the tag.'
-            raise Refusal(
-                f"`{line}` would replace real code, losing {what}. Write every line, or send an edit.{way_out}"
-            )
+        message = f"`{line}` would replace real code, losing {loss}. Write every line, or send an edit."
+        is_plain = _PLAIN_PLACEHOLDER.search(line)
+        if _ELLIPSIS.match(line) or (is_plain and lost_names):
+            raise Refusal(message)  # this is certain, so insisting does not help
+        if not forced and (is_plain or lost_names or shrinks_sharply):
+            raise Refusal(f'{message} If it is a real comment, add force="true" to the tag.')
 
 
-def refuse_fragment(path: str, old: str, new: str, intent: str, elsewhere: str) -> None:
-    """A whole-file write that is only part of the file.
+def refuse_fragment(path: str, old: str, new: str, intent: str, other_blocks: str) -> None:
+    """Refuse a whole-file write that is only a part of the file.
 
-    A definition may go if `intent` (the request and the step) asks for that, if it moved `elsewhere` in the same reply,
-    or if a new one takes its place.
+    A definition may go if `intent` (the request and the step) asks for that, if it has moved into one of the reply's
+    `other_blocks`, or if a new one takes its place.
     """
-    had, has = _names(path, old), _names(path, new)
     if not new.strip():
-        if old.strip() and not (_EMPTYING.search(intent) and path.rpartition("/")[2] in intent):
-            raise Refusal(f"This would empty the file. {_WAY_THROUGH}")
+        is_asked_for = _ASKS_TO_EMPTY.search(intent) and path.rpartition("/")[2] in intent
+        if old.strip() and not is_asked_for:
+            raise Refusal(f"This would empty the file. {_HOW_TO_INSIST}")
         return
-    lost = had - has - _names(path, elsewhere)
-    restructures = _RESTRUCTURES.search(intent)
-    unexplained = lost - set(re.findall(r"\w+", intent)) if restructures else lost
-    if len(unexplained) > (len(has - had) if restructures or has & had else 0):
-        raise Refusal(f"This would drop {listed(sorted(unexplained), 30)}. {_WAY_THROUGH}")
-    before, after = _lines(old).total(), _lines(new).total()
-    if before >= 10 and after < before / 2 and (unexplained or not had - has):
-        raise Refusal(f"This would leave {after} of the file's {before} lines. {_WAY_THROUGH}")
+
+    old_names = _defined_names(path, old)
+    new_names = _defined_names(path, new)
+    is_restructuring = bool(_ASKS_TO_RESTRUCTURE.search(intent))
+    unexplained = old_names - new_names - _defined_names(path, other_blocks)
+    if is_restructuring:
+        unexplained -= set(re.findall(r"\w+", intent))
+    may_be_renames = is_restructuring or bool(old_names & new_names)
+    replacements = len(new_names - old_names) if may_be_renames else 0
+    if len(unexplained) > replacements:
+        raise Refusal(f"This would drop {listed(sorted(unexplained), 30)}. {_HOW_TO_INSIST}")
+
+    old_length = _lines(old).total()
+    new_length = _lines(new).total()
+    removal_explains_it = bool(old_names - new_names) and not unexplained
+    if old_length >= _FEWEST_LINES_GUARDED and new_length < old_length / 2 and not removal_explains_it:
+        raise Refusal(f"This would leave {new_length} of the file's {old_length} lines. {_HOW_TO_INSIST}")
 
 
 def _lines(text: str) -> Counter[str]:
-    return Counter(filter(None, map(str.strip, text.splitlines())))
+    return Counter(line.strip() for line in text.splitlines() if line.strip())
 
 
-def _names(path: str, text: str) -> set[str]:
-    return {definition.name for definition in definitions(path, text)} if text else set()
+def _defined_names(path: str, text: str) -> set[str]:
+    if not text:
+        return set()
+    return {definition.name for definition in definitions(path, text)}

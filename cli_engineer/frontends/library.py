@@ -1,19 +1,25 @@
-"""The library's two entry points. Settings are keywords, named as in config.toml, over the usual sources."""
+"""The library's entry points. Settings are keywords, named as in config.toml, and override the usual sources."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cli_engineer.agent.tools.tool import Tool, tool
 from cli_engineer.config import sources
-from cli_engineer.core.bus import Subscriber
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Result
+from cli_engineer.errors import UsageError
+from cli_engineer.events import Event
+from cli_engineer.loop import Executor, Planner, Reviewer
 from cli_engineer.runs import driver
-from cli_engineer.runs.chat import Chat
+from cli_engineer.runs.chat.chat import Chat
+from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.hooks import Hooks
+from cli_engineer.stages.custom import CustomStages
 from cli_engineer.stages.interpreter import Interpreter
-from cli_engineer.wiring import Hooks
+from cli_engineer.workspace.approvals import Approver
 
 Tools = Sequence[Tool | Callable[..., object]]
+OnEvent = Callable[[Event], None]
 
 
 def run(
@@ -21,35 +27,69 @@ def run(
     *,
     workspace: str | Path | None = None,
     plan: Plan | None = None,
+    planner: Planner | None = None,
+    executor: Executor | None = None,
+    reviewer: Reviewer | None = None,
     tools: Tools = (),
-    on_event: Subscriber | None = None,
-    approve: Callable[[str], bool] | None = None,
+    on_event: OnEvent | None = None,
+    approve: Approver | None = None,
     **settings: object,
 ) -> Result:
     """Carry out a request, in `workspace` or else in a new project.
 
-    Raises UsageError for bad input; every other ending is a `Result`.
+    Raises UsageError for bad input. Every other ending is a Result.
     """
-    task = Interpreter(Path.cwd()).interpret(
-        request, workspace=Path(workspace) if workspace else None, new=not workspace
-    )
-    return driver.start(
-        task, sources.load(settings), _hooks(tools, on_event, approve), plans={1: plan} if plan else None
-    )
+    task = Interpreter().interpret(request, workspace=workspace, new=not workspace)
+    hooks = _hooks(tools, on_event, approve, _stages(planner, executor, reviewer))
+    return driver.start(task, sources.load(settings), hooks, plans={1: plan} if plan else None)
+
+
+def resume(
+    run: str | Path | None = None,
+    *,
+    planner: Planner | None = None,
+    executor: Executor | None = None,
+    reviewer: Reviewer | None = None,
+    tools: Tools = (),
+    on_event: OnEvent | None = None,
+    approve: Approver | None = None,
+    **settings: object,
+) -> Result:
+    """Carry on a run that stopped, given its folder or its name, or else the latest.
+
+    The run keeps its settings, but stages, tools and callbacks have to be given again.
+    """
+    folder = RunFolder.find(sources.load(settings).settings.artifacts, None if run is None else str(run))
+    hooks = _hooks(tools, on_event, approve, _stages(planner, executor, reviewer))
+    return driver.resume(folder, driver.configuration_of(folder, settings), hooks)
 
 
 def open_chat(
     *,
     workspace: str | Path | None = None,
     tools: Tools = (),
-    on_event: Subscriber | None = None,
-    approve: Callable[[str], bool] | None = None,
+    on_event: OnEvent | None = None,
+    approve: Approver | None = None,
     **settings: object,
 ) -> Chat:
-    """A conversation to use in a `with` block; `say(text)` returns the answer."""
-    return Chat(sources.load(settings), _hooks(tools, on_event, approve), Path(workspace) if workspace else None)
+    """A conversation to use in a `with` block. Its `say(text)` returns the answer."""
+    hooks = _hooks(tools, on_event, approve, CustomStages())
+    return Chat(sources.load(settings), hooks, Path(workspace) if workspace else None)
 
 
-def _hooks(tools: Tools, on_event: Subscriber | None, approve: Callable[[str], bool] | None) -> Hooks:
-    made = [given if isinstance(given, Tool) else tool(given) for given in tools]
-    return Hooks(subscribers=[on_event] if on_event else [], tools=made, approver=approve)
+def _hooks(tools: Tools, on_event: OnEvent | None, approve: Approver | None, stages: CustomStages) -> Hooks:
+    return Hooks(
+        subscribers=[on_event] if on_event else [],
+        tools=[given if isinstance(given, Tool) else tool(given) for given in tools],
+        stages=stages,
+        approver=approve,
+    )
+
+
+def _stages(planner: Planner | None, executor: Executor | None, reviewer: Reviewer | None) -> CustomStages:
+    """A wrong stage is refused now, and not after the stages before it have been paid for."""
+    given = [("planner", planner, "plan"), ("executor", executor, "execute"), ("reviewer", reviewer, "review")]
+    for keyword, stage, method in given:
+        if stage is not None and (isinstance(stage, type) or not callable(getattr(stage, method, None))):
+            raise UsageError(f"`{keyword}` must be an instance of a class with a `{method}` method, not {stage!r}.")
+    return CustomStages(planner, executor, reviewer)

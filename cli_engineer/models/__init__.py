@@ -1,1 +1,1 @@
-"""Talking to models: adapters behind one protocol, one retry policy, tokens and prices."""
+"""Talking to models: providers, adapters behind one protocol, one retry policy, tokens, prices and the budget."""

@@ -1,113 +1,81 @@
-"""Turns a model's name into a model that answers, and finds out what it can do."""
+"""An open connection to one model, and what has been learned about that model so far."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from typing import assert_never
+from dataclasses import dataclass, field
 
-from cli_engineer.config.settings import Settings
-from cli_engineer.core.records.base import Json
-from cli_engineer.core.records.messages import Profile
-from cli_engineer.core.text import listed
-from cli_engineer.errors import UsageError
-from cli_engineer.models.adapters.anthropic_messages import AnthropicModel
-from cli_engineer.models.adapters.chat_completions import ChatModel
-from cli_engineer.models.adapters.protocol import Model
-from cli_engineer.models.adapters.responses import ResponsesModel
+from cli_engineer.core.records.messages import Profile, Reply, Request
+from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.text import size, well_formed
+from cli_engineer.models.adapters.protocol import Adapter, Listener
 from cli_engineer.models.adapters.text_tools import TextTools
-from cli_engineer.models.adapters.transport import Transport
-from cli_engineer.models.pricing import Tariff
-from cli_engineer.models.providers import PROVIDERS, Api, Endpoint
+from cli_engineer.models.faults import Cause, Fault
+from cli_engineer.models.pricing import Pricing
+from cli_engineer.models.providers import Endpoint
+from cli_engineer.models.tokens import TokenCounter
 
-_SMALL_BELOW = 4_000_000_000  # parameters
-_WORKING_WINDOW = 200_000  # beyond this prices rise and attention fades, so a larger window has to be asked for
-_OLLAMA_DEFAULT_WINDOW = 4096
+_SMALLEST_WINDOW = 2000
+# A server is taken to have cut a prompt if it read fewer tokens than both of these imply.
+_MOST_BYTES_PER_TOKEN = 6
+_LEAST_PART_OF_OUR_COUNT = 0.6
 
 
 @dataclass
 class Connection:
-    """A model and what has been learned about it. `profile` is replaced as the run learns more."""
+    """A model that is ready to be called. `profile` is replaced when a fault shows it to be wrong."""
 
     endpoint: Endpoint
-    adapter: Model
+    adapter: Adapter
     profile: Profile
-    tariff: Tariff
+    pricing: Pricing
+    token_counter: TokenCounter = field(default_factory=TokenCounter)
     has_answered: bool = False
 
-    @property
-    def model(self) -> Model:
-        return self.adapter if self.profile.native_tools else TextTools(self.adapter)
+    def call(self, request: Request, listener: Listener) -> tuple[Reply, Usage]:
+        """Make one call and price it. Raises Fault."""
+        adapter = self.adapter if self.profile.native_tools else TextTools(self.adapter)
+        answer = adapter.answer(request, listener)
+        reply = answer.reply.but(text=well_formed(answer.reply.text), reasoning=well_formed(answer.reply.reasoning))
+        usage = answer.usage or self._counted_usage(request, reply)
+        if usage.cost is None:
+            usage = usage.but(cost=self.pricing.cost(usage))
+        return reply, usage.but(calls=1)
+
+    def accept(self, request: Request, reply: Reply, usage: Usage) -> None:
+        """Take note of a reply that came whole, or raise Fault if it cannot be used."""
+        if self._was_truncated(request, usage.input_tokens):
+            sent = self.token_counter.count(request.texts)
+            message = f"the server read only {usage.input_tokens:,} of about {sent:,} prompt tokens"
+            raise Fault(Cause.OVERFLOW, message, window=usage.input_tokens, usage=usage)
+        if _is_empty(reply, request):
+            raise Fault(Cause.EMPTY, "the reply was empty", usage=usage)
+        self.token_counter.correct(request.texts, usage.input_tokens)
+        self.has_answered = True
+
+    def learn_from(self, fault: Fault, request: Request) -> None:
+        if fault.cause is Cause.NO_TOOLS:
+            self.profile = self.profile.but(native_tools=False)
+        elif fault.cause is Cause.OVERFLOW:
+            too_many = max(self.token_counter.count(request.texts), _SMALLEST_WINDOW)
+            window = min(self.profile.window, fault.window or too_many, too_many)
+            self.profile = self.profile.but(window=window)
+
+    def _counted_usage(self, request: Request, reply: Reply) -> Usage:
+        """For a service that reports none."""
+        return Usage(
+            input_tokens=self.token_counter.count(request.texts),
+            output_tokens=self.token_counter.count([reply.text, *map(str, reply.calls)]),
+            cost=None,
+        )
+
+    def _was_truncated(self, request: Request, tokens_read: int) -> bool:
+        """Local servers, Ollama above all, drop what does not fit their window without a word."""
+        if self.endpoint.provider.hosted or tokens_read < _SMALLEST_WINDOW:
+            return False
+        if tokens_read >= sum(map(size, request.texts)) / _MOST_BYTES_PER_TOKEN:
+            return False
+        return tokens_read < self.token_counter.count(request.texts) * _LEAST_PART_OF_OUR_COUNT
 
 
-def connect(endpoint: Endpoint, settings: Settings, cleanup: ExitStack, notice: Callable[[str], None]) -> Connection:
-    if endpoint.provider.name == "local":
-        from cli_engineer.models.local.server import serve
-
-        endpoint = cleanup.enter_context(serve(endpoint, settings.context_window, notice))
-    transport = Transport(endpoint, settings.reply_timeout)
-    facts: Json = {}
-    if not endpoint.provider.hosted:
-        endpoint, facts = _ask_server(endpoint, transport)
-    elif endpoint.provider.api is Api.ANTHROPIC:
-        facts = {"window": transport.get(f"/v1/models/{endpoint.model}").get("max_input_tokens")}
-    tariff = Tariff(endpoint, settings.prices)
-    found = facts.get("window") or tariff.window or (128_000 if endpoint.provider.hosted else 32_000)
-    facts["window"] = settings.context_window or min(found, _WORKING_WINDOW)
-    if endpoint.provider.name == "ollama" and found < 16_000:
-        notice(f"Ollama gives this model {found:,} tokens. Start it with OLLAMA_CONTEXT_LENGTH=32768 for real work.")
-    if settings.profile != "auto":
-        facts["small"] = settings.profile == "small"
-    if settings.text_tools:
-        facts["native_tools"] = False
-    return Connection(endpoint, _adapter(endpoint, transport), Profile(name=str(endpoint), **facts), tariff)
-
-
-def _adapter(endpoint: Endpoint, transport: Transport) -> Model:
-    match endpoint.provider.api:
-        case Api.CHAT:
-            return ChatModel(endpoint, transport)
-        case Api.RESPONSES:
-            return ResponsesModel(endpoint, transport)
-        case Api.ANTHROPIC:
-            return AnthropicModel(endpoint, transport)
-        case _:
-            assert_never(endpoint.provider.api)
-
-
-def _ask_server(endpoint: Endpoint, transport: Transport) -> tuple[Endpoint, Json]:
-    served = {model["id"]: model for model in transport.get("/models").get("data") or [] if "id" in model}
-    if not endpoint.model:
-        if len(served) != 1:
-            offer = f"It serves {listed(served)}." if served else "It lists none; is the server running?"
-            raise UsageError(f"Name a model of {endpoint.url} with --model. {offer}")
-        endpoint = replace(endpoint, model=next(iter(served)))
-    entry: Json = (
-        served.get(endpoint.model) or served.get(f"{endpoint.model}:latest") or next(iter(served.values()), {})
-    )
-    root, owner = endpoint.url.removesuffix("/v1"), entry.get("owned_by")
-    if endpoint.provider.name == "ollama" or (owner == "library" and transport.get(f"{root}/api/version")):
-        endpoint = replace(endpoint, provider=PROVIDERS["ollama"])
-        return endpoint, {"window": _ollama_window(root, endpoint.model, transport)}
-    if endpoint.provider.name in ("llama-server", "local") or owner == "llamacpp":
-        props = transport.get(f"{root}/props")
-        return replace(endpoint, provider=replace(endpoint.provider, free=True)), {
-            "window": props.get("default_generation_settings", {}).get("n_ctx"),
-            "native_tools": props.get("chat_template_caps", {}).get("supports_tools", True),
-            "small": (entry.get("meta") or {}).get("n_params", _SMALL_BELOW) < _SMALL_BELOW,
-            "continues_replies": True,
-            "slots": props.get("total_slots"),
-        }
-    own = served.get(endpoint.model, {})
-    return endpoint, {"window": own.get("max_model_len") or own.get("context_length")}
-
-
-def _ollama_window(root: str, model: str, transport: Transport) -> int:
-    """Ollama drops what does not fit without a word, and states a model's window only once it is loaded."""
-
-    def stated() -> int | None:
-        running = transport.get(f"{root}/api/ps").get("models") or []
-        return next((m.get("context_length") for m in running if m.get("name") in (model, f"{model}:latest")), None)
-
-    if not stated():
-        transport.post(f"{root}/api/generate", {"model": model, "stream": False})  # no prompt: this only loads it
-    return stated() or _OLLAMA_DEFAULT_WINDOW
+def _is_empty(reply: Reply, request: Request) -> bool:
+    """After a tool's output, saying nothing is a way of finishing."""
+    follows_a_tool = bool(request.turns and request.turns[-1].results)
+    return not (reply.text.strip() or reply.calls or reply.cut_short or follows_a_tool)

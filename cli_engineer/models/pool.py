@@ -3,41 +3,56 @@
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Self
 
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.errors import UsageError
-from cli_engineer.models.budget import Budget, Ledger
-from cli_engineer.models.connection import Connection, connect
+from cli_engineer.models.budget import Budget
+from cli_engineer.models.connecting import connect
+from cli_engineer.models.connection import Connection
+from cli_engineer.models.endpoints import choose_endpoint
 from cli_engineer.models.gateway import Gateway
-from cli_engineer.models.providers import Endpoint, choose
+from cli_engineer.models.ledger import Ledger
+from cli_engineer.models.providers import Endpoint
 
 
-class ModelPool(ExitStack):
-    """Closing it stops an embedded model."""
+class ModelPool:
+    """The connections that the settings call for. Use it in a `with` block, whose end stops an embedded model."""
 
     def __init__(self, configuration: Configuration) -> None:
-        super().__init__()
-        settings, credentials = configuration.settings, configuration.credentials
+        """Raises UsageError for a wrong model name or a missing key. Nothing is opened yet."""
+        settings = configuration.settings
+        credentials = configuration.credentials
         self._settings = settings
-        self._endpoints = {role: choose(settings.model_for(role), settings, credentials) for role in Role}
-        self._fallback = choose(settings.fallback_model, settings, credentials) if settings.fallback_model else None
+        self._endpoints = {role: choose_endpoint(settings.model_for(role), settings, credentials) for role in Role}
+        self._fallback: Endpoint | None = None
+        if settings.fallback_model:
+            self._fallback = choose_endpoint(settings.fallback_model, settings, credentials)
         self._open: dict[Endpoint, Connection] = {}
+        self._cleanup = ExitStack()
         self._lock = threading.Lock()
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
     def gateway(self, notice: Callable[[str], None], spent: Usage, ledger: Ledger | None = None) -> Gateway:
-        roles = {role: self._connection(endpoint, notice) for role, endpoint in self._endpoints.items()}
+        """A gateway with a budget of its own, of which `spent` is gone already."""
+        connections = {role: self._connection(endpoint, notice) for role, endpoint in self._endpoints.items()}
         fallback = self._connection(self._fallback, notice) if self._fallback else None
-        budget = Budget(self._settings.max_tokens, self._settings.max_cost, spent.but(cost=spent.cost or 0.0), ledger)
-        return Gateway(roles, fallback, budget, self._settings)
+        budget = Budget(self._settings.max_tokens, self._settings.max_cost, spent, ledger)
+        return Gateway(connections, fallback, budget, self._settings)
 
     def _connection(self, endpoint: Endpoint, notice: Callable[[str], None]) -> Connection:
         with self._lock:
             if endpoint not in self._open:
-                self._open[endpoint] = connect(endpoint, self._settings, self, notice)
+                self._open[endpoint] = connect(endpoint, self._settings, self._cleanup, notice)
         connection = self._open[endpoint]
-        if self._settings.max_cost and connection.tariff.cost(Usage()) is None:
+        if self._settings.max_cost and connection.pricing.cost(Usage()) is None:
             advice = f'Set prices."{connection.endpoint.model}" in your settings, or use --max-tokens.'
             raise UsageError(f"--max-cost needs a price for {connection.endpoint}, and none is known. {advice}")
         return connection

@@ -1,4 +1,4 @@
-"""What a call costs: the user's own prices first, then genai-prices. An unknown price is None, never 0."""
+"""What a call costs: by the user's own prices, or else by the genai-prices library."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -11,30 +11,35 @@ from cli_engineer.models.providers import Endpoint
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
-_WRITE_EXTRA = 0.25  # what providers that report writes to their cache charge on top for them
+_CACHE_WRITE_SURCHARGE = 0.25  # of the input price, at the providers that report writes to their cache
 
 
-class Tariff:
-    def __init__(self, endpoint: Endpoint, overrides: Mapping[str, Price]) -> None:
+class Pricing:
+    """The prices of one model."""
+
+    def __init__(self, endpoint: Endpoint, own_prices: Mapping[str, Price]) -> None:
         self._endpoint = endpoint
-        free = Price(input=0, output=0) if endpoint.provider.free else None
-        self._own = overrides.get(str(endpoint)) or overrides.get(endpoint.model) or free
+        self._own_price = own_prices.get(str(endpoint)) or own_prices.get(endpoint.model)
+        if self._own_price is None and endpoint.provider.free:
+            self._own_price = Price(input=0, output=0)
 
     def cost(self, usage: Usage) -> float | None:
-        if price := self._own:
-            cached = usage.cached_tokens * (price.input if price.cached is None else price.cached)
-            fresh = (usage.input_tokens - usage.cached_tokens + usage.cache_write_tokens * _WRITE_EXTRA) * price.input
-            return (fresh + cached + usage.output_tokens * price.output) / 1e6
-        listed = self._listed and self._look_up(usage)
-        return float(listed.total_price) if listed else None
+        """In US dollars. An unknown price gives None, and never 0."""
+        if self._own_price:
+            return _cost_at(self._own_price, usage)
+        calculation = self._look_up(usage) if self._listing else None
+        return float(calculation.total_price) if calculation else None
 
     @property
-    def window(self) -> int | None:
-        return self._listed.model.context_window if self._listed else None
+    def listed_window(self) -> int | None:
+        """The model's context window, which the price list also knows."""
+        return self._listing.model.context_window if self._listing else None
 
     @cached_property
-    def _listed(self) -> "PriceCalculation | None":
-        return None if self._endpoint.provider.free else self._look_up(Usage())
+    def _listing(self) -> "PriceCalculation | None":
+        if self._endpoint.provider.free:
+            return None
+        return self._look_up(Usage())
 
     def _look_up(self, usage: Usage) -> "PriceCalculation | None":
         import genai_prices
@@ -49,3 +54,12 @@ class Tariff:
             return genai_prices.calc_price(counts, self._endpoint.model, provider_id=self._endpoint.provider.price_list)
         except LookupError:
             return None
+
+
+def _cost_at(price: Price, usage: Usage) -> float:
+    cached_price = price.input if price.cached is None else price.cached
+    uncached = (usage.input_tokens - usage.cached_tokens) * price.input
+    cached = usage.cached_tokens * cached_price
+    cache_writes = usage.cache_write_tokens * _CACHE_WRITE_SURCHARGE * price.input
+    output = usage.output_tokens * price.output
+    return (uncached + cached + cache_writes + output) / 1e6

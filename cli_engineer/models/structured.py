@@ -1,51 +1,47 @@
-"""JSON from a model: a schema to ask for it, and a tolerant reader for what comes back."""
+"""Finds the JSON in a model's reply, which may be wrapped in prose and have small slips."""
 
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 
-from cli_engineer.core.records.base import Json
 from cli_engineer.core.text import without_thinking
 
-TEXT: Json = {"type": "string"}
-_MOST_TRIES = 200
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\[\]{}]', re.DOTALL)
-
-
-def record(**fields: Json) -> Json:
-    """An object in the strict form that providers enforce: all fields required, no others allowed."""
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-
-
-def array(items: Json, **bounds: int) -> Json:
-    return {"type": "array", "items": items, **bounds}
+_OPENING_BRACKET = re.compile(r"[\[{]")
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*"|[\[\]{}]', re.DOTALL)
+_LOOKS_LIKE_JSON = re.compile(r"""[\[{]\s{0,38}["'{]""")
+_MOST_BRACKETS_TRIED = 200
 
 
 def json_values(reply: str) -> Iterator[object]:
-    """Each object or list in the text, outermost first, with small slips mended. An unclosed one is not guessed at."""
-    text, done = without_thinking(reply), 0
-    for tries, opening in enumerate(re.finditer(r"[\[{]", text)):
-        if tries >= _MOST_TRIES:
-            return
-        if opening.start() < done:
+    """Each outermost object or list in the reply. One that is not closed is never guessed at."""
+    text = without_thinking(reply)
+    read_up_to = 0
+    for opening in islice(_OPENING_BRACKET.finditer(text), _MOST_BRACKETS_TRIED):
+        start = opening.start()
+        if start < read_up_to:
             continue
-        if end := _end_of(text, opening.start()):
-            done = end
-            yield _mended(text[opening.start() : end])
-        elif re.match(r"""[\[{]\s*["'{]""", text[opening.start() : opening.start() + 40]):
-            return  # JSON that was cut off: its inner parts are not the answer
+        end = _end_of_value(text, start)
+        if end is not None:
+            read_up_to = end
+            yield _parse_leniently(text[start:end])
+        elif _LOOKS_LIKE_JSON.match(text, start):
+            return  # the reply was cut off, and the inner parts of its value are not the answer
 
 
-def _end_of(text: str, start: int) -> int | None:
+def _end_of_value(text: str, start: int) -> int | None:
     depth = 0
-    for token in _TOKEN.finditer(text, start):
-        depth += (token[0] in "[{") - (token[0] in "]}")
+    for token in _STRING_OR_BRACKET.finditer(text, start):
+        if token[0] in ("[", "{"):
+            depth += 1
+        elif token[0] in ("]", "}"):
+            depth -= 1
         if depth == 0:
             return token.end()
     return None
 
 
-def _mended(text: str) -> object:
+def _parse_leniently(text: str) -> object:
     try:
         return json.loads(text)
     except ValueError:

@@ -1,123 +1,122 @@
-"""How a run ends: the best iteration is kept, and the result says what is true of the files as they are left."""
+"""Turns the way a run ended into its Result, which says only what is true of the files as they are left."""
 
-from contextlib import suppress
+from typing import assert_never
 
-from cli_engineer.artifacts.manager import ArtifactManager, Author
+from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
+from cli_engineer.core.records import endings
 from cli_engineer.core.records.attempt import Attempt
-from cli_engineer.core.records.plan import StepState
+from cli_engineer.core.records.checks import CheckResult
+from cli_engineer.core.records.endings import RunEnding
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Kind, Task
-from cli_engineer.core.text import clip, listed, one_line
-from cli_engineer.errors import BudgetSpent, Refusal, Stopped, StorageError
-from cli_engineer.events import IterationCompleted, IterationRestored, IterationStarted, TaskResumed
+from cli_engineer.core.text import clip, joined, listed, one_line
+from cli_engineer.events import IterationStarted
+from cli_engineer.runs import best_iteration
+from cli_engineer.runs.commit import commit_changes
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.undo import artifacts_of
-from cli_engineer.runs.views.overview import total_usage, usage_by_role
+from cli_engineer.runs.views.spending import total_usage, usage_by_role
+
+_LONGEST_CHECK_OUTPUT = 2000
+_LONGEST_SUMMARY_LINE = 600
 
 
-def conclude(
-    span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: BaseException | None, commit: bool
-) -> Result:
-    bus, task = span.bus, folder.start.task
-    attempts = [event.attempt for event in bus.all(IterationCompleted)]
-    best, status = max(attempts, key=lambda attempt: attempt.merit, default=None), _status(ending, attempts)
-    notes = []
-    if best and status is Status.NOT_READY and best.files != artifacts.state:
-        with suppress(StorageError):
-            span.emit(IterationRestored(number=best.number, replaced=artifacts.state))
-            artifacts.restore(span.child("restore", len(bus.history)), best.files, Author("restore", best.number))
-    if edited := artifacts.changed_since():
-        notes.append(f"Changed by someone else since the run wrote them: {listed(edited)}.")
-    if shared := artifacts.shared_with_user():
-        notes.append(f"Changed during the run by a check or by someone else: {listed(shared)}.")
-    if status is Status.READY and commit and artifacts.changes:
-        notes.append(_commit(task, artifacts))
-    # Only an attempt whose files are the ones on disk has anything to say about them.
-    differing = {path for path, _ in best.files.items() ^ artifacts.state.items()} if best else set()
-    standing = best if differing <= set(shared) else None
-    evidence = standing and standing.evidence
+def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: RunEnding, commit: bool) -> Result:
+    task = folder.start.task
+    status = _status_of(ending)
+    best = best_iteration.best_attempt(span)
+    if best and status is Status.NOT_READY:
+        best_iteration.go_back_to(best, span, artifacts)
+
     result = Result(
         status=status,
-        verified=bool(evidence and evidence.verified and not edited and not differing),
         run_dir=folder.path,
         workspace=folder.workspace,
-        files=tuple(artifacts.state),
-        iterations=len(bus.all(IterationStarted)),
-        usage=total_usage(bus.history),
-        usage_by_role=usage_by_role(bus.history),
-        checks=tuple(r.but(tests={}, output=clip(r.output, 2000)) for r in evidence.checks) if evidence else (),
-        issues=standing.issues if standing else (),
-        notes=(*(evidence.notes if evidence else ()), *_refusals(standing), *notes),
-        budget_spent=isinstance(ending, BudgetSpent),
+        files=tuple(artifacts.log.state),
+        iterations=len(span.bus.all(IterationStarted)),
+        usage=total_usage(span.bus.history),
+        usage_by_role=usage_by_role(span.bus.history),
+        budget_spent=isinstance(ending, endings.OutOfBudget),
     )
-    return result.but(summary=_summary(result, task, standing, ending))
+    if best:
+        result = _with_findings(result, best, artifacts)
+    notes = [*result.notes, *_notes_on_other_hands(artifacts)]
+    if commit and status is Status.READY and artifacts.log.changes:
+        notes.append(commit_changes(task, artifacts))
+    result = result.but(notes=notes)
+    return result.but(summary=_summary(result, task, best, ending))
 
 
-def reopen(span: Span, artifacts: ArtifactManager) -> None:
-    """Before a resume: take back a return to the best iteration, so the files are where the journal's work stopped."""
-    marks = [event for event in span.bus.history if isinstance(event, IterationRestored | TaskResumed)]
-    if marks and isinstance(marks[-1], IterationRestored):
-        artifacts.restore(span.child("restore", len(span.bus.history)), marks[-1].replaced, Author("restore"))
-    if edited := artifacts.changed_since():
-        span.notice(f"Changed by someone else while the run was stopped, and left as they are: {listed(edited)}.")
-
-
-def still_true(result: Result, folder: RunFolder) -> Result:
-    """A finished run's result, as it stands now."""
-    if not (edited := artifacts_of(folder).changed_since()):
+def as_it_stands_now(result: Result, folder: RunFolder) -> Result:
+    """The result of a run that ended ready, which is no longer verified if its files have been edited since."""
+    edited = artifacts_of(folder).ownership.changed_since()
+    if not edited:
         return result
     note = f"Changed since the run ended: {listed(edited)}."
     return result.but(verified=False, notes=(*result.notes, note), summary=f"It ended ready. {note}")
 
 
-def _status(ending: BaseException | None, attempts: list[Attempt]) -> Status:
-    if ending is None:
-        return Status.READY if attempts else Status.PLANNED
-    if isinstance(ending, KeyboardInterrupt):
-        return Status.INTERRUPTED
-    return Status.NOT_READY if isinstance(ending, Stopped) else Status.FAILED
+def _status_of(ending: RunEnding) -> Status:
+    match ending:
+        case endings.Ready():
+            return Status.READY
+        case endings.NotReady() | endings.Stalled() | endings.OutOfBudget() | endings.Halted():
+            return Status.NOT_READY
+        case endings.Planned():
+            return Status.PLANNED
+        case endings.Interrupted():
+            return Status.INTERRUPTED
+        case endings.Failed():
+            return Status.FAILED
+        case _:
+            assert_never(ending)
 
 
-def _refusals(attempt: Attempt | None) -> list[str]:
-    return [
-        line
-        for result in (attempt.steps if attempt else ())
-        if result.state is StepState.DONE
-        for line in result.refused
-    ]
+def _with_findings(result: Result, attempt: Attempt, artifacts: ArtifactManager) -> Result:
+    """Add the attempt's checks and issues, provided that its files are the ones that the run leaves."""
+    differing = {path for path, _ in attempt.files.items() ^ artifacts.log.state.items()}
+    if not differing.issubset(artifacts.ownership.shared_with_user()):
+        return result
+    is_unchanged = not differing and not artifacts.ownership.changed_since()
+    refusals = [message for step in attempt.steps if step.is_done for message in step.refused]
+    return result.but(
+        verified=attempt.evidence.verified and is_unchanged,
+        checks=[_abridged(check) for check in attempt.evidence.checks],
+        issues=attempt.issues,
+        notes=(*attempt.evidence.notes, *refusals),
+    )
 
 
-def _summary(result: Result, task: Task, attempt: Attempt | None, ending: BaseException | None) -> str:
+def _abridged(result: CheckResult) -> CheckResult:
+    return result.but(tests={}, output=clip(result.output, _LONGEST_CHECK_OUTPUT))
+
+
+def _notes_on_other_hands(artifacts: ArtifactManager) -> list[str]:
+    notes = []
+    if edited := artifacts.ownership.changed_since():
+        notes.append(f"Changed by someone else since the run wrote them: {listed(edited)}.")
+    if shared := artifacts.ownership.shared_with_user():
+        notes.append(f"Changed during the run by a check or by someone else: {listed(shared)}.")
+    return notes
+
+
+def _summary(result: Result, task: Task, attempt: Attempt | None, ending: RunEnding) -> str:
+    verdict = f"{result.verdict.capitalize()}."
     if result.status is Status.PLANNED:
-        said = f"Carry it out with: cli-engineer run --plan {result.run_dir}/plan.json"
-    elif result.status is Status.INTERRUPTED:
-        said = "`cli-engineer resume` carries on."
-    elif ending or not attempt or not attempt.review:
-        said = str(ending or "")
+        opening = f"{verdict} Carry it out with: cli-engineer run --plan {result.run_dir}/plan.json"
+    elif not ending.ready or attempt is None or attempt.review is None:
+        opening = joined([verdict, ending.reason], " ")
     elif result.files and task.kind is not Kind.ASK:
-        said = attempt.review.summary
-    elif len(attempt.steps) == 1:
-        said = f"\n\n{attempt.steps[0].text}"
+        opening = joined([verdict, attempt.review.summary], " ")
     else:
-        said = "".join(f"\n\n{step.step.id}. {step.step.description}\n{step.text}" for step in attempt.steps)
-    details = [f"- {one_line(str(line), 600)}" for line in (*result.issues, *result.notes)]
-    return "\n".join([f"{result.verdict.capitalize()}.{'' if said[:1] in ('', chr(10)) else ' '}{said}", *details])
+        opening = f"{verdict}\n\n{_answer(attempt)}"
+    details = [f"- {one_line(str(detail), _LONGEST_SUMMARY_LINE)}" for detail in (*result.issues, *result.notes)]
+    return "\n".join([opening, *details])
 
 
-def _commit(task: Task, artifacts: ArtifactManager) -> str:
-    if not (git := artifacts.workspace.git):
-        return "Not committed: the workspace is not in a git repository."
-    mixed = [*artifacts.shared_with_user(), *artifacts.changed_since()]
-    for change in artifacts.changes:
-        if change.before and git.content(f"HEAD:./{change.path}", change.path) != artifacts.objects.get(
-            change.before.sha256
-        ):
-            mixed.append(change.path)
-    if mixed:
-        return f"Not committed, because your own uncommitted work is in {listed(sorted(set(mixed)))}."
-    try:
-        git.commit(list(artifacts.state), one_line(task.goal[:1].upper() + task.goal[1:].rstrip(".:"), 72))
-    except Refusal as refusal:
-        return f"Not committed: {refusal}"
-    return "Committed the run's files."
+def _answer(attempt: Attempt) -> str:
+    """For work whose outcome is words, not files."""
+    if len(attempt.steps) == 1:
+        return attempt.steps[0].text
+    return "\n\n".join(f"{result.step.id}. {result.step.description}\n{result.text}" for result in attempt.steps)

@@ -1,39 +1,97 @@
-"""A run's folder: making one, finding one, and keeping its files."""
+"""A run's folder under `artifacts/`: making one, finding one, and keeping its files up to date."""
 
 import json
 import re
 import unicodedata
-from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
+from cli_engineer.core.bus import BaseEvent, Subscriber
 from cli_engineer.core.records.base import Json
-from cli_engineer.core.records.task import Task
 from cli_engineer.core.storage import exclusive, write_atomically
 from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
-from cli_engineer.events import Event, PlanCreated, ReviewCompleted, TaskStarted
+from cli_engineer.events import PlanCreated, ReviewCompleted, TaskResumed, TaskStarted
 from cli_engineer.runs import journal
+
+E = TypeVar("E", bound=BaseEvent)
+_WORDS_IN_A_NAME = 6
+_LONGEST_SLUG = 40
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The folder of one run, named `<date>-<time>-<slug>`. Chats and batches keep their state in such folders too."""
+
     path: Path
 
     @classmethod
-    def create(cls, artifacts: Path, request: str) -> "RunFolder":
-        plain = unicodedata.normalize("NFKD", request[:200]).encode("ascii", "ignore").decode().lower()
-        slug = "-".join(re.findall(r"[a-z0-9]+", plain)[:6])[:40].strip("-") or "run"
-        stem = f"{datetime.now():%Y%m%d-%H%M%S}-{slug}"
-        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        return next(folder for name in names if (folder := cls(artifacts.resolve() / name)).make())
+    def create(cls, artifacts: Path, title: str) -> "RunFolder":
+        name = f"{datetime.now():%Y%m%d-%H%M%S}-{_slug(title)}"
+        folder = cls(artifacts.resolve() / name)
+        number = 1
+        while not folder.make():
+            number += 1
+            folder = cls(artifacts.resolve() / f"{name}-{number}")
+        return folder
+
+    @classmethod
+    def all(cls, artifacts: Path) -> list["RunFolder"]:
+        """The runs that have started, oldest first."""
+        journals = [path for path in artifacts.glob("[0-9]*/events.jsonl") if path.stat().st_size]
+        folders = [cls(path.parent.resolve()) for path in journals]
+        return sorted(folders, key=lambda folder: (journal.time_of_first_event(folder.journal), folder.name))
+
+    @classmethod
+    def find(cls, artifacts: Path, name: str | None) -> "RunFolder":
+        """By its path, its name or a unique part of its name. With no name, the latest."""
+        if name:
+            for path in (artifacts / name, Path(name)):
+                if cls(path).journal.is_file():
+                    return cls(path.resolve())
+        folders = cls.all(artifacts)
+        if name is None or name == "latest":
+            matching = folders[-1:]
+        else:
+            matching = [folder for folder in folders if name and name in folder.name]
+        if len(matching) == 1:
+            return matching[0]
+        if matching:
+            names = listed([folder.name for folder in matching], 5)
+            raise UsageError(f"{name!r} fits several runs: {names}. Give more of the name.")
+        problem = f"No run matches {name!r}" if folders else "There are no runs"
+        raise UsageError(f"{problem} in {artifacts}. `cli-engineer runs` lists them; --artifacts names another folder.")
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "events.jsonl"
+
+    @property
+    def new_project(self) -> Path:
+        """Where the run works if it does not work in place."""
+        return self.path / "files"
+
+    @property
+    def workspace(self) -> Path:
+        return self.start.task.workspace or self.new_project
+
+    @cached_property
+    def start(self) -> TaskStarted:
+        started = self.events_of(TaskStarted)
+        if not started:
+            raise UsageError(f"{self.path} holds no run that ever started. Give the request again.")
+        return started[0]
 
     def make(self) -> bool:
-        """False if the name is taken."""
+        """Create the folder. Returns False if it exists already."""
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.mkdir()
@@ -49,87 +107,50 @@ class RunFolder:
             ) from None
         return True
 
-    @classmethod
-    def all(cls, artifacts: Path) -> list["RunFolder"]:
-        """Oldest first."""
-        folders = [cls(path.parent.resolve()) for path in artifacts.glob("[0-9]*/events.jsonl") if path.stat().st_size]
-        return sorted(folders, key=lambda folder: (folder._began(), folder.name))
-
-    @classmethod
-    def find(cls, artifacts: Path, name: str | None) -> "RunFolder":
-        """By path, by name, by a unique part of the name, or the latest."""
-        for path in (artifacts / name, Path(name)) if name else ():
-            if (path / "events.jsonl").is_file():
-                return cls(path.resolve())
-        folders = cls.all(artifacts)
-        matching = folders[-1:] if name in (None, "latest") else [f for f in folders if name and name in f.name]
-        if len(matching) > 1:
-            raise UsageError(
-                f"{name!r} fits several runs: {listed([f.name for f in matching], 5)}. Give more of the name."
-            )
-        if not matching:
-            what = f"No run matches {name!r}" if folders else "There are no runs"
-            raise UsageError(
-                f"{what} in {artifacts}. `cli-engineer runs` lists them; --artifacts names another folder."
-            )
-        return matching[0]
-
-    @property
-    def name(self) -> str:
-        return self.path.name
-
-    @property
-    def journal(self) -> Path:
-        return self.path / "events.jsonl"
-
-    def events(self, *only: type[Event]) -> list[Event]:
-        with suppress(OSError, ValueError):
-            manifest = self.path / "manifest.json"
-            journal.refuse_newer(manifest, json.loads(manifest.read_bytes()).get("version", 1))
-        return journal.read(self.journal, only)
-
-    @cached_property
-    def start(self) -> TaskStarted:
-        first = next(iter(self.events(TaskStarted)), None)
-        if not isinstance(first, TaskStarted):
-            raise UsageError(f"{self.path} holds no run that ever started. Give the request again.")
-        return first
-
-    def workspace_of(self, task: Task) -> Path:
-        return task.workspace or self.path / "files"
-
-    @property
-    def workspace(self) -> Path:
-        return self.workspace_of(self.start.task)
-
     def lock(self) -> AbstractContextManager[None]:
         return exclusive(self.path, f"Another process is driving {self.name}. Wait for it or stop it.")
 
-    def recorder(self) -> Callable[[Event], None]:
-        """Appends each event to the journal, and keeps plan.json and review.json current."""
-        log = journal.Journal(self.journal)
+    def events(self, *only: type[BaseEvent]) -> list[BaseEvent]:
+        """The journal's events, or only those of some types, which is quicker."""
+        manifest = self.path / "manifest.json"
+        with suppress(OSError, ValueError):  # the journal is the run, so a damaged manifest does not matter
+            journal.refuse_newer(manifest, json.loads(manifest.read_bytes()).get("version", 1))
+        return journal.read(self.journal, only)
 
-        def record(event: Event) -> None:
-            log.append(event)
+    def events_of(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events(kind) if isinstance(event, kind)]
+
+    def settings(self) -> Json:
+        """The settings with which the run was last started or resumed."""
+        resumes = self.events_of(TaskResumed)
+        return resumes[-1].settings if resumes else self.start.settings
+
+    def recorder(self) -> Subscriber:
+        """A function that appends an event to the journal, and keeps plan.json and review.json current."""
+        writer = journal.Journal(self.journal)
+
+        def record(event: BaseEvent) -> None:
+            writer.append(event)
             if isinstance(event, PlanCreated):
-                self._save(
-                    "plan.json", {"task": self.start.task.model_dump(mode="json"), **event.plan.model_dump(mode="json")}
-                )
+                task = self.start.task.model_dump(mode="json")
+                self._save("plan.json", {"task": task, **event.plan.model_dump(mode="json")})
             elif isinstance(event, ReviewCompleted):
                 self._save("review.json", event.review.model_dump(mode="json"))
 
         return record
 
     def _save(self, name: str, content: Json) -> None:
-        write_atomically(self.path / name, json.dumps(content, indent=2, ensure_ascii=False).encode() + b"\n")
-
-    def _began(self) -> float:
-        with suppress(OSError, ValueError, KeyError, TypeError), self.journal.open("rb") as file:
-            return float(json.loads(file.readline())["time"])
-        return 0
+        text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+        write_atomically(self.path / name, text.encode())
 
 
 def lock_workspace(root: Path) -> AbstractContextManager[None]:
     if not root.is_dir():
         raise UsageError(f"The workspace {root} is not a folder. Put it back, or name another with --workspace.")
     return exclusive(root, f"Another run is working in {root}. Wait for it or stop it.")
+
+
+def _slug(title: str) -> str:
+    without_accents = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
+    words = re.findall(r"[a-z0-9]+", without_accents.lower())
+    return "-".join(words[:_WORDS_IN_A_NAME])[:_LONGEST_SLUG].strip("-") or "run"

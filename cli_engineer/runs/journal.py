@@ -2,29 +2,37 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.base import explain
 from cli_engineer.core.storage import replacing, writing
 from cli_engineer.errors import UsageError
-from cli_engineer.events import EVENT_TYPES, FORMAT_VERSION, ApiCallCompleted, BlocksChecked, Event, ToolStarted
+from cli_engineer.events import EVENT_TYPES, FORMAT_VERSION, ApiCallCompleted, BlocksChecked, ToolStarted
+from cli_engineer.runs.old_journals import fill_in_later_fields
+
+_MUST_SURVIVE_A_POWER_CUT = (ApiCallCompleted, BlocksChecked, ToolStarted)
 
 
-def read(path: Path, only: Collection[type[Event]] = ()) -> list[Event]:
-    """A last line that a crash tore is left out, as is a type of event that this release does not know."""
-    tags = [f'"{tag}"'.encode() for tag, kind in EVENT_TYPES.items() if not only or kind in only]
-    events, lines = [], path.read_bytes().split(b"\n")[:-1]
+def read(path: Path, only: Sequence[type[BaseEvent]] = ()) -> list[BaseEvent]:
+    """The events, or only those of some types. A type that this release does not know is passed over."""
+    wanted = {name: kind for name, kind in EVENT_TYPES.items() if not only or issubclass(kind, tuple(only))}
+    quoted_names = [f'"{name}"'.encode() for name in wanted]
+    *lines, _torn_by_a_crash = path.read_bytes().split(b"\n")
+    events: list[BaseEvent] = []
     for number, line in enumerate(lines, 1):
-        if only and number > 1 and not any(tag in line[:40] for tag in tags):
-            continue
+        holds_the_version = number == 1
+        if only and not holds_the_version and not any(name in line for name in quoted_names):
+            continue  # searching a line is much quicker than parsing it
         try:
             fields = json.loads(line)
             refuse_newer(path, fields.get("version", FORMAT_VERSION))
-            if kind := EVENT_TYPES.get(fields["type"]):
+            if kind := wanted.get(fields["type"]):
+                fill_in_later_fields(fields)
                 events.append(kind.model_validate(fields))
         except (ValueError, KeyError, AttributeError, TypeError) as error:
             reason = explain(error) if isinstance(error, ValidationError) else "not an event"
@@ -32,50 +40,62 @@ def read(path: Path, only: Collection[type[Event]] = ()) -> list[Event]:
     return events
 
 
+def time_of_first_event(path: Path) -> float:
+    """0 if the journal cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return float(json.loads(file.readline())["time"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return 0
+
+
 def refuse_newer(path: Path, version: int) -> None:
     if version > FORMAT_VERSION:
         raise UsageError(f"{path} has format version {version}, newer than our {FORMAT_VERSION}. Upgrade cli-engineer.")
 
 
+class _FileState(NamedTuple):
+    """Enough about a file to tell that something has touched it."""
+
+    inode: int
+    size: int
+    modified_ns: int
+
+
 class Journal:
+    """Appends to a journal. It keeps a copy in memory, to repair the file if a crash or a command has damaged it."""
+
     def __init__(self, path: Path) -> None:
-        self._path, self._written = path, bytearray(path.read_bytes() if path.exists() else b"")
-        del self._written[self._written.rfind(b"\n") + 1 :]
-        self._stamp: tuple[int, int, int] | None = None
+        self._path = path
+        content = path.read_bytes() if path.exists() else b""
+        end_of_last_whole_line = content.rfind(b"\n") + 1
+        self._content = bytearray(content[:end_of_last_whole_line])
+        self._as_we_left_it: _FileState | None = None
 
-    def append(self, event: Event) -> None:
+    def append(self, event: BaseEvent) -> None:
         line = event.model_dump_json().encode() + b"\n"
-        with self._opened() as handle:
-            rest = memoryview(line)
-            while rest:
-                rest = rest[os.write(handle, rest) :]
-            if isinstance(event, ApiCallCompleted | BlocksChecked | ToolStarted):  # what a power cut must not lose
-                os.fsync(handle)
-        self._written += line
-
-    @contextmanager
-    def _opened(self) -> Iterator[int]:
-        """A file that is not as we left it is first made so: a crash tore it, or an unconfined command got at it."""
         with writing(self._path):
-            if self._look() != self._stamp or not self._path.exists():
+            if self._as_we_left_it is None or self._state() != self._as_we_left_it:
                 self._repair()
-            handle = os.open(self._path, os.O_WRONLY | os.O_APPEND)
-            try:
-                yield handle
-                self._stamp = self._look()
-            finally:
-                os.close(handle)
+            with self._path.open("ab") as file:
+                file.write(line)
+                file.flush()
+                if isinstance(event, _MUST_SURVIVE_A_POWER_CUT):
+                    os.fsync(file.fileno())
+            self._as_we_left_it = self._state()
+        self._content += line
 
     def _repair(self) -> None:
-        with suppress(FileNotFoundError):
-            if self._path.read_bytes().startswith(self._written):
-                return os.truncate(self._path, len(self._written))
+        """Cutting off a torn line needs no free space, so it works on a full disk too."""
+        if self._path.exists() and self._path.read_bytes().startswith(self._content):
+            os.truncate(self._path, len(self._content))
+            return
         with replacing(self._path) as scratch:
-            scratch.write_bytes(self._written)
-        return None
+            scratch.write_bytes(self._content)
 
-    def _look(self) -> tuple[int, int, int] | None:
-        with suppress(FileNotFoundError):
-            facts = self._path.stat()
-            return facts.st_ino, facts.st_size, facts.st_mtime_ns
-        return None
+    def _state(self) -> _FileState | None:
+        try:
+            status = self._path.stat()
+        except FileNotFoundError:
+            return None
+        return _FileState(status.st_ino, status.st_size, status.st_mtime_ns)

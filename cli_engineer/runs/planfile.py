@@ -12,16 +12,21 @@ from cli_engineer.core.records.task import Task
 from cli_engineer.errors import UsageError
 
 
-class _PlanFile(Plan):
+class PlanFile(Plan):
+    """plan.json: a plan, and what it is for."""
+
     task: Task | str | None = None
+    """A saved plan has its whole task. A hand-written one may give just the request, or nothing."""
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(steps=self.steps, checks=self.checks)
 
 
-def read_plan(path: Path) -> tuple[Plan, Task | str | None]:
-    """The plan, and the task or the request that the file holds beside it."""
+def read_plan(path: Path) -> PlanFile:
     try:
-        document = _PlanFile.model_validate(json.loads(read_document(path)))
+        return PlanFile.model_validate(json.loads(read_document(path)))
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}, column {error.colno}: {explain_json(error)}.") from None
     except ValidationError as error:
         raise UsageError(f"{path}: {explain(error)}.") from None
-    return Plan(steps=document.steps, checks=document.checks), document.task

@@ -1,8 +1,9 @@
 """Drives a run again with its recorded replies in place of a model. Commands and checks really run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.messages import Profile, Reply, Request, Role
@@ -10,27 +11,31 @@ from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import listed
 from cli_engineer.errors import Stopped, UsageError
-from cli_engineer.events import ApiCallCompleted, CheckCompleted, Event, ModelsChosen, PlanCreated
-from cli_engineer.models.budget import Ledger
+from cli_engineer.events import ApiCallCompleted, CheckCompleted, ModelsChosen, PlanCreated
+from cli_engineer.models.ledger import Ledger
+from cli_engineer.models.tokens import TokenCounter
 from cli_engineer.runs import driver
 from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.undo import artifacts_of
-from cli_engineer.wiring import Hooks
 from cli_engineer.workspace.copies import copy_workspace
 
 
 class Recording:
-    """Stands in for the models."""
+    """Stands in for the models. It answers each call with the reply that the run recorded in the same span."""
 
-    def __init__(self, events: Sequence[Event]) -> None:
-        self._calls = {event.span: event for event in events if isinstance(event, ApiCallCompleted)}
-        self._profiles = [event.profiles for event in events if isinstance(event, ModelsChosen)][-1]
+    def __init__(self, run: RunFolder) -> None:
+        self._calls = {event.span: event for event in run.events_of(ApiCallCompleted)}
+        self._profiles = run.events_of(ModelsChosen)[-1].profiles
 
     def gateway(self, notice: Callable[[str], None], spent: Usage, ledger: Ledger | None = None) -> "Recording":
         return self
 
     def profile(self, role: Role) -> Profile:
         return self._profiles[role]
+
+    def token_counter(self, role: Role) -> TokenCounter:
+        return TokenCounter()
 
     def ask(self, span: Span, role: Role, request: Request) -> Reply:
         if recorded := self._calls.get(span.id):
@@ -41,53 +46,72 @@ class Recording:
 
 
 def replay(original: RunFolder, configuration: Configuration, hooks: Hooks) -> Result:
-    """In place if the project is as the run found it, as after `undo`; otherwise in a copy that is put back so."""
-    events, theirs, task = original.events(), artifacts_of(original), original.start.task
-    if not any(isinstance(event, ModelsChosen) for event in events):
-        raise UsageError(f"{original.name} never reached a model, so there is nothing to replay.")
-    if task.workspace and not task.workspace.is_dir():
-        raise UsageError(f"{task.workspace}, where the run worked, is gone. Put it back first.")
-    is_untouched = all(theirs.holds(change.path, change.before) for change in theirs.changes)
+    """Works in place if the project is as the run found it, as after `undo`, and otherwise in a copy that is."""
+    _check_can_be_replayed(original)
+    task = original.start.task
+    artifacts = artifacts_of(original)
+    is_as_it_was = all(artifacts.workspace.holds(change.path, change.before) for change in artifacts.log.changes)
+    needs_a_copy = task.workspace is not None and not is_as_it_was
 
     def prepare(folder: RunFolder) -> None:
-        if task.workspace and not is_untouched:
-            copy_workspace(task.workspace, folder.path / "files")
-            for change in sorted(theirs.changes, key=lambda change: change.before is not None):
-                theirs.put(folder.path / "files", change.path, change.before)
+        if needs_a_copy:
+            _copy_as_it_was(artifacts, folder)
 
-    plans = {_iteration(event.span): event.plan for event in events if isinstance(event, PlanCreated)}
-    settings = configuration.settings.but(commit=False, mcp={})
     return driver.start(
-        task if is_untouched else task.but(workspace=None),
-        replace(configuration, settings=settings),
+        task.but(workspace=None) if needs_a_copy else task,
+        replace(configuration, settings=configuration.settings.but(commit=False, mcp={})),
         replace(hooks, amend=lambda result: _compared(result, original)),
-        plans=plans,
-        models=Recording(events),
+        plans={event.iteration: event.plan for event in original.events_of(PlanCreated)},
+        models=Recording(original),
         prepare=prepare,
     )
 
 
-def _iteration(span: str) -> int:
-    return int(span.split("/")[1].removeprefix("iteration:"))
+def _check_can_be_replayed(run: RunFolder) -> None:
+    # The plans are replayed as they were recorded, so it does not matter who made them.
+    unrecorded = [stage for stage in run.start.custom_stages if stage != "planner"]
+    if unrecorded:
+        stages = " and ".join(unrecorded)
+        raise UsageError(f"{run.name} used its caller's own {stages}, which a replay lacks. Run that program again.")
+    if not run.events(ModelsChosen):
+        raise UsageError(f"{run.name} never reached a model, so there is nothing to replay.")
+    workspace = run.start.task.workspace
+    if workspace and not workspace.is_dir():
+        raise UsageError(f"{workspace}, where the run worked, is gone. Put it back first.")
+
+
+def _copy_as_it_was(artifacts: ArtifactManager, folder: RunFolder) -> None:
+    copy_workspace(artifacts.workspace.root, folder.new_project)
+    new_files_first = sorted(artifacts.log.changes, key=lambda change: change.before is not None)
+    for change in new_files_first:
+        artifacts.store.check_out(folder.new_project, change.path, change.before)
 
 
 def _compared(result: Result, original: RunFolder) -> Result:
+    """The replay's result, with notes on where it differs from the run."""
     again = RunFolder(result.run_dir)
-    then, now = (
-        {e.span: e.result for e in f.events(CheckCompleted) if isinstance(e, CheckCompleted)} for f in (original, again)
-    )
-    found = [
-        f"`{now[span].check}` {now[span].outcome.words} at {span}; in the run it {then[span].outcome.words}."
-        for span in now
-        if span in then and now[span].outcome != then[span].outcome
-    ]
-    old, new = (
-        {path: v and v.sha256 for path, v in artifacts_of(folder).state.items()} for folder in (original, again)
-    )
-    if differing := sorted({path for path, _ in old.items() ^ new.items()}):
-        found.append(f"These files differ from the run's: {listed(differing)}.")
-    notes = [f"The replay diverges: {line}" for line in found] or [f"The replay matches {original.name}."]
-    result = result.but(notes=(*result.notes, *notes), summary="\n- ".join([result.summary, *notes]))
-    if differing and result.status is Status.READY:  # the recorded review was of other files
-        return result.but(status=Status.NOT_READY, summary="\n- ".join(["Not ready.", *notes]))
-    return result
+    differences = list(_differing_checks(original, again))
+    differing_files = sorted({path for path, _ in _hashes(original).items() ^ _hashes(again).items()})
+    if differing_files:
+        differences.append(f"These files differ from the run's: {listed(differing_files)}.")
+    notes = [f"The replay diverges: {difference}" for difference in differences]
+    if not notes:
+        notes = [f"The replay matches {original.name}."]
+
+    if differing_files and result.status is Status.READY:  # the recorded review was of other files
+        result = result.but(status=Status.NOT_READY, summary="Not ready.")
+    summary = "\n".join([result.summary, *(f"- {note}" for note in notes)])
+    return result.but(notes=(*result.notes, *notes), summary=summary)
+
+
+def _differing_checks(original: RunFolder, again: RunFolder) -> Iterator[str]:
+    recorded = {event.span: event.result for event in original.events_of(CheckCompleted)}
+    for event in again.events_of(CheckCompleted):
+        now = event.result
+        then = recorded.get(event.span)
+        if then and then.outcome != now.outcome:
+            yield f"`{now.check}` {now.outcome.words} at {event.span}; in the run it {then.outcome.words}."
+
+
+def _hashes(run: RunFolder) -> dict[str, str | None]:
+    return {path: version.sha256 if version else None for path, version in artifacts_of(run).log.state.items()}

@@ -5,31 +5,25 @@ from contextlib import suppress
 from cli_engineer.config import trust
 from cli_engineer.core.records.base import Json
 from cli_engineer.errors import StorageError, UsageError
-from cli_engineer.events import TaskResumed, TaskStarted
 from cli_engineer.runs.folder import RunFolder
 
 
-def stored_settings(folder: RunFolder) -> Json:
-    return [
-        e.settings for e in [folder.start, *folder.events(TaskResumed)] if isinstance(e, TaskStarted | TaskResumed)
-    ][-1]
+def risky_settings(folder: RunFolder) -> Json:
+    """What acting on the run would take on trust. That includes a workspace other than the project around it."""
+    workspace = folder.start.task.workspace
+    surrounding_project = folder.path.parent.parent
+    elsewhere = str(workspace) if workspace not in (None, surrounding_project) else None
+    return trust.guarded({**folder.settings(), "address": folder.start.address, "workspace": elsewhere})
 
 
-def claims(folder: RunFolder) -> Json:
-    """What acting on the folder would take on trust."""
-    start = folder.start
-    elsewhere = start.task.workspace not in (None, folder.path.parent.parent)
-    workspace = str(start.task.workspace) if elsewhere else None
-    return trust.guarded({**stored_settings(folder), "address": start.address, "workspace": workspace})
-
-
-def vouch_for(folder: RunFolder) -> None:
+def trust_own_run(folder: RunFolder) -> None:
     with suppress(StorageError):  # with no home to write in, `resume` will ask for `trust`
-        trust.grant(folder.name, claims(folder))
+        trust.grant(folder.name, risky_settings(folder))
 
 
-def require_trust(folder: RunFolder, *names: str) -> None:
-    """`names` narrows it to the claims that the caller relies on."""
-    if withheld := [name for name in trust.withheld(folder.name, claims(folder)) if not names or name in names]:
+def require_trust(folder: RunFolder, only: str | None = None) -> None:
+    """Raise UsageError if the run has untrusted settings. `only` names the one setting that the caller relies on."""
+    untrusted = [name for name in trust.withheld(folder.name, risky_settings(folder)) if only in (None, name)]
+    if untrusted:
         advice = f"If you know the run, use `cli-engineer trust {folder.name}`."
-        raise UsageError(f"This run was not made here, and it sets {', '.join(withheld)}. {advice}")
+        raise UsageError(f"This run was not made here, and it sets {', '.join(untrusted)}. {advice}")

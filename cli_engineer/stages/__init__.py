@@ -1,1 +1,5 @@
-"""The stages of the loop."""
+"""The stages that `loop.py` has protocols for, and the Interpreter, which makes the Task before the loop starts.
+
+`planner/`, `executor/` and `reviewer/` hold the standard stages, and the standard verifier is in `verify/`.
+`small/` and `audit/` implement the same protocols in other ways. `wiring.py` chooses among them.
+"""

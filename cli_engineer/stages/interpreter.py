@@ -1,4 +1,4 @@
-"""The Interpreter: a request becomes a Task, by keywords and by what it names. No model is asked."""
+"""The Interpreter: turns a request into a Task, by its keywords and by the files that it names. No model is asked."""
 
 import re
 from collections.abc import Callable
@@ -7,14 +7,18 @@ from pathlib import Path
 from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.text import one_line, well_formed
 from cli_engineer.errors import UsageError
+from cli_engineer.toolchains.registry import is_project_root
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import repository_top
+from cli_engineer.workspace.roots import existing_folder, project_root
 
 LONGEST_REQUEST = 200_000
+
 _COURTESY = re.compile(
     r"^(?:(?:please|kindly|now|actually|(?:can|could|would) you|i(?:'d)? (?:want|need|like)(?: you)? to)\W+)+"
 )
-_KINDS = (
+# Each is matched at the start of the request, and the first that matches decides.
+_KIND_PATTERNS = (
     (Kind.ASK, r"(what|why|how|where|which|who|is|are|does|explain|describe|tell me|summari[sz]e)\b"),
     (Kind.SECURITY, r"(audit|review|check|scan)\b.*\b(security|vulnerab)"),
     (Kind.REVIEW, r"(review|audit|critique)\b"),
@@ -23,10 +27,8 @@ _KINDS = (
     (Kind.TEST, r"(test|(add|write|create)( \w+){0,2} tests?)\b"),
     (Kind.DOCS, r"(document|(add|write|update|improve|create)( \w+){0,2} (docs|documentation|readme|docstrings))\b"),
     (Kind.CREATE, r"(build|create|generate|write|implement|scaffold|develop|design|plan|make (me )?an?|an?)\b"),
-    (
-        Kind.CHANGE,
-        r"(add|change|update|remove|delete|make|set|replace|improve|upgrade|migrate|convert|support|use|bump)\b",
-    ),
+    (Kind.CHANGE, r"(add|change|update|remove|delete|make|set|replace|improve|upgrade|migrate|convert)\b"),
+    (Kind.CHANGE, r"(support|use|bump)\b"),
     (Kind.FIX, r".*\b(fix\b|bug|crash|broken|fails|failing|error|wrong|traceback|regression)"),
     (Kind.REFACTOR, r".*\brefactor\b"),
 )
@@ -34,84 +36,103 @@ _POINTS_HERE = re.compile(
     r"\b(this|the|our|my|current|existing) (project|repo|repository|code ?base|package|folder|directory)\b"
     r"|\b(the|our|my) existing\b"
 )
-_ASKS_FOR_NEW = re.compile(r"\b(new (project|app|application|repo)|from scratch)\b")
+_MENTIONS_SOMETHING_NEW = re.compile(r"\b(new (project|app|application|repo)|from scratch)\b")
 _ABOUT_WHAT_IS_THERE = re.compile(r"(fix|repair|debug|refactor|review|why)\b")
-_PROJECT_MARKS = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", "pom.xml", "build.gradle")
+_FILE_NAME = re.compile(r"[\w./-]+\.\w+|\b(?:Makefile|Dockerfile|README)\b")
+_END_OF_SENTENCE = re.compile(r"(?<=[.!?:])\s|\n")
+_CHARACTERS_READ_FOR_KEYWORDS = 2000
+_CHARACTERS_READ_FOR_NAMES = 20_000
 
 
 class Interpreter:
-    def __init__(self, folder: Path, in_doubt: Callable[[Path], bool] = lambda _: False) -> None:
-        """`in_doubt` is asked whether to work in place when the request could mean either."""
-        self._folder, self._in_doubt = folder.resolve(), in_doubt
+    """Decides what kind of work a request is, and whether it is about the project in a folder or a new one."""
+
+    def __init__(self, folder: str | Path = ".", in_doubt: Callable[[Path], bool] = lambda project: False) -> None:
+        """`folder` is where the user is. If it is unclear whether to work in place there, `in_doubt` is asked."""
+        self._folder = Path(folder).resolve()
+        self._in_doubt = in_doubt
 
     def interpret(
         self,
         request: str,
         *,
         kind: Kind | None = None,
-        workspace: Path | None = None,
+        workspace: str | Path | None = None,
         new: bool = False,
         history: str = "",
     ) -> Task:
-        if not request.strip():
-            raise UsageError('The request is empty. Say what to do, as in: cli-engineer "build a to-do list".')
-        if len(request) > LONGEST_REQUEST:
-            raise UsageError(
-                f"The request is over {LONGEST_REQUEST:,} characters. Put the details in a file and name it."
-            )
+        """`kind` fixes the kind, and `workspace` or `new` the place. What is not fixed is guessed."""
+        _check_request(request)
         if workspace and new:
             raise UsageError("--workspace and --new contradict each other. Give one of them.")
         request = well_formed(request)
-        words = _COURTESY.sub("", " ".join(request[:2000].lower().split()))
-        guess = next((found for found, pattern in _KINDS if re.match(pattern, words)), None)
-        meant = kind or guess or (Kind.ASK if words.endswith("?") else Kind.CHANGE)
+        words = _normalised(request)
+        recognised_kind = kind or _guess_kind(words)
+
+        place = None
         if workspace:
-            workspace = existing_workspace(workspace)
-        elif not new and self._is_about_here(request, words, kind or guess):
-            workspace = project_root(self._folder)
-        if not workspace and meant in (Kind.CHANGE, Kind.FIX) and not kind:
-            meant = Kind.CREATE
-        goal = one_line(re.split(r"(?<=[.!?:])\s|\n", request.strip(), maxsplit=1)[0], 120)
+            place = existing_folder(Path(workspace))
+        elif not new and self._is_about_this_project(request, words, recognised_kind):
+            place = project_root(self._folder)
+
+        final_kind = recognised_kind or (Kind.ASK if words.endswith("?") else Kind.CHANGE)
+        if place is None and kind is None and final_kind in (Kind.CHANGE, Kind.FIX):
+            final_kind = Kind.CREATE  # there is nothing to change
+        first_sentence = _END_OF_SENTENCE.split(request.strip(), maxsplit=1)[0]
         return Task(
-            description=request, goal=goal, kind=meant, workspace=workspace, kind_is_fixed=bool(kind), history=history
+            description=request,
+            goal=one_line(first_sentence, 120),
+            kind=final_kind,
+            workspace=place,
+            kind_is_fixed=kind is not None,
+            history=history,
         )
 
-    def _is_about_here(self, request: str, words: str, kind: Kind | None) -> bool:
+    def _is_about_this_project(self, request: str, words: str, kind: Kind | None) -> bool:
         root = project_root(self._folder)
-        if root in (Path.home(), Path(root.anchor)):  # far too much to list, and no project
-            return any(Path(f"{root}{name}").is_file() for name in _file_names(request)) and self._in_doubt(root)
-        paths = Workspace(root).listing()
         names = _file_names(request)
+        if root in (Path.home(), Path(root.anchor)):  # far too much to list, and no project
+            return any(Path(f"{root}{name}").is_file() for name in names) and self._in_doubt(root)
+        paths = Workspace(root).listing()
+        if not paths:
+            return False
+
         names_a_file = any(f"/{path}".endswith(names) for path in paths)
-        in_passing = _ABOUT_WHAT_IS_THERE.match(words) or (names_a_file and kind is not Kind.CREATE)
-        if not paths or (_ASKS_FOR_NEW.search(words) and not in_passing):
+        # In "fix the crash when the user creates a new project", the new project is mentioned only in passing.
+        is_about_existing_code = _ABOUT_WHAT_IS_THERE.match(words) or (names_a_file and kind is not Kind.CREATE)
+        if _MENTIONS_SOMETHING_NEW.search(words) and not is_about_existing_code:
             return False
         if _POINTS_HERE.search(words) or names_a_file:
             return True
         if kind is Kind.CREATE and not words.startswith("implement"):
             return False
-        is_project = repository_top(root) is not None or any((root / mark).exists() for mark in _PROJECT_MARKS)
-        if kind in (None, Kind.CREATE) or (kind is Kind.CHANGE and not is_project):
+        looks_like_a_project = repository_top(root) is not None or is_project_root(root)
+        if kind in (None, Kind.CREATE) or (kind is Kind.CHANGE and not looks_like_a_project):
             return self._in_doubt(root)
         return True
 
 
+def _check_request(request: str) -> None:
+    if not request.strip():
+        raise UsageError('The request is empty. Say what to do, as in: cli-engineer "build a to-do list".')
+    if len(request) > LONGEST_REQUEST:
+        raise UsageError(f"The request is over {LONGEST_REQUEST:,} characters. Put the details in a file and name it.")
+
+
+def _normalised(request: str) -> str:
+    """The start of the request in lower case, on one line, and without a leading "please" or the like."""
+    words = request[:_CHARACTERS_READ_FOR_KEYWORDS].lower().split()
+    return _COURTESY.sub("", " ".join(words))
+
+
+def _guess_kind(words: str) -> Kind | None:
+    for kind, pattern in _KIND_PATTERNS:
+        if re.match(pattern, words):
+            return kind
+    return None
+
+
 def _file_names(request: str) -> tuple[str, ...]:
-    found = re.findall(r"[\w./-]+\.\w+|\b(?:Makefile|Dockerfile|README)\b", request[:20_000])
+    """Each with a leading slash, so that `a.py` cannot match the end of `data.py`."""
+    found = _FILE_NAME.findall(request[:_CHARACTERS_READ_FOR_NAMES])
     return tuple(f"/{name.removeprefix('./')}" for name in found)
-
-
-def project_root(folder: Path) -> Path:
-    """From a subfolder of a repository, the nearest folder above that is marked as a project."""
-    top = repository_top(folder)
-    around = [
-        parent for parent in (folder, *folder.parents) if top and top != Path.home() and parent.is_relative_to(top)
-    ]
-    marked = next((parent for parent in around if any((parent / mark).exists() for mark in _PROJECT_MARKS)), folder)
-    return marked if marked == folder or Workspace(folder).git else folder
-
-
-def existing_workspace(workspace: Path) -> Path:
-    if not (workspace := workspace.expanduser().resolve()).is_dir():
-        raise UsageError(f"The workspace {workspace} is not a folder. Create it first, or use --new.")
-    return workspace

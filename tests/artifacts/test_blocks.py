@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from support.replies import FENCE, block, delete
 from support.wire import delta
 
-from cli_engineer.artifacts.blocks import Action, only_fence, parse
-from cli_engineer.models.adapters.chat_completions import Draft
+from cli_engineer.artifacts.blocks import Action, parse
+from cli_engineer.artifacts.wrappers import fence_in_place_of_a_block
+from cli_engineer.models.adapters.chat_stream import StreamedReply
 from cli_engineer.models.adapters.protocol import Listener
 
 README = f"{FENCE}sh\nmake\n{FENCE}\nThen:\n{FENCE}sh\nmake test\n{FENCE}\n"
@@ -55,7 +56,11 @@ def test_hunks_make_a_block_an_edit_even_without_the_action():
 
 def test_a_bare_fence_counts_only_when_it_is_the_only_code():
     code, usage = f"{FENCE}python\nx = 1\n{FENCE}\n", f"{FENCE}sh\npython a.py\n{FENCE}\n"
-    assert [only_fence(text, "a.py") for text in (code, code + usage, code + code)] == ["x = 1\n", "x = 1\n", None]
+    assert [fence_in_place_of_a_block(text, "a.py") for text in (code, code + usage, code + code)] == [
+        "x = 1\n",
+        "x = 1\n",
+        None,
+    ]
 
 
 TROUBLE = [
@@ -86,7 +91,7 @@ def test_plain_content_always_survives(content):
 
 @given(CONTENT, st.sets(st.integers(0, 200)))
 def test_any_split_of_the_stream_gives_the_same_blocks(content, cuts):
-    reply, draft = block("a.txt", content) + block("b.txt", "b\n"), Draft(Listener())
+    reply, draft = block("a.txt", content) + block("b.txt", "b\n"), StreamedReply(Listener())
     edges = [0, *sorted(cuts), len(reply) + 200]
     for at in range(len(edges) - 1):
         draft.add(json.loads(json.dumps(delta(content=reply[edges[at] : edges[at + 1]]))))

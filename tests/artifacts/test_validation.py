@@ -8,9 +8,10 @@ import pytest
 from support.replies import block, delete, edit, hunks
 
 from cli_engineer.artifacts.blocks import parse
-from cli_engineer.artifacts.files_seen import Sights
-from cli_engineer.artifacts.manager import ArtifactManager, Author
-from cli_engineer.artifacts.validation import Vetting
+from cli_engineer.artifacts.changelog import Author
+from cli_engineer.artifacts.files_seen import FilesSeen
+from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.artifacts.validation import BlockValidator
 from cli_engineer.core.bus import EventBus
 from cli_engineer.core.secrets import Secrets
 from cli_engineer.workspace.excerpts import excerpt
@@ -22,7 +23,7 @@ SCRIPT = "".join(f"function f{n}() {{\n  return {n};\n}}\n" for n in range(8))
 
 class Desk:
     def __init__(self, tmp_path):
-        self.root, self.run_dir, self.sights = tmp_path / "project", tmp_path / "run", Sights()
+        self.root, self.run_dir, self.sights = tmp_path / "project", tmp_path / "run", FilesSeen()
         self.root.mkdir()
         self.artifacts = ArtifactManager(Workspace(self.root, Secrets(["dummy-4711-dummy"])), self.run_dir)
 
@@ -37,8 +38,10 @@ class Desk:
 
     def send(self, reply, **options):
         """Returns the reasons for what was refused."""
-        checked = Vetting(self.artifacts, self.sights, **options).check(parse(reply).blocks)
-        self.artifacts.land(EventBus().span(), checked.changes, Author("1", 1))
+        checked = BlockValidator(self.artifacts.workspace, self.artifacts.store, self.sights, **options).validate(
+            parse(reply).blocks
+        )
+        self.artifacts.lander.land(EventBus().span(), checked.changes, Author("1", 1))
         self.sights.add(checked.sights)
         return "\n".join(rejection.reason for rejection in checked.rejections)
 
@@ -73,7 +76,7 @@ def test_the_manifest_is_true_after_every_write(desk):
 def test_writes_cannot_leave_the_workspace(desk, tmp_path, name):
     (desk.root / "out").symlink_to(tmp_path)
     assert desk.send(block(name.format(outside=tmp_path), "x\n"))
-    assert not list(tmp_path.rglob("x")) and not desk.artifacts.changes
+    assert not list(tmp_path.rglob("x")) and not desk.artifacts.log.changes
 
 
 @pytest.mark.parametrize(
@@ -151,7 +154,7 @@ def test_entities_are_decoded_only_on_evidence(desk):
 def test_a_shortened_name_finds_its_one_file(desk):
     desk.has("src/ui/view.py", "a = 1\n")
     assert not desk.send(edit("view.py", ("a = 1", "a = 2")))
-    assert list(desk.artifacts.state) == ["src/ui/view.py"]
+    assert list(desk.artifacts.log.state) == ["src/ui/view.py"]
     desk.has("old/view.py", "a = 2\n")
     assert "old/view.py, src/ui/view.py" in desk.send(edit("view.py", ("a = 2", "a = 3")))
 

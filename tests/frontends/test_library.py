@@ -68,3 +68,26 @@ def test_the_scheduler_example(user, example):
     assert sqlite3.connect("appointments.db").execute("select start from appointments").fetchall() == [
         (f"{tomorrow} 21:45",)
     ]
+
+
+def test_the_own_reviewer_example(user, example):
+    documented = 'def slugify(text):\n    """Make a slug."""\n    return text\n'
+    drafts = [block("slug.py", "def slugify(text):\n    return text\n"), block("slug.py", documented)]
+    model = user.script(planner=writing("slug.py"), executor=drafts)
+    assert example("own_reviewer") == "Ready, not tested. Every function is documented.\n"
+    assert "slug.py:1: slugify has no docstring." in model.asked("planner")[1].text
+
+
+def test_the_example_without_a_model(user, example):
+    assert example("without_a_model").splitlines() == [
+        "updated greet.py",
+        "refused broken.py",
+        "--- greet.py",
+        "+++ greet.py",
+        "@@ -1 +1 @@",
+        '-print("Helo")',
+        '+print("Hello")',
+        "updated greet.py",
+        'back to print("Helo")',
+    ]
+    assert not user.service.requests

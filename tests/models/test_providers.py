@@ -10,10 +10,11 @@ from cli_engineer.config.credentials import Credentials
 from cli_engineer.config.settings import Price, Settings
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.secrets import MODEL_KEY
+from cli_engineer.models.endpoints import choose_endpoint
 from cli_engineer.models.faults import Cause, classify
 from cli_engineer.models.local.catalogue import GB, suited
-from cli_engineer.models.pricing import Tariff
-from cli_engineer.models.providers import PROVIDERS, Endpoint, choose
+from cli_engineer.models.pricing import Pricing
+from cli_engineer.models.providers import PROVIDERS, Endpoint
 
 OWN_KEY = "own-key-0123456789"
 LOOKS = Reply("Looking.", call("list_files", path=".").calls, reasoning="Let me think.")
@@ -207,13 +208,13 @@ def test_vllm_states_its_window_and_without_a_tool_parser_gets_tools_as_text(run
     ],
 )
 def test_a_model_is_chosen_by_its_name_and_the_keys_at_hand(spec, environment, dotenv, chosen, key):
-    endpoint = choose(spec, Settings(model=spec), Credentials(environment, dotenv))
+    endpoint = choose_endpoint(spec, Settings(model=spec), Credentials(environment, dotenv))
     assert (str(endpoint), endpoint.key) == (chosen, key)
     assert "127.0.0.1" not in endpoint.url or "OPENAI_BASE_URL" in environment
 
 
 def test_a_bare_name_beside_a_local_model_stays_on_the_machine():
-    endpoint = choose("gpt-oss:20b", Settings(model="ollama:qwen"), Credentials({"OPENAI_API_KEY": "o"}))
+    endpoint = choose_endpoint("gpt-oss:20b", Settings(model="ollama:qwen"), Credentials({"OPENAI_API_KEY": "o"}))
     assert (str(endpoint), endpoint.key) == ("ollama:gpt-oss:20b", None)
 
 
@@ -235,8 +236,8 @@ def test_a_lasting_refusal_is_told_with_its_real_reason(status, details, words):
 
 
 def test_your_own_price_counts_the_extra_for_cache_writes():
-    tariff = Tariff(Endpoint(PROVIDERS["anthropic"], "c", ""), {"c": Price(input=4, output=0)})
-    assert tariff.cost(Usage(input_tokens=10**6, cache_write_tokens=10**6)) == 5
+    pricing = Pricing(Endpoint(PROVIDERS["anthropic"], "c", ""), {"c": Price(input=4, output=0)})
+    assert pricing.cost(Usage(input_tokens=10**6, cache_write_tokens=10**6)) == 5
 
 
 @pytest.mark.parametrize(

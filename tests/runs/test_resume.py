@@ -20,7 +20,7 @@ CHECK = "grep -q three a.txt"
 MAKE = "test -e made.txt || echo made >> made.txt"
 DIES_AT = """
 import os, signal, sys
-from cli_engineer.frontends.cli.app import main
+from cli_engineer.frontends.cli.main import main
 from cli_engineer.runs.journal import Journal
 left, append = [int(sys.argv.pop())], Journal.append
 def dying(journal, event):

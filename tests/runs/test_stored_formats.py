@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 from support.replies import GOOD, ONE, TEST, WHOLE, block, call, edit, own_step
 
+from cli_engineer import events
+from cli_engineer.runs.folder import RunFolder
+
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 WHERE_IT_WAS_WRITTEN = b"/project"
 
@@ -117,3 +120,26 @@ def test_a_half_done_batch_does_only_what_is_left(user, stored):
     assert [row["status"] for row in out.json["results"]] == ["ready"] * 3
     assert [request.body["model"] for request in model.requests] == ["reviewer", "planner", "executor", "reviewer"]
     assert out.json["usage"]["calls"] == 9
+
+
+def test_runs_lists_the_files_of_a_run_that_was_killed(user, stored):
+    stored("killed-run")
+    assert user.types("runs", "--json").json[0]["files"] == ["calc.py", "check.log", "made.txt", "old.txt"]
+
+
+def test_what_an_old_journal_has_only_in_its_spans_is_read_into_fields(user, stored):
+    stored("killed-run")
+    run = RunFolder.find(user.cwd / "artifacts", None)
+    assert [event.iteration for event in run.events_of(events.PlanCreated)] == [1, 2]
+    assert [event.phase for event in run.events_of(events.CheckCompleted)] == ["check", "rerun"]
+    origins = {event.path: event.origin for event in run.events_of(events.ArtifactEvent)}
+    assert origins == {"calc.py": "step", "old.txt": "step", "check.log": "check", "made.txt": "step"}
+
+
+def test_an_old_journals_undo_is_told_from_the_runs_own_changes(user, finished_run):
+    before = user.types("diff").out
+    user.types("undo")
+    lines = [json.loads(line) for line in (finished_run / "events.jsonl").read_text().splitlines()]
+    as_it_was_written = [{name: value for name, value in line.items() if name != "origin"} for line in lines]
+    (finished_run / "events.jsonl").write_text("".join(json.dumps(line) + "\n" for line in as_it_was_written))
+    assert user.types("diff").out == before != ""

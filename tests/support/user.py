@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from cli_engineer.frontends.cli.app import main
+from cli_engineer.frontends.cli.main import main
 from support.replies import APPROVE
 
 KEY = "sk-dummy-0123456789abcdef0123456789"

@@ -3,7 +3,7 @@
 import pytest
 from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, block, edit, writing
 
-from cli_engineer.verify import verifier
+from cli_engineer.verify import settled_checks
 
 BROKEN = {"calc.py": BAD, "test_calc.py": TEST}
 
@@ -85,7 +85,7 @@ def test_a_new_failure_is_run_once_more(user):
 
 
 def test_a_slow_suite_runs_whole_only_once_the_nearest_tests_pass(user, monkeypatch):
-    monkeypatch.setattr(verifier, "SLOW_SUITE", 0)
+    monkeypatch.setattr(settled_checks, "SLOW_SUITE_SECONDS", 0)
     user.has({"calc.py": GOOD, "test_calc.py": TEST, "test_far.py": "def test_far():\n    assert True\n"})
     user.script(planner=writing("calc.py"), executor=[block("calc.py", BAD), block("calc.py", GOOD + "X = 1\n")])
     ran = [len(event["result"]["tests"]) for event in user.asks("add X").events("check_completed")]

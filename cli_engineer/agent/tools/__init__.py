@@ -1,1 +1,1 @@
-"""What a model can call: the built-in tools, the user's own functions, and MCP servers."""
+"""What a model can call: the built-in tools, the caller's own functions, and the tools of MCP servers."""

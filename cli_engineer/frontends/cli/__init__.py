@@ -1,1 +1,1 @@
-"""The terminal. Nothing else imports this package, or prints."""
+"""The command line. `app.py` declares the commands, `commands/` carries them out, and the rest shows and asks."""

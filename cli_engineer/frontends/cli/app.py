@@ -1,11 +1,5 @@
-"""The commands and their help. Each imports its work only when it is called, which keeps start-up short."""
+"""Declares the commands and their help. Each imports its work only when it is called, which keeps start-up short."""
 
-import difflib
-import gc
-import io
-import re
-import signal
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -14,12 +8,11 @@ import typer
 from typer import Argument, Option
 
 from cli_engineer import __version__
-from cli_engineer.errors import EngineerError, Stopped, UsageError
+from cli_engineer.errors import UsageError
 from cli_engineer.frontends.cli.help import Command, Group
-from cli_engineer.frontends.cli.options import Common, RunOptions, with_options
-from cli_engineer.frontends.cli.terminal import tell
+from cli_engineer.frontends.cli.options import CommonOptions, RunOptions, with_options
 
-EXAMPLES = """Examples:
+_EXAMPLES = """Examples:
 
 \b
   cli-engineer "build a CSV to JSON converter, with tests"
@@ -27,8 +20,10 @@ EXAMPLES = """Examples:
   cli-engineer run --continue "actually, make it JSON lines"
   cli-engineer run --help
 """
-WORK, RUNS, SETUP = "Do work", "Look back, undo, carry on", "Set-up"
-_OWN_FLAGS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
+# The sections of the help page.
+_WORK = "Do work"
+_RUNS = "Look back, undo, carry on"
+_SETUP = "Set-up"
 
 Request = Annotated[str | None, Argument(help="What to do, in quotes; - reads standard input.", show_default=False)]
 Run = Annotated[
@@ -43,18 +38,23 @@ app = typer.Typer(
     rich_markup_mode=None,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
-    epilog=EXAMPLES,
+    epilog=_EXAMPLES,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-COMMANDS: list[str] = []
 
 
-def command(panel: str, name: str = "", help_text: str | None = None) -> Callable[[Callable[..., None]], None]:
+def command(section: str, name: str = "", help_text: str | None = None) -> Callable[[Callable[..., None]], None]:
+    """A decorator that makes a function a command. By default its name and its docstring are the command's."""
+
     def register(function: Callable[..., None]) -> None:
-        COMMANDS.append(name or function.__name__)
-        app.command(COMMANDS[-1], cls=Command, help=help_text, rich_help_panel=panel)(with_options(function))
+        decorator = app.command(name or function.__name__, cls=Command, help=help_text, rich_help_panel=section)
+        decorator(with_options(function))
 
     return register
+
+
+def command_names() -> list[str]:
+    return [registered.name for registered in app.registered_commands if registered.name]
 
 
 @app.callback(invoke_without_command=True)
@@ -64,11 +64,11 @@ def about(version: Annotated[bool, Option("--version", help="Print the version."
         typer.echo(f"cli-engineer {__version__}")
 
 
-@command(WORK)
+@command(_WORK)
 def run(
     options: RunOptions,
     request: Request = None,
-    follow_up: Annotated[str | None, Argument(hidden=True)] = None,
+    second_argument: Annotated[str | None, Argument(hidden=True)] = None,
     workspace: Workspace = None,
     new: New = False,
     plan: Annotated[Path | None, Option(metavar="FILE", help="Carry out a saved or edited plan.")] = None,
@@ -80,9 +80,11 @@ def run(
 
     if continues and (workspace or new or plan):
         raise UsageError("--continue works where the earlier run did. Leave out --workspace, --new and --plan.")
-    if continues:
-        work.follow_up(options, request if follow_up else None, follow_up or request, confirm)
-    elif follow_up:
+    if continues and second_argument:
+        work.follow_up(options, run_name=request, request=second_argument, confirm=confirm)
+    elif continues:
+        work.follow_up(options, run_name=None, request=request, confirm=confirm)
+    elif second_argument:
         raise UsageError('Put the whole request in quotes, as in: cli-engineer "build a to-do list".')
     elif plan:
         work.run_plan(options, plan, request, workspace, new, confirm)
@@ -90,9 +92,11 @@ def run(
         work.run(options, request, workspace, new, confirm)
 
 
-def _fix_kind(name: str, kind: str, default: str | None, help_text: str) -> None:
-    @command(WORK, name, help_text)
-    def fixed(
+def _add_run_of_one_kind(name: str, help_text: str, kind: str, default_request: str | None = None) -> None:
+    """Declare a command that is `run` with the kind of task fixed."""
+
+    @command(_WORK, name, help_text)
+    def run_of_one_kind(
         options: RunOptions,
         request: Request = None,
         workspace: Workspace = None,
@@ -101,24 +105,37 @@ def _fix_kind(name: str, kind: str, default: str | None, help_text: str) -> None
     ) -> None:
         from cli_engineer.frontends.cli.commands import work
 
-        work.run(options, request or default, workspace, new, confirm, kind=kind)
+        work.run(options, request or default_request, workspace, new, confirm, kind_name=kind)
 
 
-_fix_kind("code", "create", None, "Write code.")
-_fix_kind(
+_add_run_of_one_kind("code", "Write code.", kind="create")
+_add_run_of_one_kind(
     "refactor",
-    "refactor",
-    "Refactor this project for clarity, keeping its behaviour.",
     "Restructure code, keeping its behaviour.",
+    kind="refactor",
+    default_request="Refactor this project for clarity, keeping its behaviour.",
 )
-_fix_kind("review", "review", "Review this project's code.", "Write code_review.md, and change nothing else.")
-_fix_kind("docs", "docs", "Bring this project's documentation up to date.", "Write documentation, and change no code.")
-_fix_kind(
-    "security", "security", "Audit this project's security.", "Write security_report.md, and change nothing else."
+_add_run_of_one_kind(
+    "review",
+    "Write code_review.md, and change nothing else.",
+    kind="review",
+    default_request="Review this project's code.",
+)
+_add_run_of_one_kind(
+    "docs",
+    "Write documentation, and change no code.",
+    kind="docs",
+    default_request="Bring this project's documentation up to date.",
+)
+_add_run_of_one_kind(
+    "security",
+    "Write security_report.md, and change nothing else.",
+    kind="security",
+    default_request="Audit this project's security.",
 )
 
 
-@command(WORK)
+@command(_WORK)
 def plan(options: RunOptions, request: Request = None, workspace: Workspace = None, new: New = False) -> None:
     """Make a plan, print it and stop."""
     from cli_engineer.frontends.cli.commands import work
@@ -126,7 +143,7 @@ def plan(options: RunOptions, request: Request = None, workspace: Workspace = No
     work.run(options, request, workspace, new, confirm=False, only_plan=True)
 
 
-@command(WORK)
+@command(_WORK)
 def chat(options: RunOptions, workspace: Workspace = None) -> None:
     """Talk, and start or follow up runs."""
     from cli_engineer.frontends.cli.commands.chat import converse
@@ -134,7 +151,7 @@ def chat(options: RunOptions, workspace: Workspace = None) -> None:
     converse(options, workspace)
 
 
-@command(WORK)
+@command(_WORK)
 def batch(
     options: RunOptions,
     tasks: Annotated[Path, Argument(help="One JSON object a line: id, request, workspace, check.")],
@@ -147,51 +164,51 @@ def batch(
     run_batch(options, tasks, workers, scheduler)
 
 
-@command(RUNS)
-def runs(options: Common) -> None:
+@command(_RUNS)
+def runs(options: CommonOptions) -> None:
     """List the runs."""
     from cli_engineer.frontends.cli.commands import history
 
     history.list_runs(options)
 
 
-@command(RUNS)
-def show(options: Common, run: Run = None) -> None:
+@command(_RUNS)
+def show(options: CommonOptions, run: Run = None) -> None:
     """Show a run's plan, checks, review and files."""
-    from cli_engineer.frontends.cli.commands import history
+    from cli_engineer.frontends.cli.commands.show import show_run
 
-    history.show(options, run)
+    show_run(options.find_run(run), options.json)
 
 
-@command(RUNS)
-def diff(options: Common, run: Run = None) -> None:
+@command(_RUNS)
+def diff(options: CommonOptions, run: Run = None) -> None:
     """Print what a run changed, as a patch."""
-    from cli_engineer.frontends.cli.commands import history
+    from cli_engineer.frontends.cli.commands import changes
 
-    history.print_diff(history.find(options, run), options.json)
+    changes.print_diff(options.find_run(run), options.json)
 
 
-@command(RUNS)
-def report(options: Common, run: Run = None) -> None:
+@command(_RUNS)
+def report(options: CommonOptions, run: Run = None) -> None:
     """Write a run's report.html and print its path."""
-    from cli_engineer.frontends.cli.commands import history
+    from cli_engineer.frontends.cli.commands.show import report_on
 
-    history.write_report(options, run)
+    report_on(options.find_run(run), options)
 
 
-@command(RUNS)
+@command(_RUNS)
 def undo(
-    options: Common,
+    options: CommonOptions,
     run: Run = None,
     force: Annotated[bool, Option("--force", help="Also files changed since.")] = False,
 ) -> None:
     """Put back what a run changed."""
-    from cli_engineer.frontends.cli.commands import history
+    from cli_engineer.frontends.cli.commands import changes
 
-    history.undo_run(history.find(options, run), force, options.json)
+    changes.undo_run(options.find_run(run), force, options.json)
 
 
-@command(RUNS)
+@command(_RUNS)
 def resume(options: RunOptions, run: Run = None) -> None:
     """Carry on a run that stopped."""
     from cli_engineer.frontends.cli.commands import work
@@ -199,7 +216,7 @@ def resume(options: RunOptions, run: Run = None) -> None:
     work.resume(options, run)
 
 
-@command(RUNS)
+@command(_RUNS)
 def replay(options: RunOptions, run: Run = None) -> None:
     """Rebuild a run's files with no model."""
     from cli_engineer.frontends.cli.commands import work
@@ -207,9 +224,9 @@ def replay(options: RunOptions, run: Run = None) -> None:
     work.replay_run(options, run)
 
 
-@command(RUNS)
+@command(_RUNS)
 def prune(
-    options: Common,
+    options: CommonOptions,
     keep: Annotated[int, Option(min=0, metavar="N", help="The latest runs, which stay.")] = 20,
     projects: Annotated[bool, Option("--projects", help="Also runs whose folder holds a project.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
@@ -217,53 +234,23 @@ def prune(
     """Delete old runs."""
     from cli_engineer.frontends.cli.commands import history
 
-    history.prune(options, keep, projects, dry_run)
+    history.prune_runs(options, keep, projects, dry_run)
 
 
-@command(SETUP)
+@command(_SETUP)
 def doctor(options: RunOptions) -> None:
     """Show the settings, the model and the sandbox, and try them."""
-    from cli_engineer.frontends.cli.commands import setup
+    from cli_engineer.frontends.cli.commands.doctor import examine
 
-    setup.doctor(options)
+    examine(options)
 
 
-@command(SETUP)
+@command(_SETUP)
 def trust(
-    options: Common, run: Annotated[str | None, Argument(help="A run from elsewhere.", show_default=False)] = None
+    options: CommonOptions,
+    run: Annotated[str | None, Argument(help="A run from elsewhere.", show_default=False)] = None,
 ) -> None:
     """Trust ./config.toml as it is now, or a run's settings."""
-    from cli_engineer.frontends.cli.commands import setup
+    from cli_engineer.frontends.cli.commands.trust import grant_trust
 
-    setup.grant_trust(options, run)
-
-
-def with_command(words: list[str]) -> list[str]:
-    """A request alone means `run`, but a mistyped command is never sent to a model."""
-    if not words or words[0] in (*COMMANDS, *_OWN_FLAGS):
-        return words
-    if words[0].startswith("-") and words[-1] in COMMANDS:
-        return [words[-1], *words[:-1]]
-    if re.fullmatch(r"[A-Za-z][A-Za-z-]*", words[0]):
-        near = difflib.get_close_matches(words[0].lower(), COMMANDS, n=1, cutoff=0.7)
-        hint = f"Did you mean `{near[0]}`?" if near else "Put a request in quotes, or see --help."
-        raise UsageError(f"There is no command `{words[0]}`. {hint}")
-    return ["run", *words]
-
-
-def main() -> None:
-    gc.set_threshold(50_000)  # most objects are made by imports and never freed, so looking for garbage is wasted
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app(with_command(sys.argv[1:]), prog_name="cli-engineer")
-    except EngineerError as error:
-        tell(str(error))
-        sys.exit(2 if isinstance(error, UsageError) else 1 if isinstance(error, Stopped) else 3)
-    except OSError as error:
-        tell(f"{error}. Check that the path exists and is yours.")
-        sys.exit(2)
-    finally:
-        gc.freeze()  # spares the interpreter a last collection on the way out
+    grant_trust(options, run)

@@ -13,10 +13,12 @@ from cli_engineer.frontends.cli.formatting import plan_text
 from cli_engineer.runs.planfile import read_plan
 
 
-def put_to_user(plan: Plan) -> Plan | str:
+def confirm_plan(plan: Plan) -> Plan | str:
+    """The plan as accepted, or a comment for the planner. Raises Stopped if the plan is refused."""
     while True:
         terminal.tell(f"\n{plan_text(plan)}\n")
-        match terminal.ask("[a]ccept, [e]dit, [c]omment or [r]efuse (the default)?").lower()[:1]:
+        answer = terminal.ask("[a]ccept, [e]dit, [c]omment or [r]efuse (the default)?")
+        match answer.lower()[:1]:
             case "a" | "y":
                 return plan
             case "e":
@@ -29,14 +31,20 @@ def put_to_user(plan: Plan) -> Plan | str:
 
 
 def _edited(plan: Plan) -> Plan:
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder) / "plan.json").write_text(plan.model_dump_json(indent=2), "utf-8")
-        while subprocess.run(f"{editor} {shlex.quote(str(path))}", shell=True).returncode == 0:
+        path = Path(folder) / "plan.json"
+        path.write_text(plan.model_dump_json(indent=2), "utf-8")
+        while _open_in_editor(path):
             try:
-                return read_plan(path)[0]
+                return read_plan(path).plan
             except UsageError as error:
                 if not terminal.agrees(f"{error}\nEdit it again?"):
                     break
     terminal.tell("The plan is as it was.")
     return plan
+
+
+def _open_in_editor(path: Path) -> bool:
+    """Returns whether the editor ended normally."""
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    return subprocess.run(f"{editor} {shlex.quote(str(path))}", shell=True).returncode == 0

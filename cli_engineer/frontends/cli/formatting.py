@@ -4,24 +4,34 @@ from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Result
 from cli_engineer.core.text import listed, one_line
 
+_LABEL_WIDTH = 9
+
 
 def plan_text(plan: Plan) -> str:
     lines = []
     for step in plan.steps:
-        details = {"why": step.why, "files": listed(step.files), "after": listed(step.depends_on)}
         lines.append(f"{step.id}. [{step.category}] {step.description}")
+        details = {"why": step.why, "files": listed(step.files), "after": listed(step.depends_on)}
         lines += [f"     {name}: {value}" for name, value in details.items() if value]
-    return "\n".join([*lines, *(f"Check: {check}" for check in plan.checks)])
+    lines += [f"Check: {check}" for check in plan.checks]
+    return "\n".join(lines)
 
 
 def result_text(result: Result) -> str:
-    checks = [f"{one_line(str(check.check), 70)}: {check.outcome.words}" for check in result.checks]
-    activate = result.workspace / ".venv/bin/activate"
+    checks = [f"{one_line(str(ran.check), 70)}: {ran.outcome.words}" for ran in result.checks]
     facts = {
-        "Checks": "\n         ".join(checks) or "none ran",
+        "Checks": "\n".join(checks) or "none ran",
         "Files": f"{listed(result.files, 12)} in {result.workspace}" if result.files else "none changed",
-        **({"Python": f". {activate}"} if activate.exists() and result.workspace.parent == result.run_dir else {}),
-        "Spent": str(result.usage),
-        "Report": f"{result.run_dir}/report.html",
     }
-    return "\n".join([result.summary, "", *(f"{name + ':':<9}{value}" for name, value in facts.items())])
+    activate = result.workspace / ".venv/bin/activate"
+    is_new_project = result.workspace.parent == result.run_dir
+    if is_new_project and activate.exists():
+        facts["Python"] = f". {activate}"
+    facts["Spent"] = str(result.usage)
+    facts["Report"] = f"{result.run_dir}/report.html"
+    return "\n".join([result.summary, "", *(labelled(label, text) for label, text in facts.items())])
+
+
+def labelled(label: str, text: str) -> str:
+    """`Label:   text`, with any further lines of the text under its first."""
+    return f"{label}:".ljust(_LABEL_WIDTH) + text.replace("\n", "\n" + " " * _LABEL_WIDTH)

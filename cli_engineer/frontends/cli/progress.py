@@ -1,77 +1,87 @@
-"""Shows a run as it happens, asks its questions, and turns its result into output and an exit code."""
+"""Connects a run to the terminal: shows it as it happens, asks its questions, and prints its result."""
 
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import NoReturn
+from typing import NoReturn, Protocol
 
 import typer
 
-from cli_engineer.config.sources import Configuration
-from cli_engineer.core.bus import Subscriber
+from cli_engineer.config.settings import Settings
+from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.errors import UsageError
-from cli_engineer.events import Event
 from cli_engineer.frontends.cli import terminal
+from cli_engineer.frontends.cli.confirm import confirm_plan
 from cli_engineer.frontends.cli.formatting import result_text
 from cli_engineer.frontends.cli.options import RunOptions
+from cli_engineer.frontends.cli.terminal import ExitCode
+from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.views.log import LOG_FORMAT
 from cli_engineer.runs.views.narration import narrate
-from cli_engineer.wiring import Hooks
 
-EXIT_CODES = {Status.READY: 0, Status.PLANNED: 0, Status.NOT_READY: 1, Status.FAILED: 3, Status.INTERRUPTED: 130}
-Pause = Callable[[], AbstractContextManager[object]]
+EXIT_CODES = {
+    Status.READY: ExitCode.OK,
+    Status.PLANNED: ExitCode.OK,
+    Status.NOT_READY: ExitCode.NOT_READY,
+    Status.FAILED: ExitCode.FAILED,
+    Status.INTERRUPTED: ExitCode.INTERRUPTED,
+}
+
+
+class _Display(Protocol):
+    """A way of showing a run's progress."""
+
+    def show(self, event: BaseEvent) -> None: ...
+
+    def paused(self) -> AbstractContextManager[None]:
+        """Keep off the screen while a question is asked."""
+        ...
+
+
+class _PlainLines:
+    """Prints a line for each event that is worth one."""
+
+    def __init__(self, to_stderr: bool) -> None:
+        self._print = terminal.tell if to_stderr else terminal.say
+
+    def show(self, event: BaseEvent) -> None:
+        if line := narrate(event):
+            self._print(line)
+
+    def paused(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
 
 @contextmanager
-def watching(options: RunOptions, configuration: Configuration, confirm: bool = False) -> Iterator[Hooks]:
+def terminal_hooks(options: RunOptions, settings: Settings, confirm: bool = False) -> Iterator[Hooks]:
+    """Yield the hooks for a run that is started inside the block."""
     if confirm and not terminal.is_interactive():
         raise UsageError("--confirm needs a terminal. In a script, use `plan` and then `run --plan`.")
     if options.verbose:
         logging.basicConfig(format=LOG_FORMAT)
         logging.getLogger("cli_engineer").setLevel(logging.DEBUG)
-    with _display(options, configuration) as (subscriber, paused):
+    with _display(options, settings) as display:
 
-        def approve(question: str) -> bool:
-            with paused():
+        def ask_for_approval(question: str) -> bool:
+            with display.paused():
                 return terminal.agrees(question)
 
-        def confirm_plan(plan: Plan) -> Plan | str:
-            from cli_engineer.frontends.cli.confirm import put_to_user
-
-            with paused():
-                return put_to_user(plan)
+        def ask_about_plan(plan: Plan) -> Plan | str:
+            with display.paused():
+                return confirm_plan(plan)
 
         yield Hooks(
-            [subscriber],
-            approver=approve if terminal.is_interactive() else None,
-            confirm=confirm_plan if confirm else None,
+            subscribers=[display.show],
+            approver=ask_for_approval if terminal.is_interactive() else None,
+            confirm=ask_about_plan if confirm else None,
         )
 
 
-@contextmanager
-def _display(options: RunOptions, configuration: Configuration) -> Iterator[tuple[Subscriber, Pause]]:
-    is_plain = (
-        options.json or options.verbose or configuration.settings.no_dashboard or os.environ.get("TERM") == "dumb"
-    )
-    if sys.stdout.isatty() and not is_plain:
-        from cli_engineer.frontends.cli.dashboard import Dashboard
-
-        with Dashboard() as dashboard:
-            yield dashboard.show, dashboard.paused
-        return
-
-    def show(event: Event) -> None:
-        if line := narrate(event):
-            terminal.say(line, sys.stderr if options.json else sys.stdout)
-
-    yield show, nullcontext
-
-
-def finish(result: Result, as_json: bool) -> NoReturn:
+def exit_with(result: Result, as_json: bool) -> NoReturn:
     if as_json:
         terminal.say_json(result.model_dump(mode="json"))
     if result.status is Status.FAILED:
@@ -79,3 +89,13 @@ def finish(result: Result, as_json: bool) -> NoReturn:
     elif not as_json:
         terminal.say(f"\n{result_text(result)}")
     raise typer.Exit(EXIT_CODES[result.status])
+
+
+def _display(options: RunOptions, settings: Settings) -> AbstractContextManager[_Display]:
+    wants_plain = options.json or options.verbose or settings.no_dashboard
+    can_redraw = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    if wants_plain or not can_redraw:
+        return nullcontext(_PlainLines(to_stderr=options.json))
+    from cli_engineer.frontends.cli.dashboard import Dashboard
+
+    return Dashboard()

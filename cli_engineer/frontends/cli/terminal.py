@@ -1,27 +1,37 @@
-"""Plain output and questions. All text passes through `printable`, whoever wrote it."""
+"""Plain output, questions and exit codes. All text passes through `printable`, whoever wrote it."""
 
 import json
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
+from enum import IntEnum
 from typing import TextIO
 
 from cli_engineer.core.text import printable
 
 
-def say(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
-    stream = stream or sys.stdout
-    with suppress(OSError):  # a closed pipe is no reason to stop a run
-        stream.write(printable(text) + end)
-        stream.flush()
+class ExitCode(IntEnum):
+    """What the program exits with. Scripts rely on these."""
+
+    OK = 0
+    NOT_READY = 1
+    USAGE = 2
+    FAILED = 3
+    INTERRUPTED = 130
 
 
-def tell(text: str) -> None:
-    """For the person, and not for a pipe."""
-    say(text, sys.stderr)
+def say(text: str, end: str = "\n") -> None:
+    """Print a command's result, on standard output."""
+    _write(sys.stdout, text, end)
 
 
 def say_json(value: object) -> None:
     say(json.dumps(value, default=str))
+
+
+def tell(text: str, end: str = "\n") -> None:
+    """Print something for the person and not for a pipe, on standard error."""
+    _write(sys.stderr, text, end)
 
 
 def is_interactive() -> bool:
@@ -29,7 +39,7 @@ def is_interactive() -> bool:
 
 
 def ask(question: str) -> str:
-    say(question, sys.stderr, end=" ")
+    tell(question, end=" ")
     return sys.stdin.readline().strip()
 
 
@@ -37,6 +47,16 @@ def agrees(question: str) -> bool:
     return ask(f"{question} [y/N]").lower() in ("y", "yes")
 
 
-def table(rows: list[list[str]]) -> str:
+def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)
+
+
+def _write(stream: TextIO, text: str, end: str) -> None:
+    with suppress(OSError):  # a closed pipe is no reason to stop a run
+        stream.write(printable(text) + end)
+        stream.flush()

@@ -1,128 +1,177 @@
-"""The Anthropic Messages adapter. Thinking blocks are bound to all that precedes them, so history is only appended."""
+"""The adapter for Anthropic's Messages API."""
 
 import json
 import re
 from collections import defaultdict
 
 from cli_engineer.core.records.base import Json
-from cli_engineer.core.records.messages import Reply, Request, ToolCall, Turn
+from cli_engineer.core.records.messages import Reply, Request, ToolCall, ToolSpec, Turn
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.models.adapters.protocol import Answer, Listener
 from cli_engineer.models.adapters.transport import Transport
-from cli_engineer.models.faults import Cause, Fault
+from cli_engineer.models.faults import Cause, Fault, unfinished_stream
 from cli_engineer.models.providers import Endpoint
 
 _OUTPUT_LIMIT = 32_000
+_STREAMED_FIELDS = ("text", "thinking", "signature", "partial_json")
 
 
-class AnthropicModel:
+class AnthropicAdapter:
+    """A thinking block is signed together with all that precedes it, so earlier turns go back exactly as they came."""
+
     def __init__(self, endpoint: Endpoint, transport: Transport) -> None:
-        self._endpoint, self._transport = endpoint, transport
+        self._endpoint = endpoint
+        self._transport = transport
 
     def answer(self, request: Request, listener: Listener) -> Answer:
-        blocks: dict[int, Json] = {}
-        pieces: dict[tuple[int, str], list[str]] = defaultdict(list)
-        usage: Json = {}
-        reason, ended = None, False
-        hears = {"text": listener.text, "thinking": listener.reasoning}
+        message = _StreamedMessage(listener)
         for event in self._transport.stream("/v1/messages", self._body(request), _optional(request), listener):
-            match event.get("type"):
-                case "message_start":
-                    usage = event["message"].get("usage") or {}
-                case "content_block_start":
-                    blocks[event["index"]] = event["content_block"]
-                case "content_block_delta":
-                    for field in event["delta"].keys() & {"text", "thinking", "signature", "partial_json"}:
-                        pieces[event["index"], field].append(event["delta"][field])
-                        hears.get(field, lambda _: None)(event["delta"][field])
-                case "message_delta":
-                    reason = event["delta"].get("stop_reason")
-                    usage |= {name: count for name, count in (event.get("usage") or {}).items() if count is not None}
-                case "message_stop":
-                    ended = True
-        if not ended:
-            raise Fault(Cause.PASSING, "the stream ended before the reply did")
-        return Answer(self._reply(_assembled(blocks, pieces), reason), _usage(usage))
+            message.add(event)
+        if not message.has_ended:
+            raise unfinished_stream()
+        return Answer(self._reply(message.blocks(), message.stop_reason), _usage(message.usage))
 
     def _body(self, request: Request) -> Json:
-        messages = [{"role": "user", "content": request.prompt}, *(m for t in request.turns for m in self._messages(t))]
-        tools = [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools]
-        limit = min(request.options.max_output or _OUTPUT_LIMIT, _OUTPUT_LIMIT)
-        body = {"model": self._endpoint.model, "system": request.system, "messages": messages, "max_tokens": limit}
-        return {**body, "tools": tools} if tools else body
+        messages: list[Json] = [{"role": "user", "content": request.prompt}]
+        for turn in request.turns:
+            messages.append({"role": "assistant", "content": self._assistant_blocks(turn.reply)})
+            messages.append({"role": "user", "content": _user_blocks(turn)})
+        body: Json = {
+            "model": self._endpoint.model,
+            "system": request.system,
+            "messages": messages,
+            "max_tokens": min(request.options.max_output or _OUTPUT_LIMIT, _OUTPUT_LIMIT),
+        }
+        if request.tools:
+            body["tools"] = [_tool(spec) for spec in request.tools]
+        return body
 
-    def _messages(self, turn: Turn) -> list[Json]:
-        reply = turn.reply
-        said: list[Json] = reply.echo.get("blocks", []) if reply.origin == str(self._endpoint) else []
-        if not said:
-            said = [{"type": "text", "text": reply.text.strip() or "(no words)"}]
-            said += [
-                {"type": "tool_use", "id": _plain(call.id), "name": call.name, "input": _object(call.arguments)}
-                for call in reply.calls
-            ]
-        told = [{"type": "tool_result", "tool_use_id": _plain(c.id), "content": result} for c, result in turn.answered]
-        told += [{"type": "text", "text": turn.feedback}] if turn.feedback else []
-        return [{"role": "assistant", "content": said}, {"role": "user", "content": told}]
+    def _assistant_blocks(self, reply: Reply) -> list[Json]:
+        if reply.origin == str(self._endpoint) and reply.echo.get("blocks"):
+            return list(reply.echo["blocks"])
+        blocks: list[Json] = [{"type": "text", "text": reply.text.strip() or "(no words)"}]
+        for call in reply.calls:
+            arguments = _json_object(call.arguments)
+            blocks.append({"type": "tool_use", "id": _safe_id(call), "name": call.name, "input": arguments})
+        return blocks
 
-    def _reply(self, blocks: list[Json], reason: str | None) -> Reply:
-        if reason == "refusal":
-            raise Fault(Cause.REJECTED, "the model declined the request")
-        if reason == "model_context_window_exceeded":
-            raise Fault(Cause.OVERFLOW, "the reply ran into the context window")
-        if reason == "schema_enforcement_failed":
-            raise Fault(Cause.PASSING, "the reply did not match its schema")
-        calls = [block for block in blocks if block["type"] == "tool_use"]
-        said = list(blocks)
-        while said and "thinking" in said[-1]["type"]:  # cut off while thinking; a message may not end so
-            said.pop()
+    def _reply(self, blocks: list[Json], stop_reason: str | None) -> Reply:
+        match stop_reason:
+            case "refusal":
+                raise Fault(Cause.REJECTED, "the model declined the request")
+            case "model_context_window_exceeded":
+                raise Fault(Cause.OVERFLOW, "the reply ran into the context window")
+            case "schema_enforcement_failed":
+                raise Fault(Cause.TRANSIENT, "the reply did not match its schema")
+        calls = [
+            ToolCall(id=block["id"], name=block["name"], arguments=json.dumps(block["input"]))
+            for block in blocks
+            if block["type"] == "tool_use"
+        ]
+        to_send_back = list(blocks)
+        while to_send_back and "thinking" in to_send_back[-1]["type"]:  # the API refuses a message that ends so
+            to_send_back.pop()
         return Reply(
             text="".join(block.get("text", "") for block in blocks),
             reasoning="".join(block.get("thinking", "") for block in blocks),
-            calls=tuple(ToolCall(id=c["id"], name=c["name"], arguments=json.dumps(c["input"])) for c in calls),
-            cut_short=reason in ("max_tokens", "pause_turn"),
+            calls=tuple(calls),
+            cut_short=stop_reason in ("max_tokens", "pause_turn"),
             origin=str(self._endpoint),
-            echo={"blocks": said},
+            echo={"blocks": to_send_back},
         )
 
 
+class _StreamedMessage:
+    """Gathers a stream's events into content blocks."""
+
+    def __init__(self, listener: Listener) -> None:
+        self.usage: Json = {}
+        self.stop_reason: str | None = None
+        self.has_ended = False
+        self._listener = listener
+        self._blocks: dict[int, Json] = {}
+        self._pieces: dict[tuple[int, str], list[str]] = defaultdict(list)
+        """By a block's index and the name of one of its fields."""
+
+    def add(self, event: Json) -> None:
+        match event.get("type"):
+            case "message_start":
+                self.usage = event["message"].get("usage") or {}
+            case "content_block_start":
+                self._blocks[event["index"]] = event["content_block"]
+            case "content_block_delta":
+                self._add_delta(event["index"], event["delta"])
+            case "message_delta":
+                self.stop_reason = event["delta"].get("stop_reason")
+                counts = event.get("usage") or {}
+                self.usage |= {name: count for name, count in counts.items() if count is not None}
+            case "message_stop":
+                self.has_ended = True
+
+    def blocks(self) -> list[Json]:
+        """The whole blocks, without empty text, which the API would not take back."""
+        for (index, field), pieces in self._pieces.items():
+            if field == "partial_json":
+                self._blocks[index]["input"] = _json_object("".join(pieces))
+            else:
+                self._blocks[index][field] = "".join(pieces)
+        return [block for block in self._blocks.values() if block["type"] != "text" or block["text"].strip()]
+
+    def _add_delta(self, index: int, delta: Json) -> None:
+        for field in _STREAMED_FIELDS:
+            if field in delta:
+                self._pieces[index, field].append(delta[field])
+        if "text" in delta:
+            self._listener.text(delta["text"])
+        if "thinking" in delta:
+            self._listener.reasoning(delta["thinking"])
+
+
 def _optional(request: Request) -> Json:
-    """No temperature: this version of the API has none."""
-    schema = request.options.schema
-    return {
+    """There is no temperature, since this version of the API has none."""
+    optional: Json = {
         "cache_control": {"type": "ephemeral"},
         "thinking": {"type": "adaptive", "display": "summarized"},
-        "output_config": {"format": {"type": "json_schema", "schema": schema}} if schema else None,
     }
+    if request.options.schema:
+        optional["output_config"] = {"format": {"type": "json_schema", "schema": request.options.schema}}
+    return optional
 
 
-def _assembled(blocks: dict[int, Json], pieces: dict[tuple[int, str], list[str]]) -> list[Json]:
-    for (index, field), parts in pieces.items():
-        if field == "partial_json":
-            blocks[index]["input"] = _object("".join(parts))
-        else:
-            blocks[index][field] = "".join(parts)
-    return [block for block in blocks.values() if block["type"] != "text" or block["text"].strip()]
+def _tool(spec: ToolSpec) -> Json:
+    return {"name": spec.name, "description": spec.description, "input_schema": spec.parameters}
 
 
-def _object(arguments: str) -> Json:
+def _user_blocks(turn: Turn) -> list[Json]:
+    blocks = [
+        {"type": "tool_result", "tool_use_id": _safe_id(call), "content": output} for call, output in turn.answered
+    ]
+    if turn.feedback:
+        blocks.append({"type": "text", "text": turn.feedback})
+    return blocks
+
+
+def _json_object(text: str) -> Json:
+    """The API takes nothing but an object as a tool's input, so anything else becomes an empty one."""
     try:
-        value = json.loads(arguments)
+        value = json.loads(text)
     except ValueError:
         return {}
     return value if isinstance(value, dict) else {}
 
 
-def _plain(call_id: str) -> str:
+def _safe_id(call: ToolCall) -> str:
     """Another provider's ids may hold characters that this one refuses."""
-    return re.sub(r"[^\w-]", "_", call_id)
+    return re.sub(r"[^\w-]", "_", call.id)
 
 
 def _usage(reported: Json) -> Usage:
-    read, written = reported.get("cache_read_input_tokens") or 0, reported.get("cache_creation_input_tokens") or 0
+    cache_read = reported.get("cache_read_input_tokens") or 0
+    cache_written = reported.get("cache_creation_input_tokens") or 0
     return Usage(
-        input_tokens=reported.get("input_tokens", 0) + read + written,
-        cached_tokens=read,
-        cache_write_tokens=written,
+        input_tokens=reported.get("input_tokens", 0) + cache_read + cache_written,
+        cached_tokens=cache_read,
+        cache_write_tokens=cache_written,
         output_tokens=reported.get("output_tokens", 0),
         cost=None,
     )

@@ -1,4 +1,4 @@
-"""The protocol that every adapter meets."""
+"""The protocol that every adapter implements."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,20 +10,26 @@ from cli_engineer.core.records.usage import Usage
 
 @dataclass(frozen=True)
 class Listener:
-    text: Callable[[str], None] = lambda _: None
-    reasoning: Callable[[str], None] = lambda _: None
+    """Callbacks for a reply as it streams in."""
+
+    text: Callable[[str], None] = lambda piece: None
+    reasoning: Callable[[str], None] = lambda piece: None
     waiting: Callable[[], None] = lambda: None
     """Called several times a second. It raises to abandon the call."""
 
 
 @dataclass(frozen=True)
 class Answer:
+    """A reply, and what the service says that it used."""
+
     reply: Reply
     usage: Usage | None = None
-    """None where the service reported nothing. Its cost is None unless the service states it."""
+    """None if the service reported nothing. Its cost is None unless the service states it."""
 
 
-class Model(Protocol):
+class Adapter(Protocol):
+    """Translates requests and replies to and from one API's format."""
+
     def answer(self, request: Request, listener: Listener) -> Answer:
-        """One attempt, streamed. Raises `Fault` for anything short of a finished reply."""
+        """Make one streamed call, with no retry. Raises `Fault` for anything short of a finished reply."""
         ...

@@ -1,4 +1,4 @@
-"""The Responses adapter, for OpenAI and Azure. Nothing is stored there, so reasoning items travel back encrypted."""
+"""The adapter for the Responses API of OpenAI and Azure."""
 
 from dataclasses import asdict
 
@@ -8,19 +8,24 @@ from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import fingerprint
 from cli_engineer.models.adapters.protocol import Answer, Listener
 from cli_engineer.models.adapters.transport import Transport
-from cli_engineer.models.faults import Cause, Fault, classify
+from cli_engineer.models.faults import Cause, Fault, classify, unfinished_stream
 from cli_engineer.models.providers import Endpoint
 
-_TAKES_TEMPERATURE = ("gpt-3", "gpt-4")
+_MODELS_WITHOUT_REASONING = ("gpt-3", "gpt-4")
+_LOWEST_OUTPUT_LIMIT = 16
+_CACHE_KEY_CHARACTERS = 200
 
 
-class ResponsesModel:
+class ResponsesAdapter:
+    """Asks the service to store nothing, so a reply's reasoning comes encrypted and is sent back with the next call."""
+
     def __init__(self, endpoint: Endpoint, transport: Transport) -> None:
-        self._endpoint, self._transport = endpoint, transport
+        self._endpoint = endpoint
+        self._transport = transport
 
     def answer(self, request: Request, listener: Listener) -> Answer:
         items: list[Json] = []
-        ending: Json | None = None
+        response: Json | None = None
         for event in self._transport.stream("/responses", self._body(request), self._optional(request), listener):
             match event.get("type"):
                 case "response.output_text.delta":
@@ -30,62 +35,89 @@ class ResponsesModel:
                 case "response.output_item.done":
                     items.append(event["item"])
                 case "response.completed" | "response.incomplete":
-                    ending = event["response"]
+                    response = event["response"]
                 case "response.failed":
                     raise classify(None, event["response"].get("error") or "the response failed")
                 case "error":
                     raise classify(None, event)
-        if ending is None:
-            raise Fault(Cause.PASSING, "the stream ended before the reply did")
-        return Answer(self._reply(items or ending.get("output") or [], ending), _usage(ending.get("usage")))
+        if response is None:
+            raise unfinished_stream()
+        reply = self._reply(items or response.get("output") or [], response)
+        return Answer(reply, _usage(response.get("usage")))
 
     def _body(self, request: Request) -> Json:
-        items = [{"role": "user", "content": request.prompt}, *(i for turn in request.turns for i in self._items(turn))]
-        tools = [{"type": "function", "strict": False, **asdict(tool)} for tool in request.tools]
-        body = {"model": self._endpoint.model, "instructions": request.system, "input": items, "store": False}
-        return {**body, "tools": tools} if tools else body
+        items: list[Json] = [{"role": "user", "content": request.prompt}]
+        for turn in request.turns:
+            items += self._items(turn)
+        body: Json = {"model": self._endpoint.model, "instructions": request.system, "input": items, "store": False}
+        if request.tools:
+            body["tools"] = [{"type": "function", "strict": False, **asdict(spec)} for spec in request.tools]
+        return body
 
     def _optional(self, request: Request) -> Json:
-        options, reasons = request.options, not self._endpoint.model.startswith(_TAKES_TEMPERATURE)
-        schema = {"type": "json_schema", "name": "reply", "strict": True, "schema": options.schema}
-        return {
-            "max_output_tokens": options.max_output and max(options.max_output, 16),
-            "temperature": None if reasons else options.temperature,
-            "reasoning": {"summary": "auto"} if reasons else None,
-            "include": ["reasoning.encrypted_content"] if reasons else None,
-            "text": {"format": schema} if options.schema else None,
-            "prompt_cache_key": fingerprint(request.system, request.prompt[:200]),
-        }
+        options = request.options
+        optional: Json = {}
+        if options.max_output:
+            optional["max_output_tokens"] = max(options.max_output, _LOWEST_OUTPUT_LIMIT)
+        if self._endpoint.model.startswith(_MODELS_WITHOUT_REASONING):
+            optional["temperature"] = options.temperature
+        else:
+            optional["reasoning"] = {"summary": "auto"}
+            optional["include"] = ["reasoning.encrypted_content"]
+        if options.schema:
+            schema = {"type": "json_schema", "name": "reply", "strict": True, "schema": options.schema}
+            optional["text"] = {"format": schema}
+        optional["prompt_cache_key"] = fingerprint(request.system, request.prompt[:_CACHE_KEY_CHARACTERS])
+        return optional
 
     def _items(self, turn: Turn) -> list[Json]:
-        reply = turn.reply
-        said: list[Json] = reply.echo.get("items", []) if reply.origin == str(self._endpoint) else []
-        if not said:
-            said = [{"role": "assistant", "content": reply.text}] if reply.text else []
-            said += [
-                {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
-                for call in reply.calls
-            ]
-        results = [{"type": "function_call_output", "call_id": c.id, "output": result} for c, result in turn.answered]
-        return [*said, *results, *([{"role": "user", "content": turn.feedback}] if turn.feedback else [])]
+        items = self._assistant_items(turn.reply)
+        for call, output in turn.answered:
+            items.append({"type": "function_call_output", "call_id": call.id, "output": output})
+        if turn.feedback:
+            items.append({"role": "user", "content": turn.feedback})
+        return items
 
-    def _reply(self, items: list[Json], ending: Json) -> Reply:
-        reason = (ending.get("incomplete_details") or {}).get("reason")
-        if reason == "content_filter":
+    def _assistant_items(self, reply: Reply) -> list[Json]:
+        if reply.origin == str(self._endpoint) and reply.echo.get("items"):
+            return list(reply.echo["items"])
+        items: list[Json] = []
+        if reply.text:
+            items.append({"role": "assistant", "content": reply.text})
+        for call in reply.calls:
+            items.append({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments})
+        return items
+
+    def _reply(self, items: list[Json], response: Json) -> Reply:
+        why_incomplete = (response.get("incomplete_details") or {}).get("reason")
+        if why_incomplete == "content_filter":
             raise Fault(Cause.REJECTED, "the provider's content filter stopped the reply")
-        parts = [part for item in items if item["type"] == "message" for part in item["content"]]
-        calls = [item for item in items if item["type"] == "function_call"]
-        # Without its encrypted content, a reasoning item refers to stored state that does not exist.
-        whole = all(item.get("encrypted_content") for item in items if item["type"] == "reasoning")
-        whole &= not items or items[-1]["type"] != "reasoning"  # nor is one accepted with nothing after it
+        texts: list[str] = []
+        summaries: list[str] = []
+        calls = []
+        for item in items:
+            match item["type"]:
+                case "message":
+                    texts += [part.get("text") or part.get("refusal") or "" for part in item["content"]]
+                case "reasoning":
+                    summaries += [part["text"] for part in item.get("summary") or []]
+                case "function_call":
+                    calls.append(ToolCall(id=item["call_id"], name=item["name"], arguments=item["arguments"]))
         return Reply(
-            text="\n".join(part.get("text") or part.get("refusal") or "" for part in parts),
-            reasoning="\n".join(part["text"] for item in items for part in item.get("summary") or []),
-            calls=tuple(ToolCall(id=call["call_id"], name=call["name"], arguments=call["arguments"]) for call in calls),
-            cut_short=reason is not None,
+            text="\n".join(texts),
+            reasoning="\n".join(summaries),
+            calls=tuple(calls),
+            cut_short=why_incomplete is not None,
             origin=str(self._endpoint),
-            echo={"items": items} if whole else {},
+            echo={"items": items} if _can_be_sent_back(items) else {},
         )
+
+
+def _can_be_sent_back(items: list[Json]) -> bool:
+    """The API refuses a reasoning item that has nothing after it, or that lacks its encrypted content."""
+    if items and items[-1]["type"] == "reasoning":
+        return False
+    return all(item.get("encrypted_content") for item in items if item["type"] == "reasoning")
 
 
 def _usage(reported: Json | None) -> Usage | None:

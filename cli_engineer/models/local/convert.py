@@ -17,7 +17,7 @@ _SMOLLM_VOCABULARY = 49152
 
 def convert(source: Path, target: Path) -> None:
     config = json.loads((source / "config.json").read_bytes())
-    if (config.get("model_type"), config.get("vocab_size")) != ("llama", _SMOLLM_VOCABULARY):
+    if config.get("model_type") != "llama" or config.get("vocab_size") != _SMOLLM_VOCABULARY:
         raise UsageError("Only SmolLM2 models are converted here. Name a GGUF repository or file instead.")
     out = gguf.GGUFWriter(target, "llama", use_temp_file=True)
     _describe(out, config)
@@ -25,19 +25,25 @@ def convert(source: Path, target: Path) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     rotary_heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     for name, weight in _tensors(source / "model.safetensors"):
-        if heads := rotary_heads.get(name.split(".")[-2]):
+        layer_kind = name.split(".")[-2]
+        if heads := rotary_heads.get(layer_kind):
             # The hub stores each head's rotary pairs as two halves; llama.cpp wants them adjacent.
             weight = weight.reshape(heads, 2, -1, weight.shape[1]).swapaxes(1, 2).reshape(weight.shape)
-        kind = gguf.GGMLQuantizationType.F32 if weight.ndim == 1 else gguf.GGMLQuantizationType.Q4_0
-        if "embed_tokens" in name:  # also the output layer, where coarse weights hurt most
-            kind = gguf.GGMLQuantizationType.Q8_0
-        out.add_tensor(
-            str(names.get_name(name, try_suffixes=(".weight",))), gguf.quantize(weight, kind), raw_dtype=kind
-        )
+        precision = _precision_for(name, weight)
+        gguf_name = str(names.get_name(name, try_suffixes=(".weight",)))
+        out.add_tensor(gguf_name, gguf.quantize(weight, precision), raw_dtype=precision)
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()
     out.close()
+
+
+def _precision_for(name: str, weight: Weights) -> gguf.GGMLQuantizationType:
+    if "embed_tokens" in name:  # also the output layer, where coarse weights hurt most
+        return gguf.GGMLQuantizationType.Q8_0
+    if weight.ndim == 1:
+        return gguf.GGMLQuantizationType.F32
+    return gguf.GGMLQuantizationType.Q4_0
 
 
 def _describe(out: gguf.GGUFWriter, config: Json) -> None:
@@ -66,6 +72,7 @@ def _add_tokenizer(out: gguf.GGUFWriter, source: Path) -> None:
 
 
 def _tensors(path: Path) -> Iterator[tuple[str, Weights]]:
+    """A safetensors file is the length of its header in eight bytes, that header as JSON, and then the data."""
     raw = np.memmap(path, dtype=np.uint8, mode="r")
     start = 8 + int(raw[:8].view(np.uint64)[0])
     entries = json.loads(bytes(raw[8:start]))
@@ -76,5 +83,6 @@ def _tensors(path: Path) -> Iterator[tuple[str, Weights]]:
                 f"{path} holds {entry['dtype']} weights; only BF16 is converted. Name a GGUF file instead."
             )
         low, high = entry["data_offsets"]
+        # A bfloat16 is the upper half of a float32.
         upper_halves = raw[start + low : start + high].view(np.uint16).astype(np.uint32)
         yield name, (upper_halves << 16).view(np.float32).reshape(entry["shape"])

@@ -1,4 +1,7 @@
-"""Runs llama.cpp in a child process, which keeps its log out of the terminal and ends when we do."""
+"""Runs llama.cpp in a child process, which keeps its log out of the terminal and ends when we do.
+
+The child is this module, run as a script. It reads its API key from standard input and prints its address.
+"""
 
 import os
 import subprocess
@@ -8,6 +11,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import IO
 
 from cli_engineer.core.extras import is_installed
 from cli_engineer.core.text import one_line
@@ -15,9 +19,16 @@ from cli_engineer.errors import UsageError
 from cli_engineer.models.local.catalogue import GB, cores
 from cli_engineer.models.providers import Endpoint
 
+_LARGE_MODEL = 3 * GB
+_WINDOW_OF_A_LARGE_MODEL = 32_768
+_WINDOW_OF_A_SMALL_MODEL = 8192
+_MOST_THREADS = 16
+_LOG_QUOTED = 300
+
 
 @contextmanager
 def serve(endpoint: Endpoint, window: int | None, notice: Callable[[str], None]) -> Iterator[Endpoint]:
+    """Download the model if need be, and serve it on loopback while the block runs. Yields where it answers."""
     if not is_installed("xllamacpp"):
         raise UsageError(
             "No model is set up. Set a key such as OPENAI_API_KEY, or run `pip install '.[local]'` "
@@ -25,8 +36,10 @@ def serve(endpoint: Endpoint, window: int | None, notice: Callable[[str], None])
         )
     from cli_engineer.models.local.download import obtain
 
-    path, key = obtain(endpoint.model, notice), uuid.uuid4().hex
-    window = window or (32_768 if path.stat().st_size > 3 * GB else 8192)
+    path = obtain(endpoint.model, notice)
+    if window is None:
+        window = _WINDOW_OF_A_LARGE_MODEL if path.stat().st_size > _LARGE_MODEL else _WINDOW_OF_A_SMALL_MODEL
+    key = uuid.uuid4().hex
     command = [sys.executable, "-P", "-m", __name__, str(path), str(window)]
     with (
         tempfile.TemporaryFile() as log,
@@ -38,28 +51,37 @@ def serve(endpoint: Endpoint, window: int | None, notice: Callable[[str], None])
             assert child.stdin and child.stdout
             os.write(child.stdin.fileno(), f"{key}\n".encode())
             address = next((line.strip() for line in child.stdout if line.startswith("http://")), None)
-            if not address:
-                log.seek(0)
-                reason = one_line(log.read()[-300:].decode(errors="replace"), 300)
-                raise UsageError(f"llama.cpp could not load {path}: {reason} Choose another with --model local:NAME.")
+            if address is None:
+                advice = "Choose another with --model local:NAME."
+                raise UsageError(f"llama.cpp could not load {path}: {_end_of(log)} {advice}")
             yield replace(endpoint, model=path.stem, url=f"{address}/v1", key=key)
         finally:
             child.kill()
 
 
-def _main(path: str, window: str) -> None:
+def _end_of(log: IO[bytes]) -> str:
+    log.seek(0)
+    return one_line(log.read()[-_LOG_QUOTED:].decode(errors="replace"), _LOG_QUOTED)
+
+
+def _run_the_child(path: str, window: str) -> None:
     import xllamacpp
 
+    threads = min(cores(), _MOST_THREADS)
     parameters = xllamacpp.CommonParams()
-    parameters.model.path, parameters.api_keys = path, [input()]
-    parameters.hostnames, parameters.port = ["127.0.0.1"], 0
-    parameters.n_ctx, parameters.n_parallel = int(window), 1
-    parameters.cpuparams.n_threads = parameters.cpuparams_batch.n_threads = min(cores(), 16)
+    parameters.model.path = path
+    parameters.api_keys = [input()]
+    parameters.hostnames = ["127.0.0.1"]
+    parameters.port = 0  # any free one
+    parameters.n_ctx = int(window)
+    parameters.n_parallel = 1
+    parameters.cpuparams.n_threads = threads
+    parameters.cpuparams_batch.n_threads = threads
     server = xllamacpp.Server(parameters)
-    os.write(1, f"{server.listening_address}\n".encode())
+    os.write(sys.stdout.fileno(), f"{server.listening_address}\n".encode())
     sys.stdin.read()  # returns when the parent is gone, however it went
     os._exit(0)
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    _run_the_child(*sys.argv[1:])

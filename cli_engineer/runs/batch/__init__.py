@@ -1,1 +1,1 @@
-"""Many requests under one budget, on local workers or a Dask cluster."""
+"""Many requests under one budget, on local threads or a Dask cluster."""

@@ -1,30 +1,24 @@
-"""Hands a batch's tasks to workers and keeps its results file."""
+"""Hands a batch's tasks to workers, and keeps its results file."""
 
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from concurrent.futures import Future, as_completed
 from pathlib import Path
 
 from cli_engineer.config.sources import Configuration
-from cli_engineer.core.extras import missing_extra
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.result import Result, Status
-from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.records.usage import NO_USAGE, Usage
 from cli_engineer.core.storage import digest, write_atomically
-from cli_engineer.errors import UsageError
-from cli_engineer.models.budget import Ledger
-from cli_engineer.models.pool import ModelPool
+from cli_engineer.models.ledger import Ledger
+from cli_engineer.runs.batch.pools import dask_cluster, local_threads
 from cli_engineer.runs.batch.tasks import BatchTask
-from cli_engineer.runs.batch.worker import Job, work
+from cli_engineer.runs.batch.worker import Job
 from cli_engineer.runs.folder import RunFolder
-
-Submit = Callable[[Job], Future[Result]]
 
 
 class Row(Record):
-    """A line of the results file."""
+    """A line of the results file: a task's id, and the main fields of its Result."""
 
     id: str
     status: Status
@@ -33,75 +27,59 @@ class Row(Record):
     workspace: Path | None = None
     files: tuple[str, ...] = ()
     iterations: int = 0
-    usage: Usage = Usage.model_construct()
+    usage: Usage = NO_USAGE
     summary: str = ""
 
 
 class Batch:
+    """The tasks of one file. Its folder is named after that file, so running it again does only what is left."""
+
     def __init__(self, source: Path, tasks: Sequence[BatchTask], configuration: Configuration) -> None:
         name = f"batch-{source.stem}-{digest(os.fsencode(source.resolve()))[:6]}"
-        (folder := RunFolder(configuration.settings.artifacts / name)).make()
-        self._folder, self._configuration = folder, configuration
-        self._jobs = [Job(task, configuration.settings, folder.path) for task in tasks]
+        self._folder = RunFolder(configuration.settings.artifacts / name)
+        self._folder.make()
+        self._configuration = configuration
+        self._jobs = [Job(task, configuration.settings, self._folder.path) for task in tasks]
         self._rows: dict[str, Row] = {}
-        self.results_file = folder.path / "results.jsonl"
+        self.results_file = self._folder.path / "results.jsonl"
 
     @property
     def rows(self) -> list[Row]:
-        """In the order of the tasks."""
+        """Those so far, in the order of the tasks."""
         return [self._rows[job.task.id] for job in self._jobs if job.task.id in self._rows]
 
     def run(self, workers: int, scheduler: str | None, notice: Callable[[str], None]) -> Iterator[Row]:
-        """Yields each task's row as it ends, those that were finished already first."""
+        """Yield each task's row as it ends, starting with those that were finished already."""
         with self._folder.lock():
-            Ledger(self._folder.path, "").release_all()
+            Ledger(self._folder.path).release_claims()
+            pending = []
             for job in self._jobs:
-                if result := job.finished():
-                    yield self._note(Row(id=job.task.id, **dict(result)))
+                if result := job.final_result():
+                    yield self._add(Row(id=job.task.id, **dict(result)))
+                else:
+                    pending.append(job)
             self._save()
-            if not (pending := [job for job in self._jobs if job.task.id not in self._rows]):
+            if not pending:
                 return
-            with _cluster(scheduler) if scheduler else _threads(self._configuration, workers, notice) as submit:
-                futures = {submit(job): job.task.id for job in pending}
-                for future in as_completed(futures):
-                    try:
-                        row = Row(id=futures[future], **dict(future.result()))
-                    except Exception as error:  # one task's failure never stops the rest
-                        row = Row(id=futures[future], status=Status.FAILED, summary=str(error) or repr(error))
-                    self._note(row)
+            pool = dask_cluster(scheduler) if scheduler else local_threads(self._configuration, workers, notice)
+            with pool as submit:
+                task_ids = {submit(job): job.task.id for job in pending}
+                for future in as_completed(task_ids):
+                    row = self._add(_row(task_ids[future], future))
                     self._save()
                     yield row
 
-    def _note(self, row: Row) -> Row:
+    def _add(self, row: Row) -> Row:
         self._rows[row.id] = row
         return row
 
     def _save(self) -> None:
-        write_atomically(self.results_file, "".join(f"{row.model_dump_json()}\n" for row in self.rows).encode())
+        lines = [f"{row.model_dump_json()}\n" for row in self.rows]
+        write_atomically(self.results_file, "".join(lines).encode())
 
 
-@contextmanager
-def _threads(configuration: Configuration, workers: int, notice: Callable[[str], None]) -> Iterator[Submit]:
-    cancelled = threading.Event()
-    with ModelPool(configuration) as pool, ThreadPoolExecutor(workers) as threads:
-        pool.gateway(notice, Usage())  # a wrong setting is found once, not once a task
-        try:
-            yield lambda job: threads.submit(work, job, pool, cancelled)
-        finally:
-            cancelled.set()
-            threads.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[Submit]:
+def _row(task_id: str, finished: Future[Result]) -> Row:
     try:
-        from distributed import Client
-    except ImportError:
-        raise missing_extra("cluster", "--scheduler") from None
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise UsageError(f"No Dask scheduler answers at {address} ({error}). Start one or mend the address.") from None
-    with client:
-        executor = client.get_executor(pure=False)
-        yield lambda job: executor.submit(work, job)
+        return Row(id=task_id, **dict(finished.result()))
+    except Exception as error:  # one task's failure never stops the rest
+        return Row(id=task_id, status=Status.FAILED, summary=str(error) or repr(error))

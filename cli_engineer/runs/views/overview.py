@@ -1,48 +1,37 @@
 """What a journal says about a run as a whole."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime
+from enum import StrEnum
 from pathlib import Path
 
+from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.base import Record
-from cli_engineer.core.records.messages import Role
-from cli_engineer.core.records.result import Result
+from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.errors import Busy
-from cli_engineer.events import (
-    ApiCallCompleted,
-    ApiCallRetried,
-    ArtifactCreated,
-    ArtifactDeleted,
-    ArtifactEvent,
-    ArtifactUpdated,
-    TaskCompleted,
-    TaskResumed,
-    TaskUndone,
-)
+from cli_engineer.events import ApiCallCompleted, ApiCallRetried, ArtifactEvent, TaskCompleted, TaskResumed, TaskUndone
 from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.views.spending import total_usage
 
 
-def usage_by_role(events: Iterable[object]) -> dict[Role, Usage]:
-    totals: dict[Role, Usage] = {}
-    for event in events:
-        if isinstance(event, ApiCallCompleted | ApiCallRetried):
-            totals[event.role] = totals.get(event.role, Usage()) + event.usage
-    return totals
+class RunState(StrEnum):
+    """How a run stands if it has no result, or if its result no longer holds."""
 
-
-def total_usage(events: Iterable[object]) -> Usage:
-    return sum(usage_by_role(events).values(), Usage())
+    RUNNING = "running"
+    UNFINISHED = "unfinished"
+    """Its process was killed."""
+    UNDONE = "undone"
 
 
 class Overview(Record):
+    """A run as `cli-engineer runs` lists it."""
+
     name: str
     run_dir: Path
     started_at: datetime
     request: str
-    status: str
-    """A result's status, or `running`, `unfinished` (killed) or `undone`."""
+    status: Status | RunState
     verified: bool = False
     files: tuple[str, ...]
     usage: Usage
@@ -50,22 +39,22 @@ class Overview(Record):
 
     @classmethod
     def of(cls, folder: RunFolder) -> "Overview":
-        marks = folder.events(TaskCompleted, TaskResumed, TaskUndone)
-        results = [mark.result for mark in marks if isinstance(mark, TaskCompleted)]
-        result = results[-1] if results and not isinstance(marks[-1], TaskResumed) else None
+        milestones = folder.events(TaskCompleted, TaskResumed, TaskUndone)
+        result = latest_result(milestones)
+        is_undone = bool(milestones) and isinstance(milestones[-1], TaskUndone)
         if result:
-            files, usage = result.files, result.usage
+            files = result.files
+            usage = result.usage
         else:
-            events = folder.events(ApiCallCompleted, ApiCallRetried, ArtifactCreated, ArtifactUpdated, ArtifactDeleted)
-            files, usage = tuple(sorted({e.path for e in events if isinstance(e, ArtifactEvent)})), total_usage(events)
-        undone = bool(marks) and isinstance(marks[-1], TaskUndone)
+            files = tuple(sorted({event.path for event in folder.events_of(ArtifactEvent)}))
+            usage = total_usage(folder.events(ApiCallCompleted, ApiCallRetried))
         return cls(
             name=folder.name,
             run_dir=folder.path,
             started_at=datetime.fromtimestamp(folder.start.time).astimezone(),
             request=folder.start.task.description,
-            status="undone" if undone else result.status if result else _liveness(folder),
-            verified=bool(result and result.verified and not undone),
+            status=RunState.UNDONE if is_undone else _status(folder, result),
+            verified=result is not None and result.verified and not is_undone,
             files=files,
             usage=usage,
             result=result,
@@ -73,10 +62,27 @@ class Overview(Record):
 
     @property
     def verdict(self) -> str:
-        return self.result.verdict if self.result and self.status != "undone" else self.status
+        if self.result and self.status is not RunState.UNDONE:
+            return self.result.verdict
+        return str(self.status)
 
 
-def _liveness(folder: RunFolder) -> str:
-    with suppress(Busy), folder.lock():
-        return "unfinished"
-    return "running"
+def latest_result(events: Iterable[BaseEvent]) -> Result | None:
+    """None if the run has not ended, or has been resumed since it did."""
+    result = None
+    for event in events:
+        if isinstance(event, TaskCompleted):
+            result = event.result
+        elif isinstance(event, TaskResumed):
+            result = None
+    return result
+
+
+def _status(folder: RunFolder, result: Result | None) -> Status | RunState:
+    if result:
+        return result.status
+    try:
+        with folder.lock():
+            return RunState.UNFINISHED
+    except Busy:
+        return RunState.RUNNING

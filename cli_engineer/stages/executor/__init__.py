@@ -1,6 +1,6 @@
-"""The Executor: carries out a plan's steps, several at a time."""
+"""The standard executor.
 
-from cli_engineer.stages.executor.schedule import Executor
-from cli_engineer.stages.executor.step import StepWork, Workbench
-
-__all__ = ["Executor", "StepWork", "Workbench"]
+`schedule` decides which steps run side by side, and hands each to a worker. The standard `worker` holds one
+conversation for the step: `replies` acts on what the model says, `writer` lands its files, and `commands` runs its
+commands. `locks` keeps the steps out of each other's way.
+"""

@@ -1,53 +1,71 @@
-"""Decides which steps are in flight."""
+"""Runs a plan's steps in threads, each as soon as its dependencies are done and its files are free."""
 
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import Protocol
 
-from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.plan import Plan, Step, StepResult, StepState
-from cli_engineer.events import StepCompleted
-from cli_engineer.stages.executor.locks import Traffic
-from cli_engineer.stages.executor.step import Assignment, StepWork, Workbench
+from cli_engineer.core.records.plan import Plan, StepResult, StepState
+from cli_engineer.events import StepCompleted, StepStarted
+from cli_engineer.stages.executor.assignment import Assignment
+from cli_engineer.stages.executor.locks import FileLocks
 
 
-class Executor:
-    def __init__(self, bench: Workbench, jobs: int = 4, worker: type[StepWork] = StepWork) -> None:
-        self._bench, self._jobs, self._worker = bench, jobs, worker
+class StepWorker(Protocol):
+    """Carries out single steps. It is called from several threads at once."""
 
-    def execute(self, span: Span, context: IterationContext, plan: Plan) -> tuple[StepResult, ...]:
-        """If a step raises, those in flight still finish, since their calls are paid for, but no more start."""
-        results: dict[str, StepResult] = {}
-        waiting, flying, traffic = list(plan.steps), set[Future[StepResult]](), Traffic()
-        with ThreadPoolExecutor(self._jobs) as pool:
+    def perform(self, assignment: Assignment) -> StepResult: ...
+
+
+class ParallelExecutor:
+    """The Executor of every profile. The profiles differ only in the worker."""
+
+    def __init__(self, worker: StepWorker, jobs: int) -> None:
+        self._worker = worker
+        self._jobs = jobs
+
+    def execute(self, context: IterationContext, plan: Plan) -> Sequence[StepResult]:
+        with ThreadPoolExecutor(self._jobs) as threads:
             try:
-                while waiting or flying:
-                    for step in [step for step in waiting if results.keys() >= set(step.depends_on)]:
-                        if len(flying) < self._jobs and traffic.admit(step):
-                            waiting.remove(step)
-                            assignment = Assignment(context, plan, step, dict(results), traffic)
-                            flying.add(pool.submit(self._perform, span.child("step", step.id), assignment))
-                    landed, flying = wait(flying, return_when=FIRST_COMPLETED)
-                    if any(future.exception() for future in landed):
-                        wait(flying)
-                    results |= {future.result().step.id: future.result() for future in landed}
+                results = self._run_steps(threads, context, plan)
             except KeyboardInterrupt:
-                span.bus.cancelled.set()
+                context.span.bus.cancelled.set()
                 raise
-        return tuple(results[step.id] for step in plan.steps)
+        return [results[step.id] for step in plan.steps]
 
-    def _perform(self, span: Span, assignment: Assignment) -> StepResult:
-        def work() -> StepCompleted:
-            blocked = [result.step.id for result in assignment.inputs if result.state is not StepState.DONE]
-            result = (
-                _skipped(assignment.step, blocked) if blocked else self._worker(self._bench, assignment).perform(span)
-            )
-            return StepCompleted(result=result)
+    def _run_steps(self, threads: ThreadPoolExecutor, context: IterationContext, plan: Plan) -> dict[str, StepResult]:
+        locks = FileLocks()
+        waiting = list(plan.steps)
+        running: set[Future[StepResult]] = set()
+        results: dict[str, StepResult] = {}
+        while waiting or running:
+            unblocked = [step for step in waiting if all(needed in results for needed in step.depends_on)]
+            for step in unblocked:
+                if len(running) < self._jobs and locks.try_acquire(step):
+                    waiting.remove(step)
+                    step_context = context.at(context.span.child("step", step.id))
+                    assignment = Assignment(step_context, plan, step, dict(results), locks)
+                    running.add(threads.submit(self._perform_once, assignment))
 
+            finished, running = wait(running, return_when=FIRST_COMPLETED)
+            if any(future.exception() for future in finished):
+                wait(running)  # their calls are paid for, so they may finish before the exception is raised below
+            for future in finished:
+                result = future.result()
+                results[result.step.id] = result
+        return results
+
+    def _perform_once(self, assignment: Assignment) -> StepResult:
+        span = assignment.context.span
         try:
-            return span.once(StepCompleted, work).result
+            return span.once(StepCompleted, lambda: StepCompleted(result=self._perform(assignment))).result
         finally:
-            assignment.traffic.leave(assignment.step)
+            assignment.locks.release(assignment.step)
 
-
-def _skipped(step: Step, blocked: list[str]) -> StepResult:
-    return StepResult(step=step, state=StepState.SKIPPED, text=f"It depends on step {blocked[0]}, which was not done.")
+    def _perform(self, assignment: Assignment) -> StepResult:
+        for dependency in assignment.dependencies:
+            if not dependency.is_done:
+                reason = f"It depends on step {dependency.step.id}, which was not done."
+                return StepResult(step=assignment.step, state=StepState.SKIPPED, text=reason)
+        assignment.context.span.emit_once(StepStarted(step=assignment.step))
+        return self._worker.perform(assignment)

@@ -3,24 +3,32 @@
 import ast
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from cli_engineer.agent import prompts
-from cli_engineer.agent.prompt_builder import Briefing, failing_output
-from cli_engineer.agent.turns import Reaction, Script
+from cli_engineer.agent.conversation import Conversation, Feedback
+from cli_engineer.agent.prompt_builder import failing_output
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.messages import Options, Reply, Role
 from cli_engineer.core.text import size
 from cli_engineer.events import ConversationOpened
+from cli_engineer.stages.kit import StageKit
+from cli_engineer.toolchains.python.syntax import module_name
 from cli_engineer.workspace.syntax import definitions, syntax_error
 
-_FRESH_TEMPERATURE = 0.8
-_TEST_TOKENS, _FUNCTION_TOKENS, _FILE_TOKENS = 160, 400, 700
+_RESAMPLING_TEMPERATURE = 0.8
+_FAILING_OUTPUT_BYTES = 600
+_BYTES_PER_TOKEN = 2  # on the safe side
+# Limits on the reply, in tokens.
+_LONGEST_TESTS = 160
+_LONGEST_FUNCTION = 400
+_LONGEST_NEW_CODE = 700
+# Where a reply is stopped. Left alone, the model would go on to list examples without end.
+_CLOSING_FENCE = ("\n```",)
 _AFTER_THE_CODE = (
-    "\n```",
+    *_CLOSING_FENCE,
     "\n# Example",
     "\n# Test",
     "\n# Usage",
@@ -29,86 +37,120 @@ _AFTER_THE_CODE = (
     "\nimport unittest",
     "\nimport pytest",
 )
-_AFTER_A_FUNCTION = ("\nprint(", "\nif __name__", "\ndef check", "\ndef main", "\n#")
+_AFTER_A_FUNCTION = (*_AFTER_THE_CODE, "\nprint(", "\nif __name__", "\ndef check", "\ndef main", "\n#")
+_FENCED_CODE = re.compile(r"```[^\n]*\n(.*?)(?:\n```|\Z)", re.DOTALL)
+_PYTHON_IN_A_REQUEST = re.compile(r"```(?:python|py)?\n(.*?)```", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Draft:
-    briefing: Briefing
+    """How to ask for the file at `path`, and how to get its code out of the reply."""
+
+    kit: StageKit
     context: IterationContext
     path: str
     related: Sequence[str]
     """The other files to show."""
-    module: str | None = None
-    """What the file is to import, if it is to hold Python tests."""
+    tests_for: str | None = None
+    """If the file is to hold Python tests, the file that they test."""
     from_scratch: bool = True
-    """The run's own failed draft is not shown, since the model would only copy it."""
+    """Whether to hide what the file holds now. The model would only copy its own failed draft."""
 
-    def script(self, take: Callable[[Span, str], str] = lambda span, code: "", is_first: bool = False) -> Script:
-        """`take` gets the code, and returns its objection if it has one."""
+    def conversation(
+        self, accept: Callable[[Span, str], str] = lambda turn, code: "", is_first_sample: bool = False
+    ) -> Conversation:
+        """A conversation of one turn. `accept` is given the code, and returns what is wrong with it, if anything."""
 
-        def react(turn: Span, reply: Reply) -> Reaction:
-            if reply.cut_short and not self.module:
-                return Reaction("The reply hit the output limit.")
+        def handle_reply(turn: Span, reply: Reply) -> Feedback:
+            if reply.cut_short and not self.tests_for:
+                return Feedback("The reply hit the output limit.")
             code = self.code(reply)
-            return Reaction(take(turn, code) if code.strip() else "The reply held no usable code.")
+            if not code.strip():
+                return Feedback("The reply held no usable code.")
+            return Feedback(accept(turn, code))
 
-        options = replace(self._options(), temperature=None if is_first else _FRESH_TEMPERATURE)
-        return Script(Role.EXECUTOR, self.context.task.description, self._ask, react, options=options, patience=0)
-
-    def _ask(self, room: int) -> ConversationOpened:
-        return self.briefing.compose(
-            self.context,
-            room,
-            system=prompts.render("small/system"),
-            material={} if self.from_scratch else {"Failing output": failing_output(self.context, 600)},
-            files=self.related if self.from_scratch else [*self.related, self.path],
-            closing=prompts.render("small/tests" if self.module else "small/code", path=self.path, module=self.module),
-            terse=True,
+        options = self._options_for_tests(self.tests_for) if self.tests_for else self._options_for_code()
+        if not is_first_sample:
+            options = replace(options, temperature=_RESAMPLING_TEMPERATURE)
+        return Conversation(
+            role=Role.EXECUTOR,
+            subject=self.context.task.description,
+            opening=self._prompt,
+            handle_reply=handle_reply,
+            options=options,
+            patience=0,
         )
 
-    def _options(self) -> Options:
-        workspace, is_python = self.briefing.workspace, self.path.endswith(".py")
-        fence = "```python" if is_python else f"```{PurePosixPath(self.path).suffix[1:]}"
-        if self.module:
-            found = definitions(self.related[0], workspace.text(self.related[0]))
-            names = [
-                d.name for d in found if not d.heading[0].isspace() and not d.name.startswith("_") and d.name != "main"
-            ]
-            imports = f"from {self.module} import {', '.join(dict.fromkeys(names)) or '*'}"
-            return Options(
-                max_output=_TEST_TOKENS, start=f"{fence}\nimport pytest\n{imports}\n\n\ndef test", stop=("\n```",)
-            )
-        existing = 0 if self.from_scratch else size(workspace.text(self.path))
-        if is_python and not existing and (stub := _stub(self.context.task.description)):
-            return Options(
-                max_output=_FUNCTION_TOKENS, start=f"{fence}\n{stub}", stop=_AFTER_THE_CODE + _AFTER_A_FUNCTION
-            )
-        stop = _AFTER_THE_CODE if is_python and not existing else ("\n```",)
-        return Options(max_output=_FILE_TOKENS + existing // 2, start=f"{fence}\n", stop=stop)
-
     def code(self, reply: Reply) -> str:
-        fenced = re.search(r"```[^\n]*\n(.*?)(?:\n```|\Z)", reply.text, re.DOTALL)
+        fenced = _FENCED_CODE.search(reply.text)
         code = (fenced[1] if fenced else reply.text).rstrip() + "\n"
-        return _sound_tests(code, reply.cut_short) if self.module else code
+        if not self.tests_for:
+            return code
+        if reply.cut_short:
+            code = _whole_statements(code)
+        return code if _are_real_tests(code) else ""
+
+    def _prompt(self, budget: int) -> ConversationOpened:
+        builder = self.kit.prompt_builder
+        sections = builder.brief_background(budget)
+        files = list(self.related)
+        if not self.from_scratch:
+            sections["Failing output"] = failing_output(self.context, _FAILING_OUTPUT_BYTES)
+            files.append(self.path)
+        if self.tests_for:
+            closing = prompts.render("small/tests", path=self.path, module=module_name(self.tests_for))
+        else:
+            closing = prompts.render("small/code", path=self.path)
+        system = prompts.render("small/system")
+        return builder.assemble(budget, system=system, sections=sections, files=files, closing=closing)
+
+    def _options_for_tests(self, tested: str) -> Options:
+        """The reply starts with the import, so that the model cannot paste the function in instead."""
+        top_level = [
+            found.name for found in definitions(tested, self.kit.workspace.text(tested)) if not found.is_nested
+        ]
+        public = dict.fromkeys(name for name in top_level if not name.startswith("_") and name != "main")
+        imports = f"import pytest\nfrom {module_name(tested)} import {', '.join(public) or '*'}"
+        return Options(max_output=_LONGEST_TESTS, start=f"{self._fence}{imports}\n\n\ndef test", stop=_CLOSING_FENCE)
+
+    def _options_for_code(self) -> Options:
+        existing_bytes = 0 if self.from_scratch else size(self.kit.workspace.text(self.path))
+        if existing_bytes or not self.path.endswith(".py"):
+            limit = _LONGEST_NEW_CODE + existing_bytes // _BYTES_PER_TOKEN
+            return Options(max_output=limit, start=self._fence, stop=_CLOSING_FENCE)
+        if stub := _function_stub(self.context.task.description):
+            return Options(max_output=_LONGEST_FUNCTION, start=self._fence + stub, stop=_AFTER_A_FUNCTION)
+        return Options(max_output=_LONGEST_NEW_CODE, start=self._fence, stop=_AFTER_THE_CODE)
+
+    @property
+    def _fence(self) -> str:
+        suffix = PurePosixPath(self.path).suffix.lstrip(".")
+        return "```python\n" if suffix == "py" else f"```{suffix}\n"
 
 
-def _stub(request: str) -> str | None:
-    """Code in the request that ends in a function with no body yet: the model only has to go on from there."""
-    for code in re.findall(r"```(?:python|py)?\n(.*?)```", request, re.DOTALL):
-        with suppress(SyntaxError, ValueError, IndexError):
+def _function_stub(request: str) -> str | None:
+    """Code in the request that ends in a function with only a docstring. The model just has to go on from there."""
+    for code in _PYTHON_IN_A_REQUEST.findall(request):
+        try:
             last = ast.parse(code).body[-1]
-            if isinstance(last, ast.FunctionDef) and len(last.body) == 1 and ast.get_docstring(last):
-                return str(code).rstrip()
+        except (SyntaxError, ValueError, IndexError):
+            continue
+        if isinstance(last, ast.FunctionDef) and len(last.body) == 1 and ast.get_docstring(last):
+            return str(code).rstrip()
     return None
 
 
-def _sound_tests(code: str, cut_short: bool) -> str:
-    """Whole statements only, as it would list cases for ever. Empty if they assert nothing or redefine the code."""
-    lines = code.splitlines(keepends=True)[: -1 if cut_short else None]
-    while cut_short and lines and syntax_error("test.py", "".join(lines)):
+def _whole_statements(code: str) -> str:
+    """Of tests that the output limit cut off, the part that parses."""
+    lines = code.splitlines(keepends=True)[:-1]
+    while lines and syntax_error("test.py", "".join(lines)):
         lines.pop()
-    code = "".join(lines)
-    imported = set(re.findall(r"\w+", " ".join(re.findall(r"^from \S+ import (.*)", code, re.MULTILINE))))
-    redefines = not imported.isdisjoint(re.findall(r"^\s*(?:def|class) (\w+)", code, re.MULTILINE))
-    return code if "assert" in code and not redefines else ""
+    return "".join(lines)
+
+
+def _are_real_tests(code: str) -> bool:
+    """Whether they assert something, and do not define again what they import."""
+    import_lists = re.findall(r"^from \S+ import (.*)", code, re.MULTILINE)
+    imported = set(re.findall(r"\w+", " ".join(import_lists)))
+    defined = re.findall(r"^\s*(?:def|class) (\w+)", code, re.MULTILINE)
+    return "assert" in code and imported.isdisjoint(defined)

@@ -1,50 +1,81 @@
 """A review that a small model can give: one sentence and a verdict, held to a schema."""
 
 import re
-from collections.abc import Sequence
+from functools import partial
+
+from pydantic import Field
 
 from cli_engineer.agent import prompts
-from cli_engineer.agent.turns import Script
+from cli_engineer.agent.conversation import Conversation
+from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
+from cli_engineer.core.records.attempt import Attempt
+from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import Evidence, Outcome
-from cli_engineer.core.records.messages import Options, Reply, Role
-from cli_engineer.core.records.plan import StepResult
+from cli_engineer.core.records.messages import Options, Role
 from cli_engineer.core.records.review import Issue, ReviewResult, Severity
 from cli_engineer.core.text import clip
 from cli_engineer.events import ConversationOpened
-from cli_engineer.models.structured import record
-from cli_engineer.stages.reviewer.reviewer import Reviewer, parse_review, react
+from cli_engineer.models.schemas import strict_schema
+from cli_engineer.stages.kit import StageKit
+from cli_engineer.stages.reviewer.parsing import UNREADABLE, check_review, review_from
+from cli_engineer.stages.reviewer.parts import Part, review_in_parts
 
+_LONGEST_SUMMARY = 120  # characters
+_LONGEST_REPLY = 120  # tokens
+_UNFINISHED_CLAUSE = re.compile(r"[.,;] [^,;]*[^.,;]$")
 _BARE_NO = Issue(
     severity=Severity.INFO,
     category="review",
     description="The small model said no but named no fault, so the checks decide.",
 )
-_LONGEST_SUMMARY = 120
-_SCHEMA = record(summary={"type": "string", "maxLength": _LONGEST_SUMMARY}, ready_to_deploy={"type": "boolean"})
 
 
-class SmallReviewer(Reviewer):
-    def _verdict(self, reply: Reply, evidence: Evidence) -> ReviewResult:
-        """Its bare "no" is noise that nothing can be done about, so it does not outweigh checks that hold."""
-        if (review := parse_review(reply.text)) is None:
-            return super()._verdict(reply, evidence)
-        if len(review.summary) >= _LONGEST_SUMMARY:  # the schema cut it off, so the unfinished clause goes
-            review = review.but(summary=re.sub(r"[.,;] [^,;]*[^.,;]$", ".", review.summary.strip(), count=1))
-        checks_hold = evidence.verified or any(result.outcome is Outcome.UNCONFIRMED for result in evidence.checks)
-        if checks_hold and not review.ready_to_deploy and not review.issues:
+class _ShortReview(Record):
+    """The fields of a review that a small model is asked for."""
+
+    summary: str = Field(max_length=_LONGEST_SUMMARY)
+    ready_to_deploy: bool
+
+
+class SmallReviewer:
+    """Asks for a verdict, but does not let a "no" without a reason outweigh checks that hold."""
+
+    def __init__(self, kit: StageKit) -> None:
+        self._kit = kit
+
+    def review(self, context: IterationContext, attempt: Attempt) -> ReviewResult:
+        return review_in_parts(self._kit, context.span, partial(self._review_part, context, attempt))
+
+    def _review_part(self, context: IterationContext, attempt: Attempt, span: Span, part: Part) -> ReviewResult:
+        conversation = Conversation(
+            role=Role.REVIEWER,
+            subject=context.task.description,
+            opening=partial(self._prompt, attempt, part),
+            handle_reply=check_review,
+            options=Options(schema=strict_schema(_ShortReview, with_limits=True), max_output=_LONGEST_REPLY),
+        )
+        review = review_from(self._kit.agent.run(span, conversation))
+        if review is None:
+            return UNREADABLE
+        if len(review.summary) >= _LONGEST_SUMMARY:  # the schema cut it off
+            review = review.but(summary=_UNFINISHED_CLAUSE.sub(".", review.summary.strip(), count=1))
+        is_bare_no = not review.ready_to_deploy and not review.issues
+        if is_bare_no and _checks_hold(attempt.evidence):
             return review.but(ready_to_deploy=True, issues=(_BARE_NO,))
         return review
 
-    def _script(
-        self, context: IterationContext, steps: Sequence[StepResult], evidence: Evidence, title: str, changes: str
-    ) -> Script:
-        def opening(room: int) -> ConversationOpened:
-            material = {
-                title: clip(changes if self._artifacts.changes else "\n".join(step.text for step in steps), room),
-                "Checks": "\n".join(f"{result.check}: {result.outcome.words}" for result in evidence.checks),
-            }
-            system, closing = prompts.render("small/system"), prompts.render("small/review")
-            return self._briefing.compose(context, room, system=system, material=material, closing=closing, terse=True)
+    def _prompt(self, attempt: Attempt, part: Part, budget: int) -> ConversationOpened:
+        builder = self._kit.prompt_builder
+        work = part.text if attempt.files else "\n".join(result.text for result in attempt.steps)
+        sections = {
+            **builder.brief_background(budget),
+            part.title: clip(work, budget),
+            "Checks": "\n".join(f"{result.check}: {result.outcome.words}" for result in attempt.evidence.checks),
+        }
+        system = prompts.render("small/system")
+        return builder.assemble(budget, system=system, sections=sections, closing=prompts.render("small/review"))
 
-        return Script(Role.REVIEWER, context.task.description, opening, react, options=Options(_SCHEMA, max_output=120))
+
+def _checks_hold(evidence: Evidence) -> bool:
+    return evidence.verified or any(result.outcome is Outcome.UNCONFIRMED for result in evidence.checks)

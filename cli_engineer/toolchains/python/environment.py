@@ -26,9 +26,7 @@ _PYTEST_SECTIONS = {
     "tox.ini": "[pytest]",
     "setup.cfg": "[tool:pytest]",
 }
-_PRINT_SELF_IF_PYTEST = (
-    "import importlib.util, sys; importlib.util.find_spec('pytest') and print(sys.executable)"
-)
+_PRINT_SELF_IF_PYTEST = "import importlib.util, sys; importlib.util.find_spec('pytest') and print(sys.executable)"
 _PRINT_PTH_FILE = "import site; [print(f'import site; site.addsitedir({p!r})') for p in site.getsitepackages()]"
 
 

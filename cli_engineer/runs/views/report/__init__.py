@@ -1,5 +1,4 @@
-"""report.html: one self-contained page about a run, with no script and no request to the network."""
+"""report.html: one self-contained page about a run, with no script and no request to the network.
 
-from cli_engineer.runs.views.report.page import write
-
-__all__ = ["write"]
+The modules here work out what the page shows, and `page.html` lays it out.
+"""

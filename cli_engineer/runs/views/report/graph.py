@@ -1,50 +1,81 @@
-"""A plan as a picture: each step stands to the right of those it depends on."""
+"""Lays a plan out as a picture, in which each step stands to the right of those that it depends on."""
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
-from cli_engineer.core.records.plan import Plan
+from cli_engineer.core.records.plan import Plan, Step
 from cli_engineer.core.text import one_line
-from cli_engineer.runs.views.report.markup import Html, tag
 
-_WIDTH, _HEIGHT, _ACROSS, _DOWN = 250, 58, 300, 72
+# In pixels.
+_BOX_WIDTH = 250
+_BOX_HEIGHT = 58
+_COLUMN_GAP = 50
+_ROW_GAP = 14
+_MARGIN = 2
 
 
-def plan_graph(plan: Plan, states: Mapping[str, str]) -> Html:
-    needs, columns = {step.id: step.depends_on for step in plan.steps}, dict[str, int]()
-    for name in TopologicalSorter(needs).static_order():
-        columns[name] = max((columns[needed] + 1 for needed in needs[name]), default=0)
-    filled, places = Counter[int](), {}
-    for name in needs:
-        places[name] = (2 + columns[name] * _ACROSS, 2 + filled[columns[name]] * _DOWN)
-        filled[columns[name]] += 1
+@dataclass(frozen=True)
+class Box:
+    """One step, with the position of its top left corner."""
 
-    edges, boxes = [], []
+    step: Step
+    state: str
+    x: int
+    y: int
+    width: int = _BOX_WIDTH
+    height: int = _BOX_HEIGHT
+
+    @property
+    def heading(self) -> str:
+        return one_line(f"{self.step.id} · {self.step.category.replace('_', ' ')} · {self.state}", 38)
+
+    @property
+    def caption(self) -> str:
+        return one_line(self.step.description, 34)
+
+
+@dataclass(frozen=True)
+class PlanGraph:
+    """The boxes, and the SVG paths of the lines between them."""
+
+    boxes: list[Box]
+    edges: list[str]
+    width: int
+    height: int
+
+
+def plan_graph(plan: Plan, states: Mapping[str, str]) -> PlanGraph:
+    """`states` says how each step ended, by its id."""
+    columns = _columns(plan)
+    rows_filled = Counter[int]()
+    boxes = {}
     for step in plan.steps:
-        x, y = places[step.id]
-        for left, top in (places[needed] for needed in step.depends_on):
-            start, middle = f"{left + _WIDTH},{top + _HEIGHT // 2}", x - (_ACROSS - _WIDTH) // 2
-            edges.append(
-                tag(
-                    "path",
-                    d=f"M{start} C{middle},{top + _HEIGHT // 2} {middle},{y + _HEIGHT // 2} {x},{y + _HEIGHT // 2}",
-                )
-            )
-        state = states.get(step.id, "planned")
-        boxes.append(
-            tag(
-                f"g.{state}",
-                tag("title", f"{step.description}\nWhy: {step.why}\nFiles: {', '.join(step.files)}"),
-                tag("rect", x=x, y=y, width=_WIDTH, height=_HEIGHT, rx=8),
-                tag(
-                    "text.dim",
-                    one_line(f"{step.id} · {step.category.replace('_', ' ')} · {state}", 38),
-                    x=x + 12,
-                    y=y + 22,
-                ),
-                tag("text", one_line(step.description, 34), x=x + 12, y=y + 43),
-            )
-        )
-    width, height = len(filled) * _ACROSS - 46, max(filled.values()) * _DOWN - 10
-    return tag("div.graph", tag("svg", edges, boxes, viewBox=f"0 0 {width} {height}", width=width, role="img"))
+        column = columns[step.id]
+        x = _MARGIN + column * (_BOX_WIDTH + _COLUMN_GAP)
+        y = _MARGIN + rows_filled[column] * (_BOX_HEIGHT + _ROW_GAP)
+        boxes[step.id] = Box(step, states.get(step.id, "planned"), x, y)
+        rows_filled[column] += 1
+    return PlanGraph(
+        boxes=list(boxes.values()),
+        edges=[_edge(boxes[needed], boxes[step.id]) for step in plan.steps for needed in step.depends_on],
+        width=max(box.x for box in boxes.values()) + _BOX_WIDTH + _MARGIN,
+        height=max(box.y for box in boxes.values()) + _BOX_HEIGHT + _MARGIN,
+    )
+
+
+def _columns(plan: Plan) -> dict[str, int]:
+    dependencies = {step.id: step.depends_on for step in plan.steps}
+    columns: dict[str, int] = {}
+    for step_id in TopologicalSorter(dependencies).static_order():
+        columns[step_id] = max((columns[needed] + 1 for needed in dependencies[step_id]), default=0)
+    return columns
+
+
+def _edge(source: Box, target: Box) -> str:
+    """A curve from the right side of one box to the left side of the other."""
+    start_y = source.y + _BOX_HEIGHT // 2
+    end_y = target.y + _BOX_HEIGHT // 2
+    bend_x = target.x - _COLUMN_GAP // 2
+    return f"M{source.x + _BOX_WIDTH},{start_y} C{bend_x},{start_y} {bend_x},{end_y} {target.x},{end_y}"

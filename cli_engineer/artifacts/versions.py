@@ -1,0 +1,79 @@
+"""Keeps every version of the files that a run touches, and can put any of them on disk."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from cli_engineer.core.records.files import Version
+from cli_engineer.core.storage import ObjectStore, replacing, write_atomically, writing
+from cli_engineer.toolchains.registry import toolchains
+from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.textfile import TextFile
+
+# The umask can be read only by setting it, which is safe only before any thread has started.
+_UMASK = os.umask(0o022)
+os.umask(_UMASK)
+
+
+class VersionStore:
+    """The contents behind Version records, in a run's `objects` folder."""
+
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self.objects = ObjectStore(folder)
+        self._workspace = workspace
+
+    def keep(self, path: str) -> Version | None:
+        """Store the workspace's file as it is now. None if there is no such file."""
+        snapshot = self._workspace.snapshot(path)
+        if snapshot is None:
+            return None
+        version, data = snapshot
+        self.objects.put(data)
+        return version
+
+    def add(self, data: bytes, replacing: Version | None = None) -> Version:
+        """Store new content. It has the mode of the version that it replaces, and a new script can be run."""
+        if replacing:
+            mode = replacing.mode
+        elif data.startswith(b"#!/"):
+            mode = 0o777 & ~_UMASK
+        else:
+            mode = 0o666 & ~_UMASK
+        return Version(sha256=self.objects.put(data), size=len(data), mode=mode)
+
+    def content(self, version: Version | None) -> bytes:
+        """A file that is not there is empty."""
+        return self.objects.get(version.sha256) if version else b""
+
+    def text(self, version: Version | None) -> str | None:
+        """The content with secrets masked, or None if it is binary."""
+        file = TextFile.decode(self.content(version))
+        return self._workspace.secrets.mask(file.text) if file else None
+
+    def check_out(self, root: Path, path: str, version: Version | None) -> None:
+        """Make the file under `root` this version. Folders that a deletion leaves empty are removed."""
+        file = root / path
+        with writing(file):
+            if version is None:
+                file.unlink(missing_ok=True)
+            elif version.is_link:
+                with replacing(file) as scratch:
+                    scratch.symlink_to(os.fsdecode(self.content(version)))
+            else:
+                write_atomically(file, self.content(version), version.mode)
+        _remove_stale_caches(file)
+        if version is None:
+            _remove_empty_folders(root, path)
+
+
+def _remove_stale_caches(file: Path) -> None:
+    with suppress(OSError):
+        for toolchain in toolchains():
+            for stale in toolchain.generated.stale_after_write(file):
+                stale.unlink()
+
+
+def _remove_empty_folders(root: Path, path: str) -> None:
+    with suppress(OSError):  # the first folder that is not empty ends it
+        for folder in Path(path).parents[:-1]:
+            (root / folder).rmdir()

@@ -1,0 +1,81 @@
+"""`show` and `report`, which describe one run."""
+
+from dataclasses import dataclass
+
+from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.plan import Plan
+from cli_engineer.core.records.review import ReviewResult
+from cli_engineer.events import PlanCreated, ReviewCompleted
+from cli_engineer.frontends.cli import terminal
+from cli_engineer.frontends.cli.formatting import plan_text
+from cli_engineer.frontends.cli.options import CommonOptions
+from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.undo import artifacts_of
+from cli_engineer.runs.views.overview import Overview
+
+
+@dataclass(frozen=True)
+class _Details:
+    """All that `show` prints."""
+
+    overview: Overview
+    plan: Plan | None
+    review: ReviewResult | None
+    matches: dict[str, bool]
+    """By path, whether each of the run's files is still as the run left it."""
+
+
+def show_run(folder: RunFolder, as_json: bool) -> None:
+    artifacts = artifacts_of(folder)
+    plans = folder.events_of(PlanCreated)
+    reviews = folder.events_of(ReviewCompleted)
+    details = _Details(
+        overview=Overview.of(folder),
+        plan=plans[-1].plan if plans else None,
+        review=reviews[-1].review if reviews else None,
+        matches={path: artifacts.workspace.holds(path, version) for path, version in artifacts.log.state.items()},
+    )
+    if as_json:
+        terminal.say_json(_as_json(details))
+    else:
+        terminal.say(_as_text(details, folder))
+
+
+def report_on(folder: RunFolder, options: CommonOptions) -> None:
+    from cli_engineer.runs.views.report.page import write_report
+
+    secrets = options.configuration().credentials.secrets(folder.workspace)
+    path = write_report(folder, folder.events(), artifacts_of(folder, secrets).store)
+    if options.json:
+        terminal.say_json({"report": path})
+    else:
+        terminal.say(str(path))
+
+
+def _as_json(details: _Details) -> Json:
+    overview = details.overview
+    fields = overview.result.model_dump(mode="json") if overview.result else {}
+    fields |= overview.model_dump(mode="json", exclude={"result"})
+    fields["plan"] = details.plan.model_dump(mode="json") if details.plan else None
+    fields["review"] = details.review.model_dump(mode="json") if details.review else None
+    fields["matches"] = details.matches
+    return fields
+
+
+def _as_text(details: _Details, folder: RunFolder) -> str:
+    overview = details.overview
+    result = overview.result
+    review = details.review
+    sections = {folder.name: f"{overview.request}\n{overview.verdict}; {overview.usage}"}
+    if details.plan:
+        sections["Plan"] = plan_text(details.plan)
+    if result and result.checks:
+        sections["Checks"] = "\n".join(f"{ran.check}: {ran.outcome.words}" for ran in result.checks)
+    if review:
+        sections["Review"] = "\n".join([f"{review.quality}: {review.summary}", *map(str, review.issues)])
+    if result and (result.issues or result.notes):
+        sections["Summary"] = result.summary
+    if details.matches:
+        rows = [[path, "as written" if matches else "changed since"] for path, matches in details.matches.items()]
+        sections[f"Files in {folder.workspace}"] = terminal.table(rows)
+    return "\n\n".join(f"{title}\n{text}".replace("\n", "\n  ") for title, text in sections.items())

@@ -1,0 +1,56 @@
+"""The `cli-engineer` program: prepares the process, finds the command, and turns errors into exit codes."""
+
+import difflib
+import gc
+import io
+import re
+import signal
+import sys
+
+from cli_engineer.errors import EngineerError, Stopped, UsageError
+from cli_engineer.frontends.cli import terminal
+from cli_engineer.frontends.cli.app import app, command_names
+from cli_engineer.frontends.cli.terminal import ExitCode
+
+_TOP_LEVEL_FLAGS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
+_ONE_WORD = re.compile(r"[A-Za-z][A-Za-z-]*")
+
+
+def main() -> None:
+    gc.set_threshold(50_000)  # most objects are made by imports and never freed, so looking for garbage is wasted
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(with_command(sys.argv[1:]), prog_name="cli-engineer")
+    except EngineerError as error:
+        terminal.tell(str(error))
+        sys.exit(_exit_code_for(error))
+    except OSError as error:
+        terminal.tell(f"{error}. Check that the path exists and is yours.")
+        sys.exit(ExitCode.USAGE)
+    finally:
+        gc.freeze()  # spares the interpreter a last collection on the way out
+
+
+def with_command(words: list[str]) -> list[str]:
+    """The arguments with a command first. A request alone means `run`, but a mistyped command never goes to a model."""
+    commands = command_names()
+    if not words or words[0] in commands or words[0] in _TOP_LEVEL_FLAGS:
+        return words
+    if words[0].startswith("-") and words[-1] in commands:
+        return [words[-1], *words[:-1]]
+    if _ONE_WORD.fullmatch(words[0]):
+        similar = difflib.get_close_matches(words[0].lower(), commands, n=1, cutoff=0.7)
+        hint = f"Did you mean `{similar[0]}`?" if similar else "Put a request in quotes, or see --help."
+        raise UsageError(f"There is no command `{words[0]}`. {hint}")
+    return ["run", *words]
+
+
+def _exit_code_for(error: EngineerError) -> ExitCode:
+    if isinstance(error, UsageError):
+        return ExitCode.USAGE
+    if isinstance(error, Stopped):
+        return ExitCode.NOT_READY
+    return ExitCode.FAILED

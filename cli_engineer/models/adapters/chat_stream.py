@@ -1,0 +1,139 @@
+"""Reads a Chat Completions stream, with the variations that compatible servers have."""
+
+import json
+import uuid
+from dataclasses import dataclass, field
+
+from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.messages import Reply, ToolCall
+from cli_engineer.core.records.usage import Usage
+from cli_engineer.models.adapters.protocol import Answer, Listener
+from cli_engineer.models.faults import Cause, Fault, unfinished_stream
+
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+_TEXT_FIELD_OF_DETAIL = {"reasoning.text": "text", "reasoning.summary": "summary"}
+
+
+@dataclass
+class _PartialCall:
+    """A tool call whose pieces are still arriving."""
+
+    id: str
+    index: int | None
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    signature: Json | None = None
+
+
+class StreamedReply:
+    """Gathers a stream's chunks into a reply."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._calls: list[_PartialCall] = []
+        self._echo: Json = {}
+        self._finish_reason: str | None = None
+        self._usage: Usage | None = None
+
+    def add(self, chunk: Json) -> None:
+        if chunk.get("usage"):
+            self._usage = _usage(chunk["usage"])
+        if not chunk.get("choices"):
+            return
+        choice = chunk["choices"][0]
+        self._finish_reason = choice.get("finish_reason") or self._finish_reason
+        delta = choice.get("delta") or choice.get("message") or {}  # a server that does not stream sends a message
+        self._add_text(delta)
+        self._add_reasoning(delta)
+        for piece in delta.get("tool_calls") or []:
+            self._add_call_piece(piece)
+
+    def finish(self, origin: str, start: str) -> Answer:
+        """`start` is the text that the reply was started with. Some servers repeat it, and some do not."""
+        if self._finish_reason in (None, "error", "insufficient_system_resource"):
+            raise unfinished_stream()
+        if self._finish_reason == "content_filter":
+            raise Fault(Cause.REJECTED, "the provider's content filter stopped the reply")
+        if signatures := {call.id: call.signature for call in self._calls if call.signature}:
+            self._echo["extra_content"] = signatures
+        calls = [ToolCall(id=call.id, name=call.name, arguments="".join(call.arguments)) for call in self._calls]
+        reply = Reply(
+            text=start + "".join(self._text).removeprefix(start),
+            reasoning="".join(self._reasoning),
+            calls=tuple(calls),
+            cut_short=self._finish_reason == "length",
+            origin=origin,
+            echo=self._echo,
+        )
+        return Answer(reply, self._usage)
+
+    def _add_text(self, delta: Json) -> None:
+        content = delta.get("content") or delta.get("refusal")
+        if not content:
+            return
+        text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+        self._text.append(text)
+        self._listener.text(text)
+
+    def _add_reasoning(self, delta: Json) -> None:
+        for name in _REASONING_FIELDS:
+            if delta.get(name):
+                self._echo["reasoning_field"] = name
+                self._reasoning.append(delta[name])
+                self._listener.reasoning(delta[name])
+                break
+        for piece in delta.get("reasoning_details") or []:
+            _add_detail(self._echo.setdefault("reasoning_details", []), piece)
+
+    def _add_call_piece(self, piece: Json) -> None:
+        call = self._call_continued_by(piece)
+        if call is None:
+            call = _PartialCall(id=piece.get("id") or f"call_{uuid.uuid4().hex[:12]}", index=piece.get("index"))
+            self._calls.append(call)
+        function = piece.get("function") or {}
+        arguments = function.get("arguments") or ""
+        call.name = call.name or function.get("name") or ""
+        call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
+        call.signature = piece.get("extra_content") or call.signature
+
+    def _call_continued_by(self, piece: Json) -> _PartialCall | None:
+        """The latest call that the piece's id and index fit. Gemini may leave out the index, or never change it."""
+        call_id = piece.get("id")
+        index = piece.get("index")
+        names_a_function = (piece.get("function") or {}).get("name")
+        if names_a_function and not call_id and index is None:
+            return None
+        for call in reversed(self._calls):
+            if call_id in (None, "", call.id) and index in (None, call.index):
+                return call
+        return None
+
+
+def _add_detail(details: list[Json], piece: Json) -> None:
+    """OpenRouter streams a thought in pieces, but its signature holds only for the whole."""
+    text_field = _TEXT_FIELD_OF_DETAIL.get(piece.get("type", ""))
+    last = details[-1] if details else {}
+    is_same_thought = all(last.get(key) == piece.get(key) for key in ("type", "index")) and not last.get("signature")
+    if text_field is None or not is_same_thought:
+        details.append(dict(piece))
+        return
+    text = (last.get(text_field) or "") + (piece.get(text_field) or "")
+    last.update({name: value for name, value in piece.items() if value})
+    last[text_field] = text
+
+
+def _usage(reported: Json) -> Usage:
+    details = reported.get("prompt_tokens_details") or {}
+    prompt = reported.get("prompt_tokens") or 0
+    completion = reported.get("completion_tokens") or 0
+    total = reported.get("total_tokens") or 0
+    cost = reported.get("cost")
+    return Usage(
+        input_tokens=prompt,
+        cached_tokens=details.get("cached_tokens") or reported.get("prompt_cache_hit_tokens") or 0,
+        cache_write_tokens=details.get("cache_write_tokens") or 0,
+        output_tokens=max(completion, total - prompt),  # Gemini counts thinking only in the total
+        cost=cost if isinstance(cost, int | float) else None,
+    )

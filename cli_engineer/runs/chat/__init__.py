@@ -1,0 +1,1 @@
+"""A conversation that remembers, and that starts runs."""

@@ -1,0 +1,42 @@
+"""Reads journals that release 0.1.0 wrote. Nowhere else is meaning taken from the path of a span.
+
+That release had no `origin`, `phase` or `iteration` on some events, and left those to be read from the span.
+"""
+
+from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.checks import Phase
+from cli_engineer.core.records.files import Origin
+
+_PHASES_BY_SPAN_NAME = {phase.span_name: phase for phase in Phase}
+
+
+def fill_in_later_fields(event: Json) -> None:
+    """Add to a stored event the fields that it is too old to have."""
+    match event["type"]:
+        case "artifact_created" | "artifact_updated" | "artifact_deleted" if "origin" not in event:
+            event["origin"] = _origin(event["span"], event["step"])
+        case "check_started" | "check_completed" if "phase" not in event:
+            event["phase"] = _phase(event["span"])
+        case "plan_created" if "iteration" not in event:
+            event["iteration"] = _iteration(event["span"])
+
+
+def _origin(span: str, step: str) -> Origin:
+    if span.startswith("undo"):
+        return Origin.UNDO
+    if "/step:" in span:
+        return Origin.STEP
+    if step == "checks":
+        return Origin.CHECK
+    return Origin.RESTORE
+
+
+def _phase(span: str) -> Phase:
+    """From a span such as `run/iteration:1/evidence/without-the-code:2`."""
+    last_part = span.rpartition("/")[2]
+    return _PHASES_BY_SPAN_NAME[last_part.partition(":")[0]]
+
+
+def _iteration(span: str) -> int:
+    """From a span such as `run/iteration:2/plan`."""
+    return int(span.partition("/iteration:")[2].partition("/")[0])

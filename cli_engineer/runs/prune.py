@@ -1,0 +1,32 @@
+"""Deletes old runs."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cli_engineer.errors import Busy
+from cli_engineer.runs.folder import RunFolder
+
+
+@dataclass
+class Pruning:
+    """The names of the old runs, by what became of them. One that another process is driving is in neither list."""
+
+    pruned: list[str] = field(default_factory=list)
+    spared: list[str] = field(default_factory=list)
+
+
+def prune(artifacts: Path, keep: int, projects: bool, dry_run: bool) -> Pruning:
+    """A run's folder may hold the only copy of a project, so such a run goes only if `projects` says so."""
+    folders = RunFolder.all(artifacts)
+    outcome = Pruning()
+    for folder in folders[: max(len(folders) - keep, 0)]:
+        if any(folder.new_project.glob("*")) and not projects:
+            outcome.spared.append(folder.name)
+            continue
+        with suppress(Busy), folder.lock():
+            if not dry_run:
+                shutil.rmtree(folder.path)
+            outcome.pruned.append(folder.name)
+    return outcome

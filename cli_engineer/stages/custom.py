@@ -1,0 +1,54 @@
+"""Stages that a caller of the library supplies in place of ours."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cli_engineer.artifacts.changelog import Author
+from cli_engineer.artifacts.watcher import Watcher
+from cli_engineer.core.iteration import IterationContext
+from cli_engineer.core.records.plan import Plan, StepResult, StepState
+from cli_engineer.events import StepCompleted, StepStarted
+from cli_engineer.loop import Executor, Planner, Reviewer
+
+
+@dataclass(frozen=True)
+class CustomStages:
+    """The caller's stages. None leaves that stage to us."""
+
+    planner: Planner | None = None
+    executor: Executor | None = None
+    reviewer: Reviewer | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for name, stage in vars(self).items() if stage is not None)
+
+
+class TrackedExecutor:
+    """Wraps a caller's executor, which writes files as it likes, so that its work is journalled and can be undone."""
+
+    def __init__(self, executor: Executor, watcher: Watcher) -> None:
+        self._executor = executor
+        self._watcher = watcher
+
+    def execute(self, context: IterationContext, plan: Plan) -> Sequence[StepResult]:
+        step_spans = {step: context.span.child("step", step.id) for step in plan.steps}
+        recorded = [event.result for span in step_spans.values() if (event := span.recorded(StepCompleted))]
+        if len(recorded) == len(plan.steps):
+            return recorded
+
+        for step, span in step_spans.items():
+            span.emit_once(StepStarted(step=step))
+        given = {result.step.id: result for result in self._execute_watched(context, plan)}
+        results = []
+        for step, span in step_spans.items():
+            forgotten = StepResult(step=step, state=StepState.FAILED, text="The executor gave no result for it.")
+            results.append(span.emit(StepCompleted(result=given.get(step.id, forgotten))).result)
+        return results
+
+    def _execute_watched(self, context: IterationContext, plan: Plan) -> list[StepResult]:
+        span = context.span.child("executor")
+        author = Author("executor", context.number)
+        self._watcher.catch_up(span, author)
+        with self._watcher.watching(span, author):
+            return list(self._executor.execute(context.at(span), plan))

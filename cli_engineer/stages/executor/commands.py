@@ -1,0 +1,34 @@
+"""The `run_command` tool."""
+
+from cli_engineer.agent.tools.calls import INTERRUPTED
+from cli_engineer.agent.tools.tool import CallContext, Tool, tool
+from cli_engineer.artifacts.watcher import Watcher
+from cli_engineer.stages.executor.assignment import Assignment
+from cli_engineer.workspace.shell import Shell
+
+
+class CommandRunner:
+    """Runs the commands of steps, one at a time, and records what each changes as its step's work."""
+
+    def __init__(self, shell: Shell, watcher: Watcher, timeout: float) -> None:
+        self._shell = shell
+        self._watcher = watcher
+        self._timeout = timeout
+
+    def tool_for(self, assignment: Assignment) -> Tool:
+        def run_command(context: CallContext, command: str) -> str:
+            """Run a shell command in the project's root, sandboxed: no stdin, a time limit, network only for an
+            install that the user approves. Background processes end with it."""
+            return self._run(assignment, context, command)
+
+        # A command that a crash cut off is not run again, but the tool is, to record what the command had changed.
+        return tool(run_command, safe_to_repeat=True)
+
+    def _run(self, assignment: Assignment, context: CallContext, command: str) -> str:
+        with assignment.locks.command(assignment.step):
+            if self._watcher.catch_up(context.span, assignment.author):
+                return INTERRUPTED
+            with self._watcher.watching(context.span, assignment.author):
+                finished = self._shell.run(context.span, command, self._timeout)
+        ending = f"stopped after {self._timeout:g} s" if finished.code is None else f"exit code {finished.code}"
+        return f"{finished.output.rstrip()}\n[{ending}]".lstrip()

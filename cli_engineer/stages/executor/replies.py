@@ -1,0 +1,82 @@
+"""Acts on each reply in a step's conversation, and decides at the end whether the step is done."""
+
+import re
+from collections.abc import Callable
+
+from cli_engineer.agent.conversation import Feedback, GaveUp
+from cli_engineer.artifacts.blocks import ParsedReply
+from cli_engineer.core.bus import Span
+from cli_engineer.core.records.messages import Reply
+from cli_engineer.core.records.plan import Category, StepResult, StepState
+from cli_engineer.core.text import fingerprint
+from cli_engineer.events import BlocksChecked, FeedbackGiven
+from cli_engineer.stages.executor.assignment import Assignment
+from cli_engineer.stages.executor.writer import StepWriter
+
+# "No further changes are needed" does not count: models say that after a write that was refused.
+_SAYS_NO_CHANGE_IS_NEEDED = re.compile(
+    r"\bno (?!further|other|more|additional)(\w+ )?changes? (is |are |was |were )?(needed|necessary|required)",
+    re.IGNORECASE,
+)
+_NOTHING_WRITTEN = "Nothing was written. Send the files in <artifact> blocks, or say NO CHANGE NEEDED and why."
+_CUT_SHORT = "Your reply hit the output limit. Go on from the first unfinished block, in smaller pieces."
+
+
+class ReplyHandler:
+    """Lands a reply's blocks, and sends the reply back if one was refused or if it should have had one."""
+
+    def __init__(
+        self, assignment: Assignment, writer: StepWriter, parse: Callable[[Reply], ParsedReply], should_write: bool
+    ) -> None:
+        """`parse` finds the blocks in a reply. `should_write` is false for a step whose result is its words."""
+        self._assignment = assignment
+        self._writer = writer
+        self._parse = parse
+        self._should_write = should_write
+        self._closing_words = ""
+        self._has_used_tools = False
+
+    def handle(self, turn: Span, reply: Reply) -> Feedback:
+        parsed = self._parse(reply)
+        if parsed.prose:
+            self._closing_words = parsed.prose
+        if reply.calls:
+            self._has_used_tools = True
+
+        landed_before = dict(self._writer.landed)
+        problems = []
+        if parsed.blocks or turn.recorded(BlocksChecked):
+            problems = self._writer.land(turn, parsed.blocks)
+        means_to_finish = not problems and not reply.calls
+        if reply.cut_short:
+            problems.append(_CUT_SHORT)
+        elif means_to_finish and not _SAYS_NO_CHANGE_IS_NEEDED.search(parsed.prose) and self._owes_files(turn):
+            problems.append(_NOTHING_WRITTEN)
+
+        has_progressed = self._writer.landed != landed_before
+        return Feedback("\n".join(problems), fingerprint(self._writer.landed) if has_progressed else "")
+
+    def result(self, outcome: Reply | GaveUp) -> StepResult:
+        if isinstance(outcome, GaveUp):
+            return self._writer.failure(outcome.reason)
+        state = StepState.FAILED if self._left_a_planned_file_unwritten() else StepState.DONE
+        return self._writer.result(state, self._closing_words)
+
+    def _owes_files(self, turn: Span) -> bool:
+        step = self._assignment.step
+        if turn.recorded(FeedbackGiven):  # it did at the time, whatever later turns went on to write
+            return True
+        if self._writer.files:
+            return False
+        if step.category in (Category.TESTING, Category.FILE_OPERATION) and self._has_used_tools:
+            return False  # running tests or installing packages changes no file
+        if step.category in (Category.TESTING, Category.DOCUMENTATION) and not step.files:
+            return False
+        return self._should_write
+
+    def _left_a_planned_file_unwritten(self) -> bool:
+        if self._assignment.context.task.write_limit:  # the plan may name files that the task forbids
+            return False
+        if _SAYS_NO_CHANGE_IS_NEEDED.search(self._closing_words):
+            return False
+        return any(path in self._writer.refused for path in self._assignment.step.files)

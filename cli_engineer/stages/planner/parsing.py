@@ -1,0 +1,51 @@
+"""Reads a plan from a model's reply, however it is wrapped or spelled."""
+
+from pydantic import ValidationError
+
+from cli_engineer.core.records.base import Json, explain
+from cli_engineer.core.records.plan import Plan, Step
+from cli_engineer.errors import Refusal
+from cli_engineer.models.structured import json_values
+
+_FIELD_SYNONYMS = {
+    "type": "category",
+    "task": "description",
+    "title": "description",
+    "reason": "why",
+    "rationale": "why",
+    "file": "files",
+    "dependencies": "depends_on",
+    "dependsOn": "depends_on",
+    "after": "depends_on",
+}
+
+
+def parse_plan(reply: str) -> Plan:
+    """The last plan in the reply. Raises Refusal with what is wrong."""
+    candidates = [plan for plan in map(_as_plan, json_values(reply)) if plan]
+    if not candidates:
+        raise Refusal('no JSON object with a list of "steps" was found')
+    try:
+        return Plan.model_validate(candidates[-1])
+    except ValidationError as error:
+        raise Refusal(explain(error)) from None
+
+
+def _as_plan(value: object) -> Json | None:
+    """A plan may come as it should, as a bare list of steps, or nested under `plan`."""
+    match value:
+        case {"steps": list(steps), **others}:
+            tidied = [_as_step(step, number) for number, step in enumerate(steps, 1)]
+            return {"steps": tidied, "checks": others.get("checks")}
+        case {"plan": nested}:
+            return _as_plan(nested)
+        case list(steps) if steps and all(isinstance(step, dict) for step in steps):
+            return _as_plan({"steps": steps})
+    return None
+
+
+def _as_step(step: object, number: int) -> Json:
+    given = step if isinstance(step, dict) else {"description": step}
+    renamed = {_FIELD_SYNONYMS[name]: value for name, value in given.items() if name in _FIELD_SYNONYMS}
+    fields = {"id": number, **renamed, **given}
+    return {name: value for name, value in fields.items() if name in Step.model_fields and value is not None}

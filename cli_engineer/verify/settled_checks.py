@@ -1,0 +1,105 @@
+"""Runs a check that was settled at the start, the user's or the project's own, and compares it with its baseline."""
+
+from dataclasses import dataclass
+
+from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.core.iteration import IterationContext
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
+from cli_engineer.core.text import listed
+from cli_engineer.toolchains.registry import toolchains
+from cli_engineer.verify import old_failures
+from cli_engineer.verify.names_of_tests import subject_of
+from cli_engineer.verify.runner import CheckRunner
+from cli_engineer.workspace.file_kinds import is_test
+
+SLOW_SUITE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A check's result as it is to count, and what the user and the reviewer should know about it."""
+
+    result: CheckResult
+    notes: tuple[str, ...] = ()
+
+
+class SettledChecks:
+    """Gives a failure the benefit of the doubt where it is due: it may be flaky, or older than the run."""
+
+    def __init__(self, runner: CheckRunner, artifacts: ArtifactManager) -> None:
+        self._runner = runner
+        self._artifacts = artifacts
+
+    def judge(self, context: IterationContext, number: int, check: Check, before: CheckResult | None) -> Judged:
+        """`number` is the check's place among the iteration's checks, and `before` its baseline if it has one."""
+
+        def run(phase: Phase, check: Check) -> CheckResult:
+            return self._runner.run(context.span, phase, number, check, context.number)
+
+        nearest = self._nearest_tests(before) if before else None
+        if before and nearest:
+            quick = run(Phase.NEAREST, nearest)
+            if _settles_it(quick, before):
+                return Judged(quick)
+
+        now = run(Phase.CHECK, check)
+        if before and nearest and before.outcome is Outcome.TIMED_OUT and now.outcome is Outcome.TIMED_OUT:
+            note = f"The nearest tests pass, but `{check}` does not finish within `check_timeout`."
+            return Judged(now.but(outcome=Outcome.ALREADY_FAILING), (note,))
+
+        notes: tuple[str, ...] = ()
+        if now.outcome is Outcome.FAILED and not _has_failed_so_before(now, before, context):
+            first = now
+            now = run(Phase.RERUN, check)
+            notes = _flakiness(first, now)
+        if before is None or check.source is not Source.PROJECT:
+            return Judged(now, notes)
+        compared = self._against_baseline(context, before, now)
+        return Judged(compared.result, notes + compared.notes)
+
+    def _nearest_tests(self, before: CheckResult) -> Check | None:
+        """For a slow suite of the project's, a check that runs only the tests named after the changed files."""
+        is_slow = before.seconds > SLOW_SUITE_SECONDS or before.outcome is Outcome.TIMED_OUT
+        if not is_slow or before.check.source is not Source.PROJECT:
+            return None
+        subjects = {subject_of(path) for path in self._artifacts.log.state}
+        files = [path for path in self._artifacts.workspace.listing() if is_test(path) and subject_of(path) in subjects]
+        for toolchain in toolchains():
+            if command := toolchain.tests.narrow(before.check.command, files):
+                return before.check.but(command=command)
+        return None
+
+    def _against_baseline(self, context: IterationContext, before: CheckResult, now: CheckResult) -> Judged:
+        task = context.task
+        if now.outcome is Outcome.CANNOT_START and before.outcome is not Outcome.CANNOT_START:
+            return Judged(now.but(outcome=Outcome.FAILED))  # the run has broken it
+        if now.blocks and old_failures.lacks_a_dependency(task, before, now, self._artifacts.workspace.listing()):
+            return Judged(now.but(outcome=Outcome.CANNOT_START))
+        if not old_failures.fails_as_before(before, now):
+            return Judged(now)
+        if old_failures.unfixed_tests(task, before, now, changed=self._artifacts.log.state):
+            return Judged(now)
+        note = f"Failing before the run, and still failing: {listed(now.red, 20)}."
+        return Judged(now.but(outcome=Outcome.ALREADY_FAILING), (note,))
+
+
+def _settles_it(nearest: CheckResult, before: CheckResult) -> bool:
+    """Whether the nearest tests fail in a way that makes it pointless to run the whole suite."""
+    has_new_failures = not set(nearest.red) <= set(before.red)
+    cannot_be_compared = Outcome.TIMED_OUT in (before.outcome, nearest.outcome)
+    return has_new_failures or (nearest.blocks and cannot_be_compared)
+
+
+def _has_failed_so_before(now: CheckResult, before: CheckResult | None, context: IterationContext) -> bool:
+    """Whether all that fails now also failed at the start, or in the previous iteration."""
+    earlier = list(context.previous.evidence.checks) if context.previous else []
+    if before:
+        earlier.append(before)
+    return any(result.check == now.check and result.blocks and set(now.red) <= set(result.red) for result in earlier)
+
+
+def _flakiness(first: CheckResult, second: CheckResult) -> tuple[str, ...]:
+    if second.outcome is not Outcome.PASSED and not set(second.red) < set(first.red):
+        return ()
+    flaky = listed(sorted(set(first.red) - set(second.red))) or f"`{first.check}`"
+    return (f"Flaky: {flaky} failed once and then passed.",)

@@ -1,0 +1,26 @@
+"""Finds the folder that a run is to work in."""
+
+from pathlib import Path
+
+from cli_engineer.errors import UsageError
+from cli_engineer.toolchains.registry import is_project_root
+from cli_engineer.workspace.git import Git, repository_top
+
+
+def project_root(folder: Path) -> Path:
+    """From a tracked subfolder of a repository, the nearest folder above it that is marked as a project."""
+    top = repository_top(folder)
+    if top is None or top == Path.home() or is_project_root(folder):
+        return folder
+    for parent in folder.parents:
+        if parent.is_relative_to(top) and is_project_root(parent):
+            return parent if Git.at(folder) else folder
+    return folder
+
+
+def existing_folder(workspace: Path) -> Path:
+    """The absolute path of a workspace that the user named."""
+    folder = workspace.expanduser().resolve()
+    if not folder.is_dir():
+        raise UsageError(f"The workspace {folder} is not a folder. Create it first, or use --new.")
+    return folder
