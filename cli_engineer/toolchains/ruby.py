@@ -1,0 +1,68 @@
+"""Ruby: minitest, test-unit and RSpec; RubyGems and Bundler."""
+
+import re
+
+from cli_engineer.toolchains.toolchain import Generated, Language, Packages, Project, RunnerOutput, Tests, Toolchain
+
+_SPEC_FILE = re.compile(r"spec/.*_spec\.rb")
+_TEST_FILE = re.compile(r"test/(.*/)?(test_[^/]*|[^/]*_test)\.rb")
+_TEST_TASK = re.compile(r"TestTask|\btask[ (]+(:test\b|test:)")
+_LOAD_EVERY_TEST = """ruby -Ilib -Itest -e 'Dir["./test/**/{test_*,*_test}.rb"].each { |f| require f }' -- -v"""
+
+
+def _test_command(project: Project) -> str | None:
+    """Verbose where that makes the runner name each test."""
+    paths = project.listing()
+    bundler = "bundle exec " if "Gemfile" in paths else ""
+    if any(map(_SPEC_FILE.fullmatch, paths)):
+        return f"{bundler}rspec"
+    if not any(map(_TEST_FILE.fullmatch, paths)):
+        return None
+    if "bin/rails" in paths:
+        return "bin/rails test -v"
+    if _TEST_TASK.search(project.text("Rakefile")):
+        return f"{bundler}rake test TESTOPTS=-v"
+    return bundler + _LOAD_EVERY_TEST
+
+
+TOOLCHAIN = Toolchain(
+    marks=("Gemfile",),
+    languages=(
+        Language(
+            name="ruby",
+            suffixes=(".rb", ".rake", ".gemspec"),
+            grammar="tree_sitter_ruby:language",
+            function_nodes=("method", "singleton_method"),
+            type_nodes=("class", "module"),
+        ),
+    ),
+    tests=Tests(
+        command=_test_command,
+        runners=(r"\brspec\b", r"\b(rake|rails) (test|spec)\b", r"\bruby .*-Itest\b"),
+        files=(r"_spec\.rb$",),
+        settings=(r"Rakefile", r"\.rspec"),
+        selectors=(r"\.(pattern|test_files)\b", r"--(tag|pattern|example)\b"),
+        skips=(r"(?m:^\s*(skip|pending|omit|xit|xdescribe|xcontext)( ['\"]|$))",),
+        declarations=(r"\b(it|test|specify) ['\"]",),
+        frameworks={"minitest": r"Minitest|minitest/", "RSpec": r"\bRSpec\b", "test-unit": r"Test::Unit"},
+    ),
+    output=RunnerOutput(
+        results=(
+            r"^(?P<name>\S[^#\n]*#test_.*?) = [\d.]+ s = (?:(?P<passed>\.)|[FE])$",  # minitest -v
+            r"^ +(?P<name>test[_:].*?):\s+(?:(?P<passed>\.): \([\d.]+\)|[FE])$",  # test-unit -v
+            r"^rspec \S+ # (?P<name>.+)$",  # RSpec names only its failures
+        ),
+        noise=(r".*#test_.* s = \.$", r" +test[_:].*\s\.: \("),
+        no_tests=(r"^0 (runs|tests), 0 assertions", r"^0 examples, 0 failures$"),
+        cannot_start=(r"Bundler::GemNotFound", r"Could not find .* in locally installed gems", r"Run `bundle install`"),
+        missing_package=(r"cannot load such file -- (\w+)",),
+    ),
+    packages=Packages(
+        installs=(r"\bgem\s+(install|update)\b", r"\bbundle\s+(install|add|update)\b", r"\bbundle\s*($|[;&])"),
+        manifests={"bundle": "Gemfile", "rake": "Rakefile"},
+        caches={"BUNDLE_USER_CACHE": "bundler", "GEM_SPEC_CACHE": "gem-specs"},
+        stores={"GEM_HOME": "gems"},
+        credentials=(".gem/credentials", ".local/share/gem/credentials"),
+    ),
+    generated=Generated(caches=(r"vendor/bundle", r"\.rspec_status")),
+)
