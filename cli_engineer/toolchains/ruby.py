@@ -43,7 +43,7 @@ TOOLCHAIN = Toolchain(
         settings=(r"Rakefile", r"\.rspec"),
         selectors=(r"\.(pattern|test_files)\b", r"--(tag|pattern|example)\b"),
         skips=(r"(?m:^\s*(skip|pending|omit|xit|xdescribe|xcontext)( ['\"]|$))",),
-        declarations=(r"\b(it|test|specify) ['\"]",),
+        declarations=(r"(?m:^\s*(it|test|specify) ['\"])",),
         frameworks={"minitest": r"Minitest|minitest/", "RSpec": r"\bRSpec\b", "test-unit": r"Test::Unit"},
     ),
     output=RunnerOutput(

@@ -120,9 +120,14 @@ def _checks_not_run(plan: Plan, results: Sequence[CheckResult]) -> Iterator[str]
         return
     for result in results:
         if result.outcome in (Outcome.CANNOT_START, Outcome.NOT_ALLOWED) and not result.blocks:
-            last_line = result.output.strip().rpartition("\n")[2]
-            yield f"`{result.check}` did not run: {one_line(last_line, 200)}"
+            yield f"`{result.check}` did not run: {one_line(_last_message(result.output), 200)}"
     ran = {result.check.command for result in results}
     for command in plan.checks:
         if command not in ran and not runs_a_suite(command):
             yield f"The plan's `{one_line(command)}` did not run, as other checks were settled. --check can require it."
+
+
+def _last_message(output: str) -> str:
+    """The last line that is not indented, as the lines of a backtrace are."""
+    messages = [line for line in output.strip().splitlines() if line and not line[0].isspace()]
+    return messages[-1] if messages else ""

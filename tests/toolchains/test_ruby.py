@@ -70,6 +70,7 @@ def test_a_gem_that_is_not_installed_does_not_block(user):
     user.script(planner=writing("lib/calc.rb"), executor=FIX)
     out = user.asks("fix add", "--max-iterations", "1")
     assert (out.verdict, out.json["checks"][0]["outcome"]) == ((0, False), "cannot_start")
+    assert "absent_gem" in out.json["summary"]
 
 
 @needs_ruby
