@@ -11,13 +11,16 @@ from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.checks import Evidence
 from cli_engineer.core.records.endings import Ending, Halted, NotReady, OutOfBudget, Planned, Ready, Stalled
-from cli_engineer.core.records.plan import Plan, StepResult
+from cli_engineer.core.records.plan import Plan, StepResult, result_for_each_step
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import counted, fingerprint
 from cli_engineer.errors import BudgetSpent, Stopped
 from cli_engineer.events import EvidenceWeighed, IterationCompleted, IterationStarted, PlanCreated, ReviewCompleted
 from cli_engineer.verify.no_checks import NoChecks
+
+_REPEATS_ALLOWED = 1
+"""After an iteration that ends as an earlier one did, the planner is warned and gets one more try."""
 
 
 class Planner(Protocol):
@@ -88,7 +91,7 @@ class AgenticLoop:
             if attempt.ready:
                 return Ready()
             context = context.after(attempt)
-            if context.repeats > 1:
+            if context.repeats > _REPEATS_ALLOWED:
                 return Stalled("No progress: the same files and failures came back after a change of approach.")
         return NotReady(f"Issues remain after {counted(context.limit, 'iteration')}.")
 
@@ -98,14 +101,15 @@ class AgenticLoop:
         span.emit_once(IterationStarted(number=context.number, limit=context.limit))
         plan = self._plan(span, context)
         self.verifier.before_writing(plan)
-        steps = tuple(self.executor.execute(context.at(span), plan))
+        steps = result_for_each_step(plan, self.executor.execute(context.at(span), plan))
 
-        edits = self._outside_edits()
-        evidence = self._verify(span.child("evidence", edits), context, plan, steps)
+        # With this hash in their spans, an edit by someone else forces new checks and a new review on a resume.
+        outside_edits = self._hash_of_outside_edits()
+        evidence = self._verify(span.child("evidence", outside_edits), context, plan, steps)
         files = self.artifacts.log.state
         attempt = Attempt(number=context.number, plan=plan, steps=steps, evidence=evidence, review=None, files=files)
         if evidence.clear:
-            attempt = attempt.but(review=self._review(span.child("review", edits), context, attempt))
+            attempt = attempt.but(review=self._review(span.child("review", outside_edits), context, attempt))
         return span.emit(IterationCompleted(attempt=attempt)).attempt
 
     def _plan(self, iteration: Span, context: IterationContext) -> Plan:
@@ -132,10 +136,13 @@ class AgenticLoop:
 
         return span.once(ReviewCompleted, ask).review
 
-    def _outside_edits(self) -> str | None:
-        """A hash of what others have made of the run's files. It is part of a verdict's span, so none is reused."""
-        edited = {path: self.artifacts.store.keep(path) for path in self.artifacts.ownership.changed_since()}
-        return fingerprint(edited) if edited else None
+    def _hash_of_outside_edits(self) -> str | None:
+        """None unless someone else has changed one of the run's files since the run wrote it."""
+        edited_paths = self.artifacts.ownership.changed_since()
+        if not edited_paths:
+            return None
+        present_versions = {path: self.artifacts.store.keep(path) for path in edited_paths}
+        return fingerprint(present_versions)
 
 
 def _ending_for(stop: Stopped) -> Ending:

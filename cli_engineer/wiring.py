@@ -66,8 +66,8 @@ class Wiring:
     def _planner(self) -> Planner:
         if self.custom.planner:
             return self.custom.planner
-        if self.task.report:
-            return AuditPlanner(self._kit, self.task.report)
+        if self._audit_report:
+            return AuditPlanner(self._kit, self._audit_report)
         if self._is_small(Role.PLANNER):
             return SmallPlanner(self._kit)
         return ModelPlanner(self._kit, self._reading_tools)
@@ -80,22 +80,25 @@ class Wiring:
         return ParallelExecutor(self._worker(), min(jobs, slots) if slots else jobs)
 
     def _worker(self) -> StepWorker:
-        tools = [] if self._is_small(Role.EXECUTOR) else [*self._reading_tools, *self.extra_tools]
-        if self.task.report:
-            return AuditWorker(self._kit, tools, self.task.report)
+        tools = [*self._reading_tools, *self.extra_tools]
+        if self._is_small(Role.EXECUTOR):
+            tools = []  # it cannot be relied on to call them
+        if self._audit_report:
+            return AuditWorker(self._kit, tools, self._audit_report)
         if self._is_small(Role.EXECUTOR):
             return SmallWorker(self._kit, for_reading_steps=ModelWorker(self._kit, tools))
-        if self.task.write_limit:  # a command could write anything
+        if self.task.write_limit:  # it may write only documentation, and a command could write anything
             return ModelWorker(self._kit, tools)
         return ModelWorker(self._kit, tools, CommandRunner(self.shell, self._watcher, self.settings.command_timeout))
 
     def _verifier(self) -> Verifier:
-        if self.task.report:
+        if self._audit_report:
             return NoChecks()
         timeout = self.settings.check_timeout
         if self.custom.executor or not self._is_small(Role.EXECUTOR):
             return CheckVerifier(self._check_runner(timeout), self.artifacts, self.settings.check)
-        if not self.task.workspace and timeout == Settings().check_timeout:
+        is_the_default = timeout == Settings().check_timeout
+        if self.task.is_new_project and is_the_default:
             timeout = _SMALL_CHECK_TIMEOUT
         runner = self._check_runner(timeout)
         return CheckVerifier(runner, self.artifacts, self.settings.check, probes=[SecondAttempts(self._kit, runner)])
@@ -105,15 +108,20 @@ class Wiring:
             return self.custom.reviewer
         if self._is_small(Role.REVIEWER):
             return SmallReviewer(self._kit)
-        if self.task.workspace:
-            return ModelReviewer(self._kit, self._reading_tools)
-        return ModelReviewer(self._kit, tools=())  # it is shown all of a new project
+        if self.task.is_new_project:  # the reviewer is shown all of it
+            return ModelReviewer(self._kit, tools=())
+        return ModelReviewer(self._kit, self._reading_tools)
 
     def _check_runner(self, timeout: float) -> CheckRunner:
         return CheckRunner(self.shell, self.artifacts, self._watcher, timeout)
 
     def _is_small(self, role: Role) -> bool:
         return self._models.profile(role).small
+
+    @property
+    def _audit_report(self) -> str | None:
+        """The file to write if the task is an audit, as it is for `review` and `security`."""
+        return self.task.report
 
     @cached_property
     def _models(self) -> Models:

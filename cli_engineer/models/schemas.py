@@ -28,7 +28,7 @@ def _strict(schema: Json, definitions: Json, keywords: Sequence[str]) -> Json:
         name = schema["$ref"].rpartition("/")[2]
         return _strict(definitions[name], definitions, keywords)
     if "anyOf" in schema:
-        # Not every server takes null, so a model gives an optional field an empty value.
+        # Not every server takes null, so a model gives an optional field an empty value. No other union is handled.
         [when_given] = [option for option in schema["anyOf"] if option.get("type") != "null"]
         return _strict(when_given, definitions, keywords)
 

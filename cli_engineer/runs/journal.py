@@ -33,7 +33,7 @@ def read(path: Path, only: Sequence[type[BaseEvent]] = ()) -> list[BaseEvent]:
             refuse_newer(path, fields.get("version", FORMAT_VERSION))
             if kind := wanted.get(fields["type"]):
                 fill_in_later_fields(fields)
-                events.append(kind.model_validate(fields))
+                events.append(kind.model_validate(fields, extra="ignore"))  # a later release may add fields
         except (ValueError, KeyError, AttributeError, TypeError) as error:
             reason = explain(error) if isinstance(error, ValidationError) else "not an event"
             raise UsageError(f"{path}, line {number}, is damaged ({reason}). Restore it from a copy.") from None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cli_engineer.artifacts.changelog import Author
 from cli_engineer.artifacts.watcher import Watcher
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.plan import Plan, StepResult, StepState
+from cli_engineer.core.records.plan import Plan, StepResult, result_for_each_step
 from cli_engineer.events import StepCompleted, StepStarted
 from cli_engineer.loop import Executor, Planner, Reviewer
 
@@ -39,16 +39,13 @@ class TrackedExecutor:
 
         for step, span in step_spans.items():
             span.emit_once(StepStarted(step=step))
-        given = {result.step.id: result for result in self._execute_watched(context, plan)}
-        results = []
-        for step, span in step_spans.items():
-            forgotten = StepResult(step=step, state=StepState.FAILED, text="The executor gave no result for it.")
-            results.append(span.emit(StepCompleted(result=given.get(step.id, forgotten))).result)
-        return results
+        results = self._execute_watched(context, plan)
+        completed = zip(step_spans.values(), results, strict=True)
+        return [span.emit(StepCompleted(result=result)).result for span, result in completed]
 
-    def _execute_watched(self, context: IterationContext, plan: Plan) -> list[StepResult]:
+    def _execute_watched(self, context: IterationContext, plan: Plan) -> tuple[StepResult, ...]:
         span = context.span.child("executor")
         author = Author("executor", context.number)
         self._watcher.catch_up(span, author)
         with self._watcher.watching(span, author):
-            return list(self._executor.execute(context.at(span), plan))
+            return result_for_each_step(plan, self._executor.execute(context.at(span), plan))

@@ -92,7 +92,8 @@ class Interpreter:
         root = project_root(self._folder)
         names = _file_names(request)
         if root in (Path.home(), Path(root.anchor)):  # far too much to list, and no project
-            return any(Path(f"{root}{name}").is_file() for name in names) and self._in_doubt(root)
+            names_a_file_here = any((root / name.lstrip("/")).is_file() for name in names)
+            return names_a_file_here and self._in_doubt(root)
         paths = Workspace(root).listing()
         if not paths:
             return False
@@ -104,7 +105,8 @@ class Interpreter:
             return False
         if _POINTS_HERE.search(words) or names_a_file:
             return True
-        if kind is Kind.CREATE and not words.startswith("implement"):
+        may_extend_the_project = words.startswith("implement")  # unlike "build" or "create"
+        if kind is Kind.CREATE and not may_extend_the_project:
             return False
         looks_like_a_project = repository_top(root) is not None or is_project_root(root)
         if kind in (None, Kind.CREATE) or (kind is Kind.CHANGE and not looks_like_a_project):

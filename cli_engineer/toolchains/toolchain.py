@@ -61,7 +61,7 @@ class Tests:
     command: Callable[[Project], str | None] = lambda project: None
     """The project's test command, or None if it has no tests of this ecosystem."""
     delegates_to: Callable[[Project], str] = lambda project: ""
-    """The commands that `command` runs in turn. It is left out if those run a suite that was found already."""
+    """The script behind `command`, such as a Makefile's recipe. If it only calls pytest, pytest is not run twice."""
     narrow: Callable[[str, Sequence[str]], str | None] = lambda command, test_files: None
     """The command cut down to some test files, or None if it cannot be."""
     runners: tuple[str, ...] = ()
@@ -93,9 +93,11 @@ class RunnerOutput:
     noise: tuple[str, ...] = ()
     """The start of a line that only says that a test ran or passed. Models are not shown such lines."""
     no_tests: tuple[str, ...] = ()
+    """The runner found nothing to run."""
     some_passed: tuple[str, ...] = ()
     """A sign that tests passed, which outweighs a `no_tests` about another part of the suite."""
     cannot_start: tuple[str, ...] = ()
+    """The runner, or the script that should start it, is missing."""
     missing_package: tuple[str, ...] = ()
     """A package that is not installed. The one group is its name."""
 
@@ -109,17 +111,17 @@ class Packages:
     before_install: Callable[[Site, str], str] = lambda site, command: ""
     """Shell commands to put in front of this install command, ending in `;`."""
     manifests: Mapping[str, str] = field(default_factory=dict)
-    """By program, the file without which it would climb to a project around the workspace."""
+    """The file that each program needs, as `npm` needs `package.json`. Without it, npm would use a parent folder's."""
     manifest_options: tuple[str, ...] = ()
     """Options that point such a program at a manifest elsewhere."""
     offline: Mapping[str, str] = field(default_factory=dict)
     """Variables that keep its tools from trying the network."""
     caches: Mapping[str, str] = field(default_factory=dict)
-    """By the variable that names a cache, a subfolder of our own cache for the project."""
+    """Variables that name a cache, each with the subfolder of our cache for the project that it is to point at."""
     stores: Mapping[str, str] = field(default_factory=dict)
     """Like `caches`, but set only once something is installed. Until then the user's own store serves, read-only."""
     borrowed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """By such a variable, paths under the user's home that are linked into the folder that replaces theirs."""
+    """What to link from the user's home into a cache or store of ours, as `.cargo/bin` is linked into `CARGO_HOME`."""
     credentials: tuple[str, ...] = ()
     """Paths under the user's home that commands must not read."""
     registry_tokens: tuple[str, ...] = ()
@@ -148,7 +150,7 @@ class Generated:
 
 @dataclass(frozen=True, kw_only=True)
 class Toolchain:
-    """One ecosystem: its languages, tests, packages and leavings."""
+    """One ecosystem: its languages, tests, packages and generated files."""
 
     order: int = 50
     """A project with several suites has them run in rising order."""

@@ -1,4 +1,7 @@
-"""Runs a check that was settled at the start, the user's or the project's own, and compares it with its baseline."""
+"""Runs a check that was settled at the start, the user's or the project's own, and compares it with its baseline.
+
+A result's `red` tests are those that failed, and it `blocks` if it keeps the work from being ready.
+"""
 
 from dataclasses import dataclass
 
@@ -32,25 +35,28 @@ class SettledChecks:
 
     def judge(self, context: IterationContext, number: int, check: Check, before: CheckResult | None) -> Judged:
         """`number` is the check's place among the iteration's checks, and `before` its baseline if it has one."""
-
-        def run(phase: Phase, check: Check) -> CheckResult:
-            return self._runner.run(context.span, phase, number, check, context.number)
-
         nearest = self._nearest_tests(before) if before else None
         if before and nearest:
-            quick = run(Phase.NEAREST, nearest)
-            if _settles_it(quick, before):
-                return Judged(quick)
+            return self._judge_slow_suite(context, number, before, nearest)
+        return self._judge_whole(context, number, check, before)
 
-        now = run(Phase.CHECK, check)
-        if before and nearest and before.outcome is Outcome.TIMED_OUT and now.outcome is Outcome.TIMED_OUT:
-            note = f"The nearest tests pass, but `{check}` does not finish within `check_timeout`."
-            return Judged(now.but(outcome=Outcome.ALREADY_FAILING), (note,))
+    def _judge_slow_suite(self, context: IterationContext, number: int, before: CheckResult, nearest: Check) -> Judged:
+        """Run the nearest tests first, and the whole suite only if they give no reason to stop."""
+        quick = self._runner.run(context.span, Phase.NEAREST, number, nearest, context.number)
+        if _fails_clearly(quick, before):
+            return Judged(quick)
+        whole = self._judge_whole(context, number, before.check, before)
+        if before.outcome is Outcome.TIMED_OUT and whole.result.outcome is Outcome.TIMED_OUT:
+            note = f"The nearest tests pass, but `{before.check}` does not finish within `check_timeout`."
+            return Judged(whole.result.but(outcome=Outcome.ALREADY_FAILING), (note,))
+        return whole
 
+    def _judge_whole(self, context: IterationContext, number: int, check: Check, before: CheckResult | None) -> Judged:
+        now = self._runner.run(context.span, Phase.CHECK, number, check, context.number)
         notes: tuple[str, ...] = ()
         if now.outcome is Outcome.FAILED and not _has_failed_so_before(now, before, context):
             first = now
-            now = run(Phase.RERUN, check)
+            now = self._runner.run(context.span, Phase.RERUN, number, check, context.number)
             notes = _flakiness(first, now)
         if before is None or check.source is not Source.PROJECT:
             return Judged(now, notes)
@@ -83,7 +89,7 @@ class SettledChecks:
         return Judged(now.but(outcome=Outcome.ALREADY_FAILING), (note,))
 
 
-def _settles_it(nearest: CheckResult, before: CheckResult) -> bool:
+def _fails_clearly(nearest: CheckResult, before: CheckResult) -> bool:
     """Whether the nearest tests fail in a way that makes it pointless to run the whole suite."""
     has_new_failures = not set(nearest.red) <= set(before.red)
     cannot_be_compared = Outcome.TIMED_OUT in (before.outcome, nearest.outcome)

@@ -69,21 +69,31 @@ class Environment:
         for variable, name in gather(lambda t: t.packages.stores.items()):
             if network or (self.cache / name).exists():
                 folders[variable] = self.cache / name
-        for variable, paths in gather(lambda t: t.packages.borrowed.items()):
-            if variable in folders:
-                for path in paths:
-                    _borrow(variable, Path(path), folders[variable], network)
+        _update_borrowed_links(folders, network)
         return {variable: str(folder) for variable, folder in folders.items()}
 
 
-def _borrow(variable: str, usual_path: Path, our_folder: Path, network: bool) -> None:
+def _update_borrowed_links(our_folders: dict[str, Path], network: bool) -> None:
+    for variable, paths in gather(lambda t: t.packages.borrowed.items()):
+        if variable not in our_folders:
+            continue
+        for path in map(Path, paths):
+            link = our_folders[variable] / path.name
+            with suppress(OSError):  # the link may be as it should be already, and a command can do without it
+                if network and variable == _SHARED_CACHE:
+                    link.unlink()  # an install has to write there, and what is borrowed is read-only
+                else:
+                    _borrow(_users_own(variable, path), link)
+
+
+def _users_own(variable: str, usual_path: Path) -> Path:
+    """Where the user has this, which is under their home unless their own variable moves its folder."""
+    folder = os.environ.get(variable) or Path.home() / usual_path.parent
+    return Path(folder) / usual_path.name
+
+
+def _borrow(theirs: Path, link: Path) -> None:
     """Link something of the user's, such as a downloaded browser, into the folder that takes the place of theirs."""
-    their_folder = Path(os.environ.get(variable) or Path.home() / usual_path.parent)
-    theirs = their_folder / usual_path.name
-    link = our_folder / usual_path.name
-    with suppress(OSError):  # the link is as it should be already
-        if network and variable == _SHARED_CACHE:
-            link.unlink()  # an install has to write there, and what is borrowed is read-only
-        elif theirs.exists():
-            our_folder.mkdir(exist_ok=True)
-            link.symlink_to(theirs)
+    if theirs.exists():
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(theirs)

@@ -18,7 +18,7 @@ _MOST_DEFINITIONS_OF_A_TEST = 3
 
 
 def outline(workspace: Workspace, paths: Sequence[str], request: str, budget: int) -> str:
-    """Only the files that make the cut are parsed."""
+    """A line for each file, most relevant first, with its definitions under it. Only those that fit are parsed."""
     paths = ranked(workspace, paths, request)
     terms = search_terms(request)
     heading = [_top_folders(paths)] if len(paths) > _LARGE_PROJECT else []
@@ -50,7 +50,9 @@ def _definition_lines(workspace: Workspace, path: str, terms: Mapping[str, int])
     if is_prose(path):
         return []
     found = definitions(path, workspace.text(path))
-    first_of_overloads = {(definition.name, definition.is_nested): definition for definition in reversed(found)}
+    first_of_overloads: dict[tuple[str, bool], Definition] = {}
+    for definition in found:
+        first_of_overloads.setdefault((definition.name, definition.is_nested), definition)
 
     def priority(definition: Definition) -> tuple[int, bool, int]:
         relevance = sum(weight for term, weight in terms.items() if term in definition.name.lower())

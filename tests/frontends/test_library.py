@@ -91,3 +91,8 @@ def test_the_example_without_a_model(user, example):
         'back to print("Helo")',
     ]
     assert not user.service.requests
+
+
+def test_the_own_stages_example(user, example):
+    assert example("own_stages") == "Ready, verified. It has 2 files.\n"
+    assert not user.service.requests

@@ -195,3 +195,20 @@ def test_the_context_manager_keeps_the_prompt_and_the_latest_turn():
 def test_every_public_name_can_be_imported_and_none_is_loaded_early():
     script = "import sys, cli_engineer; assert 'pydantic' not in sys.modules; from cli_engineer import *; EventBus()"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_misspelled_field_is_no_approval():
+    with pytest.raises(ValueError, match="issue"):
+        ReviewResult(ready_to_deploy=True, issue=[Issue(description="It is wrong.")])
+
+
+def test_the_loop_on_its_own_is_not_ready_if_the_executor_gives_no_results(user, tmp_path):
+    class Idle:
+        def execute(self, context, plan):
+            return []
+
+    artifacts = cli_engineer.ArtifactManager(user.cwd, tmp_path / "records")
+    loop = cli_engineer.AgenticLoop(
+        planner=OneStepPlanner(), executor=Idle(), reviewer=SumReviewer(), artifacts=artifacts
+    )
+    assert not loop.run(cli_engineer.Interpreter().interpret("build add"), 1).ready

@@ -143,3 +143,13 @@ def test_an_old_journals_undo_is_told_from_the_runs_own_changes(user, finished_r
     as_it_was_written = [{name: value for name, value in line.items() if name != "origin"} for line in lines]
     (finished_run / "events.jsonl").write_text("".join(json.dumps(line) + "\n" for line in as_it_was_written))
     assert user.types("diff").out == before != ""
+
+
+def test_fields_that_a_later_release_has_added_are_passed_over(user, finished_run):
+    journal = finished_run / "events.jsonl"
+    text = journal.read_text()
+    later = text.replace('"ready_to_deploy":true', '"later":1,"ready_to_deploy":true').replace(
+        '"why":', '"reads":[],"why":'
+    )
+    journal.write_text(later)
+    assert later != text and user.types("show", "--json").json["status"] == "ready"

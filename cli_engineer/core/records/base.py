@@ -13,7 +13,7 @@ _PLAINER_MESSAGES = {
 
 
 class Record(BaseModel):
-    """An immutable, validated value. Reading one passes over unknown fields, which a later release may have stored."""
+    """An immutable, validated value. Unless it says otherwise, it passes over unknown fields when it is made."""
 
     # Validators are built on first use, so a command pays only for the records that it touches.
     model_config = ConfigDict(frozen=True, defer_build=True)

@@ -1,6 +1,7 @@
 """A plan is data: its steps, their files, and what each waits for."""
 
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 from typing import Self
@@ -107,6 +108,8 @@ class StepState(StrEnum):
 class StepResult(Record):
     """What came of one step."""
 
+    model_config = ConfigDict(extra="forbid")
+
     step: Step
     state: StepState
     text: str
@@ -127,3 +130,12 @@ class StepResult(Record):
         """The step's text, followed by the refusals that it does not quote already."""
         unquoted = [message for message in self.refused if message[:100] not in self.text]
         return "\n".join([self.text, *unquoted]).strip()
+
+
+def result_for_each_step(plan: Plan, results: Iterable[StepResult]) -> tuple[StepResult, ...]:
+    """The results in the plan's order. A step that has none counts as failed."""
+    by_id = {result.step.id: result for result in results}
+    return tuple(
+        by_id.get(step.id) or StepResult(step=step, state=StepState.FAILED, text="The executor gave no result for it.")
+        for step in plan.steps
+    )

@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from pydantic import ConfigDict
+
 from cli_engineer.core.records.base import Record
 
 
@@ -26,6 +28,8 @@ class Quality(StrEnum):
 class Issue(Record):
     """Something that is wrong with the work."""
 
+    model_config = ConfigDict(extra="forbid")
+
     severity: Severity = Severity.MAJOR
     category: str = "general"
     description: str
@@ -44,6 +48,8 @@ class Issue(Record):
 
 class ReviewResult(Record):
     """Whether the reviewer finds the work ready, and what it found wrong."""
+
+    model_config = ConfigDict(extra="forbid")  # a misspelled `issues` must not pass for an approval
 
     ready_to_deploy: bool
     quality: Quality = Quality.FAIR

@@ -43,6 +43,10 @@ class Task(Record):
     """The earlier requests and conversation that this request follows up."""
 
     @property
+    def is_new_project(self) -> bool:
+        return self.workspace is None
+
+    @property
     def report(self) -> str | None:
         """The one file that `review` or `security` writes. None for any other task."""
         if not self.kind_is_fixed:

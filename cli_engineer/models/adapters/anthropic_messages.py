@@ -128,7 +128,7 @@ class _StreamedMessage:
 
 
 def _optional(request: Request) -> Json:
-    """There is no temperature, since this version of the API has none."""
+    """The parameters that the transport leaves out if the service refuses them. This API has no temperature."""
     optional: Json = {
         "cache_control": {"type": "ephemeral"},
         "thinking": {"type": "adaptive", "display": "summarized"},

@@ -43,6 +43,7 @@ class ChatCompletionsAdapter:
         return body
 
     def _optional(self, options: Options) -> Json:
+        """The parameters that the transport leaves out if the service refuses them."""
         # Ollama ignores the newer name for the output limit, so the older one is tried first.
         limit_name = "max_completion_tokens" if self._transport.was_refused("max_tokens") else "max_tokens"
         optional: Json = {limit_name: options.max_output, "temperature": options.temperature}

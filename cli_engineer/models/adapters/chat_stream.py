@@ -33,7 +33,7 @@ class StreamedReply:
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._calls: list[_PartialCall] = []
-        self._echo: Json = {}
+        self._to_send_back: Json = {}
         self._finish_reason: str | None = None
         self._usage: Usage | None = None
 
@@ -57,7 +57,7 @@ class StreamedReply:
         if self._finish_reason == "content_filter":
             raise Fault(Cause.REJECTED, "the provider's content filter stopped the reply")
         if signatures := {call.id: call.signature for call in self._calls if call.signature}:
-            self._echo["extra_content"] = signatures
+            self._to_send_back["extra_content"] = signatures
         calls = [ToolCall(id=call.id, name=call.name, arguments="".join(call.arguments)) for call in self._calls]
         reply = Reply(
             text=start + "".join(self._text).removeprefix(start),
@@ -65,7 +65,7 @@ class StreamedReply:
             calls=tuple(calls),
             cut_short=self._finish_reason == "length",
             origin=origin,
-            echo=self._echo,
+            echo=self._to_send_back,
         )
         return Answer(reply, self._usage)
 
@@ -80,12 +80,12 @@ class StreamedReply:
     def _add_reasoning(self, delta: Json) -> None:
         for name in _REASONING_FIELDS:
             if delta.get(name):
-                self._echo["reasoning_field"] = name
+                self._to_send_back["reasoning_field"] = name
                 self._reasoning.append(delta[name])
                 self._listener.reasoning(delta[name])
                 break
         for piece in delta.get("reasoning_details") or []:
-            _add_detail(self._echo.setdefault("reasoning_details", []), piece)
+            _add_detail(self._to_send_back.setdefault("reasoning_details", []), piece)
 
     def _add_call_piece(self, piece: Json) -> None:
         call = self._call_continued_by(piece)
@@ -106,7 +106,9 @@ class StreamedReply:
         if names_a_function and not call_id and index is None:
             return None
         for call in reversed(self._calls):
-            if call_id in (None, "", call.id) and index in (None, call.index):
+            id_fits = not call_id or call_id == call.id
+            index_fits = index is None or index == call.index
+            if id_fits and index_fits:
                 return call
         return None
 

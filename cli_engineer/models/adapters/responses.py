@@ -13,11 +13,11 @@ from cli_engineer.models.providers import Endpoint
 
 _MODELS_WITHOUT_REASONING = ("gpt-3", "gpt-4")
 _LOWEST_OUTPUT_LIMIT = 16
-_CACHE_KEY_CHARACTERS = 200
+_CACHE_KEY_CHARACTERS = 200  # the start of the request, which all of a run's prompts share
 
 
 class ResponsesAdapter:
-    """Asks the service to store nothing, so a reply's reasoning comes encrypted and is sent back with the next call."""
+    """An Adapter that has the service store nothing, so reasoning comes encrypted and is sent back with each call."""
 
     def __init__(self, endpoint: Endpoint, transport: Transport) -> None:
         self._endpoint = endpoint
@@ -55,6 +55,7 @@ class ResponsesAdapter:
         return body
 
     def _optional(self, request: Request) -> Json:
+        """The parameters that the transport leaves out if the service refuses them."""
         options = request.options
         optional: Json = {}
         if options.max_output:

@@ -22,7 +22,7 @@ class NoUsablePlan(Stopped):
 
 
 class SupervisedPlanner:
-    """Wraps any planner. It is asked only where no plan was given, and again after each of the user's comments."""
+    """Wraps a planner, and asks it only where no plan was given, and again after each of the user's comments."""
 
     def __init__(self, planner: Planner, given: Mapping[int, Plan], confirm: Confirm | None) -> None:
         """`given` holds the plans to use instead of making them, by iteration."""
@@ -32,7 +32,8 @@ class SupervisedPlanner:
 
     def plan(self, context: IterationContext) -> Plan:
         span = context.span
-        while span.recorded(Notice):  # an earlier process gave up here, and its recorded replies would fail again
+        # The only notice in this span is the one below. Its replies would fail again, so a resume asks afresh.
+        while span.recorded(Notice):
             span = span.child("again")
         try:
             return self._agreed_plan(context.at(span))

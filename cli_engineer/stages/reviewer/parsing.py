@@ -61,4 +61,4 @@ def _as_issue(issue: object) -> Issue:
     fields = {name: str(value) for name, value in given.items() if value}
     fields["severity"] = _SEVERITY_SPELLINGS.get(fields.get("severity", "").lower(), Severity.MAJOR)
     fields.setdefault("description", fields.get("message") or str(given))
-    return Issue.model_validate(fields)
+    return Issue.model_validate(fields, extra="ignore")
