@@ -9,7 +9,7 @@ from cli_engineer.agent.tools.reading import reading_tools
 from cli_engineer.agent.tools.tool import Tool
 from cli_engineer.agent.turns import Agent
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.watcher import Watcher
+from cli_engineer.artifacts.tracking.watcher import Watcher
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.plan import Plan

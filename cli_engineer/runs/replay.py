@@ -18,7 +18,7 @@ from cli_engineer.runs import driver
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.undo import artifacts_of
-from cli_engineer.workspace.copies import copy_workspace
+from cli_engineer.workspace.scratch import copy_workspace
 
 
 class Recording:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cli_engineer.artifacts.changelog import Author
-from cli_engineer.artifacts.watcher import Watcher
+from cli_engineer.artifacts.tracking.watcher import Watcher
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.plan import Plan, StepResult, result_for_each_step
 from cli_engineer.events import StepCompleted, StepStarted

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cli_engineer.artifacts.changelog import Author
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.watcher import Watcher
+from cli_engineer.artifacts.tracking.watcher import Watcher
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
 from cli_engineer.core.records.files import FileStates, Origin
@@ -16,7 +16,7 @@ from cli_engineer.errors import Refusal
 from cli_engineer.events import CheckCompleted, CheckStarted
 from cli_engineer.verify.discovery import missing_manifest
 from cli_engineer.verify.outputs import read_result
-from cli_engineer.workspace.copies import copy_workspace
+from cli_engineer.workspace.scratch import copy_workspace
 from cli_engineer.workspace.shell import Shell
 
 _EXAMPLES_TIMEOUT = 15

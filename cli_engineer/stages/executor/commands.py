@@ -2,7 +2,7 @@
 
 from cli_engineer.agent.tools.calls import INTERRUPTED
 from cli_engineer.agent.tools.tool import CallContext, Tool, tool
-from cli_engineer.artifacts.watcher import Watcher
+from cli_engineer.artifacts.tracking.watcher import Watcher
 from cli_engineer.stages.executor.assignment import Assignment
 from cli_engineer.workspace.shell import Shell
 

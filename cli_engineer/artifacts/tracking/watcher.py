@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cli_engineer.artifacts.changelog import Author
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.snapshots import CLOCK_SLACK, Scanner, Snapshot
+from cli_engineer.artifacts.tracking.snapshots import CLOCK_SLACK, Scanner, Snapshot
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.files import Change, Version
 from cli_engineer.core.text import listed

@@ -1,0 +1,1 @@
+"""Finds out what commands and checks have changed, even after a crash."""
