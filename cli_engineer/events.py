@@ -33,6 +33,9 @@ class TaskStarted(BaseEvent):
     custom_stages: tuple[str, ...] = ()
     """The stages that the caller supplied, such as `reviewer`. A resume needs them again."""
 
+    def open_text(self) -> str:
+        return self.task.description
+
 
 class TaskResumed(BaseEvent):
     """Another process has taken the run up, with these settings."""
@@ -178,6 +181,9 @@ class ApiCallCompleted(BaseEvent):
     usage: Usage
     seconds: float
 
+    def open_text(self) -> str:
+        return "\n".join([self.reply.text, *(call.arguments for call in self.reply.calls)])
+
 
 class BlocksChecked(BaseEvent):
     """A reply's blocks were validated. This is recorded before any lands, so a crash between two loses neither."""
@@ -186,6 +192,8 @@ class BlocksChecked(BaseEvent):
     changes: tuple[Change, ...]
     rejections: tuple[Rejection, ...]
     sights: tuple[Sight, ...] = ()
+    step: str = ""
+    iteration: int = 0
 
 
 class ArtifactEvent(BaseEvent, Change):
@@ -234,6 +242,26 @@ class SnapshotTaken(BaseEvent):
 
     type: Literal["snapshot_taken"] = "snapshot_taken"
     sha256: str
+    step: str = ""
+    iteration: int = 0
+    origin: Origin = Origin.STEP
+
+
+class UnkeptFilesChanged(BaseEvent):
+    """Files whose bytes are not kept, as they are ignored, secret or too large, changed during a command."""
+
+    type: Literal["unkept_files_changed"] = "unkept_files_changed"
+    lost: tuple[str, ...]
+    moved: dict[str, str]
+    """The old and the new name of each one that was only renamed."""
+    origin: Origin
+
+
+class FilesSetAside(BaseEvent):
+    """Content that may be someone's work has been copied to the run's `set-aside` folder."""
+
+    type: Literal["files_set_aside"] = "files_set_aside"
+    files: tuple[str, ...]
 
 
 class ApprovalAnswered(BaseEvent):
@@ -259,6 +287,10 @@ class CheckCompleted(BaseEvent):
     type: Literal["check_completed"] = "check_completed"
     result: CheckResult
     phase: Phase = Phase.CHECK
+    changed: tuple[str, ...] = ()
+    """The files that changed while it ran."""
+    touched: tuple[str, ...] = ()
+    """Those, and the files that were written but ended up as they were."""
 
 
 class ChecksFound(BaseEvent):
@@ -298,7 +330,8 @@ Event = (
     | ConversationOpened | ContextCompressed | FeedbackGiven | ChatRemembered
     | ApiCallStarted | TextStreamed | ApiCallRetried | ApiCallCompleted
     | BlocksChecked | ArtifactCreated | ArtifactUpdated | ArtifactDeleted
-    | ToolStarted | ToolCompleted | SnapshotTaken | ApprovalAnswered
+    | ToolStarted | ToolCompleted | ApprovalAnswered
+    | SnapshotTaken | UnkeptFilesChanged | FilesSetAside
     | ChecksFound | CheckStarted | CheckCompleted | EvidenceWeighed | ReviewCompleted
 )  # fmt: skip
 

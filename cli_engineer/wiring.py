@@ -46,6 +46,7 @@ class Wiring:
     settings: Settings
     artifacts: ArtifactManager
     shell: Shell
+    watcher: Watcher
     open_models: Callable[[], Models]
     """Called at most once, and only if some stage needs a model."""
     extra_tools: Sequence[Tool] = ()
@@ -74,7 +75,7 @@ class Wiring:
 
     def _executor(self) -> Executor:
         if self.custom.executor:
-            return TrackedExecutor(self.custom.executor, self._watcher)
+            return TrackedExecutor(self.custom.executor, self.watcher)
         jobs = self.settings.jobs
         slots = self._models.profile(Role.EXECUTOR).slots
         return ParallelExecutor(self._worker(), min(jobs, slots) if slots else jobs)
@@ -89,7 +90,7 @@ class Wiring:
             return SmallWorker(self._kit, for_reading_steps=ModelWorker(self._kit, tools))
         if self.task.write_limit:  # it may write only documentation, and a command could write anything
             return ModelWorker(self._kit, tools)
-        return ModelWorker(self._kit, tools, CommandRunner(self.shell, self._watcher, self.settings.command_timeout))
+        return ModelWorker(self._kit, tools, CommandRunner(self.shell, self.watcher, self.settings.command_timeout))
 
     def _verifier(self) -> Verifier:
         if self._audit_report:
@@ -113,7 +114,7 @@ class Wiring:
         return ModelReviewer(self._kit, self._reading_tools)
 
     def _check_runner(self, timeout: float) -> CheckRunner:
-        return CheckRunner(self.shell, self.artifacts, self._watcher, timeout)
+        return CheckRunner(self.shell, self.artifacts, self.watcher, timeout)
 
     def _is_small(self, role: Role) -> bool:
         return self._models.profile(role).small
@@ -134,10 +135,6 @@ class Wiring:
             prompt_builder=PromptBuilder(self.task, self.artifacts, self.settings.allow_network),
             artifacts=self.artifacts,
         )
-
-    @cached_property
-    def _watcher(self) -> Watcher:
-        return Watcher(self.artifacts)
 
     @cached_property
     def _reading_tools(self) -> list[Tool]:

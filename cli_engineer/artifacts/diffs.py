@@ -1,7 +1,6 @@
 """A change as a diff for a person or a model to read. `patches.py` makes the exact form for `git apply`."""
 
-import difflib
-
+from cli_engineer.artifacts.line_diff import unified_hunks
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.records.files import Change
 from cli_engineer.workspace.textfile import bare_lines
@@ -18,8 +17,7 @@ def readable_diff(change: Change, store: VersionStore, context: int = 3) -> str:
         f"--- {change.path if change.before else '/dev/null'}",
         f"+++ {change.path if change.after else '/dev/null'}",
     ]
-    lines = list(difflib.unified_diff(bare_lines(old or ""), bare_lines(new or ""), n=context, lineterm=""))
-    hunks = lines[len(header) :]
+    hunks = list(unified_hunks(bare_lines(old or ""), bare_lines(new or ""), context))
     if not hunks:
         hunks = ["(binary)" if old is None or new is None else "(no line changed)"]
     return "\n".join([*header, *hunks])

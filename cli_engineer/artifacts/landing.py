@@ -21,15 +21,21 @@ class Lander:
 
     def land(self, span: Span, changes: Sequence[Change], author: Author) -> list[str]:
         """Returns the paths that were left alone, because they no longer held the version that the change replaces."""
-        conflicts = []
-        for change in changes:
-            if change.before == change.after or self._log.was_recorded(span, change):
-                continue
-            with self._lock:
-                if self._workspace.holds(change.path, change.before):
-                    self._store.check_out(self._workspace.root, change.path, change.after)
-                if self._workspace.holds(change.path, change.after):
-                    self._log.record(span, [change], author)
-                else:
-                    conflicts.append(change.path)
-        return conflicts
+        due = [change for change in changes if change.before != change.after]
+        due = [change for change in due if not self._log.was_recorded(span, change)]
+        try:
+            return [change.path for change in due if not self._land(span, change, author)]
+        finally:
+            if due:
+                self._log.save_manifest()
+
+    def _land(self, span: Span, change: Change, author: Author) -> bool:
+        with self._lock:
+            if self._workspace.holds(change.path, change.before):
+                self._store.check_out(self._workspace.root, change.path, change.after)
+            elif not self._workspace.holds(change.path, change.after):
+                return False
+            elif self._log.has(change):  # as recovery after a crash has just recorded it
+                return True
+            self._log.emit(span, change, author)
+            return True

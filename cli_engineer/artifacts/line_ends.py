@@ -1,8 +1,8 @@
 """Replaces lines of a text while keeping its line ends, even mixed ones, and the lack of a final one."""
 
-import difflib
 import re
 
+from cli_engineer.artifacts.line_diff import LineMatcher
 from cli_engineer.workspace.textfile import bare_lines, split_lines
 
 _FINAL_LINE_END = re.compile(r"(\r\n|\r|\n)\Z")
@@ -41,7 +41,7 @@ def replace_lines(text: str, start: int, old: list[str], new: list[str], written
 def _merged(real: list[str], old: list[str], new: list[str], written_as: list[str]) -> list[str]:
     """Unchanged lines come from the `real` ones. A changed line takes the line end of the one that it displaces."""
     merged = []
-    for operation, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+    for operation, old_start, old_end, new_start, new_end in LineMatcher(old, new).get_opcodes():
         if operation == "equal":
             merged += real[old_start:old_end]
             continue

@@ -8,6 +8,8 @@ from cli_engineer.artifacts.diffs import readable_diff
 from cli_engineer.artifacts.landing import Lander
 from cli_engineer.artifacts.ownership import Ownership
 from cli_engineer.artifacts.restoring import Restorer
+from cli_engineer.artifacts.set_aside import SetAside
+from cli_engineer.artifacts.undoing import Undoer
 from cli_engineer.artifacts.validation import BlockValidator
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import EventBus
@@ -23,12 +25,14 @@ class ArtifactManager:
         """`folder` gets manifest.json and the stored versions. Changes that `bus` has on record count as made."""
         self.workspace = workspace if isinstance(workspace, Workspace) else Workspace(Path(workspace))
         self.bus = bus or EventBus()
-        folder = Path(folder).absolute()
-        self.store = VersionStore(self.workspace, folder / "objects")
-        self.log = ChangeLog(self.workspace, folder / "manifest.json", self.bus.all(ArtifactEvent))
+        self.folder = Path(folder).absolute()
+        self.store = VersionStore(self.workspace, self.folder / "objects")
+        self.log = ChangeLog(self.workspace, self.folder / "manifest.json", self.bus.all(ArtifactEvent))
         self.lander = Lander(self.workspace, self.store, self.log)
-        self.ownership = Ownership(self.workspace, self.log)
-        self.restorer = Restorer(self.workspace, self.store, self.log, self.lander, self.ownership)
+        self.ownership = Ownership(self.workspace, self.log, self.bus)
+        self.set_aside = SetAside(self.workspace, self.store, self.folder)
+        self.restorer = Restorer(self.log, self.lander, self.ownership, self.set_aside)
+        self.undoer = Undoer(self.workspace, self.store, self.log, self.ownership, self.restorer)
 
     def apply(self, text: str) -> list[Rejection]:
         """Validate and land the `<artifact>` blocks in the text. Returns the files that were not written, and why."""
@@ -45,4 +49,4 @@ class ArtifactManager:
 
     def undo(self, force: bool = False) -> list[str]:
         """Put back every changed file, and return their paths. Without `force`, raises if one was edited since."""
-        return self.restorer.undo(self.bus.span(f"undo:{len(self.bus.history)}"), force)
+        return self.undoer.undo(self.bus.span(f"undo:{len(self.bus.history)}"), force).put_back

@@ -1,16 +1,17 @@
 """A change as a patch that `git apply` takes, exact to the byte."""
 
 import base64
-import difflib
 import hashlib
 import re
 import string
 import zlib
 
+from cli_engineer.artifacts.line_diff import unified_hunks
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.records.files import Change, Version
+from cli_engineer.workspace.names import on_disk
 
-_LINE = re.compile(rb"[^\n]*\n|[^\n]+")  # to git, only a line feed ends a line
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # to git, only a line feed ends a line
 _LENGTH_LETTERS = string.ascii_uppercase + string.ascii_lowercase  # A is 1 byte, and z is 52
 
 
@@ -22,8 +23,8 @@ def git_patch(change: Change, store: VersionStore) -> bytes:
 
     old = store.content(before)
     new = store.content(after)
-    old_name = _quoted(f"a/{change.path}")
-    new_name = _quoted(f"b/{change.path}")
+    old_name = _quoted(f"a/{on_disk(change.path)}")
+    new_name = _quoted(f"b/{on_disk(change.path)}")
     mode_lines = _mode_lines(before, after)
     lines = [f"diff --git {old_name} {new_name}", *mode_lines]
     if old == new:
@@ -55,8 +56,10 @@ def _git_mode(version: Version | None) -> str:
 
 
 def _text_hunks(old: bytes, new: bytes) -> bytes:
-    _old_name, _new_name, *lines = difflib.diff_bytes(difflib.unified_diff, _LINE.findall(old), _LINE.findall(new))
-    return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
+    """In Latin-1 each byte is one character, so the bytes come through the comparison as they are."""
+    lines = unified_hunks(_LINE.findall(old.decode("latin-1")), _LINE.findall(new.decode("latin-1")), line_end="\n")
+    text = "".join(line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines)
+    return text.encode("latin-1")
 
 
 def _binary_hunk(data: bytes) -> list[str]:
@@ -83,4 +86,4 @@ def _quoted(path: str) -> str:
 
 
 def _encoded(lines: list[str]) -> bytes:
-    return "".join(f"{line}\n" for line in lines).encode()
+    return "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")

@@ -1,63 +1,51 @@
-"""Takes a run's changes back: to an earlier iteration, or altogether."""
+"""Goes back to earlier versions of files, and first sets aside whatever that would wipe out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 
 from cli_engineer.artifacts.changelog import Author, ChangeLog
 from cli_engineer.artifacts.landing import Lander
 from cli_engineer.artifacts.ownership import Ownership
-from cli_engineer.artifacts.versions import VersionStore
+from cli_engineer.artifacts.set_aside import SetAside
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.files import Change, FileStates, Origin
-from cli_engineer.core.text import listed
-from cli_engineer.errors import Stopped
-from cli_engineer.workspace.files import Workspace
+from cli_engineer.core.records.files import Change, FileStates, Origin, Version
 
 
 class Restorer:
     """Goes back by landing further changes, so that going back is recorded like any other write."""
 
-    def __init__(
-        self, workspace: Workspace, store: VersionStore, log: ChangeLog, lander: Lander, ownership: Ownership
-    ) -> None:
-        self._workspace = workspace
-        self._store = store
+    def __init__(self, log: ChangeLog, lander: Lander, ownership: Ownership, set_aside: SetAside) -> None:
         self._log = log
         self._lander = lander
         self._ownership = ownership
+        self._set_aside = set_aside
 
     def restore(self, span: Span, state: FileStates, iteration: int = 0) -> None:
         """Return to a state that the run had before, except for files that someone else has changed."""
-        shared = self._ownership.shared_with_user()
         changes = [
             Change(path=net.path, before=net.after, after=state.get(net.path, net.before))
             for net in self._log.net_changes
-            if net.path not in shared
+            if not self._ownership.is_shared(net.path)
         ]
-        self._lander.land(span, _deletions_first(changes), Author("restore", iteration, Origin.RESTORE))
+        self.reverse(span, changes, Author("restore", iteration, Origin.RESTORE))
 
-    def undo(self, span: Span, force: bool = False) -> list[str]:
-        """Put every file back as it was before the run, or none. Returns their paths.
+    def reverse(self, span: Span, reversals: Sequence[Change], author: Author) -> list[str]:
+        """Land changes that lead back. Returns the paths that could not be written."""
+        reversals = [change for change in reversals if change.before != change.after]
+        self._set_aside.keep(span, self._possibly_the_users(reversals))
+        # A file may have to make way for a folder of the same name, or a folder for a file.
+        deletions_first = sorted(reversals, key=lambda change: change.after is not None)
+        return self._lander.land(span, deletions_first, author)
 
-        Raises Stopped if one may hold someone else's work. With `force` it goes back too, and that work is stored.
-        """
-        pending = [change for change in self._log.changes if not self._workspace.holds(change.path, change.before)]
-        paths = [change.path for change in pending]
-        theirs = {*self._ownership.changed_since(), *self._ownership.shared_with_user()}.intersection(paths)
-        if theirs and not force:
-            advice = "Nothing was undone. Keep what you need from them, then use --force."
-            raise Stopped(f"These may hold someone else's changes: {listed(sorted(theirs), 50)}. {advice}")
-        for change in pending:
-            self._store.content(change.before)  # raises for a damaged object, before anything is touched
-
-        reversals = [
-            Change(path=change.path, before=self._store.keep(change.path), after=change.before) for change in pending
-        ]
-        conflicts = self._lander.land(span, _deletions_first(reversals), Author("undo", origin=Origin.UNDO))
-        if conflicts:
-            raise Stopped(f"Could not put back {listed(conflicts)}: a link now stands in the way. The rest is undone.")
-        return paths
-
-
-def _deletions_first(changes: Iterable[Change]) -> list[Change]:
-    """A file may have to make way for a folder of the same name, or a folder for a file."""
-    return sorted(changes, key=lambda change: change.after is not None)
+    def _possibly_the_users(self, reversals: Sequence[Change]) -> Iterator[tuple[str, Version]]:
+        """The versions that these files have had since the run began, except those known to be the run's alone."""
+        blocks = self._ownership.written_as_blocks()
+        for reversal in reversals:
+            path = reversal.path
+            history = self._log.history_of(path)
+            is_shared = self._ownership.is_shared(path)
+            original = history[0].before if history else None
+            replaced = [event.before for event in (*self._log.unclaimed_history_of(path), *history)]
+            for version in dict.fromkeys([reversal.before, *replaced]):
+                is_ours = (path, version) in blocks and not is_shared
+                if version and version not in (original, reversal.after) and not is_ours:
+                    yield path, version

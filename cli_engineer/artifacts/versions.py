@@ -4,10 +4,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from cli_engineer.core.records.files import Version
+from cli_engineer.core.records.files import FileStates, Version
 from cli_engineer.core.storage import ObjectStore, replacing, write_atomically, writing
 from cli_engineer.toolchains.registry import toolchains
 from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.names import on_disk
+from cli_engineer.workspace.scratch import ScratchTree
 from cli_engineer.workspace.textfile import TextFile
 
 # The umask can be read only by setting it, which is safe only before any thread has started.
@@ -50,9 +52,9 @@ class VersionStore:
         file = TextFile.decode(self.content(version))
         return self._workspace.secrets.mask(file.text) if file else None
 
-    def check_out(self, root: Path, path: str, version: Version | None) -> None:
+    def check_out(self, root: Path, path: str, version: Version | None, durably: bool = True) -> None:
         """Make the file under `root` this version. Folders that a deletion leaves empty are removed."""
-        file = root / path
+        file = root / on_disk(path)
         with writing(file):
             if version is None:
                 file.unlink(missing_ok=True)
@@ -60,10 +62,27 @@ class VersionStore:
                 with replacing(file) as scratch:
                     scratch.symlink_to(os.fsdecode(self.content(version)))
             else:
-                write_atomically(file, self.content(version), version.mode)
+                write_atomically(file, self.content(version), version.mode, durably)
         _remove_stale_caches(file)
         if version is None:
             _remove_empty_folders(root, path)
+
+    def copy_project(self, root: Path, replaced: FileStates) -> None:
+        """Make a scratch tree at `root`, in which some files are replaced by other versions."""
+        tree = ScratchTree(self._workspace, root)
+        deletions_first = sorted(replaced, key=lambda path: replaced[path] is not None)
+        for path in deletions_first:
+            tree.make_room_for(path)
+            self.check_out(root, path, replaced[path], durably=False)
+
+    def rename(self, path: str, new_path: str) -> None:
+        """Move one of the workspace's files."""
+        root = self._workspace.root
+        target = root / on_disk(new_path)
+        with writing(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            (root / on_disk(path)).rename(target)
+        _remove_empty_folders(root, path)
 
 
 def _remove_stale_caches(file: Path) -> None:
@@ -75,5 +94,5 @@ def _remove_stale_caches(file: Path) -> None:
 
 def _remove_empty_folders(root: Path, path: str) -> None:
     with suppress(OSError):  # the first folder that is not empty ends it
-        for folder in Path(path).parents[:-1]:
+        for folder in Path(on_disk(path)).parents[:-1]:
             (root / folder).rmdir()

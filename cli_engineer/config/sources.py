@@ -9,7 +9,7 @@ from pathlib import Path
 from cli_engineer.config import trust
 from cli_engineer.config.credentials import Credentials
 from cli_engineer.config.settings import Settings, validated
-from cli_engineer.core.documents import read_document
+from cli_engineer.core.documents import read_document, refusing_deep_nesting
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.storage import user_folder
 from cli_engineer.errors import UsageError
@@ -73,7 +73,8 @@ def read_table(path: Path) -> Json | None:
     if not _OUR_TABLE.search(text):
         return None
     try:
-        document = tomllib.loads(text)
+        with refusing_deep_nesting(path):
+            document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         hint = "Use plain spaces, straight quotes (single ones around a path with backslashes) and no code fence."
         raise UsageError(f"{path} is not valid TOML: {error}. {hint}") from None

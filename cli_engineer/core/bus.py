@@ -29,6 +29,10 @@ class BaseEvent(Record):
     parent: str | None = None
     time: float = 0
 
+    def open_text(self) -> str:
+        """Words that a model is given or has said itself, which it would be pointless to hide from it."""
+        return ""
+
 
 class Notice(BaseEvent):
     """Something that the user should be told."""
@@ -36,6 +40,12 @@ class Notice(BaseEvent):
     type: Literal["notice"] = "notice"
     message: str
 
+
+_NEVER_MASKED = {
+    "type", "span", "parent", "id", "step", "sha256",
+    "run_dir", "workspace", "path", "files", "changed", "touched", "lost", "moved",
+}  # fmt: skip
+"""The fields by which events, files and their content are found again."""
 
 E = TypeVar("E", bound=BaseEvent)
 Subscriber = Callable[[Any], None]
@@ -58,6 +68,7 @@ class EventBus:
         self._recorded = {(event.span, type(event)): event for event in self.history}
         self._journal = journal
         self._secrets = secrets or Secrets()
+        self._secrets.release_words_in("\n".join(event.open_text() for event in self.history))
         self._signal = Signal()
         self._lock = threading.RLock()
 
@@ -96,11 +107,10 @@ class EventBus:
         return Span(self, name)
 
     def _masked(self, event: E) -> E:
-        document = event.model_dump_json()
-        masked = self._secrets.mask_json(document)
-        if masked == document:
-            return event
-        return event.model_validate_json(masked)
+        self._secrets.release_words_in(event.open_text())
+        fields = event.model_dump(mode="json")
+        masked = self._secrets.mask_data(fields, spared=_NEVER_MASKED)
+        return event if masked == fields else event.model_validate(masked)
 
 
 @dataclass(frozen=True)

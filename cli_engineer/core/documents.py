@@ -1,6 +1,8 @@
 """Reads the files that people write for us: settings, plans and lists of tasks."""
 
 import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
 from json import JSONDecodeError
 from pathlib import Path
 
@@ -44,6 +46,15 @@ def read_document(path: Path, limit: int = _MEGABYTE) -> str:
     if len(data) > limit:
         raise UsageError(f"{path} is larger than the limit of {limit // _MEGABYTE} MB. Is it the right file?")
     return decode_document(data)
+
+
+@contextmanager
+def refusing_deep_nesting(place: object) -> Iterator[None]:
+    """The parsers of JSON and TOML recurse for each level."""
+    try:
+        yield
+    except RecursionError:
+        raise UsageError(f"{place} is nested too deeply to read. Is it the right file?") from None
 
 
 def explain_json(error: JSONDecodeError) -> str:

@@ -1,8 +1,9 @@
 """Keeps secret files and values away from models, journals and commands."""
 
-import json
+import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
+from typing import Any
 
 from cli_engineer.core.storage import digest
 from cli_engineer.errors import Refusal
@@ -32,7 +33,8 @@ _WELL_KNOWN_KEY = re.compile(
     r"|xox[abp]-[\w-]{20,}"  # Slack
     r"|hf_[A-Za-z]{30,})"  # Hugging Face
 )
-_WORD_NUMBER_OR_PATH = re.compile(r"[a-z_]{,19}|[\d.]+|/.*")
+_WORD_NUMBER_OR_PATH = re.compile(r"[A-Z]?[a-z_]{,19}|[A-Z_]{,19}|[\d.]+|[.~]?(/[a-z0-9_.-]+)+/?")
+_GUESSABLE = re.compile(r"([A-Z]?[a-z]+|[A-Z]+)([-_. ]([A-Z]?[a-z]+|[A-Z]+))*\d{,3}")
 _SHORTEST_SECRET = 8
 _MASK = re.compile(r"\[secret:[0-9a-f]{8}\]")
 
@@ -41,7 +43,12 @@ def is_secret_file(path: str) -> bool:
     *folders, name = path.rstrip("/").split("/")
     if not _SECRET_FOLDERS.isdisjoint(folders):
         return True
-    return bool(_SECRET_FILE.fullmatch(name)) and not name.endswith(_TEMPLATE_SUFFIXES)
+    return bool(_SECRET_FILE.fullmatch(name)) and not is_template(name)
+
+
+def is_template(path: str) -> bool:
+    """A file such as `.env.example`, which shows what belongs in a secret one."""
+    return path.endswith(_TEMPLATE_SUFFIXES)
 
 
 def is_secret_name(variable: str) -> bool:
@@ -49,12 +56,20 @@ def is_secret_name(variable: str) -> bool:
     return bool(_SECRET_VARIABLE.search(variable)) and not variable.startswith("GIT_CONFIG_KEY_")
 
 
+def passwords_in_urls(text: str) -> list[str]:
+    return _PASSWORD_IN_URL.findall(text)
+
+
+def holds_a_mask(text: str) -> bool:
+    return bool(_MASK.search(text))
+
+
 class Secrets:
     """Known secret values, and the masks such as `[secret:1a2b3c4d]` that stand in for them."""
 
     def __init__(self, values: Iterable[str] = ()) -> None:
         distinctive = set(filter(_is_distinctive, values))
-        self._values = sorted(distinctive, key=len, reverse=True)  # one value may contain another
+        self.values = sorted(distinctive, key=len, reverse=True)  # one value may contain another
 
     @classmethod
     def among(cls, *environments: Mapping[str, str]) -> "Secrets":
@@ -64,27 +79,40 @@ class Secrets:
             for name, value in environment.items():
                 if is_secret_name(name):
                     values.append(value.strip())
-                values += _PASSWORD_IN_URL.findall(value)
+                values += passwords_in_urls(value)
         return cls(values)
+
+    def release_words_in(self, open_text: str) -> None:
+        """Stop masking what anyone could guess and the text says anyway, as when a password is the project's name."""
+        self.values = [value for value in self.values if not (_GUESSABLE.fullmatch(value) and value in open_text)]
+
+    def release_parts_of_paths(self, paths: Iterable[str]) -> None:
+        """A file must keep its name wherever it is mentioned."""
+        names = "\n".join(paths)
+        self.values = [value for value in self.values if value not in names]
 
     def mask(self, text: str) -> str:
         """Hide the known values, and anything shaped like a well-known kind of key."""
-        for value in self._values:
-            text = text.replace(value, _mask_of(value))
-        return _WELL_KNOWN_KEY.sub(lambda found: _mask_of(found[0]), text)
+        return _WELL_KNOWN_KEY.sub(lambda found: _mask_of(found[0]), self._mask_known(text))
 
-    def mask_json(self, document: str) -> str:
-        """Hide the known values only, since a made-up key in a model's reply must reach its file as written."""
-        for value in self._values:
-            escaped = json.dumps(value, ensure_ascii=False)[1:-1]
-            document = document.replace(escaped, _mask_of(value))
-        return document
+    def mask_data(self, data: Any, spared: Container[str] = ()) -> Any:
+        """Hide the known values in the strings of JSON data, but not in its keys or in the `spared` fields.
+
+        Only the known ones are hidden, since a made-up key in a model's reply must reach its file as written.
+        """
+        if isinstance(data, str):
+            return self._mask_known(data)
+        if isinstance(data, list):
+            return [self.mask_data(item, spared) for item in data]
+        if isinstance(data, dict):
+            return {key: item if key in spared else self.mask_data(item, spared) for key, item in data.items()}
+        return data
 
     def unmask(self, new: str, old: str) -> str:
         """In a file's `new` text, put back the values that its `old` text holds. No secret moves to another file."""
-        if not _MASK.search(new):
+        if not holds_a_mask(new):
             return new
-        held = [value for value in self._values if value in old] + _WELL_KNOWN_KEY.findall(old)
+        held = [value for value in self.values if value in old] + _WELL_KNOWN_KEY.findall(old)
         for value in held:
             new = new.replace(_mask_of(value), value)
         for mask in _MASK.findall(new):
@@ -92,10 +120,16 @@ class Secrets:
                 raise Refusal(f"{mask} stands for a secret that this file does not hold. Read it from the environment.")
         return new
 
+    def _mask_known(self, text: str) -> str:
+        for value in self.values:
+            text = text.replace(value, _mask_of(value))
+        return text
+
 
 def _is_distinctive(value: str) -> bool:
     """A short value, a plain word, a number or a path also occurs where it is no secret."""
-    return len(value) >= _SHORTEST_SECRET and not _WORD_NUMBER_OR_PATH.fullmatch(value)
+    is_a_path = value.startswith("/") and os.path.exists(value)
+    return len(value) >= _SHORTEST_SECRET and not _WORD_NUMBER_OR_PATH.fullmatch(value) and not is_a_path
 
 
 def _mask_of(value: str) -> str:

@@ -5,11 +5,13 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
 from cli_engineer.errors import Busy, StorageError
+
+_SCRATCH_NAME = ".cli-engineer-{}.tmp"
 
 
 def digest(data: bytes) -> str:
@@ -34,7 +36,7 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path` only if the block finishes."""
-    scratch = path.with_name(f".cli-engineer-{uuid.uuid4().hex[:8]}.tmp")
+    scratch = path.with_name(_SCRATCH_NAME.format(uuid.uuid4().hex[:8]))
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -44,7 +46,21 @@ def replacing(path: Path) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
+def remove_scratch_files(folder: Path) -> None:
+    """Remove what `replacing` left in the folder when its process was killed."""
+    for scratch in folder.glob(_SCRATCH_NAME.format("*")):
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def make_private_folder(folder: Path) -> None:
+    """For copies of files, which must not be easier to read than their originals."""
+    with writing(folder):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def write_atomically(path: Path, data: bytes, mode: int | None = None, durably: bool = True) -> None:
+    """With `durably`, the data reaches the disk before it takes the old content's place."""
     with replacing(path) as scratch, scratch.open("xb") as file:
         if mode is not None:
             os.fchmod(file.fileno(), mode)
@@ -52,8 +68,9 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
             replaced = path.stat()
             os.fchown(file.fileno(), replaced.st_uid, replaced.st_gid)
         file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+        if durably:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 @contextmanager
@@ -71,7 +88,7 @@ def exclusive(folder: Path, busy_message: str) -> Iterator[None]:
 
 
 class ObjectStore:
-    """A folder of file contents, each named by its SHA-256."""
+    """A folder of file contents, each named by its SHA-256. Only their owner can read them."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -83,8 +100,8 @@ class ObjectStore:
         """Store the data and return its hash."""
         sha256 = digest(data)
         if not self.path(sha256).exists():
-            with replacing(self.path(sha256)) as scratch:
-                scratch.write_bytes(data)
+            make_private_folder(self._folder)
+            write_atomically(self.path(sha256), data, mode=0o600, durably=False)
         return sha256
 
     def get(self, sha256: str) -> bytes:

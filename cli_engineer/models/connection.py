@@ -7,7 +7,7 @@ from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import size, well_formed
 from cli_engineer.models.adapters.protocol import Adapter, Listener
 from cli_engineer.models.adapters.text_tools import TextTools
-from cli_engineer.models.faults import Cause, Fault
+from cli_engineer.models.faults import Cause, Fault, reading_a_stream
 from cli_engineer.models.pricing import Pricing
 from cli_engineer.models.providers import Endpoint
 from cli_engineer.models.tokens import TokenCounter
@@ -32,7 +32,8 @@ class Connection:
     def call(self, request: Request, listener: Listener) -> tuple[Reply, Usage]:
         """Make one call and price it. Raises Fault."""
         adapter = self.adapter if self.profile.native_tools else TextTools(self.adapter)
-        answer = adapter.answer(request, listener)
+        with reading_a_stream():
+            answer = adapter.answer(request, listener)
         reply = answer.reply.but(text=well_formed(answer.reply.text), reasoning=well_formed(answer.reply.reasoning))
         usage = answer.usage or self._counted_usage(request, reply)
         if usage.cost is None:

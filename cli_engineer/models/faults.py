@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
@@ -66,6 +66,15 @@ class Fault(Exception):
 
 def unfinished_stream() -> Fault:
     return Fault(Cause.TRANSIENT, "the stream ended before the reply did")
+
+
+@contextmanager
+def reading_a_stream() -> Iterator[None]:
+    """A chunk that lacks a field, or has one of the wrong type, is a fault of the service."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+        raise Fault(Cause.TRANSIENT, f"the service sent a malformed reply ({one_line(str(error), 100)})") from error
 
 
 def classify(status: int | None, body: object, headers: Mapping[str, str] | None = None) -> Fault:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 from cli_engineer.core.text import without_thinking
@@ -24,7 +25,8 @@ def json_values(reply: str) -> Iterator[object]:
         end = _end_of_value(text, start)
         if end is not None:
             read_up_to = end
-            yield _parse_leniently(text[start:end])
+            with suppress(RecursionError):  # nested too deeply to be an answer
+                yield _parse_leniently(text[start:end])
         elif _LOOKS_LIKE_JSON.match(text, start):
             return  # the reply was cut off, and the inner parts of its value are not the answer
 
@@ -47,4 +49,7 @@ def _parse_leniently(text: str) -> object:
     except ValueError:
         import json_repair
 
+    try:
         return json_repair.loads(text)
+    except ValueError:
+        return None

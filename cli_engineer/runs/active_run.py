@@ -1,13 +1,12 @@
 """A run while this process drives it. Whatever happens, it ends with a result."""
 
-import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import ExitStack, closing, suppress
 from typing import Protocol
 
 from cli_engineer.agent.tools.mcp_servers import mcp_tools
 from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.artifacts.tracking.watcher import Watcher
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import EventBus
 from cli_engineer.core.records.endings import Failed, Interrupted, RunEnding
@@ -30,8 +29,9 @@ from cli_engineer.runs.views.report.page import write_report
 from cli_engineer.runs.views.spending import total_usage
 from cli_engineer.runs.views.trace import span_tree
 from cli_engineer.wiring import Wiring
-from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.secret_files import guarded_workspace
 from cli_engineer.workspace.shell import Shell
+from cli_engineer.workspace.temporary import temporary_folder
 
 
 class ModelSource(Protocol):
@@ -53,14 +53,13 @@ class ActiveRun:
         self._hooks = hooks
         self._cleanup = cleanup
 
-        root = task.workspace or folder.new_project
-        secrets = configuration.credentials.secrets(root)
-        self._bus = EventBus(folder.recorder(), folder.events(), secrets, hooks.cancelled)
+        workspace = guarded_workspace(task.workspace or folder.new_project, configuration.credentials)
+        self._bus = EventBus(folder.recorder(), folder.events(), workspace.secrets, hooks.cancelled)
         self._bus.subscribe(cleanup.enter_context(logging_to(folder.path / "run.log")))
         for subscriber in hooks.subscribers:
             self._bus.subscribe(subscriber)
         self.span = self._bus.span()
-        self.artifacts = ArtifactManager(Workspace(root, secrets), folder.path, self._bus)
+        self.artifacts = ArtifactManager(workspace, folder.path, self._bus)
 
     @property
     def has_done_anything(self) -> bool:
@@ -105,15 +104,16 @@ class ActiveRun:
     def _build_loop(self, started: TaskStarted, models: ModelSource) -> AgenticLoop:
         settings = self._settings
         hooks = self._hooks
-        temp_folder = tempfile.TemporaryDirectory(prefix="cli-engineer-", ignore_cleanup_errors=True)
-        temp = self._cleanup.enter_context(temp_folder)
-        shell = Shell(self.artifacts.workspace, settings, Path(temp).resolve(), hooks.approver)
+        temp = self._cleanup.enter_context(temporary_folder())
+        shell = Shell(self.artifacts.workspace, settings, temp, self._folder.path, hooks.approver)
+        watcher = self._cleanup.enter_context(closing(Watcher(self.artifacts)))
         remote_tools = mcp_tools(settings.mcp, settings.command_timeout, self._folder.path / "mcp.log", self._cleanup)
         wiring = Wiring(
             task=started.task,
             settings=settings,
             artifacts=self.artifacts,
             shell=shell,
+            watcher=watcher,
             open_models=lambda: self._open_models(models),
             extra_tools=[*hooks.tools, *remote_tools],
             custom=hooks.stages,

@@ -11,7 +11,7 @@ from cli_engineer.core.records.endings import RunEnding
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.text import clip, joined, listed, one_line
-from cli_engineer.events import IterationStarted
+from cli_engineer.events import FilesSetAside, IterationStarted, UnkeptFilesChanged
 from cli_engineer.runs import best_iteration
 from cli_engineer.runs.commit import commit_changes
 from cli_engineer.runs.folder import RunFolder
@@ -41,7 +41,7 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
     )
     if best:
         result = _with_findings(result, best, artifacts)
-    notes = [*result.notes, *_notes_on_other_hands(artifacts)]
+    notes = [*result.notes, *_notes_on_other_hands(artifacts), *_notes_on_keeping(artifacts)]
     if commit and status is Status.READY and artifacts.log.changes:
         notes.append(commit_changes(task, artifacts))
     result = result.but(notes=notes)
@@ -76,6 +76,7 @@ def _status_of(ending: RunEnding) -> Status:
 def _with_findings(result: Result, attempt: Attempt, artifacts: ArtifactManager) -> Result:
     """Add the attempt's checks and issues, provided that its files are the ones that the run leaves."""
     differing = {path for path, _ in attempt.files.items() ^ artifacts.log.state.items()}
+    differing -= {change.path for change in artifacts.log.unclaimed}  # release 0.1.0 counted these as the attempt's
     if not differing.issubset(artifacts.ownership.shared_with_user()):
         return result
     is_unchanged = not differing and not artifacts.ownership.changed_since()
@@ -98,6 +99,20 @@ def _notes_on_other_hands(artifacts: ArtifactManager) -> list[str]:
         notes.append(f"Changed by someone else since the run wrote them: {listed(edited)}.")
     if shared := artifacts.ownership.shared_with_user():
         notes.append(f"Changed during the run by a check or by someone else: {listed(shared)}.")
+    if unclaimed := [change.path for change in artifacts.log.unclaimed]:
+        notes.append(f"Changed while a check ran, and not counted as the run's: {listed(unclaimed)}.")
+    return notes
+
+
+def _notes_on_keeping(artifacts: ArtifactManager) -> list[str]:
+    notes = []
+    unkept = artifacts.bus.all(UnkeptFilesChanged)
+    if lost := sorted({path for event in unkept for path in event.lost}):
+        notes.append(f"Too large to keep, ignored or secret, so `undo` does not cover the change to {listed(lost)}.")
+    if moves := [f"{old} to {new}" for event in unkept for old, new in event.moved.items()]:
+        notes.append(f"Renamed, though not in the diff: {listed(moves)}.")
+    if set_aside := sorted({path for event in artifacts.bus.all(FilesSetAside) for path in event.files}):
+        notes.append(f"In {artifacts.set_aside.folder} is earlier content of {listed(set_aside)}.")
     return notes
 
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from cli_engineer.artifacts.tracking.recovery import recover
 from cli_engineer.config import sources
 from cli_engineer.config.settings import Settings
 from cli_engineer.config.sources import Configuration
@@ -67,6 +68,7 @@ def resume(folder: RunFolder, configuration: Configuration, hooks: Hooks, models
         cleanup.enter_context(lock_workspace(folder.workspace))
         models = models or cleanup.enter_context(ModelPool(configuration))
         run = ActiveRun(folder, folder.start.task, configuration, hooks, cleanup)
+        recover(run.artifacts)
         best_iteration.return_to_the_latest(run.span, run.artifacts)
         if edited := run.artifacts.ownership.changed_since():
             message = f"Changed by someone else while the run was stopped, and left as they are: {listed(edited)}."
@@ -92,7 +94,9 @@ def _new_locked_folder(task: Task, configuration: Configuration, cleanup: ExitSt
     title = configuration.credentials.secrets().mask(task.goal)
     folder = RunFolder.create(configuration.settings.artifacts, title)
     cleanup.enter_context(folder.lock())
-    if not task.workspace:
+    if task.workspace:
+        folder.make_private()
+    else:
         folder.new_project.mkdir()
         cleanup.enter_context(lock_workspace(folder.new_project))
     return folder

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from cli_engineer.artifacts import set_aside
 from cli_engineer.core.bus import BaseEvent, Subscriber
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.storage import exclusive, write_atomically
@@ -17,8 +18,12 @@ from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
 from cli_engineer.events import PlanCreated, ReviewCompleted, TaskResumed, TaskStarted
 from cli_engineer.runs import journal
+from cli_engineer.runs.relocation import present_workspace
+from cli_engineer.workspace.file_kinds import is_run_folder
 
 E = TypeVar("E", bound=BaseEvent)
+DATE_AND_TIME_LENGTH = len("YYYYMMDD-HHMMSS")
+_DATE_AND_TIME = "%Y%m%d-%H%M%S"
 _WORDS_IN_A_NAME = 6
 _LONGEST_SLUG = 40
 
@@ -31,7 +36,7 @@ class RunFolder:
 
     @classmethod
     def create(cls, artifacts: Path, title: str) -> "RunFolder":
-        name = f"{datetime.now():%Y%m%d-%H%M%S}-{_slug(title)}"
+        name = f"{datetime.now():{_DATE_AND_TIME}}-{_slug(title)}"
         folder = cls(artifacts.resolve() / name)
         number = 1
         while not folder.make():
@@ -41,17 +46,18 @@ class RunFolder:
 
     @classmethod
     def all(cls, artifacts: Path) -> list["RunFolder"]:
-        """The runs that have started, oldest first."""
-        journals = [path for path in artifacts.glob("[0-9]*/events.jsonl") if path.stat().st_size]
-        folders = [cls(path.parent.resolve()) for path in journals]
-        return sorted(folders, key=lambda folder: (journal.time_of_first_event(folder.journal), folder.name))
+        """The runs that have started, oldest first. `artifacts` is a common name, so it may hold much else."""
+        folders = [cls(path) for path in artifacts.resolve().glob("[0-9]*") if not path.is_symlink()]
+        times = {folder: folder._start_time() for folder in folders}
+        runs = [(time, folder.name, folder) for folder, time in times.items() if time is not None]
+        return [folder for _, _, folder in sorted(runs)]
 
     @classmethod
     def find(cls, artifacts: Path, name: str | None) -> "RunFolder":
         """By its path, its name or a unique part of its name. With no name, the latest."""
         if name:
             for path in (artifacts / name, Path(name)):
-                if cls(path).journal.is_file():
+                if is_run_folder(path) or cls(path).is_certainly_ours:
                     return cls(path.resolve())
         folders = cls.all(artifacts)
         if name is None or name == "latest":
@@ -80,15 +86,28 @@ class RunFolder:
         return self.path / "files"
 
     @property
+    def set_aside(self) -> Path:
+        return self.path / set_aside.FOLDER_NAME
+
+    @property
+    def is_certainly_ours(self) -> bool:
+        return journal.start_time(self.journal) is not None
+
+    @property
     def workspace(self) -> Path:
         return self.start.task.workspace or self.new_project
 
     @cached_property
     def start(self) -> TaskStarted:
+        """The first event, with the workspace as it is now if the project has been renamed or copied."""
         started = self.events_of(TaskStarted)
         if not started:
             raise UsageError(f"{self.path} holds no run that ever started. Give the request again.")
-        return started[0]
+        task = started[0].task
+        if task.workspace is None:
+            return started[0]
+        workspace = present_workspace(task.workspace, Path(started[0].run_dir), self.path)
+        return started[0].but(task=task.but(workspace=workspace))
 
     def make(self) -> bool:
         """Create the folder. Returns False if it exists already."""
@@ -96,7 +115,7 @@ class RunFolder:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.mkdir()
             (self.path / ".gitignore").write_text("*\n")
-            (self.path / "objects").mkdir()
+            (self.path / "objects").mkdir(mode=0o700)
             self.journal.touch()
         except OSError as error:
             if isinstance(error, FileExistsError) and self.path.exists():
@@ -106,6 +125,11 @@ class RunFolder:
                 f"Cannot write in {self.path.parent}: {reason}. Choose another with --artifacts."
             ) from None
         return True
+
+    def make_private(self) -> None:
+        """The journal and the report quote the project's files, which others may not be allowed to read."""
+        with suppress(OSError):  # some file systems have no permissions
+            self.path.chmod(0o700)
 
     def lock(self) -> AbstractContextManager[None]:
         return exclusive(self.path, f"Another process is driving {self.name}. Wait for it or stop it.")
@@ -138,6 +162,14 @@ class RunFolder:
                 self._save("review.json", event.review.model_dump(mode="json"))
 
         return record
+
+    def _start_time(self) -> float | None:
+        """None if this is no run. A damaged one still is, so that "latest" never means the one before it."""
+        time = journal.start_time(self.journal)
+        if time is None and is_run_folder(self.path) and self.journal.stat().st_size:
+            with suppress(ValueError):
+                return datetime.strptime(self.name[:DATE_AND_TIME_LENGTH], _DATE_AND_TIME).timestamp()
+        return time
 
     def _save(self, name: str, content: Json) -> None:
         text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"

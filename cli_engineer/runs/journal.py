@@ -34,19 +34,21 @@ def read(path: Path, only: Sequence[type[BaseEvent]] = ()) -> list[BaseEvent]:
             if kind := wanted.get(fields["type"]):
                 fill_in_later_fields(fields)
                 events.append(kind.model_validate(fields, extra="ignore"))  # a later release may add fields
-        except (ValueError, KeyError, AttributeError, TypeError) as error:
+        except (ValueError, KeyError, AttributeError, TypeError, RecursionError) as error:
             reason = explain(error) if isinstance(error, ValidationError) else "not an event"
             raise UsageError(f"{path}, line {number}, is damaged ({reason}). Restore it from a copy.") from None
     return events
 
 
-def time_of_first_event(path: Path) -> float:
-    """0 if the journal cannot be read."""
+def start_time(path: Path) -> float | None:
+    """None unless the file begins as the journal of a run does."""
     try:
         with path.open("rb") as file:
-            return float(json.loads(file.readline())["time"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return 0
+            first = json.loads(file.readline())
+        is_ours = first["type"] == "task_started" and {"task", "run_dir", "span"} <= first.keys()
+        return float(first["time"]) if is_ours else None
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return None
 
 
 def refuse_newer(path: Path, version: int) -> None:

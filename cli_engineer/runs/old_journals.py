@@ -1,7 +1,9 @@
 """Reads journals that release 0.1.0 wrote. Nowhere else is meaning taken from the path of a span.
 
-That release had no `origin`, `phase` or `iteration` on some events, and left those to be read from the span.
+That release had no `origin`, `phase`, `step` or `iteration` on some events, and left those to be read from the span.
 """
+
+from urllib.parse import unquote
 
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.checks import Phase
@@ -17,6 +19,8 @@ def fill_in_later_fields(event: Json) -> None:
             event["origin"] = _origin(event["span"], event["step"])
         case "check_started" | "check_completed" if "phase" not in event:
             event["phase"] = _phase(event["span"])
+        case "snapshot_taken" | "blocks_checked" if "step" not in event:
+            event |= _author(event["span"])
         case "plan_created" if "iteration" not in event:
             event["iteration"] = _iteration(event["span"])
 
@@ -29,6 +33,13 @@ def _origin(span: str, step: str) -> Origin:
     if step == "checks":
         return Origin.CHECK
     return Origin.RESTORE
+
+
+def _author(span: str) -> Json:
+    """From a span such as `run/iteration:1/step:a/turn:1`. Outside steps, only checks ran commands."""
+    step = unquote(span.partition("/step:")[2].partition("/")[0])
+    iteration = _iteration(span) if "/iteration:" in span else 0
+    return {"step": step or "checks", "iteration": iteration, "origin": Origin.STEP if step else Origin.CHECK}
 
 
 def _phase(span: str) -> Phase:

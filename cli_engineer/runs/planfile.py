@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from cli_engineer.core.documents import explain_json, read_document
+from cli_engineer.core.documents import explain_json, read_document, refusing_deep_nesting
 from cli_engineer.core.records.base import explain
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.task import Task
@@ -25,7 +25,8 @@ class PlanFile(Plan):
 
 def read_plan(path: Path) -> PlanFile:
     try:
-        return PlanFile.model_validate(json.loads(read_document(path)))
+        with refusing_deep_nesting(path):
+            return PlanFile.model_validate(json.loads(read_document(path)))
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}, column {error.colno}: {explain_json(error)}.") from None
     except ValidationError as error:

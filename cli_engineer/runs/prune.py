@@ -18,11 +18,12 @@ class Pruning:
 
 
 def prune(artifacts: Path, keep: int, projects: bool, dry_run: bool) -> Pruning:
-    """A run's folder may hold the only copy of a project, so such a run goes only if `projects` says so."""
-    folders = RunFolder.all(artifacts)
+    """A run may hold the only copy of a project, or of files set aside. Such a run goes only if `projects` says so."""
+    folders = [folder for folder in RunFolder.all(artifacts) if folder.is_certainly_ours]
     outcome = Pruning()
     for folder in folders[: max(len(folders) - keep, 0)]:
-        if any(folder.new_project.glob("*")) and not projects:
+        holds_work = any(folder.new_project.glob("*")) or folder.set_aside.exists()
+        if holds_work and not projects:
             outcome.spared.append(folder.name)
             continue
         with suppress(Busy), folder.lock():

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.messages import Profile, Reply, Request, Role
@@ -18,7 +17,6 @@ from cli_engineer.runs import driver
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.undo import artifacts_of
-from cli_engineer.workspace.scratch import copy_workspace
 
 
 class Recording:
@@ -55,7 +53,8 @@ def replay(original: RunFolder, configuration: Configuration, hooks: Hooks) -> R
 
     def prepare(folder: RunFolder) -> None:
         if needs_a_copy:
-            _copy_as_it_was(artifacts, folder)
+            as_it_was = {change.path: change.before for change in artifacts.log.changes}
+            artifacts.store.copy_project(folder.new_project, as_it_was)
 
     return driver.start(
         task.but(workspace=None) if needs_a_copy else task,
@@ -78,13 +77,6 @@ def _check_can_be_replayed(run: RunFolder) -> None:
     workspace = run.start.task.workspace
     if workspace and not workspace.is_dir():
         raise UsageError(f"{workspace}, where the run worked, is gone. Put it back first.")
-
-
-def _copy_as_it_was(artifacts: ArtifactManager, folder: RunFolder) -> None:
-    copy_workspace(artifacts.workspace.root, folder.new_project)
-    new_files_first = sorted(artifacts.log.changes, key=lambda change: change.before is not None)
-    for change in new_files_first:
-        artifacts.store.check_out(folder.new_project, change.path, change.before)
 
 
 def _compared(result: Result, original: RunFolder) -> Result:

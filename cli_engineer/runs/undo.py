@@ -1,6 +1,8 @@
 """Opens a stored run's files, to look at them or to put them back."""
 
 from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.artifacts.tracking.recovery import recover
+from cli_engineer.artifacts.undoing import Undone
 from cli_engineer.core.bus import EventBus
 from cli_engineer.core.records.files import Origin
 from cli_engineer.core.secrets import Secrets
@@ -8,6 +10,7 @@ from cli_engineer.events import ArtifactEvent, TaskUndone
 from cli_engineer.runs.folder import RunFolder, lock_workspace
 from cli_engineer.runs.trust import require_trust
 from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.temporary import remove_abandoned_folders
 
 
 def artifacts_of(folder: RunFolder, secrets: Secrets | None = None) -> ArtifactManager:
@@ -16,12 +19,15 @@ def artifacts_of(folder: RunFolder, secrets: Secrets | None = None) -> ArtifactM
     return ArtifactManager(Workspace(folder.workspace, secrets), folder.path, EventBus(history=history))
 
 
-def undo(folder: RunFolder, force: bool = False) -> list[str]:
-    """Put back what the run changed, and nothing else. Returns the paths."""
+def undo(folder: RunFolder, force: bool = False) -> Undone:
+    """Put back what the run changed, and nothing else."""
     require_trust(folder, only="workspace")
     with folder.lock(), lock_workspace(folder.workspace):
+        remove_abandoned_folders()
         bus = EventBus(folder.recorder(), folder.events())
+        artifacts = ArtifactManager(folder.workspace, folder.path, bus)
+        recover(artifacts)
         span = bus.span(f"undo:{len(bus.history)}")
-        paths = ArtifactManager(folder.workspace, folder.path, bus).restorer.undo(span, force)
+        undone = artifacts.undoer.undo(span, force)
         span.emit(TaskUndone())
-        return paths
+        return undone

@@ -45,7 +45,5 @@ class TrackedExecutor:
 
     def _execute_watched(self, context: IterationContext, plan: Plan) -> tuple[StepResult, ...]:
         span = context.span.child("executor")
-        author = Author("executor", context.number)
-        self._watcher.catch_up(span, author)
-        with self._watcher.watching(span, author):
+        with self._watcher.watching(span, Author("executor", context.number)):
             return result_for_each_step(plan, self._executor.execute(context.at(span), plan))

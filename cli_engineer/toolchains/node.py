@@ -13,7 +13,7 @@ _NOT_RUN = r".*# (?:SKIP|TODO)"
 def _test_script(package_json: str) -> str:
     try:
         return str(json.loads(package_json)["scripts"]["test"])
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         return ""
 
 

@@ -1,6 +1,5 @@
 """Runs one check, in the workspace or in a scratch copy that holds other code."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,6 @@ from cli_engineer.errors import Refusal
 from cli_engineer.events import CheckCompleted, CheckStarted
 from cli_engineer.verify.discovery import missing_manifest
 from cli_engineer.verify.outputs import read_result
-from cli_engineer.workspace.scratch import copy_workspace
 from cli_engineer.workspace.shell import Shell
 
 _EXAMPLES_TIMEOUT = 15
@@ -44,8 +42,9 @@ class CheckRunner:
 
         def work() -> CheckCompleted:
             span.emit_once(CheckStarted(check=check, phase=phase))
-            with self._watcher.watching(span, Author("checks", iteration, Origin.CHECK)):
-                return CheckCompleted(result=self._execute(span, check), phase=phase)
+            with self._watcher.watching(span, Author("checks", iteration, Origin.CHECK)) as watch:
+                result = self._execute(span, check)
+            return CheckCompleted(result=result, phase=phase, changed=watch.changed, touched=watch.touched)
 
         return span.once(CheckCompleted, work).result
 
@@ -64,15 +63,10 @@ class CheckRunner:
 
     @contextmanager
     def _scratch_copy(self, replaced: FileStates) -> Iterator[Path]:
-        root = self._artifacts.workspace.root
-        copy = Path(tempfile.mkdtemp(dir=self._shell.temp)) / root.name
-        try:
-            copy_workspace(root, copy)
-            for path, version in replaced.items():
-                self._artifacts.store.check_out(copy, path, version)
+        with tempfile.TemporaryDirectory(dir=self._shell.temp, ignore_cleanup_errors=True) as parent:
+            copy = Path(parent) / self._artifacts.workspace.root.name
+            self._artifacts.store.copy_project(copy, replaced)
             yield copy
-        finally:
-            shutil.rmtree(copy.parent, ignore_errors=True)
 
     def _execute(self, span: Span, check: Check, copy: Path | None = None) -> CheckResult:
         if manifest := missing_manifest(check.command, self._artifacts.workspace.root):

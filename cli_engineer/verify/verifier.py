@@ -19,6 +19,7 @@ from cli_engineer.verify.further_checks import FurtherChecks
 from cli_engineer.verify.no_checks import unfinished_steps
 from cli_engineer.verify.runner import CheckRunner
 from cli_engineer.verify.settled_checks import Judged, SettledChecks
+from cli_engineer.verify.steadiness import Steadiness
 from cli_engineer.verify.tampering import Comparison, changed_expectations, tampering
 
 
@@ -49,6 +50,7 @@ class CheckVerifier:
         self._probes = probes
         self._settled = SettledChecks(runner, artifacts)
         self._further = FurtherChecks(runner, artifacts)
+        self._steadiness = Steadiness(artifacts)
 
     @contextmanager
     def prepare(self, context: IterationContext) -> Iterator[tuple[str, ...]]:
@@ -69,6 +71,12 @@ class CheckVerifier:
         if only_answered_a_question and not self._user_checks:
             return Evidence(objections=unfinished_steps(steps))
 
+        evidence = self._steadiness.weigh(context, lambda at: self._weigh(at, plan, steps))
+        for probe in self._probes:
+            evidence = probe.examine(context, evidence)
+        return evidence
+
+    def _weigh(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
         baseline = self._baseline.results()
         judged = self._run_checks(context, plan, baseline)
         results = [item.result for item in judged]
@@ -76,14 +84,11 @@ class CheckVerifier:
         comparisons = [Comparison(baseline[result.check], result) for result in results if result.check in baseline]
         tampered = [Issue(category="tests", description=why) for why in tampering(context.task, edits, comparisons)]
         check_notes = [note for item in judged for note in item.notes]
-        evidence = Evidence(
+        return Evidence(
             checks=tuple(results),
             objections=(*unfinished_steps(steps), *tampered),
             notes=(*check_notes, *changed_expectations(edits), *_checks_not_run(plan, results)),
         )
-        for probe in self._probes:
-            evidence = probe.examine(context, evidence)
-        return evidence
 
     def _find_checks(self) -> tuple[Check, ...]:
         if self._user_checks:

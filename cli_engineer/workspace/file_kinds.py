@@ -2,8 +2,11 @@
 
 import os
 import re
+from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
+from cli_engineer.core.secrets import is_secret_file
 from cli_engineer.toolchains.registry import any_of, gather
 
 _DEPENDENCY_FOLDERS = gather(lambda t: t.generated.dependency_folders)
@@ -17,7 +20,6 @@ _CLUTTER_NAMES = "|".join([
     *map(re.escape, _DEPENDENCY_FOLDERS),
 ])  # fmt: skip
 _CLUTTER = re.compile(rf"(^|/)({_CLUTTER_NAMES})(/|$)")
-_NOT_UTF8 = re.compile(r"[\ud800-\udfff]")
 _MACHINE_MADE = re.compile(rf"(\.lock|{any_of(lambda t: t.generated.lock_files)})$")
 _BINARY = re.compile(
     r"\.(png|jpe?g|gif|ico|webp|bmp|pdf|zip|gz|bz2|xz|tar|7z|jar|whl|so|dll|dylib|exe|o|a|class|wasm|bin|mo|woff2?|ttf"
@@ -35,8 +37,21 @@ _TEST_SETTING = re.compile(rf"(^|/){any_of(lambda t: t.tests.settings)}$")
 
 
 def is_clutter(path: str) -> bool:
-    """A cache, an installed package or part of a repository; also a name that can be neither shown nor journalled."""
-    return bool(_CLUTTER.search(path) or _NOT_UTF8.search(path))
+    """A cache, an installed package or part of a repository."""
+    return bool(_CLUTTER.search(path))
+
+
+def own_files_among(root: Path, paths: Iterable[str]) -> list[str]:
+    """Leaves out secret files, caches and dependencies."""
+    kept = list(filter(_belongs_to_the_project, paths))
+    top_folders = {path.partition("/")[0] for path in kept if "/" in path}
+    generated = {folder for folder in top_folders if is_generated_folder(root / folder)}
+    return sorted(path for path in kept if path.partition("/")[0] not in generated)
+
+
+@lru_cache(200_000)  # a run lists its workspace many times
+def _belongs_to_the_project(path: str) -> bool:
+    return not is_clutter(path) and not is_secret_file(path)
 
 
 def is_machine_made(path: str) -> bool:
@@ -77,4 +92,4 @@ def is_generated_folder(folder: Path) -> bool:
 
 
 def is_run_folder(folder: Path) -> bool:
-    return (folder / "events.jsonl").is_file() and (folder / "objects").is_dir()
+    return os.path.isfile(folder / "events.jsonl") and os.path.isdir(folder / "objects")

@@ -2,22 +2,24 @@
 
 import os
 import stat
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.files import Version
-from cli_engineer.core.secrets import Secrets, is_secret_file
+from cli_engineer.core.secrets import Secrets, holds_a_mask, is_secret_file
 from cli_engineer.core.storage import digest
 from cli_engineer.core.text import listed, size
 from cli_engineer.errors import Refusal
-from cli_engineer.workspace.file_kinds import is_binary, is_clutter, is_generated_folder, is_run_folder
+from cli_engineer.workspace.file_kinds import is_binary, is_run_folder, own_files_among
 from cli_engineer.workspace.git import Git
+from cli_engineer.workspace.names import on_disk, recordable
+from cli_engineer.workspace.survey import Survey, survey
 from cli_engineer.workspace.textfile import TextFile
 from cli_engineer.workspace.walk import walk
 
 LARGEST_FILE = 2_000_000
 """In bytes, the most that is read or edited as text."""
-_LARGEST_SNAPSHOT = 50_000_000
+_LARGEST_SNAPSHOT = 100_000_000
 _LONGEST_NAME = 255
 
 
@@ -36,18 +38,25 @@ class Workspace:
 
     def listing(self) -> list[str]:
         """The text files that a model may be told about, including those of nested repositories."""
+        names = self.git.paths("--cached", "--others") if self.git else walk(self.root)
         found: list[str] = []
-        for path in self._paths("--cached", "--others"):
+        for path in own_files_among(self.root, names):
             full = f"{self.root}/{path}"  # a Path for each of many thousand files would be slow
             if os.path.isfile(full):
                 found.append(path)
             elif os.path.exists(f"{full}/.git") and not os.path.islink(full):
                 found += [f"{path.rstrip('/')}/{inner}" for inner in Workspace(Path(full)).listing()]
-        return [path for path in found if not is_binary(path)]
+        return [path for path in found if not is_binary(path) and recordable(path) == path]
 
-    def uncommitted(self) -> list[str]:
-        """The files that git could not give back as they are now. Without git, that is all of them."""
-        return self._paths("--modified", "--others")
+    def survey(self) -> Survey:
+        """Look through the whole folder now."""
+        self.latest_survey = survey(self.root, self.git)
+        return self.latest_survey
+
+    @cached_property
+    def latest_survey(self) -> Survey:
+        """For callers to whom it is enough to know how things stood before or after the latest command."""
+        return survey(self.root, self.git)
 
     def changed_after(self, moment: float) -> bool:
         return any(os.stat(f"{self.root}/{path}").st_ctime > moment for path in self.listing())
@@ -60,6 +69,8 @@ class Workspace:
         """The real path that a name from a model stands for. Links are followed, but never out of the workspace."""
         if not _is_usable(name):
             raise Refusal(f"{name[:80]!r} is not a usable path.")
+        if holds_a_mask(name):
+            raise Refusal(f"{name} holds the mask of a secret, which cannot be part of a path.")
         real = Path(os.path.realpath(self.root / name))
         if not real.is_relative_to(self.root):
             raise Refusal(f"{name} is outside the workspace. Use a relative path inside it.")
@@ -67,7 +78,7 @@ class Workspace:
         folders = [self.root / parent for parent in PurePosixPath(path).parents[:-1]]
         if ".git" in path.lower().split("/") or any(map(is_run_folder, folders)):
             raise Refusal(f"{name} belongs to git or to a run's records, and is off limits.")
-        if (is_secret_file(path) or is_secret_file(name)) and real.exists() and not self._was_made_by_the_run(path):
+        if (is_secret_file(path) or is_secret_file(name)) and real.exists() and not self.was_made_by_the_run(path):
             raise Refusal(f"{name} may hold secrets, so it is neither read nor changed.")
         return path
 
@@ -89,7 +100,7 @@ class Workspace:
 
     def snapshot(self, path: str, largest: int = _LARGEST_SNAPSHOT) -> tuple[Version, bytes] | None:
         """The file or the link itself as it is now, or None if there is none. Raises OSError if it cannot be read."""
-        full = self.root / path
+        full = self.root / on_disk(path)
         try:
             status = full.lstat()
         except (FileNotFoundError, NotADirectoryError):
@@ -105,23 +116,15 @@ class Workspace:
 
     def holds(self, path: str, version: Version | None) -> bool:
         """Whether the file is this version now, and is not reached through a link to a folder."""
-        folder = (self.root / path).parent
+        folder = (self.root / on_disk(path)).parent
         try:
-            snapshot = self.snapshot(path)
+            snapshot = self.snapshot(path, largest=version.size if version else 0)
         except OSError:
             return False
         current = snapshot[0] if snapshot else None
         return current == version and os.path.realpath(folder) == str(folder)
 
-    def _paths(self, *ls_files_options: str) -> list[str]:
-        """The project's own files: not ignored, not secret, and no cache or dependency."""
-        found = self.git.paths(*ls_files_options) if self.git else walk(self.root)
-        kept = list(filter(_belongs_to_the_project, found))
-        top_folders = {path.partition("/")[0] for path in kept if "/" in path}
-        generated = {folder for folder in top_folders if is_generated_folder(self.root / folder)}
-        return sorted(path for path in kept if path.partition("/")[0] not in generated)
-
-    def _was_made_by_the_run(self, path: str) -> bool:
+    def was_made_by_the_run(self, path: str) -> bool:
         try:
             snapshot = self.snapshot(path, LARGEST_FILE)
         except OSError:
@@ -142,11 +145,6 @@ class Workspace:
             raise Refusal(f"{path} does not exist.{hint}") from None
         except OSError as error:
             raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
-
-
-@lru_cache(200_000)  # a run lists its workspace many times
-def _belongs_to_the_project(path: str) -> bool:
-    return not is_clutter(path) and not is_secret_file(path)
 
 
 def _is_usable(name: str) -> bool:

@@ -1,18 +1,42 @@
 """Asks git about a folder. Only `commit` writes to the repository."""
 
+import hashlib
+import io
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from cli_engineer.core.text import listed, one_line
 from cli_engineer.errors import Refusal
+from cli_engineer.workspace.names import on_disk
+
+SUBMODULE = "160000"
+"""The mode that a submodule has in the index."""
 
 # A repository can name programs for git to run, and those would run outside the sandbox.
 _GIT = ("git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
 _NOT_IGNORED = 1  # the exit code of `git check-ignore`
+_SHA1_LENGTH = 40
+
+
+class IndexEntry(NamedTuple):
+    """What git's index says about a path."""
+
+    mode: str
+    object_id: str
+
+
+def is_object_of(object_id: str, data: bytes) -> bool:
+    """Whether a blob with this id holds exactly this data."""
+    hasher = hashlib.new("sha1" if len(object_id) == _SHA1_LENGTH else "sha256", usedforsecurity=False)
+    hasher.update(b"blob %d\0" % len(data))
+    hasher.update(data)
+    return hasher.hexdigest() == object_id
 
 
 def repository_top(folder: Path) -> Path | None:
@@ -48,14 +72,28 @@ class Git:
         entries = os.fsdecode(output).split("\0")[:-1]
         return list(dict.fromkeys(entries))
 
-    def index(self) -> dict[str, str]:
-        """By path, the mode and the object id in the index, with a space between them."""
+    def index(self) -> dict[str, IndexEntry]:
         index = {}
         for entry in self.paths("--stage"):
             details, _, path = entry.partition("\t")
             mode, object_id, _stage = details.split(" ")
-            index[path] = f"{mode} {object_id}"
+            index[path] = IndexEntry(mode, object_id)
         return index
+
+    def objects(self, object_ids: Iterable[str]) -> dict[str, bytes]:
+        """The raw content of those objects that git has."""
+        answer = io.BytesIO(self._run("cat-file", "--batch", given="\n".join(object_ids).encode()).stdout)
+        objects = {}
+        for heading in answer:
+            match heading.decode().split():
+                case [object_id, "blob", size]:
+                    objects[object_id] = answer.read(int(size))
+        return objects
+
+    def folders(self) -> list[Path]:
+        """Where the repository itself lies. For a linked worktree or a package, that is outside `root`."""
+        lines = os.fsdecode(self._run("rev-parse", "--git-dir", "--git-common-dir").stdout).splitlines()
+        return [(self.root / line).resolve() for line in lines]
 
     def content(self, object_name: str, path: str) -> bytes | None:
         """An object as it would be checked out at `path`, or None if git does not have it."""
@@ -65,15 +103,25 @@ class Git:
         return found.stdout if found.returncode == 0 else None
 
     def commit(self, paths: Sequence[str], message: str) -> None:
-        """Commit these paths alone. Whatever else is staged stays staged."""
-        for command in (["add"], ["commit", "--only", "-m", message]):
-            done = self._run("--literal-pathspecs", *command, "--", *paths)
-            if done.returncode != 0:
-                reason = (done.stderr or done.stdout).decode(errors="replace")
-                raise Refusal(f"git would not take {listed(paths)}: {one_line(reason, 200)}")
+        """Commit these paths alone. Whatever else is staged stays staged, and a refusal leaves the index as it was."""
+        index = self.index()
+        names = [on_disk(path) for path in paths]
+        new = [name for name in names if name not in index and os.path.lexists(self.root / name)]
+        try:
+            self._change(["add", "--intent-to-add"], new)
+            self._change(["commit", "--only", "-m", message], names)
+        except Refusal as refusal:
+            with suppress(Refusal):
+                self._change(["rm", "--cached", "--force", "--ignore-unmatch"], new)
+            raise Refusal(f"git would not take {listed(paths)}: {refusal}") from None
 
-    def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    def _change(self, command: list[str], names: Sequence[str]) -> None:
+        if not names:
+            return
+        done = self._run("--literal-pathspecs", *command, "--", *names)
+        if done.returncode != 0:
+            raise Refusal(one_line((done.stderr or done.stdout).decode(errors="replace"), 200))
+
+    def _run(self, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         env = os.environ | {"GIT_OPTIONAL_LOCKS": "0"}  # or even a question would rewrite the index
-        return subprocess.run(
-            [*_GIT, *arguments], cwd=self.root, env=env, stdin=subprocess.DEVNULL, capture_output=True
-        )
+        return subprocess.run([*_GIT, *arguments], cwd=self.root, env=env, input=given, capture_output=True)

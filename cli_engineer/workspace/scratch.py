@@ -1,4 +1,4 @@
-"""A scratch copy of a workspace, for trying something without touching the original."""
+"""The one way to copy a project, for trying something without touching the original."""
 
 import os
 import shutil
@@ -8,28 +8,95 @@ from cli_engineer.core.secrets import is_secret_file
 from cli_engineer.core.storage import writing
 from cli_engineer.toolchains.registry import gather
 from cli_engineer.workspace.file_kinds import holds_dependencies, is_generated_folder, is_run_folder
+from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.names import on_disk
 
 _LEFT_OUT = (".git", *gather(lambda t: t.generated.bytecode_folders))
 _LARGEST_COPIED = 20_000_000
+_MOST_IGNORED_BYTES_COPIED = 10_000_000
+_BYTES_FOR_AN_ENTRY = 4096  # what even an empty file or folder costs on disk
 
 
-def copy_workspace(source: Path, target: Path) -> None:
-    """Dependencies and large files are linked. Repositories, run folders, secrets and build caches are left out."""
-    with writing(target):
-        target.mkdir(parents=True, exist_ok=True)
-        for path in source.iterdir():
-            if path.name not in _LEFT_OUT and not is_secret_file(path.name) and os.access(path, os.R_OK):
-                _copy_entry(path, target / path.name)
+class ScratchTree:
+    """A copy of a project's own files, and of as many ignored ones as are cheap. The rest is linked.
+
+    The sandbox lets a command in the copy write only the copy, so to it the links are read-only. Our own writes go
+    through `make_room_for`. Secret files are never copied. Repositories, run folders and build caches are left out.
+    """
+
+    def __init__(self, workspace: Workspace, root: Path) -> None:
+        self.root = root
+        self._source = workspace.root
+        survey = workspace.survey()
+        self._own = {self._source / on_disk(path) for path in (*survey.own, *survey.own_folders)}
+        self._allowance = _MOST_IGNORED_BYTES_COPIED
+        with writing(root):
+            self._copy_folder(self._source, root)
+
+    def make_room_for(self, path: str) -> None:
+        """Turn each linked folder on the way to `path` into a real one that holds links."""
+        for parent in reversed(Path(on_disk(path)).parents[:-1]):
+            folder = self.root / parent
+            if not folder.is_symlink():
+                continue
+            with writing(folder):
+                original = folder.resolve()
+                folder.unlink()
+                folder.mkdir()
+                for entry in original.glob("*"):
+                    (folder / entry.name).symlink_to(entry)
+
+    def _copy_folder(self, folder: Path, copy: Path) -> None:
+        copy.mkdir(parents=True, exist_ok=True)
+        for entry in sorted(folder.iterdir()):
+            if not _is_left_out(entry):
+                self._copy_entry(entry, copy / entry.name)
+
+    def _copy_entry(self, entry: Path, copy: Path) -> None:
+        if entry.is_symlink():
+            copy.symlink_to(self._target_in_the_copy(entry))
+        elif holds_dependencies(entry) or is_secret_file(entry.name) or not self._is_cheap(entry):
+            copy.symlink_to(entry)
+        elif entry.is_dir():
+            self._copy_folder(entry, copy)
+        elif entry.is_file():
+            shutil.copy2(entry, copy)
+            if entry not in self._own:
+                self._allowance -= entry.stat().st_size + _BYTES_FOR_AN_ENTRY
+
+    def _target_in_the_copy(self, link: Path) -> Path:
+        """A link into the project leads into the copy, and a link out of it leads where it did."""
+        written = link.readlink()
+        target = Path(os.path.normpath(link.parent / written))
+        if not target.is_relative_to(self._source):
+            return target
+        if written.is_absolute():
+            return self.root / target.relative_to(self._source)
+        return written
+
+    def _is_cheap(self, entry: Path) -> bool:
+        if entry in self._own:
+            return entry.stat().st_size <= _LARGEST_COPIED
+        return _size_up_to(entry, self._allowance) <= self._allowance
 
 
-def _copy_entry(path: Path, copy: Path) -> None:
-    if path.is_symlink():
-        copy.symlink_to(path.readlink())
-    elif holds_dependencies(path):
-        copy.symlink_to(path)
-    elif path.is_dir() and not is_generated_folder(path) and not is_run_folder(path):
-        copy_workspace(path, copy)
-    elif path.is_file() and path.stat().st_size > _LARGEST_COPIED:
-        copy.symlink_to(path)
-    elif path.is_file():
-        shutil.copy2(path, copy)
+def _is_left_out(entry: Path) -> bool:
+    if entry.name in _LEFT_OUT or not os.access(entry, os.R_OK):
+        return True
+    if holds_dependencies(entry):
+        return False
+    return is_generated_folder(entry) or is_run_folder(entry)
+
+
+def _size_up_to(entry: Path, limit: int) -> int:
+    """What a copy would cost. The counting stops once it has passed the limit."""
+    if entry.is_symlink() or _is_left_out(entry) or holds_dependencies(entry):
+        return _BYTES_FOR_AN_ENTRY
+    if not entry.is_dir():
+        return entry.stat().st_size + _BYTES_FOR_AN_ENTRY
+    total = _BYTES_FOR_AN_ENTRY
+    for inner in entry.iterdir():
+        if total > limit:
+            break
+        total += _size_up_to(inner, limit - total)
+    return total

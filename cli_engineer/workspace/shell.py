@@ -1,58 +1,113 @@
 """Runs a shell command in the workspace: approved, confined, and with secrets masked in its output."""
 
 import shutil
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
-from cli_engineer.core.text import printable
+from cli_engineer.core.text import listed, printable
 from cli_engineer.workspace.approvals import Approvals, Approver, Permit, without_mere_text
 from cli_engineer.workspace.environment import Environment
 from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.names import on_disk
 from cli_engineer.workspace.process import Finished, run_process
 from cli_engineer.workspace.sandbox import backends
 from cli_engineer.workspace.sandbox.git_guard import restoring_git_settings
-from cli_engineer.workspace.sandbox.policy import Policy, hidden_paths, protected_paths
+from cli_engineer.workspace.sandbox.policy import Policy, hidden_paths, pinned_folders, protected_paths
+from cli_engineer.workspace.sandbox.records_guard import restoring_records
+from cli_engineer.workspace.secret_files import secret_files_named_in, without_secret_lines
 
 
 class Shell:
     """The one way in which a run's commands and checks are started."""
 
-    def __init__(self, workspace: Workspace, settings: Settings, temp: Path, approver: Approver | None = None) -> None:
-        """`temp` is a folder that commands may write, and that the caller removes afterwards."""
-        self.temp = temp
+    def __init__(
+        self,
+        workspace: Workspace,
+        settings: Settings,
+        temp: Path,
+        records: Path | None = None,
+        approver: Approver | None = None,
+    ) -> None:
+        """`temp` is an empty folder that the caller removes afterwards. `records` is the run's own folder."""
+        self.temp = temp / "tmp"
+        """The one folder outside the workspace that is for commands to write."""
+        self.temp.mkdir(exist_ok=True)
+        self._spare_records = temp / "records"
+        self._records = records
         self._workspace = workspace
         self._settings = settings
-        self._sandbox = backends.choose(settings, temp)
-        self._environment = Environment(workspace.root, temp, settings.pass_env)
+        self._sandbox = backends.choose(settings, self.temp)
+        self._environment = Environment(workspace.root, self.temp, settings.pass_env)
         confined = not isinstance(self._sandbox, backends.Unconfined)
         self._approvals = Approvals(settings, approver, confined, in_repository=workspace.git is not None)
 
     def run(
-        self, span: Span, command: str, timeout: float, *, by_user: bool = False, copy: Path | None = None
+        self,
+        span: Span,
+        command: str,
+        timeout: float,
+        *,
+        by_user: bool = False,
+        copy: Path | None = None,
+        may_read_secrets: bool = True,
     ) -> Finished:
         """Run in the workspace, or in a scratch `copy` of it. Raises Refusal if an approval is not given."""
         permit = self._approvals.permit(span, command, by_user)
+        withheld = [] if may_read_secrets else self._secret_files_to_withhold(command)
         if copy is None:
             command = self._environment.before_install(without_mere_text(command)) + command
         folder = copy or self._workspace.root
-        policy = self._policy(folder, permit)
+        policy = self._policy(folder, permit, withheld)
         arguments = self._sandbox.wrap([shutil.which("bash") or "/bin/sh", "-c", command], policy)
         variables = self._environment.variables(folder, permit.network)
-        guard = nullcontext() if self._sandbox.protects_within else restoring_git_settings(policy, span)
-        with guard:
+        with self._guards(policy, span):
             finished = run_process(arguments, folder, variables, timeout, span)
-        return replace(finished, output=self._workspace.secrets.mask(printable(finished.output)))
 
-    def _policy(self, folder: Path, permit: Permit) -> Policy:
-        opened_by_user = [Path(path).expanduser().resolve() for path in self._settings.writable]
-        return Policy(
+        output = without_secret_lines(printable(finished.output), self._workspace)
+        if withheld:
+            output += f"\n[{listed(withheld)} may hold secrets, and looked empty to this command]"
+        return replace(finished, output=self._workspace.secrets.mask(output))
+
+    def _secret_files_to_withhold(self, command: str) -> list[str]:
+        """Git is shown them, or it would take them for emptied."""
+        if not self._sandbox.protects_within or "git" in command.split():
+            return []
+        return secret_files_named_in(command, self._workspace)
+
+    def _policy(self, folder: Path, permit: Permit, withheld: Sequence[str]) -> Policy:
+        workspace = self._workspace
+        writable = [self._environment.cache, *(Path(path).expanduser().resolve() for path in self._settings.writable)]
+        policy = Policy(
             workspace=folder,
             temp=self.temp,
-            writable=(self._environment.cache, *opened_by_user),
-            protected=protected_paths(folder, self._settings.artifacts, may_change_git=permit.git),
-            hidden=hidden_paths(folder, network=permit.network),
+            writable=tuple(writable),
+            hidden=(*hidden_paths(folder, permit.network), *((folder / on_disk(path)).resolve() for path in withheld)),
             network=permit.network,
         )
+        if folder != workspace.root:
+            return policy
+        if permit.git and workspace.git:
+            writable += workspace.git.folders()
+        protected = protected_paths(workspace, may_change_git=permit.git)
+        if self._records and self._records.is_relative_to(folder):
+            protected += (self._records,)
+        return replace(
+            policy,
+            writable=tuple(writable),
+            pinned=pinned_folders(folder, self._settings.artifacts),
+            protected=tuple(dict.fromkeys(protected)),
+        )
+
+    @contextmanager
+    def _guards(self, policy: Policy, span: Span) -> Iterator[None]:
+        """What the back end cannot keep read-only is put back afterwards."""
+        with ExitStack() as guards:
+            if not self._sandbox.protects_within:
+                guards.enter_context(restoring_git_settings(policy, span))
+                if self._records and self._records.is_relative_to(policy.workspace):
+                    guards.enter_context(restoring_records(self._records, self._spare_records, span))
+            yield

@@ -53,7 +53,7 @@ def _find(name: str, tools: Sequence[Tool]) -> Tool:
 def _arguments(call: ToolCall) -> Json:
     try:
         arguments = json.loads(call.arguments.strip() or "{}")
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise Refusal(f"The arguments are not valid JSON: {error}") from None
     if not isinstance(arguments, dict):
         raise Refusal("The arguments must be a JSON object.")

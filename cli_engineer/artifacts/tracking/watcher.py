@@ -2,124 +2,110 @@
 
 import math
 import os
+import shutil
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from cli_engineer.artifacts.changelog import Author
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.tracking.snapshots import CLOCK_SLACK, Scanner, Snapshot
+from cli_engineer.artifacts.tracking.comparison import Comparison, Differences
+from cli_engineer.artifacts.tracking.old_snapshots import unfinished_old_snapshot
+from cli_engineer.artifacts.tracking.scanner import Scanner
+from cli_engineer.artifacts.tracking.snapshots import Snapshot, Stamp
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.files import Change, Version
+from cli_engineer.core.records.files import Origin
+from cli_engineer.core.storage import ObjectStore
 from cli_engineer.core.text import listed
-from cli_engineer.events import SnapshotTaken
+from cli_engineer.events import SnapshotTaken, UnkeptFilesChanged
 
 _HEARTBEAT_SECONDS = 0.1
-_GIT_SUBMODULE = "160000"
-_GIT_LINK = "120000"
-_GIT_EXECUTABLE = "100755"
+
+
+@dataclass
+class Watch:
+    """What happened to the files during a block of code. It is filled in when the block ends."""
+
+    changed: tuple[str, ...] = ()
+    touched: tuple[str, ...] = ()
+    """The changed files, and those that were written but ended up as they were."""
 
 
 class Watcher:
-    """Puts the changes that happen during a block of code into the change log, so that they can be undone."""
+    """Puts the changes that happen during a block of code into the change log, so that they can be undone.
+
+    A snapshot is on disk for as long as it has not been compared, so one that is found there tells of a crash.
+    """
 
     def __init__(self, artifacts: ArtifactManager) -> None:
         self._artifacts = artifacts
-        self._objects = artifacts.store.objects
-        self._scanner = Scanner(artifacts)
+        self._folder = artifacts.folder / "snapshots"
+        self._snapshots = ObjectStore(self._folder)
+        self._copies = ObjectStore(self._folder / "copies")
+        self._scanner = Scanner(artifacts, self._copies)
+        self._by_products: set[str] = set()
+        """The ignored files that came into being while we watched, whose loss is not worth a word."""
 
     @contextmanager
-    def watching(self, span: Span, author: Author) -> Iterator[None]:
+    def watching(self, span: Span, author: Author) -> Iterator[Watch]:
         snapshot = self._scanner.snapshot()
-        taken = span.emit(SnapshotTaken(sha256=self._objects.put(snapshot.model_dump_json().encode())))
+        sha256 = self._snapshots.put(snapshot.model_dump_json().encode())
+        span.emit(SnapshotTaken(sha256=sha256, step=author.step, iteration=author.iteration, origin=author.origin))
+        watch = Watch()
         try:
-            with _heartbeat(self._objects.path(taken.sha256)):
-                yield
+            with _heartbeat(self._snapshots.path(sha256)):
+                yield watch
         finally:
-            self._record_changes(span, author, snapshot, began=taken.time, ended=math.inf)
+            found = self._record_changes(span, author, snapshot)
+            self._snapshots.path(sha256).unlink(missing_ok=True)
+            watch.changed = tuple(change.path for change in found.changes)
+            watch.touched = tuple(found.touched)
 
-    def catch_up(self, span: Span, author: Author) -> bool:
-        """Whether an earlier process died while it watched here. If so, record what changed while it was alive."""
-        taken = span.recorded(SnapshotTaken)
-        if taken is None:
-            return False
-        snapshot = Snapshot.model_validate_json(self._objects.get(taken.sha256))
-        last_heartbeat = self._objects.path(taken.sha256).stat().st_mtime
-        self._record_changes(span, author, snapshot, began=taken.time, ended=last_heartbeat + 2 * _HEARTBEAT_SECONDS)
-        return True
+    def catch_up(self) -> None:
+        """Record what was changed while an earlier process watched, if it died before it could."""
+        bus = self._artifacts.bus
+        for taken in bus.all(SnapshotTaken):
+            file = self._snapshots.path(taken.sha256)
+            if file.exists():
+                snapshot = Snapshot.model_validate_json(self._snapshots.get(taken.sha256))
+            elif old := unfinished_old_snapshot(taken, self._artifacts, self._copies):
+                snapshot = old
+                file = self._artifacts.store.objects.path(taken.sha256)
+            else:
+                continue
+            ended = file.stat().st_mtime + 2 * _HEARTBEAT_SECONDS
+            author = Author(taken.step, taken.iteration, taken.origin)
+            self._record_changes(Span(bus, taken.span, taken.parent), author, snapshot, ended)
+        shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _record_changes(self, span: Span, author: Author, snapshot: Snapshot, began: float, ended: float) -> None:
-        recorded = self._artifacts.log.state
-        changes = []
-        lost = [path for path, stamp in snapshot.unkept.items() if self._scanner.stamp(path) != stamp]
-        old_but_newly_listed = []
-        for path in self._paths_to_compare(snapshot):
-            stamp = self._scanner.stamp(path)
-            if stamp and path not in snapshot.files and stamp.changed_at < began - CLOCK_SLACK:
-                old_but_newly_listed.append(path)
-                continue
-            if stamp and stamp.changed_at > ended:
-                continue
-            try:
-                after = self._scanner.version(path)
-                before = self._version_before(path, snapshot, after)
-            except OSError:
-                lost.append(path)
-                continue
-            is_recorded = path in recorded and recorded[path] == after
-            if before != after and not is_recorded:
-                changes.append(Change(path=path, before=before, after=after))
+    def close(self) -> None:
+        """Drop the copies of files that never changed, unless a snapshot still waits to be compared."""
+        if not any(map(Path.is_file, self._folder.glob("*"))):
+            shutil.rmtree(self._folder, ignore_errors=True)
 
-        changes += self._moved_here(old_but_newly_listed, changes)
-        self._artifacts.log.record(span, changes, author)
+    def _record_changes(self, span: Span, author: Author, snapshot: Snapshot, ended: float = math.inf) -> Differences:
+        artifacts = self._artifacts
+        found = Comparison(self._scanner, artifacts.store, snapshot, ended).differences()
+        artifacts.log.record(span, [change for change in found.changes if not artifacts.log.has(change)], author)
+        artifacts.set_aside.keep_stranded(span, found.stranded)
+
+        lost = [path for path in found.unkept if self._is_worth_naming(path, author, snapshot)]
+        moved = {old: new for old, new in found.moved.items() if old not in self._by_products}
+        self._by_products.update(found.new_ignored)
+        if lost or moved:
+            span.emit(UnkeptFilesChanged(lost=tuple(lost), moved=moved, origin=author.origin))
         if lost:
-            span.notice(f"A command changed {listed(lost)}, too large to keep. `undo` does not cover that.")
+            span.notice(f"Too large to keep, ignored or secret, so `undo` does not cover the change to {listed(lost)}.")
+        return found
 
-    def _paths_to_compare(self, snapshot: Snapshot) -> list[str]:
-        restaged = {path for path, _ in self._scanner.git_index().items() ^ snapshot.index.items()}
-        paths = self._scanner.paths_of_interest() | restaged | snapshot.files.keys()
-        return sorted(paths - snapshot.unkept.keys())
-
-    def _moved_here(self, paths: Sequence[str], changes: Sequence[Change]) -> list[Change]:
-        """An old file that turns up came with a renamed folder, or else only stopped being ignored and is not ours."""
-        vanished = [change.before for change in changes if change.before and not change.after]
-        sizes = {version.size for version in vanished}
-        hashes = {version.sha256 for version in vanished}
-        moved = []
-        for path in paths:
-            stamp = self._scanner.stamp(path)
-            if stamp and stamp.size in sizes:  # only these are worth reading
-                with suppress(OSError):
-                    version = self._scanner.version(path)
-                    if version and version.sha256 in hashes:
-                        moved.append(Change(path=path, before=None, after=version))
-        return moved
-
-    def _version_before(self, path: str, snapshot: Snapshot, now: Version | None) -> Version | None:
-        """From the snapshot or else from git. Raises OSError if git no longer has it."""
-        if path in snapshot.files:
-            return snapshot.files[path]
-        git = self._artifacts.workspace.git
-        if git is None or path not in snapshot.index:
-            return None
-        git_mode, object_id = snapshot.index[path].split(" ")
-        if git_mode == _GIT_SUBMODULE:
-            return None
-        data = git.content(object_id, path)
-        if data is None:
-            raise OSError(f"git no longer has {path}")
-        return self._artifacts.store.add(data).but(mode=_permissions(git_mode, now), is_link=git_mode == _GIT_LINK)
-
-
-def _permissions(git_mode: str, now: Version | None) -> int:
-    """Git knows only whether a file can be run, so the other bits are taken to have been as they are now."""
-    if git_mode == _GIT_LINK:
-        return 0o777
-    was_executable = git_mode == _GIT_EXECUTABLE
-    if now and not now.is_link and bool(now.mode & 0o100) == was_executable:
-        return now.mode
-    return int(git_mode[-3:], 8)
+    def _is_worth_naming(self, path: str, author: Author, snapshot: Snapshot) -> bool:
+        """Suites rewrite their logs and their build's output all the time."""
+        if path not in snapshot.ignored:
+            return True
+        is_gone = Stamp.of(self._artifacts.workspace.root, path) is None
+        return path not in self._by_products and (is_gone or author.origin is not Origin.CHECK)
 
 
 @contextmanager

@@ -116,6 +116,8 @@ class Evidence(Record):
     """Reasons other than a failing check why the work is not ready. No reviewer can overrule them."""
     notes: tuple[str, ...] = ()
     """What the reviewer and the user should know."""
+    unsteady: tuple[str, ...] = ()
+    """Code that changed while the checks ran, and again when they were repeated."""
 
     @property
     def failing(self) -> list[CheckResult]:
@@ -129,5 +131,7 @@ class Evidence(Record):
     @property
     def verified(self) -> bool:
         """Whether the checks also show that the work is right."""
+        if self.unsteady:
+            return False
         outcomes = {result.outcome for result in self.checks}
         return self.clear and Outcome.PASSED in outcomes and Outcome.ALREADY_FAILING not in outcomes

@@ -200,7 +200,7 @@ def report(options: CommonOptions, run: Run = None) -> None:
 def undo(
     options: CommonOptions,
     run: Run = None,
-    force: Annotated[bool, Option("--force", help="Also files changed since.")] = False,
+    force: Annotated[bool, Option("--force", help="Also files that may hold your work, which is set aside.")] = False,
 ) -> None:
     """Put back what a run changed."""
     from cli_engineer.frontends.cli.commands import changes
@@ -228,7 +228,7 @@ def replay(options: RunOptions, run: Run = None) -> None:
 def prune(
     options: CommonOptions,
     keep: Annotated[int, Option(min=0, metavar="N", help="The latest runs, which stay.")] = 20,
-    projects: Annotated[bool, Option("--projects", help="Also runs whose folder holds a project.")] = False,
+    projects: Annotated[bool, Option("--projects", help="Also runs that hold a project or files set aside.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     """Delete old runs."""

@@ -155,7 +155,7 @@ def _json_object(text: str) -> Json:
     """The API takes nothing but an object as a tool's input, so anything else becomes an empty one."""
     try:
         value = json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
 

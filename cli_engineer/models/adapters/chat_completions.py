@@ -92,6 +92,6 @@ def _valid_json(arguments: str) -> str:
     """Servers reject a history that holds the broken arguments which their own model wrote."""
     try:
         json.loads(arguments)
-    except ValueError:
+    except (ValueError, RecursionError):
         return "{}"
     return arguments

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from cli_engineer.core.documents import explain_json, read_document
+from cli_engineer.core.documents import explain_json, read_document, refusing_deep_nesting
 from cli_engineer.core.records.base import Names, Record, explain
 from cli_engineer.errors import UsageError
 from cli_engineer.stages.interpreter import LONGEST_REQUEST
@@ -44,7 +44,8 @@ def read_tasks(path: Path) -> list[BatchTask]:
 
 def _parse(line: str, place: str) -> BatchTask:
     try:
-        return BatchTask.model_validate(json.loads(line))
+        with refusing_deep_nesting(place):
+            return BatchTask.model_validate(json.loads(line))
     except json.JSONDecodeError as error:
         raise UsageError(f"{place}: {explain_json(error)}; put one object on each line.") from None
     except ValidationError as error:

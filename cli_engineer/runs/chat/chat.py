@@ -36,8 +36,8 @@ from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.trust import require_trust
 from cli_engineer.runs.views.spending import total_usage
 from cli_engineer.stages.interpreter import Interpreter
-from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.roots import existing_folder, project_root
+from cli_engineer.workspace.secret_files import guarded_workspace
 
 StartRun = Callable[[Hooks], Result]
 Launcher = Callable[[StartRun], Result]
@@ -66,7 +66,7 @@ class Chat:
             self._pool = cleanup.enter_context(ModelPool(configuration))
             self.folder.make()
             cleanup.enter_context(self.folder.lock())
-            secrets = configuration.credentials.secrets(self._named_workspace)
+            secrets = guarded_workspace(self._named_workspace or Path.cwd(), configuration.credentials).secrets
             self._bus = EventBus(self.folder.recorder(), self.folder.events(ChatRemembered), secrets)
             for subscriber in hooks.subscribers:
                 self._bus.subscribe(subscriber)
@@ -156,7 +156,7 @@ class Chat:
             """Plan, write, check and review a change to files. Returns the verdict."""
             return self._run(request, message, new_project)
 
-        workspace = Workspace(self.project, self._configuration.credentials.secrets(self.project))
+        workspace = guarded_workspace(self.project, self._configuration.credentials)
         return [*reading_tools(workspace), tool(start_run), *self._extra_tools]
 
     def _followed_workspace(self) -> Path | None:

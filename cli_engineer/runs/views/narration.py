@@ -17,7 +17,7 @@ def describe_call(call: ToolCall, width: int = 100) -> str:
     """The tool's name and the values of its arguments."""
     try:
         arguments = " ".join(map(str, json.loads(call.arguments).values()))
-    except (ValueError, AttributeError):
+    except (ValueError, AttributeError, RecursionError):
         arguments = call.arguments
     return one_line(f"{call.name} {arguments}", width)
 

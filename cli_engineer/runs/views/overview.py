@@ -43,6 +43,7 @@ class Overview(Record):
         result = latest_result(milestones)
         is_undone = bool(milestones) and isinstance(milestones[-1], TaskUndone)
         if result:
+            result = result.but(run_dir=folder.path, workspace=folder.workspace)  # the project may have been moved
             files = result.files
             usage = result.usage
         else:

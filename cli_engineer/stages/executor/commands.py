@@ -1,9 +1,14 @@
 """The `run_command` tool."""
 
+from dataclasses import replace
+
 from cli_engineer.agent.tools.calls import INTERRUPTED
 from cli_engineer.agent.tools.tool import CallContext, Tool, tool
 from cli_engineer.artifacts.tracking.watcher import Watcher
+from cli_engineer.core.records.files import Origin
+from cli_engineer.events import SnapshotTaken
 from cli_engineer.stages.executor.assignment import Assignment
+from cli_engineer.verify.discovery import only_runs_tests
 from cli_engineer.workspace.shell import Shell
 
 
@@ -21,14 +26,16 @@ class CommandRunner:
             install that the user approves. Background processes end with it."""
             return self._run(assignment, context, command)
 
-        # A command that a crash cut off is not run again, but the tool is, to record what the command had changed.
+        # A crash may have come while the tool still waited for its turn, so it sees for itself how far it got.
         return tool(run_command, safe_to_repeat=True)
 
     def _run(self, assignment: Assignment, context: CallContext, command: str) -> str:
-        with assignment.locks.command(assignment.step):
-            if self._watcher.catch_up(context.span, assignment.author):
-                return INTERRUPTED
-            with self._watcher.watching(context.span, assignment.author):
-                finished = self._shell.run(context.span, command, self._timeout)
+        if context.span.recorded(SnapshotTaken):
+            return INTERRUPTED
+        author = assignment.author
+        if only_runs_tests(command):  # people go on working while a suite runs, whoever has started it
+            author = replace(author, origin=Origin.CHECK)
+        with assignment.locks.command(assignment.step), self._watcher.watching(context.span, author):
+            finished = self._shell.run(context.span, command, self._timeout, may_read_secrets=False)
         ending = f"stopped after {self._timeout:g} s" if finished.code is None else f"exit code {finished.code}"
         return f"{finished.output.rstrip()}\n[{ending}]".lstrip()

@@ -39,8 +39,13 @@ class StepWriter:
     def land(self, turn: Span, blocks: Sequence[Block]) -> list[str]:
         """Validate and write the blocks. Returns what the model has to be told, which is nothing if all landed."""
         self._assignment.locks.begin_writing(self._assignment.step)
-        checked = turn.once(BlocksChecked, lambda: self._validator(turn).validate(blocks))
-        conflicts = self._kit.artifacts.lander.land(turn, checked.changes, self._assignment.author)
+        author = self._assignment.author
+
+        def validate() -> BlocksChecked:
+            return self._validator(turn).validate(blocks).but(step=author.step, iteration=author.iteration)
+
+        checked = turn.once(BlocksChecked, validate)
+        conflicts = self._kit.artifacts.lander.land(turn, checked.changes, author)
         self.seen.add(checked.sights)
 
         written = {change.path: change.after for change in checked.changes if change.path not in conflicts}

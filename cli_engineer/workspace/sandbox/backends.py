@@ -52,7 +52,7 @@ class Bubblewrap:
         arguments += ["--tmpfs", "/run", "--bind", policy.temp, "/tmp"]
         for path in _needed_from_run_and_tmp(policy):
             arguments += ["--ro-bind", path, path]
-        for path in policy.all_writable:
+        for path in (*policy.all_writable, *policy.pinned):
             arguments += ["--bind", path, path]
         for path in policy.protected:
             arguments += ["--ro-bind", path, path]
@@ -77,6 +77,7 @@ class Landlock:
             "namespaces": self.protects_within,
             "network": policy.network,
             "writable": policy.all_writable,
+            "pinned": policy.pinned,
             "protected": policy.protected,
             "hidden": {str(path): _blank_for(path, policy) for path in policy.hidden},
         }
@@ -88,7 +89,7 @@ class Landlock:
             return f"Landlock with namespaces: {_FULL_PROTECTION}"
         return (
             "Landlock alone: writes only in the workspace; credential files outside it hidden; ports below 1024 closed "
-            "(Linux 6.7+), higher ones open; git's settings and hooks and the journal are put back after each command"
+            "(Linux 6.7+), higher ones open; git's settings and hooks and the run's records are put back"
         )
 
 
@@ -100,6 +101,7 @@ class Seatbelt:
     def wrap(self, command: list[str], policy: Policy) -> list[str]:
         rules = ["(version 1)", "(allow default)", "(deny file-write*)"]
         rules += self._rules("allow file-write*", [Path("/dev"), *policy.all_writable])
+        rules += self._rules("deny file-write-unlink", policy.pinned, reach="literal")
         rules += self._rules("deny file-write*", policy.protected)
         rules += self._rules("deny file-read*", policy.hidden)
         if not policy.network:
@@ -110,9 +112,9 @@ class Seatbelt:
         return f"sandbox-exec (untested by this project): {_FULL_PROTECTION}"
 
     @staticmethod
-    def _rules(action: str, paths: Iterable[Path]) -> list[str]:
+    def _rules(action: str, paths: Iterable[Path], reach: str = "subpath") -> list[str]:
         quoted = [json.dumps(str(path.resolve()), ensure_ascii=False) for path in paths]
-        return [f"({action} (subpath {path}))" for path in quoted]
+        return [f"({action} ({reach} {path}))" for path in quoted]
 
 
 class Unconfined:

@@ -47,6 +47,8 @@ def main() -> None:
     command = sys.argv[2:]
     if rules["namespaces"]:
         _enter_namespaces(rules["network"])
+        for path in rules["pinned"]:
+            _mount(path, path)  # a mount point cannot be renamed or removed
         for path in rules["protected"]:
             _mount_read_only(path, path)
         for path, blank in rules["hidden"].items():
@@ -83,8 +85,12 @@ def _bring_loopback_up() -> None:
         fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
 
+def _mount(source: str, target: str) -> None:
+    _raise_on_error(_libc.mount(os.fsencode(source), os.fsencode(target), None, MS_BIND | MS_REC, None))
+
+
 def _mount_read_only(source: str, target: str) -> None:
-    _raise_on_error(_libc.mount(os.fsencode(source), os.fsencode(target), None, MS_BIND, None))
+    _mount(source, target)
     locked_flags = os.statvfs(target).f_flag & MS_NOSUID_NODEV_NOEXEC  # a remount may not drop these
     _raise_on_error(_libc.mount(None, os.fsencode(target), None, MS_REMOUNT | MS_BIND | MS_RDONLY | locked_flags, None))
 

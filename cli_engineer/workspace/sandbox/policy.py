@@ -4,17 +4,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cli_engineer.config.credentials import read_dotenv
-from cli_engineer.core.secrets import MODEL_KEY, is_secret_file
+from cli_engineer.core.secrets import MODEL_KEY
 from cli_engineer.core.storage import user_folder
 from cli_engineer.toolchains.registry import gather
-from cli_engineer.workspace.file_kinds import is_environment, is_run_folder
+from cli_engineer.workspace.file_kinds import is_environment
+from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.names import on_disk
 
 _CREDENTIALS_IN_HOME = (
     ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".netrc", ".git-credentials", ".pgpass", ".env",
     ".config/gh", ".config/gcloud", ".cache/huggingface/token", ".codex", ".claude", ".password-store",
     ".local/share/keyrings", "Library/Keychains",
 )  # fmt: skip
-_MOST_RUN_FOLDERS_PROTECTED = 100
+_MOST_MOUNTS = 200
+"""Each protected path is a mount, and slows the start of every command."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Policy:
     workspace: Path
     temp: Path
     writable: tuple[Path, ...] = ()
+    pinned: tuple[Path, ...] = ()
+    """Folders inside the workspace that can be written in, but not moved or removed."""
     protected: tuple[Path, ...] = ()
     """Read-only, though inside the workspace."""
     hidden: tuple[Path, ...] = ()
@@ -36,16 +41,26 @@ class Policy:
         return [self.temp, *existing, self.workspace]
 
 
-def protected_paths(workspace: Path, artifacts: Path, may_change_git: bool) -> tuple[Path, ...]:
-    """The latest run folders, the secret files at the top of the workspace, and the repositories."""
-    paths = []
-    if artifacts.is_dir() and artifacts.is_relative_to(workspace):
-        latest = sorted(artifacts.iterdir(), reverse=True)[:_MOST_RUN_FOLDERS_PROTECTED]
-        paths += [folder for folder in latest if is_run_folder(folder)]
-    paths += [path for path in workspace.iterdir() if is_secret_file(path.name) and path.is_file()]
+def pinned_folders(root: Path, artifacts: Path) -> tuple[Path, ...]:
+    """The folders on the way to the run folders, outermost first."""
+    if not artifacts.is_dir():
+        return ()
+    return tuple(folder for folder in (*reversed(artifacts.parents), artifacts) if root in folder.parents)
+
+
+def protected_paths(workspace: Workspace, may_change_git: bool) -> tuple[Path, ...]:
+    """The run folders, the repositories, every `.env`, and the other secret files at the top of the workspace."""
+    survey = workspace.latest_survey
+    names = [path for path in survey.secret_files if "/" not in path or "/.env" in path]
+    names = [path for path in names if not workspace.was_made_by_the_run(path)]
     if not may_change_git:
-        paths += [workspace / ".git", *workspace.glob("*/.git"), *workspace.glob("*/*/.git")]
-    return tuple(path for path in paths if path.exists() and not path.is_symlink())
+        names += survey.git_folders
+    paths = [workspace.root / on_disk(name) for name in names[:_MOST_MOUNTS]]
+
+    run_folders = [workspace.root / on_disk(name) for name in survey.run_folders]
+    if len(run_folders) > _MOST_MOUNTS:
+        run_folders = sorted({folder.parent for folder in run_folders} - {workspace.root}) or run_folders
+    return tuple(path for path in (*run_folders, *paths) if path.exists() and not path.is_symlink())
 
 
 def hidden_paths(workspace: Path, network: bool) -> tuple[Path, ...]:

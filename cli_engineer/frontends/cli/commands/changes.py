@@ -3,10 +3,14 @@
 import sys
 
 from cli_engineer.artifacts.patches import git_patch
+from cli_engineer.artifacts.undoing import Undone
 from cli_engineer.core.text import listed
+from cli_engineer.events import FilesSetAside
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.undo import artifacts_of, undo
+
+_MOST_NAMED = 30
 
 
 def print_diff(folder: RunFolder, as_json: bool = False) -> None:
@@ -23,10 +27,30 @@ def print_diff(folder: RunFolder, as_json: bool = False) -> None:
 
 
 def undo_run(folder: RunFolder, force: bool = False, as_json: bool = False) -> None:
-    files = undo(folder, force)
-    if as_json:
-        terminal.say_json({"run_dir": folder.path, "files": files})
-    elif files:
-        terminal.say(f"Put back {listed(files, 30)}.")
-    else:
-        terminal.say(f"{folder.name} left nothing to put back.")
+    undone = undo(folder, force)
+    set_aside = sorted({path for event in folder.events_of(FilesSetAside) for path in event.files})
+    if not as_json:
+        terminal.say("\n".join(_sentences(undone, folder, set_aside)))
+        return
+    fields = {
+        "run_dir": folder.path,
+        "files": undone.put_back,
+        "left_alone": undone.left_alone,
+        "not_covered": undone.not_covered,
+        "set_aside": folder.set_aside if set_aside else None,
+    }
+    terminal.say_json(fields)
+
+
+def _sentences(undone: Undone, folder: RunFolder, set_aside: list[str]) -> list[str]:
+    sentences = [f"{folder.name} left nothing to put back."]
+    if undone.put_back:
+        sentences = [f"Put back {listed(undone.put_back, _MOST_NAMED)}."]
+    if undone.left_alone:
+        names = listed(undone.left_alone, _MOST_NAMED)
+        sentences.append(f"Left alone, as they may hold work of yours: {names}. --force takes them back too.")
+    if undone.not_covered:
+        sentences.append(f"Not put back, as no copy was kept: {listed(undone.not_covered, _MOST_NAMED)}.")
+    if set_aside:
+        sentences.append(f"In case any of it was yours, what {listed(set_aside)} held is in {folder.set_aside}.")
+    return sentences

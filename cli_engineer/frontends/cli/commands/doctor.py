@@ -70,8 +70,8 @@ def examine(options: RunOptions) -> None:
 
 
 def _settings_with_origins(configuration: Configuration) -> Json:
-    without_mcp_variables = configuration.settings.model_dump_json(exclude={"mcp": {"__all__": {"env"}}})
-    values = json.loads(configuration.credentials.secrets().mask_json(without_mcp_variables))
+    without_mcp_variables = configuration.settings.model_dump(mode="json", exclude={"mcp": {"__all__": {"env"}}})
+    values = configuration.credentials.secrets().mask_data(without_mcp_variables)
     return {
         name: {"value": value, "from": configuration.origins.get(name, "default")} for name, value in values.items()
     }

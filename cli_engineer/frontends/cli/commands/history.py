@@ -6,11 +6,9 @@ from cli_engineer.core.text import counted, one_line
 from cli_engineer.errors import UsageError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import CommonOptions
-from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.folder import DATE_AND_TIME_LENGTH, RunFolder
 from cli_engineer.runs.prune import prune
 from cli_engineer.runs.views.overview import Overview
-
-_DATE_AND_TIME_LENGTH = len("YYYYMMDD-HHMMSS")
 
 
 def list_runs(options: CommonOptions) -> None:
@@ -37,13 +35,14 @@ def prune_runs(options: CommonOptions, keep: int, projects: bool, dry_run: bool)
     verb = "Would delete" if dry_run else "Deleted"
     total = f"{verb} {counted(len(outcome.pruned), 'run')}."
     if outcome.spared:
-        total += f" Spared {counted(len(outcome.spared), 'run')} holding a project; --projects deletes those too."
+        spared = counted(len(outcome.spared), "run")
+        total += f" Spared {spared} holding a project or files set aside; --projects deletes those too."
     terminal.say("\n".join([*outcome.pruned, total]))
 
 
 def _table(overviews: Sequence[Overview]) -> str:
     """A run's name is cut down to its date and time, if that tells all the runs apart."""
-    names = [overview.name[:_DATE_AND_TIME_LENGTH] for overview in overviews]
+    names = [overview.name[:DATE_AND_TIME_LENGTH] for overview in overviews]
     if len(set(names)) < len(names):
         names = [overview.name for overview in overviews]
     rows = [["Run", "When", "Request", "Verdict", "Files", "Cost"]]

@@ -43,8 +43,9 @@ def show_run(folder: RunFolder, as_json: bool) -> None:
 
 def report_on(folder: RunFolder, options: CommonOptions) -> None:
     from cli_engineer.runs.views.report.page import write_report
+    from cli_engineer.workspace.secret_files import guarded_workspace
 
-    secrets = options.configuration().credentials.secrets(folder.workspace)
+    secrets = guarded_workspace(folder.workspace, options.configuration().credentials).secrets
     path = write_report(folder, folder.events(), artifacts_of(folder, secrets).store)
     if options.json:
         terminal.say_json({"report": path})

@@ -1,0 +1,46 @@
+"""Brings the record up to date with what a killed process had done, and clears away what it left half written."""
+
+from cli_engineer.artifacts.changelog import Author
+from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.artifacts.tracking.watcher import Watcher
+from cli_engineer.core.bus import Span
+from cli_engineer.core.storage import remove_scratch_files
+from cli_engineer.events import BlocksChecked, TaskResumed, TaskUndone
+from cli_engineer.workspace.names import on_disk
+
+
+def recover(artifacts: ArtifactManager) -> None:
+    """Call this with the workspace locked, before anything else looks at a stopped run's files."""
+    Watcher(artifacts).catch_up()
+    for checked in _since_the_last_recovery(artifacts):
+        _record_what_landed(artifacts, checked)
+
+    paths = [change.path for checked in artifacts.bus.all(BlocksChecked) for change in checked.changes]
+    paths += [change.path for change in (*artifacts.log.net_changes, *artifacts.log.unclaimed)]
+    for folder in {(artifacts.workspace.root / on_disk(path)).parent for path in paths}:
+        remove_scratch_files(folder)
+
+
+def _since_the_last_recovery(artifacts: ArtifactManager) -> list[BlocksChecked]:
+    found: list[BlocksChecked] = []
+    for event in artifacts.bus.history:
+        if isinstance(event, TaskResumed | TaskUndone):
+            found.clear()
+        elif isinstance(event, BlocksChecked):
+            found.append(event)
+    return found
+
+
+def _record_what_landed(artifacts: ArtifactManager, checked: BlocksChecked) -> None:
+    """A file is written before its event is, so a kill can come between the two."""
+    span = Span(artifacts.bus, checked.span, checked.parent)
+    holds = artifacts.workspace.holds
+    for change in checked.changes:
+        history = artifacts.log.history_of(change.path)
+        was_recorded_or_overtaken = bool(history) and history[-1].time >= checked.time
+        if was_recorded_or_overtaken or holds(change.path, change.before):
+            continue
+        if holds(change.path, change.after):
+            artifacts.log.record(span, [change], Author(checked.step, checked.iteration))
+        elif change.before:  # it may have landed, and been edited since
+            artifacts.set_aside.keep_stranded(span, {change.path: change.before})

@@ -1,0 +1,105 @@
+"""Sorts all that lies in a project's folder, including its submodules and nested clones, without reading a file."""
+
+import os
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from cli_engineer.core.secrets import is_secret_file
+from cli_engineer.workspace.file_kinds import is_clutter, is_generated_folder, is_run_folder, own_files_among
+from cli_engineer.workspace.git import SUBMODULE, Git
+from cli_engineer.workspace.names import on_disk, recordable
+from cli_engineer.workspace.walk import walk
+
+_MOST_IGNORED_FILES = 20_000
+"""A data set can hold millions, and a survey is made around every command."""
+
+
+class Blob(NamedTuple):
+    """A file's content as a repository has it."""
+
+    repository: str
+    """The folder in which to ask git."""
+    object_id: str
+
+
+@dataclass
+class Survey:
+    """The paths in a project, by kind. Caches and installed packages are left out."""
+
+    own: dict[str, Blob | None] = field(default_factory=dict)
+    """The project's own files, each with its entry in git's index if it has one."""
+    others: list[str] = field(default_factory=list)
+    """The files that are ignored or secret."""
+    git_folders: list[str] = field(default_factory=list)
+    run_folders: list[str] = field(default_factory=list)
+
+    @property
+    def secret_files(self) -> list[str]:
+        return list(filter(is_secret_file, self.others))
+
+    @property
+    def own_folders(self) -> set[str]:
+        """The folders that lead to one of the project's own files. The root is the empty string."""
+        nearest = {path.rpartition("/")[0] for path in self.own}
+        further = {str(parent) for folder in nearest for parent in PurePosixPath(folder).parents[:-1]}
+        return {"", *nearest, *further}
+
+
+def survey(root: Path, git: Git | None) -> Survey:
+    found = Survey(own=_own_files(root, "", git))
+    _add_the_rest(root, found)
+    return found
+
+
+def _own_files(folder: Path, prefix: str, git: Git | None) -> dict[str, Blob | None]:
+    """`prefix` is the folder's path in the project, with a final slash unless it is the root."""
+    index = git.index() if git else {}
+    names = [*index, *git.paths("--others")] if git else walk(folder)
+    files: dict[str, Blob | None] = {}
+    for name in own_files_among(folder, names):
+        entry = index.get(name)
+        path = prefix + recordable(name)
+        if name.endswith("/") or (entry and entry.mode == SUBMODULE):
+            nested = folder / name
+            nested_git = Git.at(nested) if (nested / ".git").exists() else None
+            files |= _own_files(nested, path.rstrip("/") + "/", nested_git)
+        else:
+            files[path] = Blob(prefix, entry.object_id) if entry else None
+    return files
+
+
+def _add_the_rest(root: Path, found: Survey) -> None:
+    """Goes level by level, so that the limit cuts off the deepest files of ignored folders."""
+    own_folders = found.own_folders
+    waiting = deque([""])
+    while waiting:
+        folder = waiting.popleft()
+        place = root / on_disk(folder)
+        if folder not in own_folders and is_run_folder(place):
+            found.run_folders.append(folder)
+        elif folder in own_folders:
+            waiting += _sort_entries(place, folder, found, is_own=True)
+        elif not is_generated_folder(place):
+            waiting += _sort_entries(place, folder, found, is_own=False)
+
+
+def _sort_entries(place: Path, folder: str, found: Survey, is_own: bool) -> list[str]:
+    """Add one folder's files to the survey, and return its subfolders."""
+    subfolders = []
+    with suppress(OSError), os.scandir(place) as entries:
+        for entry in entries:
+            if not is_own and len(found.others) >= _MOST_IGNORED_FILES:
+                break
+            path = recordable(f"{folder}/{entry.name}" if folder else entry.name)
+            if entry.name == ".git":
+                found.git_folders.append(path)
+            elif path in found.own or is_clutter(path):
+                continue
+            elif entry.is_dir(follow_symlinks=False):
+                subfolders.append(path)
+            else:
+                found.others.append(path)
+    return subfolders
