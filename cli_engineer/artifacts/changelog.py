@@ -52,7 +52,7 @@ class ChangeLog:
         """The net changes to files that changed only while checks ran."""
         with self._lock:
             changes = [_net_change(events) for path, events in self._unclaimed.items() if path not in self._histories]
-        return [change for change in changes if change.before != change.after]
+        return sorted((change for change in changes if change.before != change.after), key=lambda change: change.path)
 
     @property
     def changes(self) -> list[Change]:

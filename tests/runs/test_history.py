@@ -66,7 +66,7 @@ def test_undo_stops_at_a_file_changed_since_and_touches_none(user):
     assert (out.code, user.reads("a.py"), (user.cwd / "b.py").exists()) == (1, "MINE = 1\n", True) and "a.py" in out.err
     assert user.types("show", "--json").json["matches"] == {"a.py": False, "b.py": True}
     assert user.types("undo", "--force").code == 0 and user.reads("a.py") == "x = 0\n"
-    assert any(kept.read_text() == "MINE = 1\n" for kept in (run_dir / "objects").iterdir())
+    assert (run_dir / "set-aside/1/a.py").read_text() == "MINE = 1\n"
 
 
 def test_undo_does_not_lose_what_the_user_typed_between_two_writes(user):
@@ -88,7 +88,9 @@ def test_a_big_folder_costs_a_small_backup_and_what_is_not_covered_is_said(user)
     user.script(planner=ONE, executor=[command("echo x >> huge.dat"), WHOLE])
     out = user.asks("fix a.py")
     assert sum(path.stat().st_size for path in (out.run_dir / "objects").iterdir()) < 5000
-    assert "huge.dat, too large to keep" in out.err and state(user.cwd / "vendor/lib/.git") == nested
+    assert (
+        "does not cover the change to huge.dat" in out.json["summary"] and state(user.cwd / "vendor/lib/.git") == nested
+    )
 
 
 def test_replay_needs_no_model_and_says_where_it_diverges(user):
@@ -139,4 +141,6 @@ def test_what_may_be_the_users_work_during_a_check_survives_going_back_and_undo(
     user.script(planner=ONE, executor=[WHOLE, block("a.py", "x = 2\n")], reviewer=reject("No."))
     out = user.asks("fix a.py", "--check", meanwhile, "--max-iterations", "2")
     assert user.reads("a.py") == "x = 1\n" and "mine.py, notes.md" in out.json["summary"] and out.json["issues"]
-    assert user.types("undo").code == 1 and "mine" in user.reads("notes.md") and (user.cwd / "mine.py").exists()
+    assert (
+        "Left alone" in user.types("undo").out and "mine" in user.reads("notes.md") and (user.cwd / "mine.py").exists()
+    )

@@ -11,26 +11,13 @@ from collections import Counter
 import pytest
 from support.replies import APPROVE, ONE, WHOLE, block, command, delete, edit, own_step, plan, reject, step
 from support.service import Reply, error
-from support.user import journal
+from support.user import DIES_AT, journal
 
 from cli_engineer.runs.journal import Journal
 
 FILES = {"a.txt": "one\ntwo\nthree\n", "b.txt": "b\n", "c.txt": "c\n", "made.txt": "made\n"}
 CHECK = "grep -q three a.txt"
 MAKE = "test -e made.txt || echo made >> made.txt"
-DIES_AT = """
-import os, signal, sys
-from cli_engineer.frontends.cli.main import main
-from cli_engineer.runs.journal import Journal
-left, append = [int(sys.argv.pop())], Journal.append
-def dying(journal, event):
-    append(journal, event)
-    left[0] -= 1
-    if not left[0]:
-        os.kill(os.getpid(), signal.SIGKILL)
-Journal.append = dying
-main()
-"""
 
 
 def planner(request):

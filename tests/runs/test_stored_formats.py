@@ -89,6 +89,7 @@ def test_a_killed_run_is_undone(user, stored, resumed):
         assert user.types("resume").code == 0
     assert user.types("undo").code == 0
     left = {path.name: path.read_text() for path in user.cwd.iterdir() if path.is_file()}
+    assert left.pop("check.log")  # it changed during a check, so it may be the user's
     assert left == {"calc.py": "def add(a, b):\n    return a - b\n", "old.txt": "old\n"}
 
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,27 @@ from support.replies import APPROVE
 KEY = "sk-dummy-0123456789abcdef0123456789"
 ROLES = {"model": "executor", "planner_model": "planner", "reviewer_model": "reviewer", "summary_model": "summary"}
 PROGRAM = [sys.executable, "-m", "cli_engineer"]
+DIES_AT = """
+import os, signal, sys
+from cli_engineer.frontends.cli.main import main
+from cli_engineer.runs.journal import Journal
+left, append = [int(sys.argv.pop())], Journal.append
+def dying(journal, event):
+    append(journal, event)
+    left[0] -= 1
+    if not left[0]:
+        os.kill(os.getpid(), signal.SIGKILL)
+Journal.append = dying
+main()
+"""
+"""A program that is killed once it has journalled as many events as its last argument says."""
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
 
 
 @dataclass
@@ -83,6 +105,9 @@ class User:
     def spawns(self, *words, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen([*PROGRAM, *words], **pipes | options)
+
+    def is_killed_at(self, event_number, *words):
+        subprocess.run([sys.executable, "-c", DIES_AT, *words, str(event_number)], input=b"", capture_output=True)
 
     def builds(self, *words):
         return self.types("build a small thing", "--json", "--new", *words)

@@ -12,7 +12,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support.replies import ONE, WHOLE, command
+from support.replies import ONE, WHOLE, command, edit
+from support.service import Reply
 from support.user import KEY
 
 import cli_engineer
@@ -105,9 +106,9 @@ def test_a_test_can_open_a_terminal(user, sandbox):
 def test_the_users_tools_and_the_projects_own_settings_keep_working(user):
     user.has({"src/types.py": "", ".env": "STRIPE_API_KEY=x\nMODE=dev\n", "../home/.cache/ms-playwright/chrome": ""})
     user.sets(GIT_CONFIG_COUNT="1", GIT_CONFIG_KEY_0="a.b", GIT_CONFIG_VALUE_0="c", GIT_AUTHOR_NAME="Test Author")
-    line = "python -c 'import json, src.types' && git config --get a.b && grep MODE .env && echo $GIT_AUTHOR_NAME"
+    line = "python -c 'import json, src.types' && git config --get a.b && grep -rh --include=.??? -c MODE . | sort -u && echo $GIT_AUTHOR_NAME"
     assert told(user, f"{line} && ls $XDG_CACHE_HOME/ms-playwright/").endswith(
-        "c\nMODE=dev\nTest Author\nchrome\n[exit code 0]"
+        "c\n1\nTest Author\nchrome\n[exit code 0]"
     )
 
 
@@ -221,3 +222,23 @@ def test_an_install_is_approved_once_and_goes_into_the_projects_own_environment(
     result = cli_engineer.run("build it", check="python -c 'import tinylib'", approve=lambda q: not questions.append(q))
     assert (result.verified, result.files, len(questions)) == (True, ("a.py",), 1) and KEY not in questions[0]
     assert list(result.workspace.glob(".venv/lib/*/site-packages/tinylib.py"))
+
+
+@pytest.mark.parametrize("line", ["rm -rf artifacts/*", "mv artifacts old && rm -rf old", "rm -rf ./*s"])
+def test_a_command_cannot_take_the_runs_records(user, sandbox, line):
+    user.has({"a.py": "x = 0\n", ".gitignore": "artifacts\n"} | {f"artifacts/{n}.bin": "" for n in range(250)})
+    user.script(planner=ONE, executor=[Reply(edit("a.py", ("x = 0", "x = 1")), command(line).calls), "Done."])
+    assert user.asks("fix a.py").code == 0
+    assert user.types("undo").code == 0 and user.reads("a.py") == "x = 0\n"
+
+
+def test_a_project_can_still_write_its_own_artifacts(user, sandbox):
+    assert "exit code 0" in told(user, "mkdir artifacts/build && echo built > artifacts/build/app")
+
+
+@pytest.mark.parametrize("place", ["../side", "package"])
+def test_allow_git_works_where_the_repository_lies_outside_the_workspace(user, sandbox, place, monkeypatch):
+    user.has({"old.py": "", "package/old.py": ""}, git=True)
+    user.git("worktree", "add", "-q", "../side")
+    monkeypatch.chdir(user.cwd / place)
+    assert "exit code 0" in told(user, "git mv old.py new.py", "--allow-git")

@@ -1,0 +1,18 @@
+"""A scratch tree is cheap, and nothing that is done in it reaches the project."""
+
+from cli_engineer import ArtifactManager
+
+
+def test_ignored_data_and_dependencies_are_linked_and_never_written_through(user, tmp_path):
+    user.has({"a.js": "1\n", ".gitignore": "node_modules\ndata\nbuilt\n"}, git=True)
+    user.has({"node_modules/lib/index.js": "old\n", "data/big.bin": bytes(11_000_000), "built/version.js": "2\n"})
+    (user.cwd / "shortcut").symlink_to(user.cwd / "built")
+    store = ArtifactManager(user.cwd, tmp_path / "records").store
+    copy = tmp_path / "copy"
+
+    store.copy_project(copy, {"node_modules/lib/index.js": store.add(b"new\n"), "a.js": None})
+    (copy / "shortcut/version.js").write_text("3\n")
+
+    assert (copy / "data").is_symlink() and not (copy / "a.js").exists()
+    assert (copy / "node_modules/lib/index.js").read_text() == "new\n"
+    assert [user.reads(name) for name in ("node_modules/lib/index.js", "built/version.js")] == ["old\n", "2\n"]

@@ -1,0 +1,65 @@
+"""Masks keep secrets from models, and get in the way of nothing else."""
+
+import re
+
+import pytest
+from support.replies import ONE, WHOLE, block, command, edit, writing
+
+SECRET_FILES = {
+    ".env.local": "DB_PASSWORD=Canary-local-1\nDEBUG=true\nREGION=north-by-northwest\n",
+    "backend/.env": "STRIPE_SECRET='Canary-nested-2'\n",
+    "deploy.pem": "-----BEGIN PRIVATE KEY-----\nCanary-pem-3\n",
+    "secrets.json": '{\n  "token": "Canary-json-4"\n}\n',
+}
+
+
+def heard(user, line):
+    model = user.script(planner=ONE, executor=[command(line), WHOLE])
+    out = user.asks("fix a.py")
+    assert "Canary-" not in (out.run_dir / "events.jsonl").read_text()
+    return model.asked("executor")[1].last
+
+
+@pytest.mark.parametrize(
+    "line", ["grep -rn Canar[y] . --exclude-dir=artifacts", "find . -maxdepth 1 -type f | xargs cat -n"]
+)
+def test_secret_files_do_not_reach_a_model_through_a_command(user, line):
+    user.has(SECRET_FILES)
+    output = heard(user, line)
+    assert "[a line of .env.local, which may hold secrets]" in output and "northwest" not in output
+
+
+def test_a_secret_file_that_a_command_names_looks_empty(user):
+    user.has(SECRET_FILES)
+    output = heard(user, "base64 backend/.env deploy.pem; base64 < backend/.env")
+    assert "U1RSSVBF" not in output and "looked empty" in output
+
+
+def test_the_projects_tests_still_read_its_secrets_and_their_values_are_masked(user):
+    user.has(SECRET_FILES | {"show.sh": '. backend/.env; echo "it is $STRIPE_SECRET, of ${#STRIPE_SECRET}"\n'})
+    assert re.search(r"it is \[secret:\w+\], of 15", heard(user, "bash show.sh"))
+
+
+def test_lines_that_are_no_secret_are_shown(user):
+    user.has(SECRET_FILES | {".env.example": "REGION=north-by-northwest\nDEBUG=true\n"})
+    assert "REGION=north-by-northwest\nDEBUG=true" in heard(user, "cat .env.example")
+
+
+@pytest.mark.parametrize("setting", ["SONAR_PROJECT_KEY=shop-api", "DATABASE_URL=postgres://u:shop-api@db/shop"])
+def test_a_secret_that_is_also_a_folders_name_harms_neither_paths_nor_undo(user, setting):
+    user.has({"shop-api/a.py": "x = 0\n", ".env": f"{setting}\n"})
+    user.script(planner=writing("shop-api/a.py"), executor=edit("shop-api/a.py", ("x = 0", "x = 1")))
+    assert user.asks("fix it").json["files"] == ["shop-api/a.py"]
+    assert user.types("undo").code == 0 and user.reads("shop-api/a.py") == "x = 0\n"
+
+
+def test_a_guessable_password_that_the_model_says_by_itself_is_written(user):
+    user.has({".env": "DB_PASSWORD=book-shop\n"})
+    user.script(planner=writing("NOTES.md"), executor=block("NOTES.md", "# book-shop\n"))
+    assert user.asks("write notes").code == 0 and user.reads("NOTES.md") == "# book-shop\n"
+
+
+def test_a_mask_cannot_become_a_path(user):
+    model = user.script(planner=ONE, executor=[block("[secret:0123abcd]/a.py", "x = 1\n"), WHOLE])
+    assert user.asks("fix a.py").json["files"] == ["a.py"]
+    assert "cannot be part of a path" in model.asked("executor")[1].last
