@@ -106,7 +106,8 @@ def test_a_test_can_open_a_terminal(user, sandbox):
 def test_the_users_tools_and_the_projects_own_settings_keep_working(user):
     user.has({"src/types.py": "", ".env": "STRIPE_API_KEY=x\nMODE=dev\n", "../home/.cache/ms-playwright/chrome": ""})
     user.sets(GIT_CONFIG_COUNT="1", GIT_CONFIG_KEY_0="a.b", GIT_CONFIG_VALUE_0="c", GIT_AUTHOR_NAME="Test Author")
-    line = "python -c 'import json, src.types' && git config --get a.b && grep -rh --include=.??? -c MODE . | sort -u && echo $GIT_AUTHOR_NAME"
+    searches = "grep -rh --include=.??? -c MODE . | sort -u"
+    line = f"python -c 'import json, src.types' && git config --get a.b && {searches} && echo $GIT_AUTHOR_NAME"
     assert told(user, f"{line} && ls $XDG_CACHE_HOME/ms-playwright/").endswith(
         "c\n1\nTest Author\nchrome\n[exit code 0]"
     )
