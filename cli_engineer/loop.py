@@ -17,7 +17,7 @@ from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import counted, fingerprint
 from cli_engineer.errors import BudgetSpent, Stopped
 from cli_engineer.events import EvidenceWeighed, IterationCompleted, IterationStarted, PlanCreated, ReviewCompleted
-from cli_engineer.verify.no_checks import NoChecks
+from cli_engineer.proof.no_checks import NoChecks
 
 _REPEATS_ALLOWED = 1
 """After an iteration that ends as an earlier one did, the planner is warned and gets one more try."""

@@ -16,6 +16,9 @@ from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.task import Task
 from cli_engineer.loop import AgenticLoop, Executor, Planner, Reviewer, Verifier
 from cli_engineer.models.gateway import Models
+from cli_engineer.proof.no_checks import NoChecks
+from cli_engineer.proof.runner import CheckRunner
+from cli_engineer.proof.verifier import CheckVerifier
 from cli_engineer.stages.audit.planner import AuditPlanner
 from cli_engineer.stages.audit.worker import AuditWorker
 from cli_engineer.stages.custom import CustomStages, TrackedExecutor
@@ -30,9 +33,6 @@ from cli_engineer.stages.small.planner import SmallPlanner
 from cli_engineer.stages.small.reviewer import SmallReviewer
 from cli_engineer.stages.small.second_attempts import SecondAttempts
 from cli_engineer.stages.small.worker import SmallWorker
-from cli_engineer.verify.no_checks import NoChecks
-from cli_engineer.verify.runner import CheckRunner
-from cli_engineer.verify.verifier import CheckVerifier
 from cli_engineer.workspace.shell import Shell
 
 _SMALL_CHECK_TIMEOUT = 30  # a small model's new project is tiny, and endless loops are common in it

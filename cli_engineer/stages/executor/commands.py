@@ -7,8 +7,8 @@ from cli_engineer.agent.tools.tool import CallContext, Tool, tool
 from cli_engineer.artifacts.tracking.watcher import Watcher
 from cli_engineer.core.records.files import Origin
 from cli_engineer.events import SnapshotTaken
+from cli_engineer.proof.discovery import only_runs_tests
 from cli_engineer.stages.executor.assignment import Assignment
-from cli_engineer.verify.discovery import only_runs_tests
 from cli_engineer.workspace.shell import Shell
 
 

@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.plan import Category, Plan, Step
 from cli_engineer.core.records.task import Kind, Task
+from cli_engineer.proof.examples import examples
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.small.file_choice import ask_for_files, files_named_in
 from cli_engineer.stages.small.retry import retry_plan
-from cli_engineer.verify.examples import examples
 from cli_engineer.workspace.ranking import ranked
 
 _FILES_SHOWN_FOR_A_QUESTION = 2

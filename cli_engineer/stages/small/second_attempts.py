@@ -13,12 +13,12 @@ from cli_engineer.agent.conversation import GaveUp
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import Check, CheckResult, Evidence, Outcome, Phase, Source
 from cli_engineer.core.records.review import Issue
+from cli_engineer.proof.examples import SCRIPTS, located_examples
+from cli_engineer.proof.runner import CheckRunner
+from cli_engineer.proof.variations import variations
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.small.draft import Draft
 from cli_engineer.toolchains.python.syntax import module_name
-from cli_engineer.verify.examples import SCRIPTS, located_examples
-from cli_engineer.verify.runner import CheckRunner
-from cli_engineer.verify.variations import variations
 
 _MOST_ATTEMPTS = 6
 _MOST_VARIATIONS = 24

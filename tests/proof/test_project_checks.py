@@ -3,7 +3,7 @@
 import pytest
 from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, block, edit, writing
 
-from cli_engineer.verify import settled_checks
+from cli_engineer.proof import settled_checks
 
 BROKEN = {"calc.py": BAD, "test_calc.py": TEST}
 

@@ -5,7 +5,7 @@ from support.replies import APPROVE, BAD, FIX, GOOD, TEST, block, command, edit,
 from support.service import error
 
 from cli_engineer.core.records.task import Kind, Task
-from cli_engineer.verify.permissions import may_change_tests
+from cli_engineer.proof.permissions import may_change_tests
 
 ONCE = ("--max-iterations", "1")
 

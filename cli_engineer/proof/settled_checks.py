@@ -9,10 +9,10 @@ from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
 from cli_engineer.core.text import listed
+from cli_engineer.proof import old_failures
+from cli_engineer.proof.names_of_tests import subject_of
+from cli_engineer.proof.runner import CheckRunner
 from cli_engineer.toolchains.registry import toolchains
-from cli_engineer.verify import old_failures
-from cli_engineer.verify.names_of_tests import subject_of
-from cli_engineer.verify.runner import CheckRunner
 from cli_engineer.workspace.file_kinds import is_test
 
 SLOW_SUITE_SECONDS = 30

@@ -13,8 +13,8 @@ from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase,
 from cli_engineer.core.records.files import FileStates, Origin
 from cli_engineer.errors import Refusal
 from cli_engineer.events import CheckCompleted, CheckStarted
-from cli_engineer.verify.discovery import missing_manifest
-from cli_engineer.verify.outputs import read_result
+from cli_engineer.proof.discovery import missing_manifest
+from cli_engineer.proof.outputs import read_result
 from cli_engineer.workspace.shell import Shell
 
 _EXAMPLES_TIMEOUT = 15

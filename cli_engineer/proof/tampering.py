@@ -7,10 +7,10 @@ from typing import NamedTuple
 from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import listed, one_line
+from cli_engineer.proof.file_edit import FileEdit
+from cli_engineer.proof.names_of_tests import file_of, function_of
+from cli_engineer.proof.permissions import may_change_tests, may_remove_tests
 from cli_engineer.toolchains.registry import any_of
-from cli_engineer.verify.file_edit import FileEdit
-from cli_engineer.verify.names_of_tests import file_of, function_of
-from cli_engineer.verify.permissions import may_change_tests, may_remove_tests
 from cli_engineer.workspace.file_kinds import is_test
 from cli_engineer.workspace.syntax import definitions
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.checks import Check, CheckResult, Phase, Source
-from cli_engineer.verify.runner import CheckRunner
+from cli_engineer.proof.runner import CheckRunner
 from cli_engineer.workspace.file_kinds import is_test
 
 

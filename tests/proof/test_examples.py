@@ -3,8 +3,8 @@
 import pytest
 from support.replies import BAD, GOOD, block, writing
 
+from cli_engineer.proof.examples import examples
 from cli_engineer.stages.interpreter import Interpreter
-from cli_engineer.verify.examples import examples
 
 
 @pytest.mark.parametrize(

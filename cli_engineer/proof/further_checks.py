@@ -6,10 +6,10 @@ from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
 from cli_engineer.core.records.plan import Plan
-from cli_engineer.verify.discovery import project_checks, runs_a_suite
-from cli_engineer.verify.examples import examples_check, located_examples
-from cli_engineer.verify.runner import CheckRunner
-from cli_engineer.verify.settled_checks import Judged
+from cli_engineer.proof.discovery import project_checks, runs_a_suite
+from cli_engineer.proof.examples import examples_check, located_examples
+from cli_engineer.proof.runner import CheckRunner
+from cli_engineer.proof.settled_checks import Judged
 from cli_engineer.workspace.file_kinds import is_test, is_test_setting
 
 _SAYS_NOTHING = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED, Outcome.NO_TESTS, Outcome.PROVES_NOTHING)

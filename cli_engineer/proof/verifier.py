@@ -12,15 +12,15 @@ from cli_engineer.core.records.review import Issue
 from cli_engineer.core.records.task import Kind
 from cli_engineer.core.text import one_line
 from cli_engineer.events import ChecksFound
-from cli_engineer.verify.baseline import Baseline
-from cli_engineer.verify.discovery import project_checks, runs_a_suite
-from cli_engineer.verify.file_edit import FileEdit
-from cli_engineer.verify.further_checks import FurtherChecks
-from cli_engineer.verify.no_checks import unfinished_steps
-from cli_engineer.verify.runner import CheckRunner
-from cli_engineer.verify.settled_checks import Judged, SettledChecks
-from cli_engineer.verify.steadiness import Steadiness
-from cli_engineer.verify.tampering import Comparison, changed_expectations, tampering
+from cli_engineer.proof.baseline import Baseline
+from cli_engineer.proof.discovery import project_checks, runs_a_suite
+from cli_engineer.proof.file_edit import FileEdit
+from cli_engineer.proof.further_checks import FurtherChecks
+from cli_engineer.proof.no_checks import unfinished_steps
+from cli_engineer.proof.runner import CheckRunner
+from cli_engineer.proof.settled_checks import Judged, SettledChecks
+from cli_engineer.proof.steadiness import Steadiness
+from cli_engineer.proof.tampering import Comparison, changed_expectations, tampering
 
 
 class Probe(Protocol):

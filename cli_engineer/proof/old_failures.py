@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 
 from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.task import Kind, Task
+from cli_engineer.proof.names_of_tests import file_of, function_of, subject_of
 from cli_engineer.toolchains.registry import gather
-from cli_engineer.verify.names_of_tests import file_of, function_of, subject_of
 
 _ABOUT_THE_SUITE = re.compile(
     r"\b(failing|broken|red|fix( the| all| my| our)*) (unit )?tests?\b"  # "fix the failing tests"
