@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from cli_engineer.core.records.plan import Plan as Plan
     from cli_engineer.core.records.plan import Step as Step
     from cli_engineer.core.records.plan import StepResult as StepResult
+    from cli_engineer.core.records.proof import Proof as Proof
     from cli_engineer.core.records.result import Result as Result
     from cli_engineer.core.records.result import Status as Status
     from cli_engineer.core.records.review import Issue as Issue
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from cli_engineer.frontends.library import open_chat as open_chat
     from cli_engineer.frontends.library import resume as resume
     from cli_engineer.frontends.library import run as run
+    from cli_engineer.frontends.verifying import verify as verify
     from cli_engineer.loop import AgenticLoop as AgenticLoop
     from cli_engineer.loop import Executor as Executor
     from cli_engineer.loop import Planner as Planner
@@ -39,10 +41,12 @@ _NAMES_BY_MODULE = {
     "core.iteration": ("IterationContext",),
     "core.records.attempt": ("Attempt",),
     "core.records.plan": ("Category", "Plan", "Step", "StepResult"),
+    "core.records.proof": ("Proof",),
     "core.records.result": ("Result", "Status"),
     "core.records.review": ("Issue", "ReviewResult"),
     "errors": ("EngineerError", "UsageError"),
     "frontends.library": ("open_chat", "resume", "run"),
+    "frontends.verifying": ("verify",),
     "loop": ("AgenticLoop", "Executor", "Planner", "Reviewer"),
     "stages.interpreter": ("Interpreter",),
 }

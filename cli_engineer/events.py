@@ -6,10 +6,11 @@ from cli_engineer.core.bus import BaseEvent as BaseEvent
 from cli_engineer.core.bus import Notice as Notice
 from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.base import Json
-from cli_engineer.core.records.checks import Check, CheckResult, Evidence, Phase
+from cli_engineer.core.records.checks import Check, CheckResult, Phase
 from cli_engineer.core.records.files import Change, FileStates, Origin, Rejection, Sight
 from cli_engineer.core.records.messages import Profile, Reply, Role, ToolCall
 from cli_engineer.core.records.plan import Plan, Step, StepResult
+from cli_engineer.core.records.proof import Evidence
 from cli_engineer.core.records.result import Result
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.records.task import Task
@@ -291,6 +292,18 @@ class CheckCompleted(BaseEvent):
     """The files that changed while it ran."""
     touched: tuple[str, ...] = ()
     """Those, and the files that were written but ended up as they were."""
+    in_place: bool = True
+    """Whether it ran in the workspace, and not in a scratch copy."""
+    key: str = ""
+    """A hash of the command and of the files that it ran on, by which the result is found again."""
+
+
+class ChangeFound(BaseEvent):
+    """`verify` has found these files to differ from `base`."""
+
+    type: Literal["change_found"] = "change_found"
+    files: tuple[str, ...]
+    base: str
 
 
 class ChecksFound(BaseEvent):
@@ -332,7 +345,7 @@ Event = (
     | BlocksChecked | ArtifactCreated | ArtifactUpdated | ArtifactDeleted
     | ToolStarted | ToolCompleted | ApprovalAnswered
     | SnapshotTaken | UnkeptFilesChanged | FilesSetAside
-    | ChecksFound | CheckStarted | CheckCompleted | EvidenceWeighed | ReviewCompleted
+    | ChangeFound | ChecksFound | CheckStarted | CheckCompleted | EvidenceWeighed | ReviewCompleted
 )  # fmt: skip
 
 EVENT_TYPES: dict[str, type[Event]] = {kind.model_fields["type"].default: kind for kind in get_args(Event)}

@@ -9,14 +9,16 @@ from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.attempt import Attempt
-from cli_engineer.core.records.checks import Evidence
 from cli_engineer.core.records.endings import Ending, Halted, NotReady, OutOfBudget, Planned, Ready, Stalled
 from cli_engineer.core.records.plan import Plan, StepResult, result_for_each_step
+from cli_engineer.core.records.proof import Evidence
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import counted, fingerprint
 from cli_engineer.errors import BudgetSpent, Stopped
 from cli_engineer.events import EvidenceWeighed, IterationCompleted, IterationStarted, PlanCreated, ReviewCompleted
+from cli_engineer.proof.intent import declared_in
+from cli_engineer.proof.judgement import settled
 from cli_engineer.proof.no_checks import NoChecks
 
 _REPEATS_ALLOWED = 1
@@ -88,7 +90,7 @@ class AgenticLoop:
     def _iterate_until_ready(self, context: IterationContext) -> Ending:
         while context.number <= context.limit:
             attempt = self._iteration(context.span.child("iteration", context.number), context)
-            if attempt.ready:
+            if attempt.ready and not _is_sent_back_for_a_test(attempt, context):
                 return Ready()
             context = context.after(attempt)
             if context.repeats > _REPEATS_ALLOWED:
@@ -109,7 +111,9 @@ class AgenticLoop:
         files = self.artifacts.log.state
         attempt = Attempt(number=context.number, plan=plan, steps=steps, evidence=evidence, review=None, files=files)
         if evidence.clear:
-            attempt = attempt.but(review=self._review(span.child("review", outside_edits), context, attempt))
+            review = self._review(span.child("review", outside_edits), context, attempt)
+            requirements = declared_in([*context.plans, plan]).requirements
+            attempt = attempt.but(review=review, evidence=settled(evidence, review, requirements))
         return span.emit(IterationCompleted(attempt=attempt)).attempt
 
     def _plan(self, iteration: Span, context: IterationContext) -> Plan:
@@ -143,6 +147,12 @@ class AgenticLoop:
             return None
         present_versions = {path: self.artifacts.store.keep(path) for path in edited_paths}
         return fingerprint(present_versions)
+
+
+def _is_sent_back_for_a_test(attempt: Attempt, context: IterationContext) -> bool:
+    """Work that is ready but not shown to work gets one chance to add the test that would show it."""
+    has_had_its_chance = any(earlier.ready for earlier in context.attempts)
+    return bool(attempt.evidence.missing_evidence) and not has_had_its_chance and context.number < context.limit
 
 
 def _ending_for(stop: Stopped) -> Ending:

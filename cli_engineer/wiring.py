@@ -18,7 +18,7 @@ from cli_engineer.loop import AgenticLoop, Executor, Planner, Reviewer, Verifier
 from cli_engineer.models.gateway import Models
 from cli_engineer.proof.no_checks import NoChecks
 from cli_engineer.proof.runner import CheckRunner
-from cli_engineer.proof.verifier import CheckVerifier
+from cli_engineer.proof.verifier import ProofVerifier
 from cli_engineer.stages.audit.planner import AuditPlanner
 from cli_engineer.stages.audit.worker import AuditWorker
 from cli_engineer.stages.custom import CustomStages, TrackedExecutor
@@ -97,12 +97,12 @@ class Wiring:
             return NoChecks()
         timeout = self.settings.check_timeout
         if self.custom.executor or not self._is_small(Role.EXECUTOR):
-            return CheckVerifier(self._check_runner(timeout), self.artifacts, self.settings.check)
+            return ProofVerifier(CheckRunner(self.shell, timeout), self.artifacts, self.watcher, self.settings)
         is_the_default = timeout == Settings().check_timeout
         if self.task.is_new_project and is_the_default:
             timeout = _SMALL_CHECK_TIMEOUT
-        runner = self._check_runner(timeout)
-        return CheckVerifier(runner, self.artifacts, self.settings.check, probes=[SecondAttempts(self._kit, runner)])
+        runner = CheckRunner(self.shell, timeout)
+        return ProofVerifier(runner, self.artifacts, self.watcher, self.settings, probes=[SecondAttempts(self._kit)])
 
     def _reviewer(self) -> Reviewer:
         if self.custom.reviewer:
@@ -112,9 +112,6 @@ class Wiring:
         if self.task.is_new_project:  # the reviewer is shown all of it
             return ModelReviewer(self._kit, tools=())
         return ModelReviewer(self._kit, self._reading_tools)
-
-    def _check_runner(self, timeout: float) -> CheckRunner:
-        return CheckRunner(self.shell, self.artifacts, self.watcher, timeout)
 
     def _is_small(self, role: Role) -> bool:
         return self._models.profile(role).small

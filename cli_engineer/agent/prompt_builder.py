@@ -27,6 +27,10 @@ _HISTORY = Share(1, 6)
 _FAILING_OUTPUT = Share(1, 4, at_most=12_000)
 _LONGEST_ISSUE = 2000
 _NETWORK_ALLOWED = "Commands may use the network and install packages."
+_ADD_A_TEST = (
+    "The work was found ready, but no test shows it yet. Add one that calls the changed code and asserts its result. "
+    "If that test fails, suspect the test first: change the code only where it departs from the request."
+)
 _STUCK = "This exact state was reached before. Take a different approach now, or the run stops."
 
 
@@ -90,9 +94,18 @@ def open_problems(context: IterationContext, budget: int) -> Sections:
     """What was wrong after the previous iteration."""
     return {
         "Open issues": previous_issues(context),
+        "Missing evidence": _missing_evidence(context),
         "Failing output": failing_output(context, _FAILING_OUTPUT.of(budget)),
         "Warning": _STUCK if context.repeats else "",
     }
+
+
+def _missing_evidence(context: IterationContext) -> str:
+    """For ready work that has been sent back for a test."""
+    ready = next((attempt for attempt in context.attempts if attempt.ready), None)
+    if ready is None:
+        return ""
+    return "\n".join([*(f"- {finding.message}" for finding in ready.evidence.missing_evidence), _ADD_A_TEST])
 
 
 def previous_issues(context: IterationContext) -> str:

@@ -69,11 +69,13 @@ class VersionStore:
 
     def copy_project(self, root: Path, replaced: FileStates) -> None:
         """Make a scratch tree at `root`, in which some files are replaced by other versions."""
-        tree = ScratchTree(self._workspace, root)
+        self.replace_in(ScratchTree(self._workspace, root), replaced)
+
+    def replace_in(self, tree: ScratchTree, replaced: FileStates) -> None:
         deletions_first = sorted(replaced, key=lambda path: replaced[path] is not None)
         for path in deletions_first:
             tree.make_room_for(path)
-            self.check_out(root, path, replaced[path], durably=False)
+            self.check_out(tree.root, path, replaced[path], durably=False)
 
     def rename(self, path: str, new_path: str) -> None:
         """Move one of the workspace's files."""

@@ -75,6 +75,8 @@ class Settings(Table):
     jobs: int = Field(default=4, ge=1, description="Steps in flight together.")
 
     check: Names = Field(default=(), description="Commands that must pass. Unset: the project's own tests.")
+    require_verified: bool = Field(default=False, description="Exit with 1 if the work is ready but not verified.")
+    allow_test_changes: bool = Field(default=False, description="Let existing tests be changed or removed.")
     check_timeout: float = Field(default=600, gt=0, description="Seconds that a check may take.")
     command_timeout: float = Field(default=120, gt=0, description="Seconds that a model's command may take.")
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt"] = Field(default="auto", description="The back end.")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.attempt import Attempt
+from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.task import Task
 
 
@@ -34,6 +35,11 @@ class IterationContext:
     @property
     def previous(self) -> Attempt | None:
         return self.attempts[-1] if self.attempts else None
+
+    @property
+    def plans(self) -> list[Plan]:
+        """Those of the earlier iterations."""
+        return [attempt.plan for attempt in self.attempts]
 
     @property
     def repeats(self) -> int:

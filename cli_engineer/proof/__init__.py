@@ -1,1 +1,1 @@
-"""What "ready" rests on: finding checks, running them, and deciding what their results show. No model is asked."""
+"""What "verified" rests on. `verification.py` is the place to start. No model is asked anywhere in this package."""

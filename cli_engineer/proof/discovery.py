@@ -1,12 +1,18 @@
-"""Finds a project's own test commands by asking each toolchain."""
+"""Finds a project's own test commands and gates by asking each toolchain."""
 
 import re
-from pathlib import Path
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
 
-from cli_engineer.toolchains.registry import any_of, gather, toolchains
+from cli_engineer.core.records.checks import Check, Source
+from cli_engineer.toolchains.automation import without_launcher
+from cli_engineer.toolchains.registry import any_of, gather, is_project_root, toolchains
+from cli_engineer.workspace.file_kinds import is_test
 from cli_engineer.workspace.files import Workspace
 
 _TEST_RUNNER = re.compile(any_of(lambda t: t.tests.runners))
+_GATE = re.compile(any_of(lambda t: t.gates.programs))
+_VERBOSITY = re.compile(r" (-q+|-v+|--quiet|--verbose|--no-fail-fast|run(?= test))\b")
 _HARMLESS_PARTS = re.compile(r"^cd \S+ && |\s*2>&1|\|\s*(head|tail|grep)\b[^|;&<>`$]*")
 _ASKS_FOR_MORE = re.compile(
     r"[|;&<>`$\n]|\s-u\b|update|regen|rewrite|accept|record|bless|--fix\b|--write", re.IGNORECASE
@@ -17,14 +23,45 @@ _MANIFESTS = dict(gather(lambda t: t.packages.manifests.items()))
 _MANIFEST_OPTIONS = gather(lambda t: t.packages.manifest_options)
 
 
-def project_checks(workspace: Workspace) -> list[str]:
+def project_checks(workspace: Workspace, folder: str = "") -> list[Check]:
+    """The suites of the whole project, or of the package in `folder`."""
+    package = Workspace(workspace.root / folder) if folder else workspace
+    checks: list[Check] = []
+    for toolchain in toolchains():
+        command = toolchain.tests.command(package)
+        if command and not (checks and runs_a_suite(toolchain.delegates_to(package, command))):
+            checks.append(Check(command=command, source=Source.PROJECT, title=toolchain.tests.title, folder=folder))
+    return checks
+
+
+def project_gates(workspace: Workspace, folder: str = "") -> list[Check]:
+    """Without a script that only calls gates which are run anyway."""
+    package = Workspace(workspace.root / folder) if folder else workspace
     commands: list[str] = []
     for toolchain in toolchains():
-        command = toolchain.tests.command(workspace)
-        repeats_a_suite = bool(commands) and runs_a_suite(toolchain.tests.delegates_to(workspace))
-        if command and not repeats_a_suite:
-            commands.append(command)
-    return commands
+        for command in toolchain.gates.commands(package):
+            script = toolchain.delegates_to(package, command).splitlines()
+            if not (commands and script and all(map(runs_a_gate, script))):
+                commands.append(command)
+    return [Check(command=command, source=Source.GATE, folder=folder) for command in commands]
+
+
+def packages_holding(paths: Iterable[str], root: Path) -> list[str]:
+    """For each path, the nearest folder below the root that is a project of its own. A test's fixture is not one."""
+    packages = set()
+    for path in paths:
+        folders = [str(folder) for folder in PurePosixPath(path).parents[:-1] if not is_test(f"{folder}/")]
+        packages.add(next((folder for folder in folders if is_project_root(root / folder)), ""))
+    return sorted(packages - {""})
+
+
+def is_the_same_suite(command: str, other: str) -> bool:
+    """Whether they differ only in how much they print."""
+    return _VERBOSITY.sub("", without_launcher(command)) == _VERBOSITY.sub("", without_launcher(other))
+
+
+def runs_a_gate(command: str) -> bool:
+    return bool(_GATE.match(without_launcher(command)))
 
 
 def runs_a_suite(command: str) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.checks import Evidence
+from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.plan import Plan, StepResult
-from cli_engineer.core.records.review import Issue
+from cli_engineer.core.records.proof import Evidence
 from cli_engineer.events import ChecksFound
 
 
@@ -22,12 +22,14 @@ class NoChecks:
         """There is no baseline to wait for."""
 
     def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
-        return Evidence(objections=unfinished_steps(steps))
+        return Evidence(findings=unfinished_steps(steps))
 
 
-def unfinished_steps(steps: Sequence[StepResult]) -> tuple[Issue, ...]:
+def unfinished_steps(steps: Sequence[StepResult]) -> tuple[Finding, ...]:
     return tuple(
-        Issue(category="step", description=f"Step {result.step.id} {result.state}: {result.account}")
+        Finding(
+            kind=About.STEP, weight=Weight.BLOCKS, message=f"Step {result.step.id} {result.state}: {result.account}"
+        )
         for result in steps
         if not result.is_done
     )

@@ -1,48 +1,66 @@
-"""Reads a test runner's output with the toolchains' patterns: which tests passed, and whether any ran at all."""
+"""Turns a finished command and its runners' reports into a CheckResult."""
 
 import re
+from collections.abc import Sequence
 
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Source
-from cli_engineer.core.text import clip
-from cli_engineer.toolchains.registry import any_of, gather
+from cli_engineer.core.text import clip, one_line
+from cli_engineer.toolchains.registry import any_of
+from cli_engineer.toolchains.reports import Case, State
 from cli_engineer.workspace.process import Finished
 
-_RESULTS = [re.compile(pattern, re.MULTILINE) for pattern in gather(lambda t: t.output.results)]
 _NOISE = re.compile(rf"^{any_of(lambda t: t.output.noise)}.*\n?", re.MULTILINE)
 _NO_TESTS = re.compile(any_of(lambda t: t.output.no_tests), re.MULTILINE)
-_SOME_PASSED = re.compile(any_of(lambda t: t.output.some_passed), re.MULTILINE)
 _CANNOT_START = re.compile(any_of(lambda t: t.output.cannot_start), re.MULTILINE)
 _TESTS_THEN_ANOTHER_COMMAND = re.compile(r"test\b.*[|;]")
 _CODES_FOR_NO_TESTS = (1, 5)
 _CODES_FOR_NO_PROGRAM = (126, 127)
 _OUTPUT_KEPT = 16_000
+_COMPLAINT = re.compile(
+    r"""
+    \w\.[a-zA-Z]\w{0,5} [:(] \d             # m.py:3, or m.ts(3,1)
+    | ^\s* \d+:\d+ \s | ^\s* \S \s+ \d+:\d+ \s  # 3:1, under the file's name
+    | ^(\[warn\]\ |[Ww]ould\ reformat:?\ |ERROR:\ )? [\w./-]+\.[a-zA-Z]\w{0,5} ($|\ Imports)  # badly formatted
+    """,
+    re.VERBOSE,
+)
+_IS_ABOUT_THE_TOOL = re.compile(r"make(\[\d+\])?: |\s+at |npm |/\S+$")
+_MOST_COMPLAINTS = 5000
+_LONGEST_COMPLAINT = 300
 
 
-def read_result(check: Check, finished: Finished) -> CheckResult:
-    tests = _tests_in(finished.output)
+def read_result(check: Check, finished: Finished, cases: Sequence[Case]) -> CheckResult:
+    """A test that is reported more than once must have passed every time."""
+    tests: dict[str, bool] = {}
+    for name, state in cases:
+        if state is not State.SKIPPED:
+            tests[name] = state is State.PASSED and tests.get(name, True)
+    skipped = [name for name, state in cases if state is State.SKIPPED and name not in tests]
+    outcome = _outcome(check, finished, tests, all_skipped=bool(skipped) and not tests)
+    is_unexplained = outcome is Outcome.FAILED and all(tests.values())
     return CheckResult(
         check=check,
-        outcome=_outcome(check, finished, tests),
+        outcome=outcome,
         output=clip(_NOISE.sub("", finished.output), _OUTPUT_KEPT),
         seconds=finished.seconds,
         tests=tests,
+        skipped=tuple(dict.fromkeys(skipped)),
+        unloaded=tuple(dict.fromkeys(name for name, state in cases if state is State.UNLOADED)),
+        complaints=_complaints(finished.output) if is_unexplained else (),
     )
 
 
-def _tests_in(output: str) -> dict[str, bool]:
-    """Whether each test passed. One that is reported more than once must have passed every time."""
-    tests: dict[str, bool] = {}
-    for pattern in _RESULTS:
-        for found in pattern.finditer(output):
-            passed = found.groupdict().get("passed") is not None
-            tests[found["name"]] = passed and tests.get(found["name"], True)
-    return tests
+def last_message(output: str) -> str:
+    """The line that says why a command could not start, or else the last that is not indented, as a backtrace is."""
+    messages = [line for line in output.strip().splitlines() if line and not line[0].isspace()]
+    reasons = [line for line in messages if _CANNOT_START.search(line)]
+    return one_line((reasons or messages or [""])[-1], 200)
 
 
-def _outcome(check: Check, finished: Finished, tests: dict[str, bool]) -> Outcome:
+def _outcome(check: Check, finished: Finished, tests: dict[str, bool], all_skipped: bool) -> Outcome:
     if finished.code is None:
         return Outcome.TIMED_OUT
-    if not tests and _NO_TESTS.search(finished.output) and not _SOME_PASSED.search(finished.output):
+    if not tests and (all_skipped or _NO_TESTS.search(finished.output)):
         # The user's own check has to exit with 0, whatever the reason.
         is_tolerated = check.source is not Source.USER and finished.code in _CODES_FOR_NO_TESTS
         return Outcome.NO_TESTS if finished.code == 0 or is_tolerated else Outcome.FAILED
@@ -53,3 +71,9 @@ def _outcome(check: Check, finished: Finished, tests: dict[str, bool]) -> Outcom
     if not tests and (finished.code in _CODES_FOR_NO_PROGRAM or _CANNOT_START.search(finished.output)):
         return Outcome.CANNOT_START
     return Outcome.FAILED
+
+
+def _complaints(output: str) -> tuple[str, ...]:
+    lines = [line[:_LONGEST_COMPLAINT] for line in output.splitlines()]
+    found = [line.strip() for line in lines if _COMPLAINT.search(line) and not _IS_ABOUT_THE_TOOL.match(line)]
+    return tuple(found[:_MOST_COMPLAINTS])

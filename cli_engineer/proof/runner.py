@@ -1,81 +1,75 @@
-"""Runs one check, in the workspace or in a scratch copy that holds other code."""
+"""Runs one check, and has its runner report on each test."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from cli_engineer.artifacts.changelog import Author
-from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.tracking.watcher import Watcher
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
-from cli_engineer.core.records.files import FileStates, Origin
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Source
+from cli_engineer.core.text import joined
 from cli_engineer.errors import Refusal
-from cli_engineer.events import CheckCompleted, CheckStarted
 from cli_engineer.proof.discovery import missing_manifest
 from cli_engineer.proof.outputs import read_result
+from cli_engineer.toolchains.registry import toolchains
+from cli_engineer.toolchains.reports import Recording, read_lines, read_tap
+from cli_engineer.workspace.environment import Place
+from cli_engineer.workspace.process import Finished
 from cli_engineer.workspace.shell import Shell
 
 _EXAMPLES_TIMEOUT = 15
 
 
 class CheckRunner:
-    """Runs checks and journals their results, so that a resumed run repeats none that has finished.
+    """Knows nothing of what a result means, and keeps none."""
 
-    Each run of a check has its own span under `parent`, named after its `phase` and its `number`.
-    """
+    def __init__(self, shell: Shell, timeout: float) -> None:
+        self.shell = shell
+        self.timeout = timeout
 
-    def __init__(self, shell: Shell, artifacts: ArtifactManager, watcher: Watcher, timeout: float) -> None:
-        self._shell = shell
-        self._artifacts = artifacts
-        self._watcher = watcher
-        self._timeout = timeout
-
-    def has_run(self, parent: Span, phase: Phase, number: int) -> bool:
-        """Whether an earlier process finished this run of a check."""
-        return parent.child(phase.span_name, number).recorded(CheckCompleted) is not None
-
-    def run(self, parent: Span, phase: Phase, number: int, check: Check, iteration: int) -> CheckResult:
-        """Run in the workspace. Whatever the check changes there is recorded."""
-        span = parent.child(phase.span_name, number)
-
-        def work() -> CheckCompleted:
-            span.emit_once(CheckStarted(check=check, phase=phase))
-            with self._watcher.watching(span, Author("checks", iteration, Origin.CHECK)) as watch:
-                result = self._execute(span, check)
-            return CheckCompleted(result=result, phase=phase, changed=watch.changed, touched=watch.touched)
-
-        return span.once(CheckCompleted, work).result
-
-    def run_in_a_copy(
-        self, parent: Span, phase: Phase, number: int | None, check: Check, replaced: FileStates
+    def run(
+        self, span: Span, check: Check, place: Place, *, only_tests: bool = False, timeout: float | None = None
     ) -> CheckResult:
-        """Run in a scratch copy of the workspace, in which some files are replaced by other versions."""
-        span = parent.child(phase.span_name, number)
-
-        def work() -> CheckCompleted:
-            span.emit_once(CheckStarted(check=check, phase=phase))
-            with self._scratch_copy(replaced) as copy:
-                return CheckCompleted(result=self._execute(span, check, copy), phase=phase)
-
-        return span.once(CheckCompleted, work).result
-
-    @contextmanager
-    def _scratch_copy(self, replaced: FileStates) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(dir=self._shell.temp, ignore_cleanup_errors=True) as parent:
-            copy = Path(parent) / self._artifacts.workspace.root.name
-            self._artifacts.store.copy_project(copy, replaced)
-            yield copy
-
-    def _execute(self, span: Span, check: Check, copy: Path | None = None) -> CheckResult:
-        if manifest := missing_manifest(check.command, self._artifacts.workspace.root):
+        """`timeout` can only shorten the usual one. `only_tests` is for code that no linter would pass."""
+        place = replace(place, package=check.folder)
+        if manifest := missing_manifest(check.command, place.root / check.folder):
             return CheckResult(check=check, outcome=Outcome.CANNOT_START, output=f"No {manifest}.")
-        timeout = self._timeout
-        if check.source is Source.REQUEST:
-            timeout = min(timeout, _EXAMPLES_TIMEOUT)
-        try:
-            finished = self._shell.run(span, check.command, timeout, by_user=check.source is Source.USER, copy=copy)
-        except Refusal as refusal:
-            return CheckResult(check=check, outcome=Outcome.NOT_ALLOWED, output=str(refusal))
-        return read_result(check, finished)
+        limits = [self.timeout, timeout, _EXAMPLES_TIMEOUT if check.source is Source.REQUEST else None]
+        with tempfile.TemporaryDirectory(dir=self.shell.temp, ignore_cleanup_errors=True) as reports:
+            recording = Recording(
+                root=place.root,
+                folder=place.root / check.folder,
+                reports=Path(reports),
+                began=Path(reports).stat().st_mtime,
+                files=check.files,
+                only_tests=only_tests,
+            )
+            try:
+                finished = self.shell.run(
+                    span,
+                    check.command,
+                    min(filter(None, limits)),
+                    by_user=check.source is Source.USER,
+                    place=place,
+                    adjust=partial(_asking_for_reports, recording),
+                )
+            except Refusal as refusal:
+                return CheckResult(check=check, outcome=Outcome.NOT_ALLOWED, output=str(refusal))
+            return self._result(check, finished, recording)
+
+    def _result(self, check: Check, finished: Finished, recording: Recording) -> CheckResult:
+        reports = [toolchain.reporting.read(recording) for toolchain in toolchains()]
+        cases = [*read_lines(recording), *(case for report in reports for case in report.cases)]
+        logs = [self.shell.without_secrets(report.log) for report in reports if report.log]
+        output = joined([*logs, finished.output]).replace(f"{recording.root}/", "")
+        result = read_result(check, replace(finished, output=output), cases or list(read_tap(output)))
+        marks = [int(file.name.removeprefix("mark-")) for file in recording.reports.glob("mark-*")]
+        return result.but(marks=sorted(marks))
+
+
+def _asking_for_reports(recording: Recording, command: str, variables: dict[str, str]) -> tuple[str, dict[str, str]]:
+    variables = variables | recording.variables
+    for toolchain in toolchains():
+        command = toolchain.reporting.command(recording, command)
+        variables |= toolchain.reporting.variables(recording, variables)
+    return command, variables

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.checks import Evidence
-from cli_engineer.core.records.review import Issue
+from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.proof import Evidence
 from cli_engineer.core.text import listed
 from cli_engineer.events import CheckCompleted
 from cli_engineer.toolchains.registry import is_source_code
@@ -30,12 +30,14 @@ class Steadiness:
         span = context.span.child("repeat")
         evidence = run_checks(context.at(span))
         unsteady = _changed_code(_checks_in(span), from_blocks)
-        if unsteady:
-            note = f"{listed(unsteady)} changed each time that the checks ran, so they do not vouch for what is there."
-            evidence = evidence.but(unsteady=unsteady, notes=(*evidence.notes, note))
+        for path in unsteady:
+            message = f"{path} changed each time that the checks ran, so they do not vouch for what is there."
+            evidence = evidence.adding(
+                Finding(kind=About.UNSTEADY, weight=Weight.DOUBTS, message=message, location=path)
+            )
         if taken_back := sorted(from_blocks.intersection([*changed, *unsteady]) - self._artifacts.log.state.keys()):
-            why = f"While the checks ran, the change to {listed(taken_back)} was taken back."
-            evidence = evidence.but(objections=(*evidence.objections, Issue(description=why)))
+            message = f"While the checks ran, the change to {listed(taken_back)} was taken back."
+            evidence = evidence.adding(Finding(kind=About.UNSTEADY, weight=Weight.BLOCKS, message=message))
         return evidence
 
 

@@ -1,138 +1,153 @@
-"""The standard verifier: settles which checks count, runs them after the last edit, and weighs what they show."""
+"""The verifier stage: has each iteration of a run proved, with the intent that its plans declared."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
+from cli_engineer.artifacts.changelog import Author
 from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.artifacts.tracking.watcher import Watcher
+from cli_engineer.config.settings import Settings
+from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.checks import Check, CheckResult, Evidence, Outcome, Source
-from cli_engineer.core.records.plan import Plan, StepResult
-from cli_engineer.core.records.review import Issue
+from cli_engineer.core.records.checks import Check, Outcome, Phase, Source
+from cli_engineer.core.records.files import Origin
+from cli_engineer.core.records.plan import Expect, Plan, StepResult
+from cli_engineer.core.records.proof import Evidence
 from cli_engineer.core.records.task import Kind
-from cli_engineer.core.text import one_line
-from cli_engineer.events import ChecksFound
+from cli_engineer.events import CheckCompleted, ChecksFound
 from cli_engineer.proof.baseline import Baseline
-from cli_engineer.proof.discovery import project_checks, runs_a_suite
-from cli_engineer.proof.file_edit import FileEdit
-from cli_engineer.proof.further_checks import FurtherChecks
+from cli_engineer.proof.change import ChangeSet
+from cli_engineer.proof.discovery import project_checks
+from cli_engineer.proof.examples import examples_check, located_examples
+from cli_engineer.proof.intent import Intent, declared_in
+from cli_engineer.proof.lab import Lab
 from cli_engineer.proof.no_checks import unfinished_steps
 from cli_engineer.proof.runner import CheckRunner
-from cli_engineer.proof.settled_checks import Judged, SettledChecks
 from cli_engineer.proof.steadiness import Steadiness
-from cli_engineer.proof.tampering import Comparison, changed_expectations, tampering
+from cli_engineer.proof.verification import verify
+from cli_engineer.toolchains.registry import is_source_code
+from cli_engineer.workspace.environment import Place
+
+_SAYS_NOTHING = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED, Outcome.NO_TESTS, Outcome.PROVES_NOTHING)
 
 
-class Probe(Protocol):
-    """A further test of the work, made after the checks have run."""
+class RunProbe(Protocol):
+    """A further probe that needs the live run, as one that asks a model does. It comes after all the others."""
 
-    def examine(self, context: IterationContext, evidence: Evidence) -> Evidence:
+    def examine(self, context: IterationContext, evidence: Evidence, lab: Lab) -> Evidence:
         """The evidence with whatever this probe has found."""
         ...
 
 
-class CheckVerifier:
-    """Judges an iteration by running commands: the user's if there are any, and otherwise those that it can find."""
+class ProofVerifier:
+    """Runs the change's own checks in the workspace, where the watcher records whatever they change."""
 
     _baseline: Baseline
-    """Exists from `prepare` on."""
+    _settled: tuple[Check, ...]
+    """The checks that every iteration must pass. Both exist from `prepare` on."""
 
     def __init__(
         self,
         runner: CheckRunner,
         artifacts: ArtifactManager,
-        user_checks: Sequence[str] = (),
-        probes: Sequence[Probe] = (),
+        watcher: Watcher,
+        settings: Settings,
+        probes: Sequence[RunProbe] = (),
     ) -> None:
         self._runner = runner
         self._artifacts = artifacts
-        self._user_checks = user_checks
+        self._watcher = watcher
+        self._settings = settings
         self._probes = probes
-        self._settled = SettledChecks(runner, artifacts)
-        self._further = FurtherChecks(runner, artifacts)
-        self._steadiness = Steadiness(artifacts)
 
     @contextmanager
     def prepare(self, context: IterationContext) -> Iterator[tuple[str, ...]]:
-        checks = context.span.once(ChecksFound, lambda: ChecksFound(checks=self._find_checks())).checks
-        self._baseline = Baseline(context.span, checks, self._runner, self._artifacts)
+        self._settled = context.span.once(ChecksFound, lambda: ChecksFound(checks=self._find_checks())).checks
+        self._baseline = Baseline(context.span, self._settled, partial(self._run_in_place, 0), self._artifacts)
         with closing(self._baseline):
             if context.task.kind is not Kind.ASK:  # a question seldom leads to a change
                 self._baseline.start()
-            yield tuple(check.command for check in checks)
+            yield tuple(check.command for check in self._settled)
 
     def before_writing(self, plan: Plan) -> None:
-        if not all(step.only_reads for step in plan.steps):
+        if not plan.only_reads:
             self._baseline.start()
-        self._baseline.results()
+        self._baseline.wait()
 
     def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
         only_answered_a_question = not self._artifacts.log.changes and not self._baseline.has_started
-        if only_answered_a_question and not self._user_checks:
-            return Evidence(objections=unfinished_steps(steps))
+        if only_answered_a_question and not self._settings.check:
+            return Evidence(findings=unfinished_steps(steps))
+        return Steadiness(self._artifacts).weigh(context, lambda at: self._prove(at, plan, steps))
 
-        evidence = self._steadiness.weigh(context, lambda at: self._weigh(at, plan, steps))
-        for probe in self._probes:
-            evidence = probe.examine(context, evidence)
+    def _prove(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
+        change = self._change()
+        in_place = partial(self._run_in_place, context.number)
+        with ExitStack() as cleanup:
+            lab = Lab(context.span, change, self._runner, cleanup, in_place, self._other_edits(change))
+            evidence = Evidence(**dict(verify(change, self._intent(context, plan), lab)))
+            evidence = evidence.adding(*unfinished_steps(steps))
+            for probe in self._probes:
+                evidence = probe.examine(context, evidence, lab)
         return evidence
 
-    def _weigh(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
-        baseline = self._baseline.results()
-        judged = self._run_checks(context, plan, baseline)
-        results = [item.result for item in judged]
-        edits = self._edits()
-        comparisons = [Comparison(baseline[result.check], result) for result in results if result.check in baseline]
-        tampered = [Issue(category="tests", description=why) for why in tampering(context.task, edits, comparisons)]
-        check_notes = [note for item in judged for note in item.notes]
-        return Evidence(
-            checks=tuple(results),
-            objections=(*unfinished_steps(steps), *tampered),
-            notes=(*check_notes, *changed_expectations(edits), *_checks_not_run(plan, results)),
+    def _change(self) -> ChangeSet:
+        """The run's changes as they are on disk now, without what only its checks wrote."""
+        artifacts = self._artifacts
+        changes = [
+            change for change in artifacts.log.changes if not artifacts.ownership.is_by_checks_alone(change.path)
+        ]
+        edited = set(artifacts.ownership.changed_since())
+        present = [
+            change.but(after=artifacts.store.keep(change.path)) if change.path in edited else change
+            for change in changes
+        ]
+        return ChangeSet(
+            [change for change in present if change.before != change.after], artifacts.workspace, artifacts.store
+        )
+
+    def _other_edits(self, change: ChangeSet) -> list[tuple[str, float]]:
+        """What others have written since the run began. A log that a check writes does not make a result stale."""
+        artifacts = self._artifacts
+        by_checks = {found.path for found in artifacts.log.unclaimed if not is_source_code(found.path)}
+        passed_over = by_checks | {found.path for found in artifacts.log.net_changes}
+        written = artifacts.workspace.changed_after(artifacts.bus.history[0].time)
+        return sorted((path, time) for path, time in written.items() if path not in passed_over)
+
+    def _intent(self, context: IterationContext, plan: Plan) -> Intent:
+        task = context.task
+        intent = declared_in([*context.plans, plan])
+        is_a_refactoring = task.kind is Kind.REFACTOR and task.kind_is_fixed
+        return replace(
+            intent,
+            expect=Expect.SAME_BEHAVIOUR if is_a_refactoring else intent.expect,
+            checks=(*self._settled, *self._from_the_request(context), *self._from_the_plans(context, plan)),
+            allow_test_changes=self._settings.allow_test_changes,
+            request=task.description,
         )
 
     def _find_checks(self) -> tuple[Check, ...]:
-        if self._user_checks:
-            return tuple(Check(command=command, source=Source.USER) for command in self._user_checks)
-        commands = project_checks(self._artifacts.workspace)
-        return tuple(Check(command=command, source=Source.PROJECT) for command in commands)
+        if self._settings.check:
+            return tuple(Check(command=command, source=Source.USER) for command in self._settings.check)
+        return tuple(project_checks(self._artifacts.workspace))
 
-    def _run_checks(self, context: IterationContext, plan: Plan, baseline: dict[Check, CheckResult]) -> list[Judged]:
-        judged = []
-        for number, check in enumerate(self._baseline.checks, 1):
-            judged.append(self._settled.judge(context, number, check, baseline.get(check)))
-        if self._user_checks:
-            return judged
-        further = self._further.choose(context, plan, settled=[item.result for item in judged])
-        for number, check in enumerate(further, len(judged) + 1):
-            judged.append(self._further.judge(context, number, check))
-        return judged
+    def _from_the_request(self, context: IterationContext) -> list[Check]:
+        examples = located_examples(context.task, self._artifacts.workspace, self._artifacts.log.state)
+        return [examples_check(examples)] if examples else []
 
-    def _edits(self) -> list[FileEdit]:
-        """The run's changes as text, without what only its checks wrote."""
-        store = self._artifacts.store
-        edits = []
-        for change in self._artifacts.log.changes:
-            if not self._artifacts.ownership.is_by_checks_alone(change.path):
-                old = store.text(change.before) or ""
-                new = store.text(change.after) or ""
-                edits.append(FileEdit(change.path, old if change.before else None, new))
-        return edits
+    def _from_the_plans(self, context: IterationContext, plan: Plan) -> list[Check]:
+        """A check that meant something in the previous iteration cannot be dropped."""
+        previous = context.previous.evidence.checks if context.previous else ()
+        kept = [
+            result for result in previous if result.check.source is Source.MODEL and result.outcome not in _SAYS_NOTHING
+        ]
+        commands = [*(result.check.command for result in kept), *plan.checks]
+        return [Check(command=command, source=Source.MODEL) for command in dict.fromkeys(commands)]
 
-
-def _checks_not_run(plan: Plan, results: Sequence[CheckResult]) -> Iterator[str]:
-    """Notes on the checks that could not run, and on those of the plan that were passed over for others."""
-    if not results:
-        return
-    for result in results:
-        if result.outcome in (Outcome.CANNOT_START, Outcome.NOT_ALLOWED) and not result.blocks:
-            yield f"`{result.check}` did not run: {one_line(_last_message(result.output), 200)}"
-    ran = {result.check.command for result in results}
-    for command in plan.checks:
-        if command not in ran and not runs_a_suite(command):
-            yield f"The plan's `{one_line(command)}` did not run, as other checks were settled. --check can require it."
-
-
-def _last_message(output: str) -> str:
-    """The last line that is not indented, as the lines of a backtrace are."""
-    messages = [line for line in output.strip().splitlines() if line and not line[0].isspace()]
-    return messages[-1] if messages else ""
+    def _run_in_place(self, iteration: int, span: Span, check: Check, phase: Phase) -> CheckCompleted:
+        with self._watcher.watching(span, Author("checks", iteration, Origin.CHECK)) as watch:
+            result = self._runner.run(span, check, Place(self._artifacts.workspace.root))
+        return CheckCompleted(result=result, phase=phase, changed=watch.changed, touched=watch.touched)

@@ -68,7 +68,7 @@ class ActiveRun:
     def drive(self, started: TaskStarted, models: ModelSource, only_plan: bool) -> Result:
         """Raises UsageError for bad input. Every other ending is a result."""
         ending = self._run_loop(started, models, only_plan)
-        result = conclude(self.span, self._folder, self.artifacts, ending, commit=self._settings.commit)
+        result = conclude(self.span, self._folder, self.artifacts, ending, self._settings)
         result = self._hooks.amend(result)
         with suppress(StorageError):  # the result still reaches the caller, and `resume` can write it down later
             result = self.span.emit(TaskCompleted(result=result)).result

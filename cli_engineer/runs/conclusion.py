@@ -1,8 +1,10 @@
 """Turns the way a run ended into its Result, which says only what is true of the files as they are left."""
 
+from contextlib import suppress
 from typing import assert_never
 
 from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records import endings
 from cli_engineer.core.records.attempt import Attempt
@@ -11,7 +13,9 @@ from cli_engineer.core.records.endings import RunEnding
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.text import clip, joined, listed, one_line
-from cli_engineer.events import FilesSetAside, IterationStarted, UnkeptFilesChanged
+from cli_engineer.errors import StorageError
+from cli_engineer.events import FilesSetAside, IterationCompleted, IterationStarted, UnkeptFilesChanged
+from cli_engineer.proof.receipt import receipt
 from cli_engineer.runs import best_iteration
 from cli_engineer.runs.commit import commit_changes
 from cli_engineer.runs.folder import RunFolder
@@ -22,12 +26,21 @@ _LONGEST_CHECK_OUTPUT = 2000
 _LONGEST_SUMMARY_LINE = 600
 
 
-def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: RunEnding, commit: bool) -> Result:
+def conclude(
+    span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: RunEnding, settings: Settings
+) -> Result:
     task = folder.start.task
-    status = _status_of(ending)
     best = best_iteration.best_attempt(span)
-    if best and status is Status.NOT_READY:
+    budget_spent = isinstance(ending, endings.OutOfBudget)
+    notes = []
+    if best and _status_of(ending) is Status.NOT_READY:
         best_iteration.go_back_to(best, span, artifacts)
+        with suppress(StorageError):
+            folder.save_proof(best.evidence)
+        if best.ready and best.files == artifacts.log.state:
+            notes.append(_note_on_the_missing_test(span, ending))
+            ending = endings.Ready()
+    status = _status_of(ending)
 
     result = Result(
         status=status,
@@ -37,12 +50,13 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
         iterations=len(span.bus.all(IterationStarted)),
         usage=total_usage(span.bus.history),
         usage_by_role=usage_by_role(span.bus.history),
-        budget_spent=isinstance(ending, endings.OutOfBudget),
+        budget_spent=budget_spent,
     )
     if best:
         result = _with_findings(result, best, artifacts)
-    notes = [*result.notes, *_notes_on_other_hands(artifacts), *_notes_on_keeping(artifacts)]
-    if commit and status is Status.READY and artifacts.log.changes:
+    notes = [*result.notes, *notes, *_notes_on_other_hands(artifacts), *_notes_on_keeping(artifacts)]
+    is_accepted = status is Status.READY and (result.verified or not settings.require_verified)
+    if settings.commit and is_accepted and artifacts.log.changes:
         notes.append(commit_changes(task, artifacts))
     result = result.but(notes=notes)
     return result.but(summary=_summary(result, task, best, ending))
@@ -84,13 +98,22 @@ def _with_findings(result: Result, attempt: Attempt, artifacts: ArtifactManager)
     return result.but(
         verified=attempt.evidence.verified and is_unchanged,
         checks=[_abridged(check) for check in attempt.evidence.checks],
+        findings=attempt.evidence.findings,
+        requirements=attempt.evidence.requirements,
         issues=attempt.issues,
         notes=(*attempt.evidence.notes, *refusals),
     )
 
 
 def _abridged(result: CheckResult) -> CheckResult:
-    return result.but(tests={}, output=clip(result.output, _LONGEST_CHECK_OUTPUT))
+    return result.but(tests={}, skipped=(), complaints=(), output=clip(result.output, _LONGEST_CHECK_OUTPUT))
+
+
+def _note_on_the_missing_test(span: Span, ending: RunEnding) -> str:
+    """For ready work that was sent back for a test, and did not come out ready again."""
+    latest = span.bus.all(IterationCompleted)[-1].attempt
+    reasons = [issue.description for issue in latest.issues if issue.blocks] or [ending.reason]
+    return f"The attempt to add a test did not work out, and was taken back: {' '.join(reasons)}"
 
 
 def _notes_on_other_hands(artifacts: ArtifactManager) -> list[str]:
@@ -126,8 +149,11 @@ def _summary(result: Result, task: Task, attempt: Attempt | None, ending: RunEnd
         opening = joined([verdict, attempt.review.summary], " ")
     else:
         opening = f"{verdict}\n\n{_answer(attempt)}"
-    details = [f"- {one_line(str(detail), _LONGEST_SUMMARY_LINE)}" for detail in (*result.issues, *result.notes)]
-    return "\n".join([opening, *details])
+    on_the_receipt = {finding.message for finding in result.findings}
+    issues = [str(issue) for issue in result.issues if issue.description not in on_the_receipt]
+    notes = [note for note in result.notes if note not in on_the_receipt]
+    details = [f"- {one_line(detail, _LONGEST_SUMMARY_LINE)}" for detail in (*issues, *notes)]
+    return "\n".join([opening, *map(str, receipt(result.findings, result.requirements)), *details])
 
 
 def _answer(attempt: Attempt) -> str:

@@ -13,10 +13,11 @@ from typing import TypeVar
 from cli_engineer.artifacts import set_aside
 from cli_engineer.core.bus import BaseEvent, Subscriber
 from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.storage import exclusive, write_atomically
 from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
-from cli_engineer.events import PlanCreated, ReviewCompleted, TaskResumed, TaskStarted
+from cli_engineer.events import IterationCompleted, PlanCreated, ReviewCompleted, TaskResumed, TaskStarted
 from cli_engineer.runs import journal
 from cli_engineer.runs.relocation import present_workspace
 from cli_engineer.workspace.file_kinds import is_run_folder
@@ -158,10 +159,15 @@ class RunFolder:
             if isinstance(event, PlanCreated):
                 task = self.start.task.model_dump(mode="json")
                 self._save("plan.json", {"task": task, **event.plan.model_dump(mode="json")})
+            elif isinstance(event, IterationCompleted):
+                self.save_proof(event.attempt.evidence)
             elif isinstance(event, ReviewCompleted):
                 self._save("review.json", event.review.model_dump(mode="json"))
 
         return record
+
+    def save_proof(self, proof: Proof) -> None:
+        self._save("proof.json", proof.model_dump(mode="json", exclude={"objections", "notes", "unsteady"}))
 
     def _start_time(self) -> float | None:
         """None if this is no run. A damaged one still is, so that "latest" never means the one before it."""

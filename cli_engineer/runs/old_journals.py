@@ -1,15 +1,19 @@
 """Reads journals that release 0.1.0 wrote. Nowhere else is meaning taken from the path of a span.
 
 That release had no `origin`, `phase`, `step` or `iteration` on some events, and left those to be read from the span.
+Its evidence had no findings.
 """
 
 from urllib.parse import unquote
 
 from cli_engineer.core.records.base import Json
-from cli_engineer.core.records.checks import Phase
+from cli_engineer.core.records.checks import CheckResult, Outcome, Phase
 from cli_engineer.core.records.files import Origin
+from cli_engineer.core.records.findings import About, Weight
+from cli_engineer.core.text import listed
 
 _PHASES_BY_SPAN_NAME = {phase.span_name: phase for phase in Phase}
+_WEIGHTS_OF_OUTCOMES = {Outcome.PASSED: Weight.SHOWS, Outcome.ALREADY_FAILING: Weight.DOUBTS}
 
 
 def fill_in_later_fields(event: Json) -> None:
@@ -23,6 +27,28 @@ def fill_in_later_fields(event: Json) -> None:
             event |= _author(event["span"])
         case "plan_created" if "iteration" not in event:
             event["iteration"] = _iteration(event["span"])
+        case "evidence_weighed":
+            _add_findings(event["evidence"])
+        case "iteration_completed":
+            _add_findings(event["attempt"]["evidence"])
+
+
+def _add_findings(evidence: Json) -> None:
+    """They give the verdict that was given then, when any passing check counted as showing the change."""
+    if "findings" in evidence:
+        return
+    findings = [_finding(About.CHECK, Weight.BLOCKS, issue["description"]) for issue in evidence.get("objections", ())]
+    findings += [_finding(About.CHECK, Weight.NOTE, note) for note in evidence.get("notes", ())]
+    for result in map(CheckResult.model_validate, evidence.get("checks", ())):
+        weight = Weight.BLOCKS if result.blocks else _WEIGHTS_OF_OUTCOMES.get(result.outcome, Weight.HOLDS)
+        red = f" ({listed(result.red, 5)})" if result.red else ""
+        message = f"`{result.check}` {result.outcome.words}{red}"
+        findings.append(_finding(About.CHECK, weight, message) | {"check": str(result.check)})
+    evidence["findings"] = findings
+
+
+def _finding(kind: About, weight: Weight, message: str) -> Json:
+    return {"kind": kind, "weight": weight, "message": message}
 
 
 def _origin(span: str, step: str) -> Origin:

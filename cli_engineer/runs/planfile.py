@@ -20,7 +20,7 @@ class PlanFile(Plan):
 
     @property
     def plan(self) -> Plan:
-        return Plan(steps=self.steps, checks=self.checks)
+        return Plan(**{name: getattr(self, name) for name in Plan.model_fields})
 
 
 def read_plan(path: Path) -> PlanFile:

@@ -1,23 +1,121 @@
-"""Go: modules and `go test`."""
+"""Go: modules, `go test`, `go vet` and gofmt."""
 
-from collections.abc import Mapping
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
 
+from cli_engineer.toolchains.automation import automation_lines, mentions
+from cli_engineer.toolchains.reports import Case, Recording, Report, State, is_one_command, json_object
 from cli_engineer.toolchains.toolchain import (
+    Gates,
     Generated,
     Language,
     Packages,
+    Probing,
     Project,
+    Reporting,
     RunnerOutput,
     Site,
     Tests,
     Toolchain,
 )
 
+_STATES = {"pass": State.PASSED, "fail": State.FAILED, "skip": State.SKIPPED}
+_TEST_FUNCTION = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
+_FAILED_BUILD = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")  # before Go 1.24, this line is not JSON
+_MARK_SUPPORT = """
+import (
+	markOS "os"
+	markSync "sync"
+)
+
+var cliEngineerMarks markSync.Map
+
+func cliEngineerMark(name string) {
+	if _, seen := cliEngineerMarks.LoadOrStore(name, true); !seen {
+		markOS.WriteFile(cliEngineerReports+"/mark-"+name, nil, 0600)
+	}
+}
+
+var cliEngineerReports = markOS.Getenv("CLI_ENGINEER_REPORTS")
+"""
+
 
 def _test_command(project: Project) -> str | None:
     if (project.root / "go.mod").is_file():
-        return "go test -v ./..."
+        return "go test ./..."
     return None
+
+
+def _gates(project: Project) -> Iterator[str]:
+    if not (project.root / "go.mod").is_file():
+        return
+    yield "go vet ./..."
+    lines = automation_lines(project)
+    if mentions(lines, r"\b(gofmt|go fmt)\b"):
+        yield "! gofmt -l . | grep ."
+    if any(project.root.glob(".golangci.*")):
+        yield "golangci-lint run"
+
+
+def _with_json(recording: Recording, command: str) -> str:
+    if not command.startswith("go test") or not is_one_command(command):
+        return command
+    arguments = command.removeprefix("go test")
+    if recording.only_tests:
+        arguments = " -count=1" + arguments  # a cached result would leave no marks
+    if tests := [test for file in recording.files for test in _tests_in(recording.folder / file)]:
+        packages = sorted({f"./{PurePosixPath(file).parent}" for file in recording.files})
+        arguments = arguments.replace("./...", shlex.join(["-run", f"^({'|'.join(tests)})$", *packages]))
+    return f"go test -json{arguments} > {shlex.quote(str(recording.reports / 'go.jsonl'))} 2>&1"
+
+
+def _read(recording: Recording) -> Report:
+    results: dict[str, dict[str, State]] = {}  # by package and test; the package's own result has no name
+    log = []
+    for line in recording.text("go.jsonl").splitlines():
+        event = json_object(line)
+        log.append(event.get("Output", "") if event else f"{line}\n")
+        if event.get("Action") in _STATES:
+            results.setdefault(event["Package"], {})[event.get("Test", "")] = _STATES[event["Action"]]
+        elif failed := _FAILED_BUILD.match(line):
+            results[failed[1]] = {"": State.FAILED}
+    cases = [case for package, states in results.items() for case in _cases_of(recording, package, states)]
+    return Report(cases, "".join(log))
+
+
+def _cases_of(recording: Recording, package: str, states: dict[str, State]) -> Iterator[Case]:
+    folder = _folder_of(recording, package)
+    if states.pop("", None) is State.FAILED and State.FAILED not in states.values():
+        yield recording.case(folder, "", State.UNLOADED)
+    files = {test: file for file in folder.glob("*_test.go") for test in _tests_in(file)}
+    for name, state in states.items():
+        yield recording.case(files.get(name.partition("/")[0], folder), name, state)
+
+
+def _folder_of(recording: Recording, package: str) -> Path:
+    manifest = recording.folder / "go.mod"
+    module = re.search(r'^module\s+"?([^\s"]+)', manifest.read_text(), re.MULTILINE) if manifest.is_file() else None
+    return recording.folder / package.removeprefix(module[1] if module else "").lstrip("/")
+
+
+def _tests_in(file: Path) -> list[str]:
+    return _TEST_FUNCTION.findall(file.read_text(errors="replace")) if file.is_file() else []
+
+
+def _mark_support(path: str, text: str) -> dict[str, str]:
+    package = re.search(r"^package \w+", text, re.MULTILINE)
+    if package is None:
+        return {}
+    return {str(PurePosixPath(path).with_name("cli_engineer_marks.go")): f"{package[0]}\n{_MARK_SUPPORT}"}
+
+
+def _early_return(result: str) -> str:
+    types = [part.strip() for part in result.removeprefix("(").removesuffix(")").split(",") if part]
+    if any(re.match(r"(?!chan |func)\w+ ", part) for part in types):  # the results have names
+        return "return"
+    return "return " + ", ".join(f"*new({part})" for part in types)
 
 
 def _variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
@@ -28,24 +126,29 @@ def _variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
     return variables
 
 
+_PROBING = Probing(
+    statements=r"(?!empty|labeled).*_statement|short_var_declaration",
+    mark='cliEngineerMark("NUMBER")',
+    mark_support=_mark_support,
+    early_return=_early_return,
+)
+
 TOOLCHAIN = Toolchain(
     order=40,
     marks=("go.mod",),
-    languages=(Language(name="go", suffixes=(".go",), grammar="tree_sitter_go:language"),),
+    languages=(Language(name="go", suffixes=(".go",), grammar="tree_sitter_go:language", probing=_PROBING),),
     tests=Tests(
         command=_test_command,
         runners=(r"go (run )?test",),
         settings=(r"go\.mod",),
         skips=(r"\bt\.Skip",),
     ),
+    reporting=Reporting(command=_with_json, read=_read),
+    gates=Gates(commands=_gates, programs=(r"go (vet|build|fmt)", r"gofmt", r"golangci-lint")),
     output=RunnerOutput(
-        results=(
-            r"^ *--- (?:(?P<passed>PASS)|FAIL): (?P<name>\S+)",
-            r"^FAIL\s+(?P<name>\S+) \[(?:build|setup) failed\]",
-        ),
-        noise=(r" *--- PASS", r" *=== RUN"),
-        no_tests=(r"\[no test files\]",),
-        some_passed=(r"^ok\s",),
+        noise=(r" *--- PASS", r" *=== (RUN|PAUSE|CONT)"),
+        no_tests=(r"\A(\?.*\[no test files\]\s*)+\Z",),
+        cannot_start=(r"module lookup disabled by GOPROXY=off",),
     ),
     packages=Packages(
         installs=(r"\bgo\s+(get|mod\s+(download|tidy|vendor))\b",),

@@ -1,18 +1,126 @@
-"""Rust: cargo."""
+"""Rust: cargo, with its workspaces, rustfmt and Clippy."""
 
-from cli_engineer.toolchains.toolchain import Generated, Language, Packages, Project, RunnerOutput, Tests, Toolchain
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from cli_engineer.core.records.base import Json
+from cli_engineer.toolchains.automation import automation_lines, mentions, spelled_out
+from cli_engineer.toolchains.reports import Case, Recording, Report, State, is_one_command, json_object
+from cli_engineer.toolchains.toolchain import (
+    Gates,
+    Generated,
+    Language,
+    Packages,
+    Probing,
+    Project,
+    Reporting,
+    RunnerOutput,
+    Site,
+    Tests,
+    Toolchain,
+)
+
+_STATES = {"ok": State.PASSED, "failed": State.FAILED, "ignored": State.SKIPPED}
+_STARTED_PROGRAM = re.compile(r"\s+Running .*\((.+)\)")
+_DOCTEST = re.compile(r"(\S+) - (.*?) ?\(line \d+\).*")
+_INTEGRATION_TEST = re.compile(r"tests/([\w-]+)\.rs")
+_OWN_HARNESS = re.compile(r"\[(\[test\]|lib)\][^\[]*harness\s*=\s*false")
+# The test harness writes JSON only if this variable is set. As it names no real crate, the compiler stays stable.
+_ALLOW_JSON = "RUSTC_BOOTSTRAP=${RUSTC_BOOTSTRAP:-no_such_crate}"
+_MARK = (
+    "{ extern crate std; static MARK: std::sync::Once = std::sync::Once::new(); MARK.call_once(|| { "
+    'if let Some(reports) = std::env::var_os("CLI_ENGINEER_REPORTS") { '
+    'let _ = std::fs::write(std::path::Path::new(&reports).join("mark-NUMBER"), ""); } }); }'
+)
 
 
 def _test_command(project: Project) -> str | None:
-    if (project.root / "Cargo.toml").is_file():
-        return "cargo test --no-fail-fast"
-    return None
+    manifest = project.text("Cargo.toml")
+    if not manifest:
+        return None
+    if "[workspace" in manifest:
+        return "cargo test --no-fail-fast --workspace"
+    return "cargo test --no-fail-fast"
 
+
+def _gates(project: Project) -> Iterator[str]:
+    if not project.text("Cargo.toml"):
+        return
+    lines = automation_lines(project)
+    if mentions(lines, r"cargo fmt|rustfmt") or any(project.root.glob("*rustfmt.toml")):
+        yield "cargo fmt --all --check"
+    if mentions(lines, r"\bclippy\b"):
+        yield next(iter(spelled_out(lines, "cargo clippy")), "cargo clippy")
+
+
+def _with_json(recording: Recording, command: str) -> str:
+    if not command.startswith("cargo test") or not is_one_command(command) or _has_its_own_harness(recording.folder):
+        return command
+    for_cargo, _, for_harness = command.partition(" -- ")
+    log = shlex.quote(str(recording.reports / "cargo.jsonl"))
+    return (
+        f"{_ALLOW_JSON} {for_cargo} {_targets(recording)} --message-format json-render-diagnostics"
+        f" -- {for_harness} -Z unstable-options --format json > {log} 2>&1"
+    )
+
+
+def _has_its_own_harness(folder: Path) -> bool:
+    """Such a test program would refuse the options that ask for JSON."""
+    manifests = [file for depth in ("", "*/", "*/*/") for file in folder.glob(f"{depth}Cargo.toml")]
+    return any(_OWN_HARNESS.search(file.read_text(errors="replace")) for file in manifests)
+
+
+def _targets(recording: Recording) -> str:
+    programs = [found[1] for found in map(_INTEGRATION_TEST.fullmatch, recording.files) if found]
+    if len(programs) < len(recording.files):
+        return "--tests"
+    return " ".join(f"--test {program}" for program in programs)
+
+
+def _read(recording: Recording) -> Report:
+    sources = {}  # by the name of each test program
+    source = ""
+    cases = []
+    log = []
+    for line in recording.text("cargo.jsonl").splitlines():
+        event = json_object(line)
+        if not event:
+            log.append(line)
+        if event.get("executable"):
+            sources[Path(event["executable"]).name] = event["target"]["src_path"]
+        elif started := _STARTED_PROGRAM.fullmatch(line):
+            source = sources.get(Path(started[1]).name, "")
+        elif event.get("type") == "test" and event["event"] in _STATES:
+            cases.append(_case(recording, source, event))
+            if event["event"] == "failed":
+                log.append(f"test {event['name']} failed\n{event.get('stdout', '')}")
+    return Report(cases, "\n".join(log))
+
+
+def _case(recording: Recording, source: str, event: Json) -> Case:
+    state = _STATES[event["event"]]
+    if doctest := _DOCTEST.fullmatch(event["name"]):  # its line number would change with every edit above it
+        return recording.case(doctest[1], f"doctest {doctest[2]}".strip(), state)
+    return recording.case(source, event["name"], state)
+
+
+def _variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
+    return {"CARGO_TARGET_DIR": str(site.builds / "cargo")} if site.builds else {}
+
+
+_PROBING = Probing(
+    statements=r"expression_statement|let_declaration|.*_expression|.*_literal|identifier|macro_invocation",
+    mark=_MARK,
+    early_return=lambda result: "if true { return Default::default(); }",
+    inline_tests=r"#\[(cfg\(test\)|(\w+::)?test)\]",
+)
 
 TOOLCHAIN = Toolchain(
     order=30,
     marks=("Cargo.toml",),
-    languages=(Language(name="rust", suffixes=(".rs",), grammar="tree_sitter_rust:language"),),
+    languages=(Language(name="rust", suffixes=(".rs",), grammar="tree_sitter_rust:language", probing=_PROBING),),
     tests=Tests(
         command=_test_command,
         runners=(r"cargo (run )?test",),
@@ -20,11 +128,17 @@ TOOLCHAIN = Toolchain(
         skips=(r"#\[ignore",),
         declarations=(r"#\[test\]",),
     ),
+    reporting=Reporting(command=_with_json, read=_read),
+    gates=Gates(commands=_gates, programs=(r"cargo (fmt|clippy|check|build)",)),
     output=RunnerOutput(
-        results=(r"^test (?P<name>\S+) \.\.\. (?:(?P<passed>ok)|FAILED)$",),
         noise=(r"test .* \.\.\. ok$",),
-        no_tests=(r"^running 0 tests",),
-        some_passed=(r"\b[1-9]\d* passed",),
+        no_tests=(r"\A(?![\s\S]*(^running [1-9]|^error))[\s\S]*^ +Running unittests",),
+        cannot_start=(
+            r"you're using offline mode",
+            r"--offline was specified",
+            r"no such command",
+            r"is not installed",
+        ),
     ),
     packages=Packages(
         installs=(r"\bcargo\s+(fetch|add|update)\b",),
@@ -36,4 +150,5 @@ TOOLCHAIN = Toolchain(
         credentials=(".cargo/credentials", ".cargo/credentials.toml"),
     ),
     generated=Generated(cache_marks=("CACHEDIR.TAG",), lock_files=(r"Cargo\.lock",)),
+    variables=_variables,
 )

@@ -3,10 +3,12 @@
 A field whose description says "patterns" holds regular expressions.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
+
+from cli_engineer.toolchains.reports import Recording, Report
 
 
 class Project(Protocol):
@@ -30,11 +32,32 @@ class Site:
 
     project: Path
     folder: Path
-    """The command's working folder: the project, or a scratch copy of it."""
+    """The project, or the scratch copy of it that the command runs in."""
+    package: str
+    """The command's working folder, relative to `folder`."""
     temp: Path
     """A folder that commands may write, and that lasts as long as the run."""
+    builds: Path | None
+    """For a scratch copy, a folder for build output that lasts from one proof to the next."""
     is_new: bool
     """Whether the project is being built inside a run folder, where it must not pick up settings from above."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probing:
+    """How to trace a language's code, and how to break it on purpose. Both happen only in a scratch copy."""
+
+    statements: str
+    """A pattern for the grammar's names of the nodes in a block before which a statement can be put."""
+    mark: str
+    """A statement that makes the file `mark-NUMBER` in the folder `$CLI_ENGINEER_REPORTS`, cheaply and once."""
+    mark_support: Callable[[str, str], Mapping[str, str]] = lambda path, text: {}
+    """Given a source file, the further files that marks in it need, by path."""
+    early_return: Callable[[str], str]
+    """Given a function's result type as it is written, a statement that leaves it with an empty value."""
+    negation: str = "!({})"
+    inline_tests: str = ""
+    """The text of an attribute that makes the next item a test, where tests share a file with the code."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +75,7 @@ class Language:
     """The same for classes and other types."""
     syntax_error: Callable[[str, str], str | None] | None = None
     """Given a path and its text, a better check of the syntax than the grammar can make."""
+    probing: Probing | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,10 +84,8 @@ class Tests:
 
     command: Callable[[Project], str | None] = lambda project: None
     """The project's test command, or None if it has no tests of this ecosystem."""
-    delegates_to: Callable[[Project], str] = lambda project: ""
-    """The script behind `command`, such as a Makefile's recipe. If it only calls pytest, pytest is not run twice."""
-    narrow: Callable[[str, Sequence[str]], str | None] = lambda command, test_files: None
-    """The command cut down to some test files, or None if it cannot be."""
+    title: str = ""
+    """What to call the command, if it is too long to show."""
     runners: tuple[str, ...] = ()
     """Patterns for a command that runs a suite."""
     files: tuple[str, ...] = ()
@@ -85,17 +107,34 @@ class Tests:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunnerOutput:
-    """Patterns for what an ecosystem's test runners print. `^` and `$` match at each line."""
+class Reporting:
+    """How an ecosystem's runners are made to report test by test. It applies to checks, not to a model's commands."""
 
-    results: tuple[str, ...] = ()
-    """A test's result. The group `name` is the test, and the group `passed` takes part only if it passed."""
+    command: Callable[[Recording, str], str] = lambda recording, command: command
+    """The command with the options that ask for a report. One of another ecosystem is left as it is."""
+    variables: Callable[[Recording, Mapping[str, str]], Mapping[str, str]] = lambda recording, inherited: {}
+    """Environment variables that do the same, and reach a runner that a script starts."""
+    read: Callable[[Recording], Report] = lambda recording: Report()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gates:
+    """An ecosystem's linters, formatter checks, type checkers and builds."""
+
+    commands: Callable[[Project], Iterable[str]] = lambda project: ()
+    """The ones that this project uses."""
+    programs: tuple[str, ...] = ()
+    """Patterns for a command that runs one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunnerOutput:
+    """Patterns for what runners print. They never decide a test's result. `^` and `$` match at each line."""
+
     noise: tuple[str, ...] = ()
     """The start of a line that only says that a test ran or passed. Models are not shown such lines."""
     no_tests: tuple[str, ...] = ()
     """The runner found nothing to run."""
-    some_passed: tuple[str, ...] = ()
-    """A sign that tests passed, which outweighs a `no_tests` about another part of the suite."""
     cannot_start: tuple[str, ...] = ()
     """The runner, or the script that should start it, is missing."""
     missing_package: tuple[str, ...] = ()
@@ -122,6 +161,8 @@ class Packages:
     """Like `caches`, but set only once something is installed. Until then the user's own store serves, read-only."""
     borrowed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """What to link from the user's home into a cache or store of ours, as `.cargo/bin` is linked into `CARGO_HOME`."""
+    unpacked: Mapping[str, str] = field(default_factory=dict)
+    """Like `borrowed`, as one glob for downloads that lie deep in folders where the tool has to write its locks."""
     credentials: tuple[str, ...] = ()
     """Paths under the user's home that commands must not read."""
     registry_tokens: tuple[str, ...] = ()
@@ -140,6 +181,8 @@ class Generated:
     """Patterns for the names of files and folders that are never listed or recorded."""
     cache_marks: tuple[str, ...] = ()
     """Files that mark a folder of any name as a cache."""
+    build_folders: tuple[str, ...] = ()
+    """The names of folders that a build writes. A scratch copy does without one that is too large to copy."""
     bytecode_folders: tuple[str, ...] = ()
     """The names of caches that a scratch copy leaves out, since it may hold other code."""
     stale_after_write: Callable[[Path], Iterable[Path]] = lambda file: ()
@@ -157,7 +200,11 @@ class Toolchain:
     marks: tuple[str, ...] = ()
     """Files that mark the root of a project."""
     languages: tuple[Language, ...] = ()
+    delegates_to: Callable[[Project, str], str] = lambda project, command: ""
+    """The script behind one of its commands, such as a Makefile's recipe. If that calls pytest, pytest runs once."""
     tests: Tests = Tests()
+    reporting: Reporting = Reporting()
+    gates: Gates = Gates()
     output: RunnerOutput = field(default_factory=RunnerOutput)
     packages: Packages = Packages()
     generated: Generated = Generated()

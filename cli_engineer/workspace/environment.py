@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,8 +14,21 @@ from cli_engineer.toolchains.toolchain import Site
 from cli_engineer.workspace.file_kinds import is_run_folder
 
 _SHARED_CACHE = "XDG_CACHE_HOME"
+_STORES = dict(gather(lambda t: t.packages.stores.items()))
 _WITHHELD = ("CLI_ENGINEER_", "OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_", "GIT_DIR")
 _UNATTENDED = {"CI": "true", "NO_COLOR": "1", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a command runs."""
+
+    root: Path
+    """The project, or a scratch copy of it."""
+    package: str = ""
+    """The working folder, relative to `root`."""
+    builds: Path | None = None
+    """Where builds in a scratch copy may keep their output."""
 
 
 class Environment:
@@ -24,7 +37,9 @@ class Environment:
     def __init__(self, project: Path, temp: Path, passed: Sequence[str] = ()) -> None:
         """`passed` names variables that commands get although they look secret."""
         self.temp = temp
-        self._site = Site(project=project, folder=project, temp=temp, is_new=is_run_folder(project.parent))
+        self._site = Site(
+            project=project, folder=project, package="", temp=temp, builds=None, is_new=is_run_folder(project.parent)
+        )
         self._passed = passed
 
     @cached_property
@@ -38,15 +53,15 @@ class Environment:
             folder.mkdir(exist_ok=True)
         return folder
 
-    def variables(self, folder: Path, network: bool) -> dict[str, str]:
-        """For a command in `folder`, which is the project or a scratch copy of it."""
+    def variables(self, place: Place, network: bool) -> dict[str, str]:
+        site = replace(self._site, folder=place.root, package=place.package, builds=place.builds)
         variables = self._inherited() | _UNATTENDED | self._caches(network) | {"TMPDIR": str(self.temp)}
         if not network:
             variables.update(gather(lambda t: t.packages.offline.items()))
         if self._site.is_new:
-            variables["GIT_CEILING_DIRECTORIES"] = str(folder.parent)
+            variables["GIT_CEILING_DIRECTORIES"] = str(place.root.parent)
         for toolchain in toolchains():
-            variables.update(toolchain.variables(replace(self._site, folder=folder), variables))
+            variables.update(toolchain.variables(site, variables))
         return variables
 
     def before_install(self, command: str) -> str:
@@ -70,6 +85,7 @@ class Environment:
             if network or (self.cache / name).exists():
                 folders[variable] = self.cache / name
         _update_borrowed_links(folders, network)
+        _borrow_unpacked_downloads(folders)
         return {variable: str(folder) for variable, folder in folders.items()}
 
 
@@ -80,10 +96,20 @@ def _update_borrowed_links(our_folders: dict[str, Path], network: bool) -> None:
         for path in map(Path, paths):
             link = our_folders[variable] / path.name
             with suppress(OSError):  # the link may be as it should be already, and a command can do without it
-                if network and variable == _SHARED_CACHE:
+                if network and variable not in _STORES:
                     link.unlink()  # an install has to write there, and what is borrowed is read-only
                 else:
                     _borrow(_users_own(variable, path), link)
+
+
+def _borrow_unpacked_downloads(our_folders: dict[str, Path]) -> None:
+    for variable, pattern in gather(lambda t: t.packages.unpacked.items()):
+        usual_home, _, inside = pattern.partition("/")
+        their_home = Path(os.environ.get(variable) or Path.home() / usual_home)
+        for theirs in their_home.glob(inside):
+            if theirs.suffix != ".lck":
+                with suppress(OSError):
+                    _borrow(theirs, our_folders[variable] / theirs.relative_to(their_home))
 
 
 def _users_own(variable: str, usual_path: Path) -> Path:
@@ -95,5 +121,5 @@ def _users_own(variable: str, usual_path: Path) -> Path:
 def _borrow(theirs: Path, link: Path) -> None:
     """Link something of the user's, such as a downloaded browser, into the folder that takes the place of theirs."""
     if theirs.exists():
-        link.parent.mkdir(exist_ok=True)
+        link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(theirs)

@@ -27,8 +27,9 @@ _BINARY = re.compile(
     re.IGNORECASE,
 )
 _PROSE_SUFFIXES = (".md", ".rst", ".txt", ".adoc", ".html", ".po", ".json", ".csv")
-_TEST = re.compile(
-    r"(^|/)(tests?|spec|testdata)/"
+_TEST_FOLDER = re.compile(r"(^|/)(tests?|spec)/")
+_NAMED_AS_A_TEST = re.compile(
+    r"(^|/)testdata/"
     r"|(^|/)(test_[^/]*|[^/]*_test|tests?)\.\w+$"
     r"|Tests?\.cs$"
     rf"|{any_of(lambda t: t.tests.files)}"
@@ -69,7 +70,18 @@ def is_prose(path: str) -> bool:
 
 
 def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
+    return is_named_as_a_test(path) or test_folder_of(path) is not None
+
+
+def is_named_as_a_test(path: str) -> bool:
+    """Whether it would be a test in any folder."""
+    return bool(_NAMED_AS_A_TEST.search(path))
+
+
+def test_folder_of(path: str) -> str | None:
+    """The first folder on the path that has a name such as `tests`, with its final slash."""
+    found = _TEST_FOLDER.search(path)
+    return path[: found.end()] if found else None
 
 
 def is_test_setting(path: str) -> bool:

@@ -58,8 +58,10 @@ class Workspace:
         """For callers to whom it is enough to know how things stood before or after the latest command."""
         return survey(self.root, self.git)
 
-    def changed_after(self, moment: float) -> bool:
-        return any(os.stat(f"{self.root}/{path}").st_ctime > moment for path in self.listing())
+    def changed_after(self, moment: float) -> dict[str, float]:
+        """The files that have been written since then, each with the time of its latest change."""
+        times = {path: os.stat(f"{self.root}/{path}").st_ctime for path in self.listing()}
+        return {path: time for path, time in times.items() if time > moment}
 
     def namesakes(self, path: str) -> list[str]:
         """The files that `path` may be short for, as `view.py` is for `src/view.py`."""

@@ -17,6 +17,7 @@ from cli_engineer.workspace.names import on_disk
 
 SUBMODULE = "160000"
 """The mode that a submodule has in the index."""
+LINK = "120000"
 
 # A repository can name programs for git to run, and those would run outside the sandbox.
 _GIT = ("git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
@@ -90,6 +91,26 @@ class Git:
                     objects[object_id] = answer.read(int(size))
         return objects
 
+    def commit_of(self, name: str) -> str | None:
+        return self._answer("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+
+    def merge_base(self, commit: str) -> str | None:
+        """The latest commit that HEAD shares with this one."""
+        return self._answer("merge-base", commit, "HEAD")
+
+    def is_shallow(self) -> bool:
+        return self._answer("rev-parse", "--is-shallow-repository") == "true"
+
+    def differing_from(self, commit: str) -> dict[str, IndexEntry | None]:
+        """The tracked files that may not be as this commit has them, each with the commit's entry if it has one."""
+        output = self._run("diff-index", "--raw", "-z", "--no-renames", "--relative", commit, "--").stdout
+        fields = os.fsdecode(output).split("\0")
+        entries: dict[str, IndexEntry | None] = {}
+        for details, path in zip(fields[::2], fields[1::2], strict=False):
+            old_mode, _new_mode, old_id, *_ = details.removeprefix(":").split(" ")
+            entries[path] = IndexEntry(old_mode, old_id) if int(old_mode) else None
+        return entries
+
     def folders(self) -> list[Path]:
         """Where the repository itself lies. For a linked worktree or a package, that is outside `root`."""
         lines = os.fsdecode(self._run("rev-parse", "--git-dir", "--git-common-dir").stdout).splitlines()
@@ -121,6 +142,10 @@ class Git:
         done = self._run("--literal-pathspecs", *command, "--", *names)
         if done.returncode != 0:
             raise Refusal(one_line((done.stderr or done.stdout).decode(errors="replace"), 200))
+
+    def _answer(self, *arguments: str) -> str | None:
+        done = self._run(*arguments)
+        return os.fsdecode(done.stdout).strip() if done.returncode == 0 else None
 
     def _run(self, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         env = os.environ | {"GIT_OPTIONAL_LOCKS": "0"}  # or even a question would rewrite the index

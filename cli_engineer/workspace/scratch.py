@@ -2,16 +2,20 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 
 from cli_engineer.core.secrets import is_secret_file
 from cli_engineer.core.storage import writing
 from cli_engineer.toolchains.registry import gather
-from cli_engineer.workspace.file_kinds import holds_dependencies, is_generated_folder, is_run_folder
+from cli_engineer.workspace.file_kinds import holds_dependencies, is_environment, is_generated_folder, is_run_folder
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.names import on_disk
+from cli_engineer.workspace.git import repository_top
+from cli_engineer.workspace.names import on_disk, recordable
 
 _LEFT_OUT = (".git", *gather(lambda t: t.generated.bytecode_folders))
+_BUILD_FOLDERS = gather(lambda t: t.generated.build_folders)
+_CACHES_AMONG_PACKAGES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 _LARGEST_COPIED = 20_000_000
 _MOST_IGNORED_BYTES_COPIED = 10_000_000
 _BYTES_FOR_AN_ENTRY = 4096  # what even an empty file or folder costs on disk
@@ -30,6 +34,9 @@ class ScratchTree:
         survey = workspace.survey()
         self._own = {self._source / on_disk(path) for path in (*survey.own, *survey.own_folders)}
         self._allowance = _MOST_IGNORED_BYTES_COPIED
+        self._now = time.time()
+        self.own_files: list[str] = []
+        """The project's own files that were copied."""
         with writing(root):
             self._copy_folder(self._source, root)
 
@@ -55,14 +62,36 @@ class ScratchTree:
     def _copy_entry(self, entry: Path, copy: Path) -> None:
         if entry.is_symlink():
             copy.symlink_to(self._target_in_the_copy(entry))
-        elif holds_dependencies(entry) or is_secret_file(entry.name) or not self._is_cheap(entry):
+        elif is_environment(entry) or is_secret_file(entry.name):
             copy.symlink_to(entry)
+        elif holds_dependencies(entry) and entry.is_dir():
+            self._link_packages(entry, copy)
+        elif not self._is_cheap(entry):
+            if entry.name not in _BUILD_FOLDERS:
+                copy.symlink_to(entry)
         elif entry.is_dir():
             self._copy_folder(entry, copy)
         elif entry.is_file():
-            shutil.copy2(entry, copy)
-            if entry not in self._own:
-                self._allowance -= entry.stat().st_size + _BYTES_FOR_AN_ENTRY
+            self._copy_file(entry, copy)
+
+    def _copy_file(self, file: Path, copy: Path) -> None:
+        shutil.copy2(file, copy)
+        if file in self._own:
+            os.utime(copy, (self._now, self._now))  # newer than anything that was built from other code
+            self.own_files.append(recordable(str(file.relative_to(self._source))))
+        else:
+            self._allowance -= file.stat().st_size + _BYTES_FOR_AN_ENTRY
+
+    def _link_packages(self, folder: Path, copy: Path) -> None:
+        """One link for each, so that tools can write their caches, and a monorepo's own packages are the copy's."""
+        copy.mkdir()
+        for entry in folder.iterdir():
+            if entry.is_symlink():
+                (copy / entry.name).symlink_to(self._target_in_the_copy(entry))
+            elif entry.name.startswith("@") and entry.is_dir():
+                self._link_packages(entry, copy / entry.name)
+            elif entry.name not in _CACHES_AMONG_PACKAGES:
+                (copy / entry.name).symlink_to(entry)
 
     def _target_in_the_copy(self, link: Path) -> Path:
         """A link into the project leads into the copy, and a link out of it leads where it did."""
@@ -78,6 +107,24 @@ class ScratchTree:
         if entry in self._own:
             return entry.stat().st_size <= _LARGEST_COPIED
         return _size_up_to(entry, self._allowance) <= self._allowance
+
+
+def surroundings(workspace: Workspace, parent: Path) -> Path:
+    """Make in `parent` the folders that lead from a repository's top to the project, and return the project's place.
+
+    All else in them is linked, as a package of a monorepo needs the settings and the packages above it.
+    """
+    top = repository_top(workspace.root) if workspace.git else None
+    copy = parent / (top or workspace.root).name
+    folder = top or workspace.root
+    for name in workspace.root.relative_to(folder).parts:
+        copy.mkdir()
+        for entry in folder.iterdir():
+            if entry.name not in (name, ".git"):
+                (copy / entry.name).symlink_to(entry)
+        folder /= name
+        copy /= name
+    return copy
 
 
 def _is_left_out(entry: Path) -> bool:

@@ -1,7 +1,8 @@
 """Runs a shell command in the workspace: approved, confined, and with secrets masked in its output."""
 
+import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
 from cli_engineer.core.text import listed, printable
 from cli_engineer.workspace.approvals import Approvals, Approver, Permit, without_mere_text
-from cli_engineer.workspace.environment import Environment
+from cli_engineer.workspace.environment import Environment, Place
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.names import on_disk
 from cli_engineer.workspace.process import Finished, run_process
@@ -42,8 +43,8 @@ class Shell:
         self._settings = settings
         self._sandbox = backends.choose(settings, self.temp)
         self._environment = Environment(workspace.root, self.temp, settings.pass_env)
-        confined = not isinstance(self._sandbox, backends.Unconfined)
-        self._approvals = Approvals(settings, approver, confined, in_repository=workspace.git is not None)
+        self.is_confined = not isinstance(self._sandbox, backends.Unconfined)
+        self._approvals = Approvals(settings, approver, self.is_confined, in_repository=workspace.git is not None)
 
     def run(
         self,
@@ -52,25 +53,42 @@ class Shell:
         timeout: float,
         *,
         by_user: bool = False,
-        copy: Path | None = None,
+        place: Place | None = None,
+        adjust: Callable[[str, dict[str, str]], tuple[str, dict[str, str]]] | None = None,
         may_read_secrets: bool = True,
     ) -> Finished:
-        """Run in the workspace, or in a scratch `copy` of it. Raises Refusal if an approval is not given."""
+        """Run at the workspace's root, or at `place`. Raises Refusal if an approval is not given.
+
+        Once the command is approved, `adjust` may add options and variables to it.
+        """
         permit = self._approvals.permit(span, command, by_user)
         withheld = [] if may_read_secrets else self._secret_files_to_withhold(command)
-        if copy is None:
+        place = place or Place(self._workspace.root)
+        variables = self._environment.variables(place, permit.network)
+        if adjust:
+            command, variables = adjust(command, variables)
+        if place.package:
+            command = f"cd {shlex.quote(place.package)} || exit 127\n{command}"
+        if place.root == self._workspace.root:
             command = self._environment.before_install(without_mere_text(command)) + command
-        folder = copy or self._workspace.root
-        policy = self._policy(folder, permit, withheld)
+        policy = self._policy(place.root, permit, withheld)
         arguments = self._sandbox.wrap([shutil.which("bash") or "/bin/sh", "-c", command], policy)
-        variables = self._environment.variables(folder, permit.network)
         with self._guards(policy, span):
-            finished = run_process(arguments, folder, variables, timeout, span)
+            finished = run_process(arguments, place.root, variables, timeout, span)
 
-        output = without_secret_lines(printable(finished.output), self._workspace)
+        output = self.without_secrets(finished.output)
         if withheld:
             output += f"\n[{listed(withheld)} may hold secrets, and looked empty to this command]"
-        return replace(finished, output=self._workspace.secrets.mask(output))
+        return replace(finished, output=output)
+
+    def without_secrets(self, output: str) -> str:
+        """A command's output as it may be kept and shown."""
+        return self._workspace.secrets.mask(without_secret_lines(printable(output), self._workspace))
+
+    @property
+    def cache(self) -> Path:
+        """A folder that commands may write, and that is this project's from run to run."""
+        return self._environment.cache
 
     def _secret_files_to_withhold(self, command: str) -> list[str]:
         """Git is shown them, or it would take them for emptied."""
@@ -81,15 +99,16 @@ class Shell:
     def _policy(self, folder: Path, permit: Permit, withheld: Sequence[str]) -> Policy:
         workspace = self._workspace
         writable = [self._environment.cache, *(Path(path).expanduser().resolve() for path in self._settings.writable)]
+        withheld_files = [(folder / on_disk(path)).resolve() for path in withheld]
         policy = Policy(
             workspace=folder,
             temp=self.temp,
             writable=tuple(writable),
-            hidden=(*hidden_paths(folder, permit.network), *((folder / on_disk(path)).resolve() for path in withheld)),
+            hidden=(*hidden_paths(workspace.root, permit.network), *withheld_files),
             network=permit.network,
         )
         if folder != workspace.root:
-            return policy
+            return replace(policy, readable=(workspace.root,))  # a scratch copy links into the project
         if permit.git and workspace.git:
             writable += workspace.git.folders()
         protected = protected_paths(workspace, may_change_git=permit.git)

@@ -56,7 +56,7 @@ def definitions(path: str, text: str) -> list[Definition]:
         return [] if is_prose(path) else list(_definitions_by_pattern(text))
     lines = text.split("\n")
     found = []
-    for name, row in _names_and_rows(language, _parse(language, text), depth=0):
+    for name, row in _names_and_rows(language, parse(language, text), depth=0):
         heading = lines[row].rstrip(" {:\r")
         found.append(Definition(name, row + 1, heading[:_LONGEST_HEADING]))
     return found
@@ -86,7 +86,7 @@ def _definitions_by_pattern(text: str) -> Iterator[Definition]:
 
 
 def _grammar_error(language: Language, text: str) -> str | None:
-    node = _parse(language, text)
+    node = parse(language, text)
     if not node.has_error:
         return None
     while broken := [child for child in node.children if child.has_error]:
@@ -96,7 +96,7 @@ def _grammar_error(language: Language, text: str) -> str | None:
     return f"line {row + 1} does not parse: {line[:_LONGEST_QUOTE]}"
 
 
-def _parse(language: Language, text: str) -> "tree_sitter.Node":
+def parse(language: Language, text: str) -> "tree_sitter.Node":
     import tree_sitter
 
     return tree_sitter.Parser(_load_grammar(language.grammar)).parse(text.encode()).root_node
@@ -113,19 +113,19 @@ def _load_grammar(grammar: str) -> "tree_sitter.Language":
 
 def _names_and_rows(language: Language, parent: "tree_sitter.Node", depth: int) -> Iterator[tuple[str, int]]:
     for node in parent.named_children:
-        is_function = _is_function(language, node)
+        is_a_function = is_function(language, node)
         is_type = node.type in language.type_nodes or _TYPE_NODE.fullmatch(node.type)
-        name = _name_of(node) if is_function or is_type else None
+        name = _name_of(node) if is_a_function or is_type else None
         if name:
             qualified = (name.text or b"").decode()
             yield qualified.rpartition(".")[2], name.start_point.row
         # Far down, a node on a single line is an expression, and looking into each of those would be slow.
         may_hold_definitions = depth < 2 or node.end_point.row > node.start_point.row
-        if not is_function and may_hold_definitions and depth < _DEEPEST_NODE:
+        if not is_a_function and may_hold_definitions and depth < _DEEPEST_NODE:
             yield from _names_and_rows(language, node, depth + 1)
 
 
-def _is_function(language: Language, node: "tree_sitter.Node") -> bool:
+def is_function(language: Language, node: "tree_sitter.Node") -> bool:
     """A closure that is given a name, as in `const open = () => {}`, counts too."""
     if node.type in _NAME_AND_VALUE_FIELDS:
         _, value_field = _NAME_AND_VALUE_FIELDS[node.type]

@@ -1,11 +1,11 @@
 """Ways in which a wrong result could pass for ready, and honest work that must not be blocked."""
 
 import pytest
+from cli_engineer.proof.permissions import may_change_tests
 from support.replies import APPROVE, BAD, FIX, GOOD, TEST, block, command, edit, reject, writing
 from support.service import error
 
 from cli_engineer.core.records.task import Kind, Task
-from cli_engineer.proof.permissions import may_change_tests
 
 ONCE = ("--max-iterations", "1")
 

@@ -1,13 +1,13 @@
 """What one iteration produced, and how it compares with the others."""
 
 from cli_engineer.core.records.base import Record
-from cli_engineer.core.records.checks import CheckResult, Evidence, Outcome
+from cli_engineer.core.records.checks import Outcome
 from cli_engineer.core.records.files import FileStates
+from cli_engineer.core.records.findings import Weight
 from cli_engineer.core.records.plan import Plan, StepResult
+from cli_engineer.core.records.proof import Evidence, as_issue
 from cli_engineer.core.records.review import Issue, ReviewResult
 from cli_engineer.core.text import fingerprint
-
-_MOST_TESTS_NAMED = 5
 
 
 class Attempt(Record):
@@ -29,7 +29,7 @@ class Attempt(Record):
     @property
     def issues(self) -> tuple[Issue, ...]:
         """All that the verifier and the reviewer found wrong."""
-        issues = [*self.evidence.objections, *map(_failure_as_issue, self.evidence.failing)]
+        issues = [as_issue(finding) for finding in self.evidence.weighing(Weight.BLOCKS)]
         if self.review is None:
             return tuple(issues)
         gives_a_reason = any(issue.blocks for issue in self.review.issues)
@@ -40,12 +40,14 @@ class Attempt(Record):
     @property
     def merit(self) -> tuple[int, ...]:
         """A sort key by which the best attempt is the greatest, and the later one of two equals."""
+        if self.ready:  # a later one has only added to it
+            return True, self.number
         failing = self.evidence.failing
         passing = [result for result in self.evidence.checks if result.outcome is Outcome.PASSED]
         green_tests = sum(len(result.green) for result in failing)
         red_tests = sum(len(result.red) for result in failing)
         # Green tests count before red ones, since a suite that cannot even load has few of either.
-        return self.ready, self.evidence.clear, len(passing), -len(failing), green_tests, -red_tests, self.number
+        return False, self.evidence.clear, len(passing), -len(failing), green_tests, -red_tests, self.number
 
     @property
     def state(self) -> str:
@@ -54,10 +56,3 @@ class Attempt(Record):
         unfinished = [result.step.files for result in self.steps if not result.is_done]
         answers = [] if self.files else [result.text for result in self.steps]
         return fingerprint(sorted(self.files.items()), failures, unfinished, answers)
-
-
-def _failure_as_issue(result: CheckResult) -> Issue:
-    description = f"`{result.check}` {result.outcome.words}"
-    if result.red:
-        description += f" ({', '.join(result.red[:_MOST_TESTS_NAMED])})"
-    return Issue(category="check", description=description)

@@ -1,9 +1,9 @@
-"""Checks, their results, and what those add up to."""
+"""Checks and their results."""
 
 from enum import StrEnum
 
 from cli_engineer.core.records.base import Record
-from cli_engineer.core.records.review import Issue
+from cli_engineer.core.text import listed
 
 
 class Source(StrEnum):
@@ -17,6 +17,8 @@ class Source(StrEnum):
     """It runs the examples that the request holds."""
     MODEL = "model"
     """The plan named it."""
+    GATE = "gate"
+    """It is the project's own linter, formatter check, type checker or build."""
 
 
 class Phase(StrEnum):
@@ -30,8 +32,12 @@ class Phase(StrEnum):
     """To judge the files after an iteration's last edit."""
     RERUN = "rerun"
     """To see whether a new failure happens again."""
+    CONTROL = "control"
+    """To see that it passes in a scratch copy too, and which of the changed lines it runs."""
     WITHOUT_THE_CODE = "without_the_code"
-    """To see whether it would pass without the run's code, and so proves nothing."""
+    """To see whether the new tests fail on the old code."""
+    BREAK = "break"
+    """To see whether it notices code that was broken on purpose."""
     ANSWERS = "answers"
     """To collect what a small model's code gives for calls like the request's examples."""
     SECOND_ATTEMPT = "second_attempt"
@@ -75,9 +81,16 @@ class Check(Record):
     source: Source
     title: str = ""
     """Shown in place of a command that would mean nothing to a reader."""
+    folder: str = ""
+    """The package that it runs in, if that is not the whole project."""
+    files: tuple[str, ...] = ()
+    """If there are any, the runner is asked for these test files alone."""
 
     def __str__(self) -> str:
-        return self.title or self.command
+        name = self.title or self.command
+        if self.files:
+            name += f" (only {listed(self.files, 2)})"
+        return f"{name} (in {self.folder})" if self.folder else name
 
 
 class CheckResult(Record):
@@ -89,6 +102,13 @@ class CheckResult(Record):
     seconds: float = 0
     tests: dict[str, bool] = {}
     """Whether each test passed, by its name. Empty if the runner does not say."""
+    skipped: tuple[str, ...] = ()
+    unloaded: tuple[str, ...] = ()
+    """The files and packages whose tests could not even be loaded. Each is also in `tests`, as one that failed."""
+    complaints: tuple[str, ...] = ()
+    """If it failed without naming a test, the lines of its output that point at a file."""
+    marks: tuple[int, ...] = ()
+    """Which of the marks in traced code were reached."""
 
     @property
     def red(self) -> list[str]:
@@ -104,34 +124,5 @@ class CheckResult(Record):
     def blocks(self) -> bool:
         """Whether this result keeps the work from being ready."""
         if self.outcome is Outcome.CANNOT_START:
-            return self.check.source is not Source.PROJECT  # nobody asked for a suite that was only found
+            return self.check.source in (Source.USER, Source.REQUEST)
         return self.outcome in (Outcome.FAILED, Outcome.TIMED_OUT)
-
-
-class Evidence(Record):
-    """All that the verifier found out about an iteration's files."""
-
-    checks: tuple[CheckResult, ...] = ()
-    objections: tuple[Issue, ...] = ()
-    """Reasons other than a failing check why the work is not ready. No reviewer can overrule them."""
-    notes: tuple[str, ...] = ()
-    """What the reviewer and the user should know."""
-    unsteady: tuple[str, ...] = ()
-    """Code that changed while the checks ran, and again when they were repeated."""
-
-    @property
-    def failing(self) -> list[CheckResult]:
-        return [result for result in self.checks if result.blocks]
-
-    @property
-    def clear(self) -> bool:
-        """Whether nothing here keeps the work from being ready."""
-        return not self.objections and not self.failing
-
-    @property
-    def verified(self) -> bool:
-        """Whether the checks also show that the work is right."""
-        if self.unsteady:
-            return False
-        outcomes = {result.outcome for result in self.checks}
-        return self.clear and Outcome.PASSED in outcomes and Outcome.ALREADY_FAILING not in outcomes

@@ -70,13 +70,44 @@ class Step(Record):
         return self.category in (Category.ANALYSIS, Category.RESEARCH, Category.REVIEW)
 
 
+class Expect(StrEnum):
+    """What kind of change is meant, which decides what it takes to verify it."""
+
+    NEW_BEHAVIOUR = "new_behaviour"
+    """A test has to fail on the old code and pass on the new."""
+    SAME_BEHAVIOUR = "same_behaviour"
+    """Tests that pass on both have to run the changed code, and notice when it is broken."""
+    TESTS_ONLY = "tests_only"
+    """The tests have to pass, and notice broken code."""
+    NO_CODE = "no_code"
+    """There is nothing to test."""
+
+
+class Requirement(Record):
+    """One thing that the request asks for."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, extra="forbid")
+
+    id: str = Field(min_length=1)
+    text: str = Field(min_length=1)
+    testable: bool = True
+
+
 class Plan(Record):
-    """The steps of one iteration, and the commands that are to check them."""
+    """The steps of one iteration, what they are meant to achieve, and the commands that are to check them."""
 
     model_config = ConfigDict(extra="forbid")
 
     steps: tuple[Step, ...] = Field(min_length=1, max_length=200)
     checks: Names = ()
+    expect: Expect | None = None
+    must_pass: Names | None = None
+    """The tests or test files that are red now and are the task. Empty if none is, and None if it does not say."""
+    requirements: tuple[Requirement, ...] = ()
+
+    @property
+    def only_reads(self) -> bool:
+        return all(step.only_reads for step in self.steps)
 
     @model_validator(mode="after")
     def _can_be_ordered(self) -> Self:

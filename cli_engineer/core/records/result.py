@@ -5,7 +5,9 @@ from pathlib import Path
 
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import CheckResult
+from cli_engineer.core.records.findings import Finding, Verdict, verdict_of
 from cli_engineer.core.records.messages import Role
+from cli_engineer.core.records.proof import RequirementStatus
 from cli_engineer.core.records.review import Issue
 from cli_engineer.core.records.usage import NO_USAGE, Usage
 
@@ -29,7 +31,7 @@ class Result(Record):
 
     status: Status
     verified: bool = False
-    """Whether checks ran after the last edit, passed, and count as evidence."""
+    """Whether this change was shown to work, and nothing puts that in doubt."""
     run_dir: Path
     workspace: Path
     files: tuple[str, ...] = ()
@@ -41,13 +43,14 @@ class Result(Record):
     issues: tuple[Issue, ...] = ()
     notes: tuple[str, ...] = ()
     budget_spent: bool = False
+    findings: tuple[Finding, ...] = ()
+    requirements: tuple[RequirementStatus, ...] = ()
 
     @property
     def verdict(self) -> str:
         if self.status is not Status.READY:
             return self.status.words
         if self.verified:
-            return "ready, verified"
-        if self.checks:
-            return "ready, not verified"
-        return "ready, not tested"
+            return Verdict.VERIFIED.value
+        was_tested = verdict_of(self.findings) is not Verdict.NOT_TESTED if self.findings else bool(self.checks)
+        return Verdict.NOT_VERIFIED.value if was_tested else Verdict.NOT_TESTED.value

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from pydantic import ConfigDict
 
-from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.base import Names, Record
 
 
 class Severity(StrEnum):
@@ -46,6 +46,16 @@ class Issue(Record):
         return f"[{self.severity}] {place}{self.description}{advice}"
 
 
+class RequirementReview(Record):
+    """Whether the reviewer finds one of the plan's requirements met, and which tests show that."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: str
+    met: bool
+    tests: Names = ()
+
+
 class ReviewResult(Record):
     """Whether the reviewer finds the work ready, and what it found wrong."""
 
@@ -55,6 +65,9 @@ class ReviewResult(Record):
     quality: Quality = Quality.FAIR
     summary: str = ""
     issues: tuple[Issue, ...] = ()
+    requirements: tuple[RequirementReview, ...] = ()
+    test_changes_justified: bool | None = None
+    """Its answer to the proof's questions about the tests. None if it gave none."""
 
     @property
     def approves(self) -> bool:

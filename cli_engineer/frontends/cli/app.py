@@ -10,7 +10,7 @@ from typer import Argument, Option
 from cli_engineer import __version__
 from cli_engineer.errors import UsageError
 from cli_engineer.frontends.cli.help import Command, Group
-from cli_engineer.frontends.cli.options import CommonOptions, RunOptions, with_options
+from cli_engineer.frontends.cli.options import CommonOptions, RunOptions, VerifyOptions, with_options
 
 _EXAMPLES = """Examples:
 
@@ -18,6 +18,7 @@ _EXAMPLES = """Examples:
   cli-engineer "build a CSV to JSON converter, with tests"
   cli-engineer "fix the date parsing" --check "make test"
   cli-engineer run --continue "actually, make it JSON lines"
+  cli-engineer verify --base main
   cli-engineer run --help
 """
 # The sections of the help page.
@@ -141,6 +142,21 @@ def plan(options: RunOptions, request: Request = None, workspace: Workspace = No
     from cli_engineer.frontends.cli.commands import work
 
     work.run(options, request, workspace, new, confirm=False, only_plan=True)
+
+
+@command(_WORK)
+def verify(
+    options: VerifyOptions,
+    base: Annotated[
+        str | None, Option(metavar="REF", help="What to compare with (default: HEAD, or the default branch).")
+    ] = None,
+    workspace: Annotated[Path | None, Option("--workspace", "-w", metavar="DIR", help="The project's folder.")] = None,
+    refactor: Annotated[bool, Option("--refactor", help="The change is meant to keep the behaviour.")] = False,
+) -> None:
+    """Show whether anyone's change works. Needs no model."""
+    from cli_engineer.frontends.cli.commands import verify
+
+    verify.verify(options, workspace, base, refactor)
 
 
 @command(_WORK)

@@ -56,7 +56,19 @@ class CommonOptions:
 
 
 @dataclass(frozen=True)
-class RunOptions(CommonOptions):
+class VerifyOptions(CommonOptions):
+    """The options of the commands that run checks."""
+
+    check: Annotated[list[str] | None, _option(_SAFETY, "CMD", "A command that must pass; repeatable.")] = None
+    check_timeout: Annotated[float | None, _option(_SAFETY, "S", "Seconds for a check (default 600).")] = None
+    require_verified: Annotated[bool, _switch(_SAFETY, "Exit with 1 unless verified.", "--require-verified")] = False
+    allow_test_changes: Annotated[bool, _switch(_SAFETY, "Let existing tests change.", "--allow-test-changes")] = False
+    allow_network: Annotated[bool, _switch(_SAFETY, "Let commands use the network.", "--allow-network")] = False
+    no_sandbox: Annotated[bool, _switch(_SAFETY, "Run commands unconfined.", "--no-sandbox")] = False
+
+
+@dataclass(frozen=True)
+class RunOptions(VerifyOptions):
     """The options of the commands that ask a model."""
 
     model: Annotated[str | None, _option(_MODELS, "NAME", "PROVIDER:NAME, or local.", "--model", "-m")] = None
@@ -73,12 +85,8 @@ class RunOptions(CommonOptions):
     max_cost: Annotated[float | None, _option(_LIMITS, "USD", "Dollars for the whole run.")] = None
     jobs: Annotated[int | None, _option(_LIMITS, "N", "Steps in flight together (default 4).")] = None
 
-    check: Annotated[list[str] | None, _option(_SAFETY, "CMD", "A command that must pass; repeatable.")] = None
-    check_timeout: Annotated[float | None, _option(_SAFETY, "S", "Seconds for a check (default 600).")] = None
     command_timeout: Annotated[float | None, _option(_SAFETY, "S", "Seconds for a command (default 120).")] = None
-    allow_network: Annotated[bool, _switch(_SAFETY, "Let commands use the network.", "--allow-network")] = False
     allow_git: Annotated[bool, _switch(_SAFETY, "Let commands change the repository.", "--allow-git")] = False
-    no_sandbox: Annotated[bool, _switch(_SAFETY, "Run commands unconfined.", "--no-sandbox")] = False
 
     commit: Annotated[bool, _switch(_OUTPUT, "Commit the run's files if it ends ready.", "--commit")] = False
     no_dashboard: Annotated[bool, _switch(_OUTPUT, "Plain progress lines.", "--no-dashboard")] = False

@@ -23,7 +23,7 @@ from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.views.log import LOG_FORMAT
 from cli_engineer.runs.views.narration import narrate
 
-EXIT_CODES = {
+_EXIT_CODES = {
     Status.READY: ExitCode.OK,
     Status.PLANNED: ExitCode.OK,
     Status.NOT_READY: ExitCode.NOT_READY,
@@ -81,14 +81,20 @@ def terminal_hooks(options: RunOptions, settings: Settings, confirm: bool = Fals
         )
 
 
-def exit_with(result: Result, as_json: bool) -> NoReturn:
+def exit_with(result: Result, as_json: bool, settings: Settings) -> NoReturn:
     if as_json:
         terminal.say_json(result.model_dump(mode="json"))
     if result.status is Status.FAILED:
         terminal.tell(result.summary)
     elif not as_json:
         terminal.say(f"\n{result_text(result)}")
-    raise typer.Exit(EXIT_CODES[result.status])
+    raise typer.Exit(exit_code(result.status, result.verified, settings))
+
+
+def exit_code(status: Status, verified: bool, settings: Settings) -> ExitCode:
+    if status is Status.READY and settings.require_verified and not verified:
+        return ExitCode.NOT_READY
+    return _EXIT_CODES[status]
 
 
 def _display(options: RunOptions, settings: Settings) -> AbstractContextManager[_Display]:

@@ -1,4 +1,4 @@
-"""Checks a request's examples, and reports on each as pytest would.
+"""Checks a request's examples, and reports on each as a test.
 
 Usage: run_examples.py '[[FILE, MODULE, CALL, VALUE], ...]'
 """
@@ -16,14 +16,17 @@ def main() -> int:
     sys.path[0] = os.getcwd()
     failures = 0
     for number, (file, module, call, value) in enumerate(cases, 1):
-        test = f"{file}::example_{number}"
         problem = problem_with(module, call, value)
+        record({"file": file, "name": f"example_{number}", "state": "failed" if problem else "passed"})
         if problem:
             failures += 1
-            sys.stdout.write(f"\nFAILED {test} - {problem}\n")
-        else:
-            sys.stdout.write(f"\nPASSED {test}\n")
+            sys.stdout.write(f"\nFAILED {file}::example_{number} - {problem}\n")
     return 1 if failures else 0
+
+
+def record(entry: dict[str, str]) -> None:
+    with open(os.path.join(os.environ["CLI_ENGINEER_REPORTS"], "cases.jsonl"), "a") as report:
+        report.write(json.dumps(entry) + "\n")
 
 
 def problem_with(module: str, call: str, value: str) -> str:

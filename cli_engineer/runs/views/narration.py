@@ -4,8 +4,15 @@ import json
 
 from cli_engineer import events
 from cli_engineer.core.bus import BaseEvent
+from cli_engineer.core.records.checks import Phase
 from cli_engineer.core.records.messages import ToolCall
 from cli_engineer.core.text import counted, one_line, printable
+
+_TRIALS = {
+    Phase.CONTROL: "in a copy",
+    Phase.WITHOUT_THE_CODE: "on the old code, where it should fail",
+    Phase.BREAK: "on broken code, where it should fail",
+}
 
 
 def narrate(event: BaseEvent) -> str:
@@ -67,9 +74,12 @@ def _about_the_work(event: BaseEvent) -> str:
 
 def _about_the_verdict(event: BaseEvent) -> str:
     match event:
+        case events.ChangeFound():
+            return f"Judging {counted(len(event.files), 'changed file')} against {event.base}"
         case events.CheckCompleted(result=result):
             check = one_line(str(result.check))
-            return f"  {event.phase.words}: {check}: {result.outcome.words} ({result.seconds:.1f} s)"
+            phase = _TRIALS.get(event.phase, event.phase.words)
+            return f"  {phase}: {check}: {result.outcome.words} ({result.seconds:.1f} s)"
         case events.ReviewCompleted(review=review):
             verdict = "approved" if review.approves else "not ready"
             return f"  review: {verdict}. {one_line(review.summary, 160)}"

@@ -1,9 +1,11 @@
 """Reads a plan from a model's reply, however it is wrapped or spelled."""
 
+import re
+
 from pydantic import ValidationError
 
 from cli_engineer.core.records.base import Json, explain
-from cli_engineer.core.records.plan import Plan, Step
+from cli_engineer.core.records.plan import Expect, Plan, Requirement, Step
 from cli_engineer.errors import Refusal
 from cli_engineer.models.structured import json_values
 
@@ -36,12 +38,31 @@ def _as_plan(value: object) -> Json | None:
     match value:
         case {"steps": list(steps), **others}:
             tidied = [_as_step(step, number) for number, step in enumerate(steps, 1)]
-            return {"steps": tidied, "checks": others.get("checks")}
+            return {"steps": tidied, "checks": others.get("checks"), **_intent(others)}
         case {"plan": nested}:
             return _as_plan(nested)
         case list(steps) if steps and all(isinstance(step, dict) for step in steps):
             return _as_plan({"steps": steps})
     return None
+
+
+def _intent(given: dict[object, object]) -> Json:
+    """An `expect` that we do not know counts as none, which asks the most of the change."""
+    expect = re.sub(r"[ -]", "_", str(given.get("expect")).lower()).replace("behavior", "behaviour")
+    requirements = given.get("requirements") or []
+    if isinstance(requirements, list):
+        requirements = [_as_requirement(requirement, number) for number, requirement in enumerate(requirements, 1)]
+    return {
+        "expect": expect if expect in list(Expect) else None,
+        "must_pass": given.get("must_pass"),
+        "requirements": requirements,
+    }
+
+
+def _as_requirement(requirement: object, number: int) -> Json:
+    given = requirement if isinstance(requirement, dict) else {"text": requirement}
+    fields = {"id": f"R{number}", "text": given.get("description"), **given}
+    return {name: value for name, value in fields.items() if name in Requirement.model_fields and value is not None}
 
 
 def _as_step(step: object, number: int) -> Json:

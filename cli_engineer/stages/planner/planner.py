@@ -62,7 +62,7 @@ class ModelPlanner:
             **open_problems(context, budget),
             "Plan": plan_outline(previous.plan, previous.steps) if previous else "",
             "Outline": outline(self._kit.workspace, paths, context.task.description, _OUTLINE.of(budget)),
-            "Checks that will run (yours are used only if these cannot be)": "\n".join(context.checks),
+            "Checks that will run, beside yours": "\n".join(context.checks),
             "Notes on the checks": clip("\n".join(notes), _NOTES.of(budget)),
             "Edits so far": self._edits_so_far(_EDITS.of(budget)),
             "Comments on your plan": "\n".join(context.comments),
@@ -72,7 +72,7 @@ class ModelPlanner:
             system=prompts.render("planner"),
             sections=sections,
             files=list(previous.files) if previous else (),
-            closing="Plan the repair, as JSON." if previous else "Give the plan as JSON.",
+            closing=_closing(context),
         )
 
     def _edits_so_far(self, budget: int) -> str:
@@ -81,6 +81,12 @@ class ModelPlanner:
         edited = [change for change in artifacts.log.changes if change.before and change.after]
         diffs = [readable_diff(change, artifacts.store, CONTEXT_FOR_MODELS) for change in edited]
         return "\n".join(clip_together(diffs, budget))
+
+
+def _closing(context: IterationContext) -> str:
+    if context.previous is None:
+        return "Give the plan as JSON."
+    return "Plan the missing test, as JSON." if context.previous.ready else "Plan the repair, as JSON."
 
 
 def _check_plan(turn: Span, reply: Reply) -> Feedback:

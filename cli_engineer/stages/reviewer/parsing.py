@@ -1,12 +1,15 @@
 """Reads a review from a model's reply. Whatever is unclear counts against approval."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from pydantic import ValidationError
 
 from cli_engineer.agent.conversation import Feedback, GaveUp
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.messages import Reply
-from cli_engineer.core.records.review import Issue, Quality, ReviewResult, Severity
+from cli_engineer.core.records.review import Issue, Quality, RequirementReview, ReviewResult, Severity
 from cli_engineer.models.structured import json_values
 
 UNREADABLE = ReviewResult(ready_to_deploy=False, summary="The review could not be read, which is no approval.")
@@ -47,12 +50,22 @@ def review_from(outcome: Reply | GaveUp) -> ReviewResult | None:
 
 def _as_review(given: Json) -> ReviewResult:
     quality = str(given.get("quality")).lower()
+    justified = given.get("test_changes_justified")
     return ReviewResult(
         ready_to_deploy=given["ready_to_deploy"],
         quality=Quality(quality) if quality in list(Quality) else Quality.FAIR,
         summary=str(given.get("summary") or ""),
         issues=tuple(map(_as_issue, given.get("issues") or [])),
+        requirements=tuple(_requirements(given.get("requirements"))),
+        test_changes_justified=justified if isinstance(justified, bool) else None,
     )
+
+
+def _requirements(given: object) -> Iterator[RequirementReview]:
+    """An answer that cannot be read leaves its requirement unchecked."""
+    for answer in given if isinstance(given, list) else ():
+        with suppress(ValidationError):
+            yield RequirementReview.model_validate(answer)
 
 
 def _as_issue(issue: object) -> Issue:

@@ -9,7 +9,7 @@ from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.files import Change
 from cli_engineer.core.records.messages import Role
-from cli_engineer.core.records.review import Quality, ReviewResult
+from cli_engineer.core.records.review import Quality, RequirementReview, ReviewResult
 from cli_engineer.core.shares import Share
 from cli_engineer.core.text import clip, size
 from cli_engineer.stages.kit import StageKit
@@ -71,9 +71,23 @@ def _merged(reviews: Sequence[ReviewResult]) -> ReviewResult:
     worst_quality = max((review.quality for review in reviews), key=list(Quality).index)
     summaries = dict.fromkeys(review.summary for review in reviews)
     issues = dict.fromkeys(issue for review in reviews for issue in review.issues)
+    answers = [review.test_changes_justified for review in reviews if review.test_changes_justified is not None]
     return ReviewResult(
         ready_to_deploy=all(review.approves for review in reviews),
         quality=worst_quality,
         summary=" ".join(summaries),
         issues=tuple(issues),
+        requirements=_merged_requirements(reviews),
+        test_changes_justified=all(answers) if answers else None,
     )
+
+
+def _merged_requirements(reviews: Sequence[ReviewResult]) -> tuple[RequirementReview, ...]:
+    """A part knows only its own files, so a requirement is met if any part meets it."""
+    merged: dict[str, RequirementReview] = {}
+    for answer in (answer for review in reviews for answer in review.requirements):
+        so_far = merged.get(answer.id, answer)
+        merged[answer.id] = answer.but(
+            met=answer.met or so_far.met, tests=tuple(dict.fromkeys(so_far.tests + answer.tests))
+        )
+    return tuple(merged.values())

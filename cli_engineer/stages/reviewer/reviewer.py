@@ -10,12 +10,14 @@ from cli_engineer.agent.tools.tool import Tool
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.attempt import Attempt
+from cli_engineer.core.records.findings import Weight
 from cli_engineer.core.records.messages import Options, Role
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.shares import Share
 from cli_engineer.core.text import clip, clip_together
 from cli_engineer.events import ConversationOpened
 from cli_engineer.models.schemas import strict_schema
+from cli_engineer.proof.receipt import receipt
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.reviewer.parsing import UNREADABLE, check_review, review_from
 from cli_engineer.stages.reviewer.parts import Part, review_in_parts
@@ -24,7 +26,15 @@ _ACCOUNTS = Share(1, 8)
 _ACCOUNTS_IF_NO_FILE_CHANGED = Share(1, 2)  # then they are the work
 _CHECK_OUTPUT = Share(1, 8, at_most=3000)
 _NOTES = Share(1, 8)
-_REASONS_BEFORE_THE_VERDICT = ("summary", "issues", "quality", "ready_to_deploy")
+_QUESTIONS = "Questions about the tests: does the request call for all of this? Answer in `test_changes_justified`"
+_REASONS_BEFORE_THE_VERDICT = (
+    "summary",
+    "issues",
+    "requirements",
+    "test_changes_justified",
+    "quality",
+    "ready_to_deploy",
+)
 
 
 class ModelReviewer:
@@ -59,14 +69,17 @@ class ModelReviewer:
         accounts = [f"Step {result.step.id}: {result.account}" for result in attempt.steps if result.account]
         accounts_share = _ACCOUNTS if attempt.files else _ACCOUNTS_IF_NO_FILE_CHANGED
         outputs = [f"$ {result.check}\n[{result.outcome.words}]\n{result.output.strip()}" for result in evidence.checks]
-        notes = "\n".join(f"- {note}" for note in evidence.notes)
+        questions = evidence.weighing(Weight.ASKS)
+        found = "\n".join(map(str, receipt([finding for finding in evidence.findings if finding not in questions])))
         sections = {
             **builder.background(budget),
             **builder.progress(context),
             "Earlier issues, which this iteration set out to mend": previous_issues(context),
             "The agent's account": "\n".join(clip_together(accounts, accounts_share.of(budget))),
             "Checks after the last edit": "\n".join(clip_together(outputs, _CHECK_OUTPUT.of(budget))) or "None ran.",
-            "Weigh these in particular, against what the request calls for": clip(notes, _NOTES.of(budget)),
+            "What the probes found": clip(found, _NOTES.of(budget)),
+            _QUESTIONS: clip("\n".join(f"- {question.message}" for question in questions), _NOTES.of(budget)),
+            "Requirements": "\n".join(f"{wanted.id}: {wanted.text}" for wanted in evidence.requirements),
             part.title: clip(part.text, budget),
         }
         system = prompts.render("reviewer")

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.plan import Category, Plan, Step
+from cli_engineer.core.records.plan import Category, Expect, Plan, Step
 from cli_engineer.core.records.task import Kind, Task
+from cli_engineer.errors import Stopped
 from cli_engineer.proof.examples import examples
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.small.file_choice import ask_for_files, files_named_in
 from cli_engineer.stages.small.retry import retry_plan
+from cli_engineer.workspace.file_kinds import is_test
 from cli_engineer.workspace.ranking import ranked
 
 _FILES_SHOWN_FOR_A_QUESTION = 2
@@ -27,6 +29,8 @@ class SmallPlanner:
         task = context.task
         if task.kind is Kind.ASK:
             return self._plan_an_answer(task)
+        if any(attempt.ready for attempt in context.attempts):
+            return self._plan_the_missing_test(context)
         if context.previous and not context.comments:
             return retry_plan(context.attempts)
 
@@ -39,9 +43,18 @@ class SmallPlanner:
         if task.workspace is None:
             return Plan(steps=(*code_steps, tests_step), checks=_RUN_THE_TESTS)
         if task.kind is Kind.TEST:  # the code is there already
-            on_its_own = tests_step.but(depends_on=(), files=(*tests_step.files, main_file))
-            return Plan(steps=(on_its_own,), checks=_RUN_THE_TESTS)
+            return Plan(steps=(_on_its_own(tests_step),), checks=_RUN_THE_TESTS, expect=Expect.TESTS_ONLY)
         return Plan(steps=tuple(code_steps))
+
+    def _plan_the_missing_test(self, context: IterationContext) -> Plan:
+        """It gets one try, in a file that is not the user's. Its own test is never a reason to change ready code."""
+        log = self._kit.artifacts.log
+        tested = next((path for path in log.state if path.endswith(".py") and not is_test(path)), None)
+        if tested and context.previous and context.previous.ready:
+            step = _on_its_own(_tests_step(tested))
+            if step.id in log.created or not self._kit.workspace.text(step.id):
+                return Plan(steps=(step,), checks=_RUN_THE_TESTS)
+        raise Stopped("The small model could not write one.")
 
     def _plan_an_answer(self, task: Task) -> Plan:
         workspace = self._kit.workspace
@@ -70,3 +83,8 @@ def _code_step(path: str, after: Sequence[str]) -> Step:
 def _tests_step(tested: str) -> Step:
     path = f"test_{PurePosixPath(tested).name}"
     return _code_step(path, after=[tested]).but(category=Category.TESTING, why="The code needs a check.")
+
+
+def _on_its_own(tests_step: Step) -> Step:
+    """For code that is there already, which the step is shown but does not wait for."""
+    return tests_step.but(depends_on=(), files=(*tests_step.files, *tests_step.depends_on))

@@ -24,7 +24,7 @@ def retry_plan(attempts: Sequence[Attempt]) -> Plan:
     failing = latest.evidence.failing
     if not failing or any(result.check.source is not Source.MODEL for result in failing):
         return code_only  # something other than the model's own tests finds fault with it
-    if len(failing) < len(latest.evidence.checks):
+    if any(result.check.source is Source.REQUEST for result in latest.evidence.checks):
         return tests_only  # the code meets the user's own examples
 
     # There is no telling which is wrong, so they take turns. If some tests pass, the code is the likelier to be right.

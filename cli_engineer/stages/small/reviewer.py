@@ -11,8 +11,9 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.base import Record
-from cli_engineer.core.records.checks import Evidence, Outcome
+from cli_engineer.core.records.checks import Outcome
 from cli_engineer.core.records.messages import Options, Role
+from cli_engineer.core.records.proof import Evidence
 from cli_engineer.core.records.review import Issue, ReviewResult, Severity
 from cli_engineer.core.text import clip
 from cli_engineer.events import ConversationOpened

@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 from cli_engineer.agent.conversation import GaveUp
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.checks import Check, CheckResult, Evidence, Outcome, Phase, Source
-from cli_engineer.core.records.review import Issue
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
+from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.proof import Evidence
 from cli_engineer.proof.examples import SCRIPTS, located_examples
-from cli_engineer.proof.runner import CheckRunner
+from cli_engineer.proof.lab import Lab
 from cli_engineer.proof.variations import variations
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.small.draft import Draft
@@ -67,28 +68,27 @@ class _Quiz:
 class SecondAttempts:
     """Leaves the code verified if a fresh attempt agrees with it, and objects if two agree with each other instead."""
 
-    def __init__(self, kit: StageKit, runner: CheckRunner) -> None:
+    def __init__(self, kit: StageKit) -> None:
         self._kit = kit
-        self._runner = runner
 
-    def examine(self, context: IterationContext, evidence: Evidence) -> Evidence:
+    def examine(self, context: IterationContext, evidence: Evidence, lab: Lab) -> Evidence:
         sources = {result.check.source for result in evidence.checks if result.outcome is Outcome.PASSED}
-        rests_on_examples_alone = evidence.verified and sources == {Source.REQUEST}
+        rests_on_examples_alone = evidence.verified and sources - {Source.GATE} == {Source.REQUEST}
         quiz = self._quiz(context) if rests_on_examples_alone else None
         if quiz is None:
             return evidence
 
         check = quiz.check("the code's answers to calls like the examples")
-        ours = quiz.answers(self._runner.run_in_a_copy(context.span, Phase.ANSWERS, None, check, replaced={}))
+        ours = quiz.answers(lab.trial(check, Phase.ANSWERS, {}))
         if ours is None:
             return _unconfirmed(evidence)
         dissenters: list[Answers] = []
-        for theirs in self._fresh_attempts(context, quiz, ours):
+        for theirs in self._fresh_attempts(context, lab, quiz, ours):
             if theirs == ours:
                 return evidence
             if theirs in dissenters:
                 why = f"Two other attempts agree with each other, but {quiz.first_difference(ours, theirs)}."
-                return evidence.but(objections=(Issue(category="check", description=why),))
+                return evidence.adding(Finding(kind=About.SECOND_ATTEMPT, weight=Weight.BLOCKS, message=why))
             dissenters.append(theirs)
         if dissenters:
             return _unconfirmed(evidence, quiz.first_difference(ours, dissenters[0]))
@@ -108,7 +108,7 @@ class SecondAttempts:
             return None
         return _Quiz(path, calls, further_calls)
 
-    def _fresh_attempts(self, context: IterationContext, quiz: _Quiz, ours: Answers) -> Iterator[Answers]:
+    def _fresh_attempts(self, context: IterationContext, lab: Lab, quiz: _Quiz, ours: Answers) -> Iterator[Answers]:
         """The answers of new drafts that meet the examples. They run in a copy, and none of them lands."""
         artifacts = self._kit.artifacts
         related = [path for path in artifacts.log.created if path != quiz.path]
@@ -119,7 +119,7 @@ class SecondAttempts:
             if isinstance(outcome, GaveUp):
                 continue
             version = artifacts.store.add(draft.code(outcome).encode())
-            result = self._runner.run_in_a_copy(context.span, Phase.SECOND_ATTEMPT, number, check, {quiz.path: version})
+            result = lab.trial(check, Phase.SECOND_ATTEMPT, {quiz.path: version})
             theirs = quiz.answers(result)
             if theirs is not None and quiz.agree_on_the_examples(ours, theirs):
                 yield theirs
@@ -135,4 +135,4 @@ def _unconfirmed(evidence: Evidence, difference: str = "") -> Evidence:
         f"The code meets the request's examples, but no second attempt confirmed it{detail}. "
         f"Give --check, or {_ENOUGH_EXAMPLES} examples."
     )
-    return evidence.but(checks=checks, notes=(*evidence.notes, note))
+    return evidence.but(checks=checks).adding(Finding(kind=About.SECOND_ATTEMPT, weight=Weight.DOUBTS, message=note))

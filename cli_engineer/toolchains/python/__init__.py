@@ -3,8 +3,18 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cli_engineer.toolchains.python import environment, suites, syntax
-from cli_engineer.toolchains.toolchain import Generated, Language, Packages, RunnerOutput, Tests, Toolchain
+from cli_engineer.toolchains.python import environment, gates, reporting, suites, syntax
+from cli_engineer.toolchains.toolchain import (
+    Gates,
+    Generated,
+    Language,
+    Packages,
+    Probing,
+    Reporting,
+    RunnerOutput,
+    Tests,
+    Toolchain,
+)
 
 
 def _bytecode_of(file: Path) -> Iterator[Path]:
@@ -15,6 +25,13 @@ def _bytecode_of(file: Path) -> Iterator[Path]:
                 yield cached
 
 
+_PROBING = Probing(
+    statements=r"(?!import|future).*_statement",
+    mark='__import__("cli_engineer_marks").mark_NUMBER',
+    early_return=lambda result: "return",
+    negation="not ({})",
+)
+
 TOOLCHAIN = Toolchain(
     order=10,
     marks=("pyproject.toml", "setup.py"),
@@ -24,11 +41,11 @@ TOOLCHAIN = Toolchain(
             suffixes=(".py", ".pyi"),
             grammar="tree_sitter_python:language",
             syntax_error=syntax.syntax_error,
+            probing=_PROBING,
         ),
     ),
     tests=Tests(
         command=suites.test_command,
-        narrow=suites.narrowed,
         runners=(r"pytest", r"unittest", r"tox"),
         settings=(r"conftest\.py", r"\.?pytest\.(ini|toml)", r"tox\.ini", r"setup\.cfg", r"pyproject\.toml"),
         hooks=("conftest.py",),
@@ -44,19 +61,15 @@ TOOLCHAIN = Toolchain(
             "unittest": r"import unittest|from unittest import|\(\w*TestCase\)",
         },
     ),
+    reporting=Reporting(command=reporting.command, variables=reporting.variables, read=reporting.read),
+    gates=Gates(commands=gates.gates, programs=gates.PROGRAMS),
     output=RunnerOutput(
-        results=(
-            r"^(?:(?P<passed>PASSED)|FAILED|ERROR) (?P<name>\S+\.\w+(?:::\S+?(?:\[.*?\])?)?)(?: - .*)?$",  # pytest
-            r"^\w+ \((?P<name>[\w.]+)\)(?:\n.*)? \.\.\. (?:(?P<passed>ok)|FAIL|ERROR)$",  # unittest -v
-            r"^(?:FAIL|ERROR): \w+ \((?P<name>[\w.]+)\)",  # unittest
-        ),
-        noise=(r"PASSED ", r".* \.\.\. ok$"),
+        noise=(r".* PASSED ", r".* \.\.\. ok$", r"-+ generated xml file: "),
         no_tests=(
             r"no tests ran",
             r"^Ran 0 tests",
             r"^=* ?\d+ (skipped|deselected)(, \d+ (skipped|deselected|warnings?))* in ",
         ),
-        some_passed=(r"\b[1-9]\d* passed",),
         cannot_start=(
             r"python[\d.]*: (No module named|can't open file)",
             r"ERROR: (file or directory not found|usage:)",

@@ -1,4 +1,4 @@
-"""Which Python a command gets: the project's own, else the user's if that has pytest, else ours."""
+"""Which Python a command gets: the project's own, an activated one, the user's if it has pytest, or else ours."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from cli_engineer.core.storage import write_atomically
-from cli_engineer.core.text import joined
+from cli_engineer.toolchains.python.imports import import_path
 from cli_engineer.toolchains.toolchain import Site
 
 INSTALL_INTO_PYTHON = r"\bpip[\d.]*\s+(-\S+\s+)*install\b|\b(poetry|pipenv|pdm)\s+(install|add|sync)\b"
@@ -37,6 +37,16 @@ def find_venv(project: Path) -> Path | None:
     return None
 
 
+def environment_of(project: Path) -> Path | None:
+    return find_venv(project) or _activated_environment()
+
+
+def _activated_environment() -> Path | None:
+    """A virtual environment can be activated inside a conda one, and so comes first."""
+    folders = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
+    return next((folder for folder in folders if (folder / "bin/python").exists()), None)
+
+
 def has_pytest_settings(folder: Path) -> bool:
     for name, section in _PYTEST_SECTIONS.items():
         file = folder / name
@@ -46,15 +56,19 @@ def has_pytest_settings(folder: Path) -> bool:
 
 
 def variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
-    venv = find_venv(site.project) or site.project / ".venv"  # an install may be about to make it
+    own = find_venv(site.project / site.package) or find_venv(site.project)
+    environment = own if site.is_new else own or _activated_environment()
+    venv = own or site.project / ".venv"  # an install may be about to make it
     programs = [str(venv / "bin"), str(_shims(site.temp, site.is_new)), inherited.get("PATH", os.defpath)]
     return {
         "PATH": os.pathsep.join(programs),
-        "VIRTUAL_ENV": str(venv) if venv.exists() else "",
-        "PYTHONPATH": joined([_source_folder(site.folder), inherited.get("PYTHONPATH", "")], os.pathsep),
+        "VIRTUAL_ENV": str(own or ""),
+        "PYTHONPATH": os.pathsep.join(import_path(site, environment, inherited.get("PYTHONPATH", ""))),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUNBUFFERED": "1",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "MYPY_CACHE_DIR": str((site.builds or site.temp) / "mypy"),
+        "RUFF_OUTPUT_FORMAT": "concise",
         "PYTEST_ADDOPTS": _pytest_options(site),
     }
 
@@ -72,18 +86,8 @@ def venv_recipe(site: Site, command: str) -> str:
     return f"{python} -m venv .venv && {python} -c {shlex.quote(_PRINT_PTH_FILE)} > {pth_file}; hash -r; "
 
 
-def _source_folder(folder: Path) -> str:
-    """`src`, if there is one and nothing in it would hide a module of the standard library."""
-    source = folder / "src"
-    if not source.is_dir():
-        return ""
-    modules = {path.stem for path in source.glob("*") if path.suffix == ".py" or (path / "__init__.py").exists()}
-    return str(source) if modules.isdisjoint(sys.stdlib_module_names) else ""
-
-
 def _pytest_options(site: Site) -> str:
-    name_every_result = "-rfEp"
-    options = [name_every_result, "-o", f"cache_dir={site.temp}/pytest", "--continue-on-collection-errors"]
+    options = ["-o", f"cache_dir={site.temp}/pytest"]
     if site.is_new and not has_pytest_settings(site.folder):
         options += ["-c", os.devnull, f"--rootdir={site.folder}", f"--confcutdir={site.folder}"]
     return shlex.join(options)
@@ -100,9 +104,11 @@ def _shims(temp: Path, is_new: bool) -> Path:
 
 @cache
 def _users_python(temp: Path, is_new: bool) -> str | None:
-    """The Python on the user's PATH, which has an existing project's dependencies. It must have pytest too."""
+    """The user's Python, which has an existing project's dependencies. Unless activated, it must have pytest."""
     if is_new:
         return None
+    if activated := _activated_environment():
+        return str(activated / "bin/python")
     python = shutil.which("python3")
     if not python or Path(python).parent == Path(sys.executable).parent:
         return None

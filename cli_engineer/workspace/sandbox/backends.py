@@ -158,7 +158,7 @@ def starts(sandbox: Sandbox, temp: Path) -> bool:
 
 def _needed_from_run_and_tmp(policy: Policy) -> list[Path]:
     """The entries of /run and /tmp that hold the project, our own code, or a folder that a variable names."""
-    needed = [policy.workspace, Path.cwd(), Path(sys.prefix), Path(sys.base_prefix), Path(__file__)]
+    needed = [policy.workspace, *policy.readable, Path.cwd(), Path(sys.prefix), Path(sys.base_prefix), Path(__file__)]
     needed.append(Path("/etc/resolv.conf").resolve())
     for value in os.environ.values():
         for part in value.split(os.pathsep):

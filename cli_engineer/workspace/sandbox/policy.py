@@ -27,6 +27,8 @@ class Policy:
     workspace: Path
     temp: Path
     writable: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    """Folders that must stay in sight even if they lie in /tmp, which some back ends replace."""
     pinned: tuple[Path, ...] = ()
     """Folders inside the workspace that can be written in, but not moved or removed."""
     protected: tuple[Path, ...] = ()

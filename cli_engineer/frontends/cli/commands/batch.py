@@ -14,7 +14,7 @@ from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import one_line
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import RunOptions
-from cli_engineer.frontends.cli.progress import EXIT_CODES
+from cli_engineer.frontends.cli.progress import exit_code
 from cli_engineer.runs.batch.dispatch import Batch, Row
 from cli_engineer.runs.batch.tasks import read_tasks
 
@@ -46,7 +46,7 @@ def run_batch(options: RunOptions, path: Path, workers: int, scheduler: str | No
     else:
         terminal.say(_table(batch.rows))
         terminal.say(f"\n{summary}\nResults: {batch.results_file}")
-    raise typer.Exit(EXIT_CODES[status])
+    raise typer.Exit(exit_code(status, all(row.verified for row in batch.rows), configuration.settings))
 
 
 def _show_progress(rows: Iterator[Row], total: int) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.review import ReviewResult
+from cli_engineer.core.text import listed
 from cli_engineer.events import PlanCreated, ReviewCompleted
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.formatting import plan_text
@@ -68,14 +69,17 @@ def _as_text(details: _Details, folder: RunFolder) -> str:
     result = overview.result
     review = details.review
     sections = {folder.name: f"{overview.request}\n{overview.verdict}; {overview.usage}"}
+    if result and (result.findings or result.issues or result.notes):
+        sections["Summary"] = result.summary
+    if result and result.requirements:
+        rows = [[wanted.id, wanted.status, wanted.text, listed(wanted.tests)] for wanted in result.requirements]
+        sections["Requirements"] = terminal.table(rows)
     if details.plan:
         sections["Plan"] = plan_text(details.plan)
     if result and result.checks:
         sections["Checks"] = "\n".join(f"{ran.check}: {ran.outcome.words}" for ran in result.checks)
     if review:
         sections["Review"] = "\n".join([f"{review.quality}: {review.summary}", *map(str, review.issues)])
-    if result and (result.issues or result.notes):
-        sections["Summary"] = result.summary
     if details.matches:
         rows = [[path, "as written" if matches else "changed since"] for path, matches in details.matches.items()]
         sections[f"Files in {folder.workspace}"] = terminal.table(rows)

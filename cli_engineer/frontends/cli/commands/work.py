@@ -101,7 +101,7 @@ def _start(
         result = driver.start(task, configuration, hooks, plans={1: plan} if plan else None, only_plan=only_plan)
     if result.status is Status.PLANNED and not options.json:
         terminal.say("\n" + plan_text(read_plan(result.run_dir / "plan.json")))
-    exit_with(result, options.json)
+    exit_with(result, options.json, configuration.settings)
 
 
 def _drive_again(
@@ -111,7 +111,7 @@ def _drive_again(
     configuration = driver.configuration_of(folder, options.flags, options.config)
     with terminal_hooks(options, configuration.settings) as hooks:
         result = drive(folder, configuration, hooks)
-    exit_with(result, options.json)
+    exit_with(result, options.json, configuration.settings)
 
 
 def _text_of(request: str | None) -> str:

@@ -10,6 +10,7 @@ from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.storage import write_atomically
 from cli_engineer.core.text import clip, counted, printable
 from cli_engineer.events import ModelsChosen
+from cli_engineer.proof.receipt import Line, receipt
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.views.overview import latest_result
 from cli_engineer.runs.views.report.iterations import iterations
@@ -31,10 +32,13 @@ def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: Version
     environment.filters |= {"clip": clip, "counted": counted}
     root = span_tree(history)
     result = latest_result(history)
+    lines = receipt(result.findings, result.requirements) if result else []
     page = environment.get_template("page.html").render(
         run_name=folder.name,
         task=folder.start.task,
         result=result,
+        receipt=lines,
+        rest_of_the_summary=_rest_of_the_summary(result, lines) if result else "",
         tone=_tone(result),
         facts=_facts(root),
         iterations=iterations(root, store),
@@ -50,6 +54,13 @@ def _without_control_characters(value: object) -> object:
     if hasattr(value, "__html__"):
         return value
     return printable(str(value))
+
+
+def _rest_of_the_summary(result: Result, lines: Sequence[Line]) -> str:
+    """Without the verdict and the receipt, which the page shows in its own way."""
+    shown = set(map(str, lines))
+    text = result.summary.removeprefix(f"{result.verdict.capitalize()}.")
+    return "\n".join(line for line in text.split("\n") if line not in shown).strip()
 
 
 def _tone(result: Result | None) -> str:

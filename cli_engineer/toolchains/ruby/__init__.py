@@ -1,17 +1,31 @@
 """Ruby: minitest, test-unit and RSpec; RubyGems and Bundler."""
 
 import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
-from cli_engineer.toolchains.toolchain import Generated, Language, Packages, Project, RunnerOutput, Tests, Toolchain
+from cli_engineer.core.text import joined
+from cli_engineer.toolchains.reports import Recording
+from cli_engineer.toolchains.toolchain import (
+    Gates,
+    Generated,
+    Language,
+    Packages,
+    Probing,
+    Project,
+    Reporting,
+    RunnerOutput,
+    Tests,
+    Toolchain,
+)
 
 _SPEC_FILE = re.compile(r"spec/.*_spec\.rb")
 _TEST_FILE = re.compile(r"test/(.*/)?(test_[^/]*|[^/]*_test)\.rb")
 _TEST_TASK = re.compile(r"TestTask|\btask[ (]+(:test\b|test:)")
-_LOAD_EVERY_TEST = """ruby -Ilib -Itest -e 'Dir["./test/**/{test_*,*_test}.rb"].each { |f| require f }' -- -v"""
+_LOAD_EVERY_TEST = """ruby -Ilib -Itest -e 'Dir["./test/**/{test_*,*_test}.rb"].each { |f| require f }'"""
 
 
 def _test_command(project: Project) -> str | None:
-    """Verbose where that makes the runner name each test."""
     paths = project.listing()
     bundler = "bundle exec " if "Gemfile" in paths else ""
     if any(map(_SPEC_FILE.fullmatch, paths)):
@@ -19,11 +33,30 @@ def _test_command(project: Project) -> str | None:
     if not any(map(_TEST_FILE.fullmatch, paths)):
         return None
     if "bin/rails" in paths:
-        return "bin/rails test -v"
+        return "bin/rails test"
     if _TEST_TASK.search(project.text("Rakefile")):
-        return f"{bundler}rake test TESTOPTS=-v"
+        return f"{bundler}rake test"
     return bundler + _LOAD_EVERY_TEST
 
+
+def _gates(project: Project) -> Iterator[str]:
+    if project.text(".rubocop.yml"):
+        yield "bundle exec rubocop" if project.text("Gemfile") else "rubocop"
+
+
+def _preloading(recording: Recording, inherited: Mapping[str, str]) -> dict[str, str]:
+    """By name and not by path, because RUBYOPT cannot hold a space."""
+    return {
+        "RUBYLIB": joined([inherited.get("RUBYLIB", ""), str(Path(__file__).parent)], ":"),
+        "RUBYOPT": joined([inherited.get("RUBYOPT", ""), "-rcli_engineer_report"], " "),
+    }
+
+
+_PROBING = Probing(
+    statements=r"(?!rescue|ensure|else|method$|singleton|class$|module|heredoc|uninterpreted).*",
+    mark="""$markNUMBER ||= File.write(File.join(ENV["CLI_ENGINEER_REPORTS"], "mark-NUMBER"), "")""",
+    early_return=lambda result: "return nil if true",
+)
 
 TOOLCHAIN = Toolchain(
     marks=("Gemfile",),
@@ -34,6 +67,7 @@ TOOLCHAIN = Toolchain(
             grammar="tree_sitter_ruby:language",
             function_nodes=("method", "singleton_method"),
             type_nodes=("class", "module"),
+            probing=_PROBING,
         ),
     ),
     tests=Tests(
@@ -46,13 +80,9 @@ TOOLCHAIN = Toolchain(
         declarations=(r"(?m:^\s*(it|test|specify) ['\"])",),
         frameworks={"minitest": r"Minitest|minitest/", "RSpec": r"\bRSpec\b", "test-unit": r"Test::Unit"},
     ),
+    reporting=Reporting(variables=_preloading),
+    gates=Gates(commands=_gates, programs=(r"(bundle exec )?rubocop",)),
     output=RunnerOutput(
-        results=(
-            r"^(?P<name>\S[^#\n]*#test_.*?) = [\d.]+ s = (?:(?P<passed>\.)|[FE])$",  # minitest -v
-            r"^ +(?P<name>test[_:].*?):\s+(?:(?P<passed>\.): \([\d.]+\)|[FE])$",  # test-unit -v
-            r"^rspec \S+ # (?P<name>.+)$",  # RSpec names only its failures
-        ),
-        noise=(r".*#test_.* s = \.$", r" +test[_:].*\s\.: \("),
         no_tests=(r"^0 (runs|tests), 0 assertions", r"^0 examples, 0 failures$"),
         cannot_start=(r"Bundler::GemNotFound", r"Could not find .* in locally installed gems", r"Run `bundle install`"),
         missing_package=(r"cannot load such file -- (\w+)",),

@@ -1,0 +1,113 @@
+"""The Proof: all that is known about whether one change works."""
+
+from enum import StrEnum
+
+from pydantic import computed_field
+
+from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.checks import CheckResult, Outcome, Source
+from cli_engineer.core.records.findings import About, Finding, Verdict, Weight, verdict_of
+from cli_engineer.core.records.review import Issue
+
+_A_TEST_WOULD_SETTLE = (About.WITNESS, About.STRENGTH, About.REACH)
+_ISSUE_CATEGORIES = {
+    About.STEP: "step",
+    **dict.fromkeys((About.TEST_DROPPED, About.TESTS_ALONE, About.EXPECTATION, About.SPECIAL_CASE), "tests"),
+}
+
+
+class Standing(StrEnum):
+    """How far a requirement is known to be met."""
+
+    PROVEN = "proven"
+    """The reviewer finds it met, by a test that ran and passed."""
+    REVIEWED = "reviewed"
+    """The reviewer finds it met, but names no such test."""
+    UNCHECKED = "unchecked"
+    UNMET = "unmet"
+
+
+class RequirementStatus(Record):
+    """One of the plan's requirements, and how it stands."""
+
+    id: str
+    text: str
+    status: Standing = Standing.UNCHECKED
+    tests: tuple[str, ...] = ()
+
+
+class Proof(Record):
+    """The checks that ran on a change, and what the probes found. It holds for exactly the bytes in `hashes`."""
+
+    hashes: dict[str, str | None] = {}
+    """The SHA-256 of each changed file, or None for a deleted one."""
+    checks: tuple[CheckResult, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    requirements: tuple[RequirementStatus, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.findings)
+
+    @property
+    def clear(self) -> bool:
+        """Whether nothing here keeps the change from being ready."""
+        return self.verdict is not Verdict.NOT_READY
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verified(self) -> bool:
+        return self.verdict is Verdict.VERIFIED
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def files(self) -> tuple[str, ...]:
+        return tuple(sorted(self.hashes))
+
+    @property
+    def failing(self) -> list[CheckResult]:
+        return [result for result in self.checks if result.blocks]
+
+    @property
+    def missing_evidence(self) -> list[Finding]:
+        """The doubts that one more test would settle. There are none unless the project has tests that run."""
+        suites = [result for result in self.checks if result.check.source is not Source.GATE]
+        if not any(result.green or _is_a_passing_suite(result) for result in suites):
+            return []
+        return [finding for finding in self.weighing(Weight.DOUBTS) if finding.kind in _A_TEST_WOULD_SETTLE]
+
+    def weighing(self, *weights: Weight) -> list[Finding]:
+        return [finding for finding in self.findings if finding.weight in weights]
+
+
+class Evidence(Proof):
+    """A run's proof as its events carry it, with the findings also sorted into three plain lists."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def objections(self) -> tuple[Issue, ...]:
+        """Reasons other than a failing check why the work is not ready."""
+        return tuple(as_issue(finding) for finding in self.weighing(Weight.BLOCKS) if not finding.check)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the reviewer and the user should know."""
+        return tuple(finding.message for finding in self.weighing(Weight.ASKS, Weight.DOUBTS, Weight.NOTE))
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def unsteady(self) -> tuple[str, ...]:
+        """Code that changed while the checks ran, and again when they were repeated."""
+        return tuple(found.location for found in self.findings if found.kind is About.UNSTEADY and found.location)
+
+    def adding(self, *findings: Finding) -> "Evidence":
+        return self.but(findings=(*self.findings, *findings))
+
+
+def as_issue(finding: Finding) -> Issue:
+    return Issue(category=_ISSUE_CATEGORIES.get(finding.kind, "check"), description=finding.message)
+
+
+def _is_a_passing_suite(result: CheckResult) -> bool:
+    return result.check.source is Source.PROJECT and result.outcome is Outcome.PASSED

@@ -1,0 +1,165 @@
+"""The change that is being judged: each file's old and new content, and the part that the file plays."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from cli_engineer.artifacts.versions import VersionStore
+from cli_engineer.core.records.files import Change, FileStates, Version
+from cli_engineer.proof.code.source import Source
+from cli_engineer.toolchains.registry import any_of, gather, is_project_root
+from cli_engineer.workspace.file_kinds import is_named_as_a_test, is_prose, is_test_setting, test_folder_of
+from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.textfile import TextFile
+
+_TEST_HOOKS = gather(lambda t: t.tests.hooks)
+_TEST_SCRIPTS = dict(gather(lambda t: t.tests.scripts.items()))
+_SELECTOR = re.compile(any_of(lambda t: t.tests.selectors))
+_CONTENT_SUFFIXES = (".html", ".json", ".csv")
+
+
+class Part(Enum):
+    """What a file is to the project."""
+
+    CODE = auto()
+    TEST = auto()
+    TEST_SETTING = auto()
+    PROSE = auto()
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One changed file. The text of a file that is not there, or is binary, is empty."""
+
+    change: Change
+    part: Part
+    old: Source
+    new: Source
+
+    @property
+    def path(self) -> str:
+        return self.change.path
+
+    @property
+    def is_new(self) -> bool:
+        return self.change.before is None
+
+    @property
+    def is_test_hook(self) -> bool:
+        """Whether the runner loads this file's code by itself, as pytest loads `conftest.py`."""
+        return self.path.endswith(_TEST_HOOKS)
+
+    @property
+    def changes_code(self) -> bool:
+        """Whether anything has changed but comments, layout and the tests that share the file."""
+        if self.part is not Part.CODE:
+            return False
+        keeps_its_mode = self.change.before and self.change.after and self.change.before.mode == self.change.after.mode
+        if self.new.probing is None or not keeps_its_mode:
+            return True
+        return self.old.tokens != self.new.tokens
+
+    @property
+    def changes_tests(self) -> bool:
+        return self.part is Part.TEST or self.old.inline_tests != self.new.inline_tests
+
+    @property
+    def test_texts(self) -> tuple[str, str]:
+        """The old and the new text of the tests in it."""
+        if self.part is Part.TEST:
+            return self.old.text, self.new.text
+        return self.old.inline_tests, self.new.inline_tests
+
+    @property
+    def changes_which_tests_run(self) -> bool:
+        return self.part is Part.TEST_SETTING and self._selection(self.old.text) != self._selection(self.new.text)
+
+    def _selection(self, text: str) -> str:
+        """The part of a settings file that chooses the tests."""
+        name = PurePosixPath(self.path).name.lower()
+        if name in _TEST_SCRIPTS:
+            return _TEST_SCRIPTS[name](text)
+        return "\n".join(line for line in text.split("\n") if _SELECTOR.search(line))
+
+
+class ChangeSet:
+    """Changed files, from a run or from git. The workspace holds their new versions, and the store holds both."""
+
+    def __init__(self, changes: Iterable[Change], workspace: Workspace, store: VersionStore) -> None:
+        self.workspace = workspace
+        self.store = store
+        self._changes = list(changes)
+
+    @cached_property
+    def listing(self) -> list[str]:
+        return self.workspace.listing()
+
+    @cached_property
+    def edits(self) -> list[Edit]:
+        return list(map(self._edit, self._changes))
+
+    @property
+    def new_files(self) -> FileStates:
+        return {change.path: change.after for change in self._changes}
+
+    @property
+    def old_files(self) -> FileStates:
+        return {change.path: change.before for change in self._changes}
+
+    @property
+    def is_a_whole_project(self) -> bool:
+        """Whether there was nothing before it."""
+        old_files = self.old_files
+        return not any(old_files.values()) and old_files.keys() >= set(self.listing)
+
+    @property
+    def changes_code(self) -> bool:
+        return any(edit.changes_code for edit in self.edits)
+
+    @cached_property
+    def old_code_with_new_tests(self) -> FileStates:
+        files: FileStates = {}
+        for edit in self.edits:
+            if edit.part in (Part.TEST, Part.TEST_SETTING):
+                continue
+            files[edit.path] = edit.change.before
+            if edit.changes_tests and not edit.is_new:
+                files[edit.path] = self.version_of(edit.path, edit.old.with_inline_tests(edit.new.inline_tests))
+        return files
+
+    def version_of(self, path: str, text: str) -> Version:
+        """Store other text for one of the project's files, or for a new one."""
+        present = self.new_files.get(path) or self.store.keep(path)
+        file = TextFile.decode(self.store.content(present)) or TextFile()
+        return self.store.add(file.encode(text), replacing=present)
+
+    def source(self, path: str, version: Version | None) -> Source:
+        file = TextFile.decode(self.store.content(version))
+        return Source(path, file.text if file else "")
+
+    def is_test(self, path: str) -> bool:
+        """A folder called `test` deep in a package may be the product's, unless it holds a file named as a test."""
+        folder = test_folder_of(path)
+        if folder is None or is_named_as_a_test(path):
+            return is_named_as_a_test(path)
+        parent = PurePosixPath(folder).parent
+        return not parent.name or folder in self._folders_with_tests or is_project_root(self.workspace.root / parent)
+
+    @cached_property
+    def _folders_with_tests(self) -> set[str | None]:
+        return {test_folder_of(path) for path in [*self.listing, *self.old_files] if is_named_as_a_test(path)}
+
+    def _edit(self, change: Change) -> Edit:
+        path = change.path
+        return Edit(change, self._part(change), self.source(path, change.before), self.source(path, change.after))
+
+    def _part(self, change: Change) -> Part:
+        if is_test_setting(change.path):
+            return Part.TEST_SETTING
+        if self.is_test(change.path):
+            return Part.TEST
+        may_be_tested = change.before is not None and change.path.endswith(_CONTENT_SUFFIXES)
+        return Part.PROSE if is_prose(change.path) and not may_be_tested else Part.CODE

@@ -1,0 +1,123 @@
+"""Ways to break code on purpose: a body emptied, a condition turned, an operator swapped, a constant moved."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from typing import TYPE_CHECKING
+
+from cli_engineer.core.text import one_line
+from cli_engineer.proof.code.places import Place
+from cli_engineer.proof.code.source import Replacement, Source, is_string, text_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_SWAPS = {
+    "==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": "<=", "<=": "<", ">": ">=", ">=": ">",
+    "+": "-", "-": "+", "*": "+", "/": "*", "//": "*", "%": "*",
+    "and": "or", "or": "and", "&&": "||", "||": "&&",
+}  # fmt: skip
+_OPPOSITES = {"true": "false", "false": "true", "True": "False", "False": "True"}
+_HAS_AN_OPERATOR = re.compile(r"binary.*|(comparison|boolean)_operator")
+_IS_NO_CODE_THAT_RUNS = re.compile(r"import|package|use_declaration|attribute_item|annotation|type")
+_RESULT_FIELDS = ("result", "return_type", "type")
+_LONGEST_QUOTE = 30
+
+
+@dataclass(frozen=True)
+class Break:
+    """One deliberate fault."""
+
+    source: Source
+    line: int
+    what: str
+    replacement: Replacement
+
+    @property
+    def location(self) -> str:
+        return f"{self.source.path}:{self.line}"
+
+    @property
+    def broken_text(self) -> str:
+        return self.source.replacing([self.replacement])
+
+    def __str__(self) -> str:
+        return f"{self.location} ({self.what})"
+
+
+def breaks_in(places: Sequence[Place]) -> list[Break]:
+    """In the order in which to try them. The kinds take turns, so that a small sample still has some of each."""
+    bodies = dict.fromkeys(chain.from_iterable(map(_emptied_body, places)))
+    conditions = _one_from_each([list(_turned_conditions(place)) for place in places])
+    tokens = _one_from_each([list(_changed_tokens(place)) for place in places])
+    strings = _one_from_each([list(_changed_strings(place)) for place in places])
+    return list(dict.fromkeys(_one_from_each([list(bodies), conditions, [*tokens, *strings]])))
+
+
+def _one_from_each(lists: Sequence[Sequence[Break]]) -> list[Break]:
+    return [found for found in chain.from_iterable(zip_longest(*lists)) if found]
+
+
+def _emptied_body(place: Place) -> Iterator[Break]:
+    source = place.source
+    first = source.first_statement(place.function) if place.function else None
+    if place.function and first and source.probing:
+        result = next(filter(None, map(place.function.child_by_field_name, _RESULT_FIELDS)), None)
+        leave = source.probing.early_return(text_of(result) if result else "")
+        yield Break(source, place.function.start_point.row + 1, "body emptied", source.before(first, leave))
+    for token in place.tokens:
+        closure = token.parent if token.parent and token.parent.type == "arrow_function" else None
+        body = closure.child_by_field_name("body") if closure else None
+        if body and body.type != "statement_block":
+            yield _replacing(place, body, "undefined", "body emptied")
+
+
+def _turned_conditions(place: Place) -> Iterator[Break]:
+    conditions = dict.fromkeys(filter(None, map(_condition_around, place.tokens)))
+    for condition in conditions:
+        if place.source.probing and not condition.type.startswith("let_"):
+            turned = place.source.probing.negation.format(text_of(condition))
+            if condition.type == "parenthesized_expression":
+                turned = f"({turned})"
+            yield _replacing(place, condition, turned, "condition turned")
+
+
+def _condition_around(node: "Node") -> "Node | None":
+    """Those of loops are left alone, since a loop that never ends only uses up the time."""
+    while node.parent:
+        if node.parent.child_by_field_name("condition") == node:
+            return None if re.match("while|for|do|until|switch", node.parent.type) else node
+        node = node.parent
+    return None
+
+
+def _changed_tokens(place: Place) -> Iterator[Break]:
+    for token in filter(_runs, place.tokens):
+        text = text_of(token)
+        is_an_operator = token.parent is not None and _HAS_AN_OPERATOR.fullmatch(token.parent.type)
+        other = _SWAPS.get(text) if is_an_operator and not token.is_named else None
+        if text.isascii() and text.isdigit():
+            other = str(int(text) + 1)
+        if other := other or _OPPOSITES.get(text):
+            yield _replacing(place, token, other, f"{text} to {other}")
+
+
+def _changed_strings(place: Place) -> Iterator[Break]:
+    for token in filter(_runs, place.tokens):
+        text = text_of(token)
+        opening = re.match(r"""\w*("{3}|'{3}|["'`])""", text)
+        if is_string(token) and opening:
+            other = f"{opening[0]}X{text[opening.end() :]}"
+            yield _replacing(place, token, other, f"{one_line(text, _LONGEST_QUOTE)} changed")
+
+
+def _runs(token: "Node") -> bool:
+    node = token.parent
+    while node and not _IS_NO_CODE_THAT_RUNS.match(node.type):
+        node = node.parent
+    return node is None
+
+
+def _replacing(place: Place, node: "Node", text: str, what: str) -> Break:
+    return Break(place.source, node.start_point.row + 1, what, Replacement(node.start_byte, node.end_byte, text))

@@ -1,0 +1,160 @@
+"""One version of a source file, parsed when it is first asked about."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from cli_engineer.toolchains.registry import language_of
+from cli_engineer.toolchains.toolchain import Probing
+from cli_engineer.workspace.syntax import is_function, parse
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_BLOCK = re.compile(
+    r"module|program|block|statement_(block|list)|constructor_body|switch_(case|default|block_statement_group)"
+    r"|body_statement|block_body|then|else|do|begin|ensure"
+)
+_STRING = re.compile(r"string|(raw_|interpreted_)?string_literal|template_string|heredoc_body|regex")
+_CLOSURES = ("arrow_function", "function_expression", "func_literal")
+
+
+class Replacement(NamedTuple):
+    """New text for a range of bytes. An empty range is an insertion."""
+
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's text. Without a grammar that can be probed, it has no tokens and no statements."""
+
+    path: str
+    text: str
+
+    @property
+    def probing(self) -> Probing | None:
+        language = language_of(self.path)
+        return language.probing if language else None
+
+    @cached_property
+    def tokens_by_row(self) -> dict[int, list["Node"]]:
+        """The tokens of the code, without comments, docstrings and inline tests. A string is one token."""
+        rows = defaultdict(list)
+        waiting = [self._root] if self._root else []
+        while waiting:
+            node = waiting.pop()
+            if "comment" in node.type or _is_a_docstring(node) or node in self._test_nodes:
+                continue
+            if node.child_count and not _STRING.fullmatch(node.type):
+                waiting += reversed(node.children)
+            elif node.parent:
+                rows[node.start_point.row].append(node)
+        return dict(rows)
+
+    @cached_property
+    def rows(self) -> dict[int, str]:
+        """Each row's tokens as one text. Where indentation has a meaning, as in Python, it is part of that."""
+        counts_indentation = self._root is not None and self._root.type == "module"
+        return {
+            row: " " * tokens[0].start_point.column * counts_indentation + "\0".join(map(text_of, tokens))
+            for row, tokens in self.tokens_by_row.items()
+        }
+
+    @property
+    def tokens(self) -> str:
+        """Equal for two versions that differ only in comments and in where their lines break."""
+        return "\0".join(self.rows.values())
+
+    @property
+    def inline_tests(self) -> str:
+        return "\n".join(map(text_of, self._test_nodes))
+
+    def with_inline_tests(self, tests: str) -> str:
+        """The text with these tests in place of its own."""
+        removals = [Replacement(node.start_byte, node.end_byte, "") for node in self._test_nodes]
+        return f"{self.replacing(removals)}\n{tests}\n"
+
+    def is_statement(self, node: "Node") -> bool:
+        """Whether another statement can be put before it."""
+        if not self.probing or not node.is_named or not node.parent or not _BLOCK.fullmatch(node.parent.type):
+            return False
+        is_passed_over = "comment" in node.type or _is_a_docstring(node)
+        return not is_passed_over and bool(re.fullmatch(self.probing.statements, node.type))
+
+    def is_function(self, node: "Node") -> bool:
+        language = language_of(self.path)
+        has_a_body = node.child_by_field_name("body") is not None
+        return has_a_body and language is not None and (node.type in _CLOSURES or is_function(language, node))
+
+    def first_statement(self, function: "Node") -> "Node | None":
+        body = function.child_by_field_name("body")
+        children = body.named_children if body else []
+        if children and children[-1].type == "statement_list":
+            children = children[-1].named_children
+        return next(filter(self.is_statement, children), None)
+
+    def functions(self) -> Iterator["Node"]:
+        """Those that are not inside another."""
+        waiting = [self._root] if self._root else []
+        while waiting:
+            node = waiting.pop()
+            if self.is_function(node):
+                yield node
+            elif node not in self._test_nodes:
+                waiting += reversed(node.named_children)
+
+    def before(self, statement: "Node", code: str) -> Replacement:
+        """Put a statement before this one, on a line of its own if this one has that."""
+        start = statement.start_byte
+        leading = self._bytes[start - statement.start_point.column : start].decode(errors="replace")
+        gap = " " if leading.strip() else f"\n{leading}"
+        return Replacement(start, start, f"{code};{gap}")
+
+    def replacing(self, replacements: Iterable[Replacement]) -> str:
+        pieces = []
+        position = 0
+        for start, end, text in sorted(replacements):
+            pieces += [self._bytes[position:start].decode(), text]
+            position = end
+        return "".join([*pieces, self._bytes[position:].decode()])
+
+    @cached_property
+    def _bytes(self) -> bytes:
+        return self.text.encode()
+
+    @cached_property
+    def _root(self) -> "Node | None":
+        language = language_of(self.path)
+        return parse(language, self.text) if language and language.probing else None
+
+    @cached_property
+    def _test_nodes(self) -> list["Node"]:
+        """Each attribute that marks a test, and all that follows it up to the end of the item that it is on."""
+        if not self.probing or not self.probing.inline_tests or not self._root:
+            return []
+        nodes = []
+        is_in_a_test = False
+        for node in self._root.named_children:
+            is_in_a_test = is_in_a_test or bool(re.fullmatch(self.probing.inline_tests, text_of(node)))
+            if is_in_a_test:
+                nodes.append(node)
+                is_in_a_test = "attribute" in node.type or "comment" in node.type
+        return nodes
+
+
+def text_of(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def is_string(node: "Node") -> bool:
+    return bool(_STRING.fullmatch(node.type))
+
+
+def _is_a_docstring(node: "Node") -> bool:
+    return node.type == "expression_statement" and node.named_child_count == 1 and is_string(node.named_children[0])

@@ -1,0 +1,81 @@
+"""Runs the checks that a change has to pass, and sets each result beside the one from before the change."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
+from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.names_of_tests import is_within
+from cli_engineer.proof.nearest import nearest_tests
+
+SLOW_SUITE_SECONDS = 30
+
+
+@dataclass(eq=False)
+class Comparison:
+    """One check, now and before. How it stood before is worked out only if somebody asks."""
+
+    now: CheckResult
+    lab: Lab
+    first_try: CheckResult | None = None
+    """The failure that made it run a second time."""
+    stands_for: Check | None = None
+    """The whole suite, if this is only the part of it that is nearest to the change."""
+
+    @property
+    def check(self) -> Check:
+        return self.now.check
+
+    @cached_property
+    def before(self) -> CheckResult:
+        return self.lab.before(self.check)
+
+    @property
+    def new_failures(self) -> list[str]:
+        """A test that is red in a file that did not even load before is not one of them."""
+        return [test for test in self.now.red if not self.was_red(test)]
+
+    @property
+    def old_failures(self) -> list[str]:
+        return [test for test in self.now.red if self.was_red(test)]
+
+    def was_red(self, test: str) -> bool:
+        before = self.before
+        if test in before.tests:
+            return not before.tests[test]
+        return any(is_within(test, whole) for whole in before.unloaded)
+
+
+def compare(check: Check, lab: Lab) -> Comparison:
+    nearest = _nearest_part_if_slow(check, lab)
+    if nearest is None:
+        return _with_a_second_try(check, lab)
+    quick = Comparison(lab.now(nearest, Phase.NEAREST), lab)
+    if quick.now.blocks and (quick.new_failures or not quick.now.red):
+        return quick
+    whole = _with_a_second_try(check, lab)
+    if whole.now.outcome is Outcome.TIMED_OUT and whole.before.outcome is Outcome.TIMED_OUT:
+        return Comparison(quick.now, lab, stands_for=check)
+    return whole
+
+
+def _nearest_part_if_slow(check: Check, lab: Lab) -> Check | None:
+    if check.source is not Source.PROJECT:
+        return None
+    before = lab.before(check)
+    if before.seconds <= SLOW_SUITE_SECONDS and before.outcome is not Outcome.TIMED_OUT:
+        return None
+    files = nearest_tests(lab.change, check, before)
+    return check.but(files=files) if files else None
+
+
+def _with_a_second_try(check: Check, lab: Lab) -> Comparison:
+    """A new failure of a check that the user or the project chose may be a flaky one."""
+    first = Comparison(lab.now(check), lab)
+    if first.now.outcome is not Outcome.FAILED or check.source not in (Source.USER, Source.PROJECT):
+        return first
+    if check.source is Source.PROJECT and first.before.blocks and not first.new_failures:
+        return first
+    if lab.change.is_a_whole_project or lab.has_failed_so_before(first.now):
+        return first
+    return Comparison(lab.now(check, Phase.RERUN), lab, first_try=first.now)

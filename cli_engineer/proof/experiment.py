@@ -1,0 +1,168 @@
+"""One check, tried in the scratch copy on traced, on old and on broken code."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
+from cli_engineer.core.records.files import FileStates
+from cli_engineer.proof.code.breaks import Break
+from cli_engineer.proof.comparisons import Comparison
+from cli_engineer.proof.names_of_tests import file_of, is_within
+from cli_engineer.proof.nearest import nearest_tests
+
+# Old or broken code may never end. It gets this many times what the right code took, and some seconds more.
+_PATIENCE = 2
+_GRACE_FOR_OLD_CODE = 10
+_GRACE_FOR_A_BREAK = 2
+
+
+@dataclass(frozen=True)
+class Control:
+    """The check on the new code in the copy. Only what passes here can count when it fails there on other code."""
+
+    result: CheckResult
+    is_traced: bool
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """The tests that fail without the change. A check that names no tests stands as one, under its own name."""
+
+    failing: tuple[str, ...] = ()
+    unloadable: tuple[str, ...] = ()
+    """These cannot even start without it, which shows no more than that the new code exists."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.failing or self.unloadable
+
+
+class Experiment:
+    """Every trial is made when it is first asked for, and with only the tests that can matter."""
+
+    def __init__(self, comparison: Comparison, traced_files: FileStates) -> None:
+        self.comparison = comparison
+        self._lab = comparison.lab
+        self._change = comparison.lab.change
+        self._traced_files = traced_files
+
+    @cached_property
+    def control(self) -> Control | None:
+        """None if nothing that passes in the project passes in the copy."""
+        narrowed = self._narrowed()
+        control = self._control_of(narrowed)
+        is_beside_the_point = control and control.is_traced and not control.result.marks and not self._candidates
+        if narrowed.files and (control is None or is_beside_the_point):
+            return self._control_of(self.comparison.check)
+        return control
+
+    @cached_property
+    def on_old_code(self) -> CheckResult | None:
+        """With the new tests."""
+        if self.control is None:
+            return None
+        control = self.control.result
+        limit = _PATIENCE * control.seconds + _GRACE_FOR_OLD_CODE
+        return self._lab.trial(control.check, Phase.WITHOUT_THE_CODE, self._change.old_code_with_new_tests, limit)
+
+    @cached_property
+    def witnesses(self) -> Witnesses:
+        if not self._candidates or not self._change.old_code_with_new_tests:
+            return Witnesses()
+        if self.control is None or self.on_old_code is None:
+            return self._witnesses_in_place()
+        old = self.on_old_code
+        sound = [test for test in self._candidates if test in passing_in(self.control.result)]
+        if not self.comparison.now.tests:
+            return Witnesses() if old.outcome is Outcome.PASSED else Witnesses(failing=tuple(sound))
+        unloadable = [test for test in sound if _could_not_start(test, old)]
+        return Witnesses(
+            failing=tuple(test for test in sound if old.tests.get(test) is False),
+            unloadable=tuple([test for test in unloadable if not self._passed_before(test)] or unloadable),
+        )
+
+    def marks_of_all_its_tests(self) -> tuple[int, ...]:
+        return self._lab.trial(self.comparison.check, Phase.CONTROL, self._traced_files).marks
+
+    def tests_that_notice(self, fault: Break) -> list[str] | None:
+        """None if the broken code cannot be built or loaded, which says nothing about the tests."""
+        if self.control is None:
+            return None
+        control = self.control.result
+        broken: FileStates = {fault.source.path: self._change.version_of(fault.source.path, fault.broken_text)}
+        limit = _PATIENCE * control.seconds + _GRACE_FOR_A_BREAK
+        result = self._lab.trial(control.check, Phase.BREAK, broken, limit)
+        if result.outcome is Outcome.TIMED_OUT:
+            return passing_in(control)
+        if not control.tests:
+            return passing_in(control) if result.outcome is Outcome.FAILED else []
+        noticing = [test for test in control.green if result.tests.get(test) is False]
+        if not noticing and any(_could_not_start(test, result) for test in control.green):
+            return None
+        return noticing
+
+    @cached_property
+    def _candidates(self) -> list[str]:
+        """The passing tests that may need the change. One that passed before, and is as it was, cannot."""
+        now = self.comparison.now
+        if self.touches_more_than_test_files or not now.tests:
+            return passing_in(now)
+        changed = self._change.new_files
+        return [test for test in now.green if file_of(test) in changed or not self._passed_before(test)]
+
+    @cached_property
+    def touches_more_than_test_files(self) -> bool:
+        """A fixture or a helper can matter to any test."""
+        test_files = {file_of(test) for test in self.comparison.now.tests}
+        helpers = [edit for edit in self._change.edits if edit.changes_tests or edit.is_test_hook]
+        return any(edit.change.after and edit.path not in test_files for edit in helpers)
+
+    def _passed_before(self, test: str) -> bool:
+        """Only the project's own suite is sure to have a baseline, and another is not worth one."""
+        return self.comparison.check.source is Source.PROJECT and self.comparison.before.tests.get(test, False)
+
+    def _narrowed(self) -> Check:
+        now = self.comparison.now
+        files = {file_of(test) for test in self._candidates}
+        can_be_narrowed = now.check.source is Source.PROJECT and now.tests and files.issubset(self._change.listing)
+        if not can_be_narrowed or self.touches_more_than_test_files:
+            return now.check
+        nearest = nearest_tests(self._change, now.check, now, also=files)
+        is_all_of_them = len(nearest) >= len({file_of(test) for test in now.tests})
+        return now.check if is_all_of_them else now.check.but(files=nearest)
+
+    def _control_of(self, check: Check) -> Control | None:
+        """Traced if the marks do no harm. They do if the check includes a linter, for example."""
+        traced = self._lab.trial(check, Phase.CONTROL, self._traced_files)
+        passing = set(passing_in(traced))
+        if passing and passing.issuperset(self._candidates):
+            return Control(traced, is_traced=True)
+        plain = self._lab.trial(check, Phase.CONTROL, {})
+        if not passing_in(plain):
+            return None
+        if passing.issuperset(passing_in(plain)):
+            return Control(traced, is_traced=True)
+        return Control(plain, is_traced=False)
+
+    def _witnesses_in_place(self) -> Witnesses:
+        """Where the copy is of no use, an untouched test that was red in the project itself still counts."""
+        before = self._lab.before_in_place(self.comparison.check)
+        if before is None or self._change.old_code_with_new_tests != self._change.old_files:
+            return Witnesses()
+        if not self.comparison.now.tests:
+            return Witnesses(failing=tuple(self._candidates) if before.outcome is Outcome.FAILED else ())
+        return Witnesses(failing=tuple(test for test in self._candidates if before.tests.get(test) is False))
+
+
+def passing_in(result: CheckResult) -> list[str]:
+    if result.tests:
+        return result.green
+    return [f"`{result.check}`"] if result.outcome is Outcome.PASSED else []
+
+
+def _could_not_start(test: str, result: CheckResult) -> bool:
+    if test in result.tests or test in result.skipped:
+        return False
+    if not result.tests:
+        return result.outcome in (Outcome.FAILED, Outcome.CANNOT_START, Outcome.TIMED_OUT)
+    return any(is_within(test, whole) for whole in result.unloaded)

@@ -1,0 +1,125 @@
+"""What the probes share while they examine one change. Each part is worked out when it is first needed."""
+
+import re
+from functools import cached_property
+
+from cli_engineer.core.records.checks import Check, CheckResult, Source
+from cli_engineer.core.records.plan import Expect
+from cli_engineer.proof.change import ChangeSet, Part
+from cli_engineer.proof.code.places import Place, changed_places, places_in_functions, traced
+from cli_engineer.proof.comparisons import Comparison, compare
+from cli_engineer.proof.discovery import is_the_same_suite, packages_holding, project_checks, project_gates
+from cli_engineer.proof.experiment import Experiment, passing_in
+from cli_engineer.proof.intent import Intent
+from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.names_of_tests import file_of, is_within, subject_of
+from cli_engineer.toolchains.registry import is_source_code
+
+# A proof may take this many runs of the suite and these seconds, but its sampling never goes on for longer than that.
+SUITE_RUNS = 5
+SPARE_SECONDS = 2
+LONGEST_SAMPLING = 120
+
+_MOST_FILES_UNDER_TEST = 5
+
+
+class Inquiry:
+    """A change, its intent, and the results so far."""
+
+    def __init__(self, change: ChangeSet, intent: Intent, lab: Lab) -> None:
+        self.change = change
+        self.intent = intent
+        self.lab = lab
+        self.gate_results: list[CheckResult] = []
+
+    @cached_property
+    def expect(self) -> Expect:
+        """To declare that no code changes is no way to spare changed code its proof."""
+        declared = self.intent.expect
+        if declared in (Expect.NO_CODE, Expect.TESTS_ONLY) and self.change.changes_code:
+            return Expect.NEW_BEHAVIOUR
+        return declared
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        """The user's checks, or else the suites of the project and of its changed packages, and then the plan's."""
+        if self._users_checks:
+            return [compare(check, self.lab) for check in self._users_checks]
+        further = list(self.intent.checks)
+        suites = self._suites(further)
+        found = [compare(check, self.lab) for check in suites]
+        for package in self._packages:
+            if not any(is_within(file_of(test), package) for suite in found for test in suite.now.tests):
+                found += [compare(check, self.lab) for check in project_checks(self.change.workspace, package)]
+        others = [check for check in further if not any(is_the_same_suite(check.command, s.command) for s in suites)]
+        return [*found, *(compare(check, self.lab) for check in others)]
+
+    @cached_property
+    def gates(self) -> list[Check]:
+        if self._users_checks or all(edit.part is Part.PROSE for edit in self.change.edits):
+            return []
+        return [gate for package in ("", *self._packages) for gate in project_gates(self.change.workspace, package)]
+
+    @cached_property
+    def places(self) -> list[Place]:
+        """The changed code or, where only tests change, the code that they are about."""
+        if self.expect is Expect.TESTS_ONLY:
+            return self._places_under_test()
+        edits = [edit for edit in self.change.edits if edit.changes_code]
+        return [place for edit in edits for place in changed_places(edit.old, edit.new)]
+
+    @cached_property
+    def experiments(self) -> list[Experiment]:
+        """One for each check in which something passes."""
+        texts = traced(self.places)
+        traced_files = {path: self.change.version_of(path, text) for path, text in texts.items()}
+        return [Experiment(found, dict(traced_files)) for found in self.comparisons if passing_in(found.now)]
+
+    @property
+    def has_a_witness(self) -> bool:
+        return self.change.changes_code and any(experiment.witnesses.names for experiment in self.experiments)
+
+    def can_afford(self, seconds: float) -> bool:
+        one_run = sum(comparison.now.seconds for comparison in self.comparisons)
+        budget = min(SUITE_RUNS * one_run + SPARE_SECONDS, 2 * one_run + LONGEST_SAMPLING)
+        return self.lab.seconds + seconds <= budget
+
+    @property
+    def _users_checks(self) -> list[Check]:
+        return [check for check in self.intent.checks if check.source is Source.USER]
+
+    @cached_property
+    def _packages(self) -> list[str]:
+        paths = [edit.path for edit in self.change.edits if edit.part is not Part.PROSE]
+        return packages_holding(paths, self.change.workspace.root)
+
+    def _suites(self, given: list[Check]) -> list[Check]:
+        """Those from the start, so that removing one does not end its say, and any that the change has brought."""
+        suites = {check.command: check for check in given if check.source is Source.PROJECT}
+        titles = {check.command.split()[0] for check in suites.values()}
+        for found in project_checks(self.change.workspace):
+            planned = [check for check in given if is_the_same_suite(check.command, found.command)]
+            if found.command.split()[0] not in titles:
+                suites[found.command] = planned[0] if planned else found
+        return list(suites.values())
+
+    def _places_under_test(self) -> list[Place]:
+        """The functions that the new lines of the tests call, in the files that are likeliest to be meant."""
+        tests = [edit for edit in self.change.edits if edit.changes_tests]
+        added = [line for edit in tests for line in _lines_added(*edit.test_texts)]
+        called = set(re.findall(r"\w+", "\n".join(added)))
+        subjects = {subject_of(edit.path) for edit in tests}
+        named = set(re.findall(r"\w+", "\n".join(edit.new.text for edit in tests)))
+        code = [path for path in self.change.listing if is_source_code(path) and not self.change.is_test(path)]
+        code.sort(key=lambda path: (subject_of(path) not in subjects, subject_of(path) not in named))
+        places: list[Place] = []
+        for path in code[: _MOST_FILES_UNDER_TEST * 10]:
+            places += places_in_functions(self.change.source(path, self.change.store.keep(path)), called)
+            if len({place.source.path for place in places}) == _MOST_FILES_UNDER_TEST:
+                break
+        return places
+
+
+def _lines_added(old: str, new: str) -> list[str]:
+    known = set(old.splitlines())
+    return [line for line in new.splitlines() if line not in known]

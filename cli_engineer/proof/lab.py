@@ -1,0 +1,136 @@
+"""Runs checks on any version of the change, and journals the results, so that none is worked out twice."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+
+from cli_engineer.core.bus import Span
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
+from cli_engineer.core.records.files import FileStates
+from cli_engineer.core.storage import digest
+from cli_engineer.events import CheckCompleted, CheckStarted
+from cli_engineer.proof.change import ChangeSet
+from cli_engineer.proof.runner import CheckRunner
+from cli_engineer.proof.workbench import Workbench
+
+InPlace = Callable[[Span, Check, Phase], CheckCompleted]
+"""Runs a check in the workspace itself."""
+
+_ON_CODE_THAT_NOBODY_WROTE = (Phase.CONTROL, Phase.WITHOUT_THE_CODE, Phase.BREAK)
+_MAY_DIFFER_NEXT_TIME = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED, Outcome.TIMED_OUT)
+
+
+def key_of(check: Check, *circumstances: object) -> str:
+    return digest(repr((check.command, check.folder, check.files, circumstances)).encode())[:16]
+
+
+def baseline_key(check: Check) -> str:
+    return key_of(check, Phase.BASELINE)
+
+
+@dataclass
+class Lab:
+    """Serves one proof. Without `in_place`, every check runs in the scratch copy."""
+
+    span: Span
+    change: ChangeSet
+    runner: CheckRunner
+    cleanup: ExitStack
+    in_place: InPlace | None = None
+    other_edits: object = None
+    """Stands for whatever else has changed in the project since the earlier results on record."""
+
+    def __post_init__(self) -> None:
+        self.seconds = 0.0
+        """What the results so far took when they were worked out, apart from those of gates."""
+        self._runs = Counter[Phase]()
+        self._results: dict[str, CheckResult] = {}
+
+    def now(self, check: Check, phase: Phase = Phase.CHECK) -> CheckResult:
+        """On the change as it is. A gate never runs in place, as it may rewrite files."""
+        in_place = self.in_place
+        if in_place is None or check.source is Source.GATE:
+            return self.trial(check, phase, {})
+        return self._once(check, phase, self._key(check, phase, {}), lambda span: in_place(span, check, phase))
+
+    def before(self, check: Check) -> CheckResult:
+        """On the project as it was, which is on record if the check ran before the first write."""
+        if self.change.is_a_whole_project:
+            return CheckResult(check=check, outcome=Outcome.NO_TESTS)
+        return self._in_the_copy(check, Phase.BASELINE, baseline_key(check), self.change.old_files)
+
+    def before_in_place(self, check: Check) -> CheckResult | None:
+        """The same, but only if it ran in the project itself."""
+        event = self._on_record(baseline_key(check))
+        return event.result if event and event.in_place else None
+
+    def trial(self, check: Check, phase: Phase, files: FileStates, timeout: float | None = None) -> CheckResult:
+        """In the scratch copy, with these files in place of the changed project's."""
+        return self._in_the_copy(check, phase, self._key(check, phase, files), files, timeout)
+
+    def has_failed_so_before(self, result: CheckResult) -> bool:
+        """Whether all that fails in it has also failed in an earlier iteration."""
+        events = self.span.bus.all(CheckCompleted)
+        earlier = [event.result for event in events if event.phase is Phase.CHECK and event.parent != self.span.id]
+        return any(old.check == result.check and old.blocks and set(result.red) <= set(old.red) for old in earlier)
+
+    @cached_property
+    def _workbench(self) -> Workbench:
+        return Workbench(self.change, self.runner.shell, self.cleanup)
+
+    def _key(self, check: Check, phase: Phase, files: FileStates) -> str:
+        state = self.change.new_files | files
+        old = self.change.old_files
+        differences = sorted((path, repr(version)) for path, version in state.items() if version != old.get(path))
+        return key_of(check, phase, differences, self.other_edits)
+
+    def _in_the_copy(
+        self, check: Check, phase: Phase, key: str, files: FileStates, timeout: float | None = None
+    ) -> CheckResult:
+        def run(span: Span) -> CheckCompleted:
+            bench = self._workbench
+            bench.hold(files)
+            only_tests = phase in _ON_CODE_THAT_NOBODY_WROTE
+            result = self.runner.run(span, check, bench.place, only_tests=only_tests, timeout=timeout)
+            if check.source is Source.GATE:
+                result = _with_rewritten_files(result, bench.altered())
+            return CheckCompleted(result=result, phase=phase, in_place=False)
+
+        return self._once(check, phase, key, run)
+
+    def _once(self, check: Check, phase: Phase, key: str, run: Callable[[Span], CheckCompleted]) -> CheckResult:
+        if key not in self._results:
+            self._runs[phase] += 1
+            span = self.span.child(phase.span_name, self._runs[phase])
+            event = self._on_record(key)
+            if event is None:
+                span.raise_if_cancelled()
+                span.emit(CheckStarted(check=check, phase=phase))
+                event = span.emit(run(span).but(key=key))
+            self._results[key] = event.result
+            self.seconds += event.result.seconds if check.source is not Source.GATE else 0
+        return self._results[key].but(check=check)
+
+    def _on_record(self, key: str) -> CheckCompleted | None:
+        return next(
+            (event for event in self.span.bus.all(CheckCompleted) if event.key == key and self._holds(event)), None
+        )
+
+    def _holds(self, event: CheckCompleted) -> bool:
+        """An install can end a failure though no file changes, so failures of the change itself are tried anew."""
+        if event.parent == self.span.id or event.phase is Phase.BASELINE:
+            return True
+        if event.phase in (Phase.WITHOUT_THE_CODE, Phase.BREAK, Phase.SECOND_ATTEMPT):
+            return event.result.outcome not in _MAY_DIFFER_NEXT_TIME
+        return event.result.outcome is Outcome.PASSED and not event.touched
+
+
+def _with_rewritten_files(result: CheckResult, paths: list[str]) -> CheckResult:
+    """A formatter that fixes what it finds has still found it."""
+    complaints = [f"{path}: would be rewritten" for path in paths]
+    if not complaints:
+        return result
+    output = "\n".join([result.output, *complaints])
+    return result.but(outcome=Outcome.FAILED, complaints=(*result.complaints, *complaints), output=output)

@@ -1,0 +1,1 @@
+"""The probes. Each asks one question about a change, and answers it with findings."""

@@ -1,0 +1,81 @@
+"""Which changed lines does no test run, and which changed test file never ran?"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.plan import Expect
+from cli_engineer.core.text import listed
+from cli_engineer.proof.code.places import Place
+from cli_engineer.proof.inquiry import Inquiry
+from cli_engineer.proof.names_of_tests import file_of, is_within
+from cli_engineer.proof.nearest import is_a_test_program
+
+_MOST_RANGES_NAMED = 6
+
+
+class Reach:
+    """Reads the marks that traced code left. It costs "verified" only if no test runs any of the change."""
+
+    def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
+        yield from _tests_that_never_ran(inquiry)
+        if inquiry.expect is not Expect.TESTS_ONLY and any(place.statement for place in inquiry.places):
+            yield from _code_that_never_ran(inquiry)
+
+
+def _code_that_never_ran(inquiry: Inquiry) -> Iterator[Finding]:
+    controls = [experiment.control for experiment in inquiry.experiments if experiment.control]
+    if not controls:
+        return
+    reached = {mark for control in controls for mark in control.result.marks}
+    if not _unseen(inquiry, reached):
+        return
+    if not all(control.is_traced for control in controls):
+        message = "the checks do not pass on traced code, so it is not known which lines they run"
+        yield Finding(kind=About.REACH, weight=Weight.NOTE, message=message)
+        return
+
+    who = "no test runs"
+    for experiment in inquiry.experiments:
+        if experiment.control and experiment.control.result.check.files:
+            if inquiry.can_afford(experiment.comparison.now.seconds + experiment.control.result.seconds):
+                reached.update(experiment.marks_of_all_its_tests())
+            else:
+                who = "the nearest tests do not run"
+    unseen = _unseen(inquiry, reached)
+    weight = Weight.DOUBTS if len(unseen) == len(inquiry.places) else Weight.NOTE
+    for path, lines in _lines_by_file(unseen).items():
+        message = f"{who} {path}:{listed(_ranges(lines), _MOST_RANGES_NAMED)}"
+        yield Finding(kind=About.REACH, weight=weight, message=message, location=f"{path}:{lines[0]}")
+
+
+def _unseen(inquiry: Inquiry, reached: set[int]) -> list[Place]:
+    return [place for number, place in enumerate(inquiry.places) if place.statement and number not in reached]
+
+
+def _lines_by_file(places: list[Place]) -> dict[str, list[int]]:
+    lines = defaultdict(set)
+    for place in places:
+        lines[place.source.path].update(place.lines)
+    return {path: sorted(found) for path, found in lines.items()}
+
+
+def _ranges(lines: list[int]) -> list[str]:
+    """`[3, 4, 5, 9]` gives `3-5` and `9`."""
+    runs = [[line for _, line in run] for _, run in groupby(enumerate(lines), lambda pair: pair[1] - pair[0])]
+    return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+
+
+def _tests_that_never_ran(inquiry: Inquiry) -> Iterator[Finding]:
+    results = [comparison.now for comparison in inquiry.comparisons]
+    files_that_ran = {file_of(test) for result in results for test in result.tests}
+    names_its_files = all(result.tests for result in results) and files_that_ran.issubset(inquiry.change.listing)
+    if not results or not names_its_files:
+        return
+    changed = [edit.path for edit in inquiry.change.edits if edit.change.after and is_a_test_program(edit.path)]
+    idle = [path for path in changed if not any(is_within(path, whole) for whole in files_that_ran)]
+    rests_on_them = inquiry.expect is Expect.TESTS_ONLY and idle == changed
+    for path in idle:
+        weight = Weight.DOUBTS if rests_on_them else Weight.NOTE
+        yield Finding(kind=About.REACH, weight=weight, message=f"no test in {path} ran", location=path)

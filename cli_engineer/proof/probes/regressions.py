@@ -1,0 +1,139 @@
+"""Test by test: what was green, or was not there, and is red now?"""
+
+import re
+from collections.abc import Iterator
+
+from cli_engineer.core.records.checks import CheckResult, Outcome, Source
+from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.text import counted, listed
+from cli_engineer.proof.comparisons import Comparison
+from cli_engineer.proof.discovery import runs_a_gate
+from cli_engineer.proof.inquiry import Inquiry
+from cli_engineer.proof.names_of_tests import file_of, is_meant_by
+from cli_engineer.proof.outputs import last_message
+from cli_engineer.proof.probes.gates import judge_gate, new_complaints
+from cli_engineer.toolchains.registry import gather
+
+_MISSING_PACKAGE_PATTERNS = gather(lambda t: t.output.missing_package)
+_MOST_TESTS_NAMED = 5
+_WHAT_WOULD_LET_IT_RUN = "Install what it needs, or name another command with --check."
+
+
+class Regressions:
+    """Judges each check. A failure that was there before is left to `OldFailures`."""
+
+    def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
+        for comparison in inquiry.comparisons:
+            yield from _flakiness(comparison)
+            yield from _judge(comparison, inquiry)
+        yield from _must_pass(inquiry)
+
+
+def _judge(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:
+    now = comparison.now
+    source = now.check.source
+    if comparison.stands_for:
+        message = f"`{comparison.stands_for}` does not finish within `check_timeout`, so only the nearest tests ran."
+        yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message)
+    if source is Source.MODEL and runs_a_gate(now.check.command):
+        yield judge_gate(now, inquiry)
+    elif now.outcome is Outcome.PASSED:
+        yield _held(now)
+    elif now.blocks and source in (Source.USER, Source.REQUEST):
+        yield _failure(now, now.red)
+    elif now.outcome in (Outcome.CANNOT_START, Outcome.NOT_ALLOWED):
+        yield _not_started(comparison)
+    elif now.blocks:
+        yield from _failure_beside_the_baseline(comparison, inquiry)
+
+
+def _failure_beside_the_baseline(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:
+    now = comparison.now
+    must_simply_pass = now.outcome is Outcome.TIMED_OUT or (now.check.source is Source.MODEL and not now.red)
+    if must_simply_pass:
+        yield _failure(now, now.red)
+    elif package := missing_dependency(comparison, inquiry):
+        message = f"`{now.check}` cannot run here, as {package} is not installed. {_WHAT_WOULD_LET_IT_RUN}"
+        yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message, check=str(now.check))
+    elif comparison.new_failures:
+        yield _failure(now, comparison.new_failures).but(kind=About.REGRESSION)
+    elif not now.red and _fails_in_a_new_way(comparison):
+        yield _failure(now, [])
+    elif now.green:
+        yield _held(now)
+
+
+def _fails_in_a_new_way(comparison: Comparison) -> bool:
+    """For a check that fails without naming a red test."""
+    before = comparison.before
+    names_fewer_tests = bool(before.tests) and not comparison.now.tests
+    return before.outcome is not Outcome.FAILED or names_fewer_tests or bool(new_complaints(before, comparison.now))
+
+
+def _held(now: CheckResult) -> Finding:
+    message = counted(len(now.green), "test") if now.tests else f"`{now.check}` (only its exit code is known)"
+    if now.tests and (now.check.folder or now.check.source is not Source.PROJECT):
+        message += f" of `{now.check}`"
+    return Finding(kind=About.CHECK, weight=Weight.HOLDS, message=message, check=str(now.check))
+
+
+def _failure(now: CheckResult, tests: list[str]) -> Finding:
+    message = f"`{now.check}` {now.outcome.words}"
+    if tests:
+        message += f" ({listed(tests, _MOST_TESTS_NAMED)})"
+    if now.outcome is Outcome.TIMED_OUT:
+        message += ". If it watches for changes, make it run once. If it is only slow, raise `check_timeout`."
+    location = file_of(tests[0]) if tests and "::" in tests[0] else None
+    check = str(now.check)
+    return Finding(
+        kind=About.CHECK, weight=Weight.BLOCKS, message=message, location=location, check=check, tests=tuple(tests)
+    )
+
+
+def _not_started(comparison: Comparison) -> Finding:
+    now = comparison.now
+    is_the_projects = now.check.source is Source.PROJECT
+    could_start_before = is_the_projects and (comparison.before.tests or comparison.before.outcome is Outcome.PASSED)
+    if could_start_before and now.outcome is Outcome.CANNOT_START:
+        return _failure(now, [])
+    advice = f" {_WHAT_WOULD_LET_IT_RUN}" if now.outcome is Outcome.CANNOT_START else ""
+    message = f"`{now.check}` did not run: {last_message(now.output).rstrip('.')}.{advice}"
+    weight = Weight.DOUBTS if is_the_projects else Weight.NOTE
+    return Finding(kind=About.NOT_RUN, weight=weight, message=message, check=str(now.check))
+
+
+def missing_dependency(comparison: Comparison, inquiry: Inquiry) -> str | None:
+    """A package that is not the project's own, and for want of which no test runs, before or after."""
+    if comparison.now.green or comparison.before.green:
+        return None
+    missing = _missing_packages(comparison.before) & _missing_packages(comparison.now)
+    own_names = set(re.findall(r"\w+", " ".join([inquiry.intent.request or "", *inquiry.change.listing])))
+    return min(missing - own_names, default=None)
+
+
+def _missing_packages(result: CheckResult) -> set[str]:
+    return {name for pattern in _MISSING_PACKAGE_PATTERNS for name in re.findall(pattern, result.output)}
+
+
+def _flakiness(comparison: Comparison) -> Iterator[Finding]:
+    first = comparison.first_try
+    second = comparison.now
+    if first and (second.outcome is Outcome.PASSED or set(second.red) < set(first.red)):
+        flaky = sorted(set(first.red) - set(second.red))
+        message = f"Flaky: {listed(flaky) or f'`{first.check}`'} failed once and then passed."
+        yield Finding(kind=About.FLAKY, weight=Weight.NOTE, message=message, tests=tuple(flaky))
+
+
+def _must_pass(inquiry: Inquiry) -> Iterator[Finding]:
+    results = [comparison.now for comparison in inquiry.comparisons]
+    for name in inquiry.intent.must_pass or ():
+        for result in results:
+            if red := [test for test in result.red if is_meant_by(test, name) or is_meant_by(name, test)]:
+                yield _failure(result, red).but(kind=About.MUST_PASS)
+        ran = any(is_meant_by(test, name) or is_meant_by(name, test) for result in results for test in result.tests)
+        unnamed = [result for result in results if not result.tests and result.check.source is not Source.MODEL]
+        if failing := [result for result in unnamed if result.blocks]:
+            yield _failure(failing[0], []).but(kind=About.MUST_PASS)
+        elif not ran and not any(result.outcome is Outcome.PASSED for result in unnamed):
+            message = f"The plan says that {name} must pass, but no test of that name ran."
+            yield Finding(kind=About.MUST_PASS, weight=Weight.DOUBTS, message=message)

@@ -1,0 +1,80 @@
+"""Does a test fail on the old code and pass on the new?"""
+
+from collections.abc import Iterator
+
+from cli_engineer.core.records.checks import Source
+from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.plan import Expect
+from cli_engineer.core.text import listed
+from cli_engineer.proof.change import Part
+from cli_engineer.proof.experiment import Experiment
+from cli_engineer.proof.inquiry import Inquiry
+from cli_engineer.proof.names_of_tests import file_of
+
+_MOST_TESTS_NAMED = 2
+
+
+class Witness:
+    """New behaviour needs such a test. A change that is meant to keep the behaviour must not have one."""
+
+    def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
+        if not inquiry.comparisons:
+            yield _untested("No tests or checks were found. Name a command with --check.")
+        elif inquiry.expect is Expect.SAME_BEHAVIOUR and inquiry.change.changes_code:
+            yield from _changed_behaviour(inquiry)
+        elif inquiry.expect is not Expect.TESTS_ONLY:
+            yield from _new_behaviour(inquiry)
+
+
+def _new_behaviour(inquiry: Inquiry) -> Iterator[Finding]:
+    change = inquiry.change
+    experiments = inquiry.experiments
+    if not change.changes_code:  # only the user can say that words or comments are what is wanted
+        experiments = [found for found in experiments if found.comparison.check.source is Source.USER]
+    shown = [_shown(experiment) for experiment in experiments if experiment.witnesses.names]
+    yield from shown
+    for experiment in experiments:
+        check = experiment.comparison.check
+        if check.source is Source.MODEL and experiment.control and not experiment.witnesses.names:
+            message = f"`{check}` also passes without the run's code, so it proves nothing."
+            yield Finding(kind=About.PROVES_NOTHING, weight=Weight.NOTE, message=message, check=str(check))
+    if shown:
+        return
+    if not change.changes_code:
+        is_only_prose = all(edit.part is Part.PROSE for edit in change.edits)
+        yield _untested("No code has changed." if is_only_prose else "No code has changed, comments and tests aside.")
+    elif experiments and not any(experiment.control for experiment in experiments):
+        message = "The tests do not pass in a copy of the project, so they could not be tried on the old code."
+        yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message)
+    else:
+        message = "No test fails without this change and passes with it. Add one that does."
+        yield Finding(kind=About.WITNESS, weight=Weight.DOUBTS, message=message)
+
+
+def _shown(experiment: Experiment) -> Finding:
+    tests = experiment.witnesses.names
+    check = experiment.comparison.check
+    named = listed(tests, _MOST_TESTS_NAMED)
+    verbs = "fails before the change and passes after" if len(tests) == 1 else "fail before the change and pass after"
+    if check.source is Source.REQUEST:
+        named = str(check)
+        verbs = "fail before the change and pass after"
+    location = file_of(tests[0]) if "::" in tests[0] else None
+    message = f"{named} {verbs}"
+    return Finding(
+        kind=About.WITNESS, weight=Weight.SHOWS, message=message, location=location, check=str(check), tests=tests
+    )
+
+
+def _changed_behaviour(inquiry: Inquiry) -> Iterator[Finding]:
+    """Only tests count here, since a check of the user's may well be about the new structure."""
+    suites = [experiment for experiment in inquiry.experiments if experiment.comparison.now.tests]
+    if tests := [test for experiment in suites for test in experiment.witnesses.failing]:
+        message = (
+            f"The behaviour was meant to stay the same, but the old code fails {listed(tests, _MOST_TESTS_NAMED)}."
+        )
+        yield Finding(kind=About.EXPECTATION, weight=Weight.ASKS, message=message, tests=tuple(tests))
+
+
+def _untested(message: str) -> Finding:
+    return Finding(kind=About.UNTESTED, weight=Weight.DOUBTS, message=message)

@@ -1,0 +1,47 @@
+"""The receipt: what a person needs to know in order to decide how closely to read a change."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.proof import RequirementStatus
+from cli_engineer.core.text import one_line
+
+_LABELS_BY_KIND = {About.STRENGTH: "Strength", About.REACH: "Unseen"}
+_LABELS_BY_WEIGHT = {
+    Weight.BLOCKS: "Blocks",
+    Weight.SHOWS: "Shown",
+    Weight.HOLDS: "Held",
+    Weight.ASKS: "Doubt",
+    Weight.DOUBTS: "Doubt",
+    Weight.NOTE: "Note",
+}
+_ORDER = ("Blocks", "Shown", "Held", "Strength", "Unseen", "Required", "Doubt", "Note")
+_LONGEST_LINE = 600
+
+
+class Line(NamedTuple):
+    """One line of a receipt."""
+
+    label: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"  {self.label:<9} {one_line(self.text, _LONGEST_LINE)}"
+
+
+def receipt(findings: Sequence[Finding], requirements: Sequence[RequirementStatus] = ()) -> list[Line]:
+    lines = [Line(_label(finding), finding.message) for finding in findings]
+    held = [line.text for line in lines if line.label == "Held"]
+    lines = [line for line in lines if line.label != "Held"]
+    if held:
+        lines.append(Line("Held", ", ".join(held)))
+    if requirements:
+        counts = Counter(requirement.status for requirement in requirements)
+        lines.append(Line("Required", ", ".join(f"{count} {status}" for status, count in counts.items())))
+    return sorted(dict.fromkeys(lines), key=lambda line: _ORDER.index(line.label))
+
+
+def _label(finding: Finding) -> str:
+    return _LABELS_BY_KIND.get(finding.kind) or _LABELS_BY_WEIGHT[finding.weight]

@@ -1,0 +1,73 @@
+"""`verify(change, intent) -> Proof`: each probe in turn, the cheap ones first."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from cli_engineer.core.records.checks import CheckResult, Outcome
+from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.proof import Proof, RequirementStatus
+from cli_engineer.proof.change import ChangeSet
+from cli_engineer.proof.inquiry import Inquiry
+from cli_engineer.proof.intent import Intent
+from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.probes.conflicts import Conflicts
+from cli_engineer.proof.probes.expectations import Expectations
+from cli_engineer.proof.probes.gates import Gates
+from cli_engineer.proof.probes.integrity import Integrity
+from cli_engineer.proof.probes.old_failures import OldFailures
+from cli_engineer.proof.probes.reach import Reach
+from cli_engineer.proof.probes.regressions import Regressions
+from cli_engineer.proof.probes.special_cases import SpecialCases
+from cli_engineer.proof.probes.strength import Strength
+from cli_engineer.proof.probes.witness import Witness
+
+
+class Probe(Protocol):
+    """Asks one question about a change."""
+
+    def examine(self, inquiry: Inquiry) -> Iterable[Finding]: ...
+
+
+# Once something blocks, the later rounds are not worth their time.
+_ROUNDS: Sequence[Sequence[Probe]] = (
+    (Conflicts(), Regressions(), Gates()),
+    (OldFailures(),),
+    (Integrity(), Expectations(), SpecialCases(), Witness(), Reach(), Strength()),
+)
+
+
+def verify(change: ChangeSet, intent: Intent, lab: Lab) -> Proof:
+    """Its questions and requirements are still open. `judgement.settled` closes them."""
+    inquiry = Inquiry(change, intent, lab)
+    findings: list[Finding] = []
+    for probes in _ROUNDS:
+        findings += [finding for probe in probes for finding in probe.examine(inquiry)]
+        if any(finding.blocks for finding in findings):
+            break
+    if intent.allow_test_changes:
+        findings = list(map(_allowed, findings))
+    results = [*(comparison.now for comparison in inquiry.comparisons), *inquiry.gate_results]
+    return Proof(
+        hashes={path: version.sha256 if version else None for path, version in change.new_files.items()},
+        checks=tuple(_as_it_counts(result, findings) for result in results),
+        findings=tuple(dict.fromkeys(findings)),
+        requirements=tuple(RequirementStatus(id=wanted.id, text=wanted.text) for wanted in intent.requirements),
+    )
+
+
+def _allowed(finding: Finding) -> Finding:
+    is_about_the_tests = finding.weight is Weight.ASKS and finding.kind is not About.SPECIAL_CASE
+    return finding.but(weight=Weight.NOTE) if is_about_the_tests else finding
+
+
+def _as_it_counts(result: CheckResult, findings: Sequence[Finding]) -> CheckResult:
+    """With the outcome that says what it means, such as `already_failing` for a failure that does not block."""
+    about_it = [finding for finding in findings if finding.check == str(result.check)]
+    kinds = {finding.kind for finding in about_it}
+    if any(finding.blocks for finding in about_it):
+        return result if result.blocks else result.but(outcome=Outcome.FAILED)
+    if result.blocks:
+        return result.but(outcome=Outcome.CANNOT_START if About.NOT_RUN in kinds else Outcome.ALREADY_FAILING)
+    if About.PROVES_NOTHING in kinds:
+        return result.but(outcome=Outcome.PROVES_NOTHING)
+    return result

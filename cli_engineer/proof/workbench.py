@@ -1,0 +1,78 @@
+"""The scratch copy in which old, traced and broken code runs."""
+
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from cli_engineer.core.records.files import FileStates
+from cli_engineer.core.storage import exclusive
+from cli_engineer.errors import Busy
+from cli_engineer.proof.change import ChangeSet
+from cli_engineer.workspace.environment import Place
+from cli_engineer.workspace.git import repository_top
+from cli_engineer.workspace.names import on_disk
+from cli_engineer.workspace.scratch import ScratchTree, surroundings
+from cli_engineer.workspace.shell import Shell
+
+_Stamp = tuple[int, int] | None
+"""A file's size and the time of its last change, or None if it is not there."""
+
+
+class Workbench:
+    """One copy serves a whole proof. Only the files that differ are written between runs, so builds stay warm."""
+
+    def __init__(self, change: ChangeSet, shell: Shell, cleanup: ExitStack) -> None:
+        self._change = change
+        parent = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=shell.temp, ignore_cleanup_errors=True)))
+        self._tree = ScratchTree(change.workspace, surroundings(change.workspace, parent))
+        self.place = Place(self._tree.root, builds=_build_folder(shell, cleanup))
+        self._replaced: FileStates = {}
+        self._stamps = self._stamps_of(self._tree.own_files)
+        top = repository_top(change.workspace.root)
+        if top and change.workspace.git and shell.is_confined:  # builds ask git for versions, and cannot write there
+            (parent / top.name / ".git").symlink_to(top / ".git")
+
+    def hold(self, files: FileStates) -> None:
+        """Make it the changed project, but with these files in place of its own."""
+        wanted = self._change.new_files | files
+        spoilt = self.rewritten()
+        for path in {*self._replaced, *spoilt} - wanted.keys():
+            wanted[path] = self._change.store.keep(path)
+        to_write = {path: version for path, version in wanted.items() if (path, version) not in self._replaced.items()}
+        to_write |= {path: wanted[path] for path in spoilt}
+        self._change.store.replace_in(self._tree, to_write)
+        self._replaced = wanted
+        self._stamps |= self._stamps_of(to_write)
+
+    def rewritten(self) -> list[str]:
+        """The project's files that a command has written since `hold`."""
+        return [path for path, stamp in self._stamps_of(self._stamps).items() if stamp != self._stamps[path]]
+
+    def altered(self) -> list[str]:
+        """Those of the change's files that a command has given other content since `hold`."""
+        altered = []
+        for path in set(self.rewritten()).intersection(self._change.new_files):
+            file = self._tree.root / on_disk(path)
+            if file.is_file() and file.read_bytes() != self._change.store.content(self._replaced[path]):
+                altered.append(path)
+        return sorted(altered)
+
+    def _stamps_of(self, paths: Iterable[str]) -> dict[str, _Stamp]:
+        stamps: dict[str, _Stamp] = dict.fromkeys(paths)
+        for path in stamps:
+            with suppress(OSError):
+                status = (self._tree.root / on_disk(path)).lstat()
+                stamps[path] = (status.st_size, status.st_mtime_ns)
+        return stamps
+
+
+def _build_folder(shell: Shell, cleanup: ExitStack) -> Path:
+    """The project's lasting one, so that dependencies are built once, unless another proof is using that."""
+    lasting = shell.cache / "builds"
+    lasting.mkdir(exist_ok=True)
+    try:
+        cleanup.enter_context(exclusive(lasting, f"{lasting} is in use."))
+    except Busy:
+        return shell.temp / "builds"
+    return lasting

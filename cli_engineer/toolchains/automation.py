@@ -1,0 +1,29 @@
+"""The commands that a project spells out for itself, in its Makefile, its CI workflows and the like."""
+
+import re
+
+from cli_engineer.toolchains.toolchain import Project
+
+_FILES = re.compile(r"Makefile|[Jj]ustfile|tox\.ini|\.pre-commit-config\.yaml|\.gitlab-ci\.yml|\.github/workflows/.*")
+_LEAD = re.compile(r"^[\s@-]*((run:|commands\s*=)\s*)?((uv|poetry|pdm|pipenv|hatch) run |uvx |python3? -m )*")
+_NEEDS_ITS_CONTEXT = re.compile(r"[$`{|;&<>\\]")
+
+
+def automation_lines(project: Project) -> list[str]:
+    """Every line of those files that is no comment, without what only launches a program."""
+    texts = [project.text(path) for path in project.listing() if _FILES.fullmatch(path)]
+    lines = [without_launcher(line) for text in texts for line in text.splitlines()]
+    return [line for line in dict.fromkeys(lines) if line and not line.startswith("#")]
+
+
+def without_launcher(line: str) -> str:
+    return _LEAD.sub("", line).strip()
+
+
+def spelled_out(lines: list[str], program: str) -> list[str]:
+    """The lines that start with this pattern, and can be run as they stand."""
+    return [line for line in lines if re.match(rf"({program})( |$)", line) and not _NEEDS_ITS_CONTEXT.search(line)]
+
+
+def mentions(lines: list[str], pattern: str) -> bool:
+    return any(re.search(pattern, line) for line in lines)

@@ -1,0 +1,88 @@
+"""JavaScript and TypeScript: npm, pnpm, yarn and bun."""
+
+from dataclasses import replace
+
+from cli_engineer.toolchains.node import reporting, scripts
+from cli_engineer.toolchains.toolchain import (
+    Gates,
+    Generated,
+    Language,
+    Packages,
+    Probing,
+    Reporting,
+    RunnerOutput,
+    Tests,
+    Toolchain,
+)
+
+_OPTIONS = r"(-\S+\s+((?!run|test|exec)\S+\s+)?)*"  # such as `--prefix web`
+# Inside `eval`, the mark means the same to CommonJS, to modules and to a type checker.
+_MARK = (
+    """eval("process.markNUMBER ||= !process.getBuiltinModule('fs')"""
+    """.writeFileSync(process.env.CLI_ENGINEER_REPORTS + '/mark-NUMBER', '')")"""
+)
+_JAVASCRIPT = Probing(
+    statements=r"(?!import|empty).*_statement|(lexical|variable)_declaration",
+    mark=_MARK,
+    early_return=lambda result: "return",
+)
+_TYPESCRIPT = replace(_JAVASCRIPT, early_return=lambda result: "if (Date.now()) return undefined as any")
+
+TOOLCHAIN = Toolchain(
+    order=20,
+    marks=("package.json",),
+    languages=(
+        Language(
+            name="javascript",
+            suffixes=(".js", ".jsx", ".mjs", ".cjs"),
+            grammar="tree_sitter_javascript:language",
+            probing=_JAVASCRIPT,
+        ),
+        Language(
+            name="typescript",
+            suffixes=(".ts", ".mts", ".cts"),
+            grammar="tree_sitter_typescript:language_typescript",
+            probing=_TYPESCRIPT,
+        ),
+        Language(name="tsx", suffixes=(".tsx",), grammar="tree_sitter_typescript:language_tsx", probing=_TYPESCRIPT),
+    ),
+    tests=Tests(
+        command=scripts.test_command,
+        runners=(r"(npm|pnpm|yarn|bun) (run )?test", r"\b(jest|vitest|mocha|ava)\b", r"node (\S+ )*--test\b"),
+        files=(r"(^|/)(__tests__|__snapshots__)/", r"\.(test|spec)\.\w+$"),
+        settings=(r"package\.json", r"(jest|vitest|ava)\.config\.\w+", r"\.mocharc\.\w+"),
+        scripts={"package.json": scripts.test_script},
+        selectors=(r"[tT]est(Match|PathIgnore)", r"exclude"),
+        skips=(r"\.(skip|only|todo)\(", r"\bx(it|test|describe)\(", r"skip: true"),
+        declarations=(r"\b(it|test)\(",),
+        frameworks={"node:test": r"node:test", "vitest": r"vitest", "jest": r"\bjest\b"},
+    ),
+    reporting=Reporting(command=reporting.with_junit_for_bun, variables=reporting.variables, read=reporting.read),
+    gates=Gates(
+        commands=scripts.gates,
+        programs=(rf"(npm|pnpm|yarn|bun) (run )?({scripts.GATE_SCRIPT})", r"(npx |\S*/)?(eslint|prettier|tsc)"),
+    ),
+    output=RunnerOutput(
+        noise=(r" *ok \d", r" *[✓✔] ", r"(Test results|JSON report) written to"),
+        no_tests=(r"No tests? (files )?found", r"^. (tests|pass) 0$", r"^ *0 passing"),
+        cannot_start=(r"Missing script", r"^(/bin/)?sh: .*not found$"),
+    ),
+    packages=Packages(
+        installs=(rf"\b(npm|pnpm|yarn|bun)\s+{_OPTIONS}(i|install|ci|add|update)\b", r"\byarn\s*($|[;&])"),
+        manifests={"npm": "package.json", "pnpm": "package.json", "yarn": "package.json"},
+        manifest_options=("--prefix",),
+        offline={"npm_config_offline": "true"},
+        caches={"npm_config_cache": "npm", "PNPM_HOME": "pnpm", "YARN_CACHE_FOLDER": "yarn"},
+        borrowed={
+            "XDG_CACHE_HOME": (".cache/ms-playwright", ".cache/puppeteer", ".cache/Cypress", ".cache/node"),
+            "PNPM_HOME": (".local/share/pnpm/.tools",),  # the version of pnpm that a project pins
+        },
+        registry_tokens=(".npmrc",),
+    ),
+    generated=Generated(
+        dependency_folders=("node_modules", "bower_components"),
+        caches=(r"\.next",),
+        build_folders=("dist", "build", "coverage"),
+        lock_files=(r"-lock\.(json|yaml)", r"\.min\.\w+", r"\.map"),
+    ),
+)

@@ -1,0 +1,66 @@
+"""The linters, formatters and type checkers that a Python project uses."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cli_engineer.toolchains.automation import automation_lines, mentions, spelled_out
+from cli_engineer.toolchains.toolchain import Project
+
+_SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+
+
+class _Tool(NamedTuple):
+    """One gate, and how to tell that a project uses it."""
+
+    program: str
+    """A pattern for the start of a command that runs it."""
+    only_check: str
+    """The option that keeps it from rewriting files."""
+    usual_command: str
+    sections: tuple[str, ...] = ()
+    """Its headings in the settings files that tools share."""
+    files: tuple[str, ...] = ()
+    """Its own settings files."""
+    hook: str = ""
+    """Its id in pre-commit."""
+
+
+_TOOLS = (
+    _Tool("ruff check", "--no-fix", "ruff check .", ("[tool.ruff",), ("ruff.toml", ".ruff.toml"), "ruff(-check)?"),
+    _Tool("ruff format", "--check", "ruff format .", ("[tool.ruff.format",), hook="ruff-format"),
+    _Tool("flake8", "", "flake8 --extend-exclude .venv,venv,env", ("[flake8]",), (".flake8",), "flake8"),
+    _Tool("black", "--check", "black .", ("[tool.black",), hook="black"),
+    _Tool("isort", "--check", "isort .", ("[tool.isort", "[isort]"), (".isort.cfg",), "isort"),
+    _Tool("mypy", "", "mypy .", ("[tool.mypy", "[mypy]"), ("mypy.ini", ".mypy.ini")),
+    _Tool("pyright", "", "pyright", ("[tool.pyright",), ("pyrightconfig.json",)),
+)
+PROGRAMS = tuple(tool.program for tool in _TOOLS)
+
+
+def gates(project: Project) -> Iterator[str]:
+    """As the project spells them out, since it may check only some of its folders. Otherwise in the usual way."""
+    lines = automation_lines(project)
+    settings = "\n".join(map(project.text, _SHARED_SETTINGS))
+    for tool in _TOOLS:
+        commands = [command for command in spelled_out(lines, tool.program) if "--version" not in command]
+        if not commands and _is_set_up(tool, project, settings, lines):
+            commands = [_usual_command(tool, settings + project.text("mypy.ini"))]
+        yield from dict.fromkeys(_only_checking(tool, command) for command in commands)
+
+
+def _is_set_up(tool: _Tool, project: Project, settings: str, lines: list[str]) -> bool:
+    has_settings = any(section in settings for section in tool.sections) or any(map(project.text, tool.files))
+    return has_settings or (bool(tool.hook) and mentions(lines, rf"^id: {tool.hook}$"))
+
+
+def _usual_command(tool: _Tool, settings: str) -> str:
+    mypy_settings = settings.partition("mypy]")[2].partition("\n[")[0]
+    if tool.program == "mypy" and mentions(mypy_settings.splitlines(), r"^(files|packages|modules)\s*="):
+        return "mypy"
+    return tool.usual_command
+
+
+def _only_checking(tool: _Tool, command: str) -> str:
+    arguments = command.removeprefix(tool.program).split()
+    kept = [argument for argument in arguments if argument not in ("--fix", "--check-only", tool.only_check)]
+    return " ".join(filter(None, [tool.program, tool.only_check, *kept]))

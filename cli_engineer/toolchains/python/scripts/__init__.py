@@ -1,0 +1,1 @@
+"""Programs that run in the project's own Python, and so use nothing but the standard library."""
