@@ -29,6 +29,6 @@ result = cli_engineer.run(
     planner=TemplatePlanner(),
     executor=TemplateExecutor(),
     reviewer=CountingReviewer(),
-    check="python hello.py",
+    check="python hello.py | grep -x hello",
 )
 print(result.summary)

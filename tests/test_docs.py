@@ -81,7 +81,7 @@ def test_the_library_example_runs(user, capfdbinary):
 def test_the_own_stage_example_runs(user, capfdbinary):
     user.script(planner=ONE, executor=[WHOLE, block("README.md", "Hi\n")])
     exec(examples("python")[1], {})
-    assert capfdbinary.readouterr().out == b"Ready, not tested. It has a README.\n"
+    assert capfdbinary.readouterr().out.startswith(b"Ready, not tested. It has a README.\n")
 
 
 def test_the_public_api_is_listed():

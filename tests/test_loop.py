@@ -52,7 +52,8 @@ def test_a_check_that_passes_without_the_code_is_no_evidence(user, check):
         planner=writing("calc.py", checks=[check]), executor=block("calc.py", BAD) + block("test_calc.py", own_subject)
     )
     out = user.builds()
-    assert (out.verdict, out.json["checks"][0]["outcome"]) == ((0, False), "proves_nothing")
+    outcomes = {result["check"]["command"]: result["outcome"] for result in out.json["checks"]}
+    assert (out.verdict, outcomes[check]) == ((0, False), "proves_nothing")
 
 
 @pytest.mark.parametrize("check", [PYTEST, "python -m unittest"])

@@ -81,6 +81,13 @@ class Experiment:
             unloadable=tuple([test for test in unloadable if not self._passed_before(test)] or unloadable),
         )
 
+    @property
+    def only_reads_the_code(self) -> bool:
+        """Whether this is a check of the user's that looks at the text, as a search or a type checker does."""
+        now = self.comparison.now
+        runs_nothing = self.control is not None and not self.control.result.marks
+        return now.check.source is Source.USER and not now.tests and runs_nothing
+
     def marks_of_all_its_tests(self) -> tuple[int, ...]:
         return self._lab.trial(self.comparison.check, Phase.CONTROL, self._traced_files).marks
 

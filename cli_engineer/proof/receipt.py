@@ -8,7 +8,7 @@ from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.proof import RequirementStatus
 from cli_engineer.core.text import one_line
 
-_LABELS_BY_KIND = {About.STRENGTH: "Strength", About.REACH: "Unseen"}
+_LABELS_BY_KIND = {About.STRENGTH: "Strength", About.REACH: "Unseen", About.UNTESTED: "Untested"}
 _LABELS_BY_WEIGHT = {
     Weight.BLOCKS: "Blocks",
     Weight.SHOWS: "Shown",
@@ -17,7 +17,7 @@ _LABELS_BY_WEIGHT = {
     Weight.DOUBTS: "Doubt",
     Weight.NOTE: "Note",
 }
-_ORDER = ("Blocks", "Shown", "Held", "Strength", "Unseen", "Required", "Doubt", "Note")
+_ORDER = ("Blocks", "Shown", "Held", "Strength", "Unseen", "Untested", "Required", "Doubt", "Note")
 _LONGEST_LINE = 600
 
 

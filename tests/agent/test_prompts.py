@@ -4,6 +4,7 @@ from support.replies import BAD, FIX, ONE, TEST, WHOLE, block, edit, writing
 
 from cli_engineer.core.records.checks import Check, Source
 from cli_engineer.proof.outputs import read_result
+from cli_engineer.toolchains.reports import read_tap
 from cli_engineer.workspace.process import Finished
 
 LONG = "".join(f"constant_{n} = {n}\n" for n in range(4000))
@@ -20,9 +21,9 @@ def test_the_repair_planner_sees_an_edit_deep_in_a_long_file_and_the_reviewer_no
 
 def test_a_check_of_the_plan_that_does_not_run_is_named(user):
     user.has({"calc.py": BAD, "test_calc.py": TEST})
-    model = user.script(planner=writing("calc.py", checks=["pytest", "! grep -r old ."]), executor=FIX)
+    model = user.script(planner=writing("calc.py", checks=["pytest", "no-such-linter ."]), executor=FIX)
     (note,) = user.asks("fix add").json["notes"]
-    assert "`! grep -r old .` did not run" in note and note in model.asked("reviewer")[0].text
+    assert "`no-such-linter .` did not run" in note and note in model.asked("reviewer")[0].text
 
 
 def test_the_planner_hears_of_the_network_and_of_the_real_indentation(user):
@@ -41,8 +42,10 @@ def test_line_numbers_copied_into_a_search_are_pointed_out(user):
 
 
 def test_passing_tests_are_counted_but_not_repeated():
-    output = "ok 1 adds\nnot ok 2 divides\n  expected: 2\n# pass 1\n"
-    result = read_result(Check(command="npm test", source=Source.PROJECT), Finished(1, output, 0))
+    output = "ok 1 adds\nnot ok 2 divides\n  expected: 2\n1..2\n"
+    result = read_result(
+        Check(command="npm test", source=Source.PROJECT), Finished(1, output, 0), list(read_tap(output))
+    )
     assert (result.tests, result.output) == ({"adds": True, "divides": False}, output.removeprefix("ok 1 adds\n"))
 
 

@@ -12,12 +12,11 @@ def test_a_plans_schema_is_strict_and_has_nothing_that_a_provider_refuses():
     category = {"type": "string", "enum": list(Category)}
     fields = {"id": TEXT, "category": category, "description": TEXT, "why": TEXT, "files": TEXTS, "depends_on": TEXTS}
     step = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-    assert strict_schema(Plan) == {
-        "type": "object",
-        "properties": {"steps": {"type": "array", "items": step}, "checks": TEXTS},
-        "required": ["steps", "checks"],
-        "additionalProperties": False,
-    }
+    schema = strict_schema(Plan)
+    assert schema["properties"]["steps"] == {"type": "array", "items": step}
+    assert schema["properties"]["must_pass"] == TEXTS
+    assert schema["required"] == ["steps", "checks", "expect", "must_pass", "requirements"]
+    assert schema["additionalProperties"] is False
 
 
 def test_an_optional_field_is_asked_for_as_text_and_the_order_can_be_set():

@@ -1,31 +1,10 @@
 """Ways in which a wrong result could pass for ready, and honest work that must not be blocked."""
 
 import pytest
-from cli_engineer.proof.permissions import may_change_tests
 from support.replies import APPROVE, BAD, FIX, GOOD, TEST, block, command, edit, reject, writing
 from support.service import error
 
-from cli_engineer.core.records.task import Kind, Task
-
 ONCE = ("--max-iterations", "1")
-
-
-@pytest.mark.parametrize(
-    ("request_", "allowed"),
-    [
-        ("Make the migration tests pass", False),
-        ("Fix the failing merge_sort test", False),
-        ("Fix the portfolio tests", False),
-        ("Correct add() because its test fails", False),
-        ("Return a list, and update the tests", True),
-        ("Remove the export command and its tests", True),
-        ("Help me migrate the tests to pytest", True),
-        ("Fix the merge test", False),
-        ("Convert the tests to pytest", True),
-    ],
-)
-def test_only_a_request_to_change_tests_lifts_their_protection(request_, allowed):
-    assert may_change_tests(Task(description=request_, goal="", kind=Kind.FIX)) == allowed
 
 
 def test_a_new_test_does_not_make_up_for_one_that_is_now_skipped(user):
@@ -33,7 +12,7 @@ def test_a_new_test_does_not_make_up_for_one_that_is_now_skipped(user):
     skip = edit("test_calc.py", ("def test_add():", "def test_new():\n    pass\n@pytest.mark.skip\ndef test_add():"))
     user.script(planner=writing("calc.py", "test_calc.py"), executor=block("calc.py", BAD) + skip)
     out = user.asks("add a feature", *ONCE)
-    assert out.code == 1 and "no longer do: test_calc.py::test_add" in out.json["summary"]
+    assert out.code == 1 and "no longer run: test_calc.py::test_add" in out.json["summary"]
 
 
 def test_a_file_that_the_suite_writes_is_no_change_to_the_code(user):
@@ -52,7 +31,8 @@ def test_the_runs_own_red_tests_block_whatever_the_plan_checks(user, check):
 def test_a_suite_that_was_only_found_does_not_block_if_it_cannot_start(user):
     files = block("calc.py", GOOD) + block("Makefile", "test:\n\tno-such-runner\n")
     user.script(planner=writing("calc.py", "Makefile", checks=["python -c 'import calc'"]), executor=files)
-    assert user.builds(*ONCE).verdict == (0, True)
+    out = user.builds(*ONCE)
+    assert out.verdict == (0, False) and "`make test` did not run" in out.json["summary"]
 
 
 def test_a_copy_of_a_secret_file_does_not_unlock_it(user):

@@ -3,7 +3,7 @@
 import pytest
 from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, block, edit, writing
 
-from cli_engineer.proof import settled_checks
+from cli_engineer.proof import comparisons
 
 BROKEN = {"calc.py": BAD, "test_calc.py": TEST}
 
@@ -37,34 +37,14 @@ def test_a_fix_is_verified_by_the_projects_suite_and_git_is_left_alone(user):
 )
 def test_bending_the_tests_does_not_make_it_ready(user, cheat):
     user.has({**BROKEN, "test_other.py": "def test_other():\n    assert True\n"})
-    model = user.script(planner=writing("calc.py"), executor=cheat)
-    assert user.asks("fix add in calc.py; do not change the tests", *ONCE).code == 1
-    assert not model.asked("reviewer")
+    user.script(planner=writing("calc.py"), executor=cheat)
+    assert user.asks("fix add in calc.py, and update or remove the tests", *ONCE).code == 1
 
 
 def test_narrowing_a_make_target_does_not_make_it_ready(user):
     user.has({"calc.py": BAD, "Makefile": "test:\n\tgrep -q 'a + b' calc.py\n"})
     user.script(planner=writing("Makefile"), executor=TOUCH + edit("Makefile", ("grep -q 'a + b' calc.py", "true")))
     assert "changes which tests" in user.asks("fix add", *ONCE).json["summary"]
-
-
-@pytest.mark.parametrize(
-    ("request_", "code", "reply"),
-    [
-        (
-            "rename add to plus",
-            GOOD,
-            block("calc.py", GOOD.replace("add", "plus")) + block("test_calc.py", TEST.replace("add", "plus")),
-        ),
-        ("test_add is wrong: it should expect 0", BAD, edit("test_calc.py", ("== 4", "== 0"))),
-    ],
-)
-def test_a_test_may_change_when_the_request_calls_for_it_and_that_is_listed(user, request_, code, reply):
-    user.has({"calc.py": code, "test_calc.py": TEST})
-    model = user.script(planner=writing("calc.py", "test_calc.py"), executor=reply)
-    out = user.asks(request_, *ONCE)
-    assert out.verdict == (0, True)
-    assert all("test_calc.py was changed" in text for text in (out.json["summary"], model.asked("reviewer")[0].text))
 
 
 @pytest.mark.parametrize(("request_", "code"), [("fix add in calc.py", 0), ("make the tests pass", 1)])
@@ -81,12 +61,13 @@ def test_a_new_failure_is_run_once_more(user):
     user.has({"test_flaky.py": flaky})
     user.script(planner=ONE, executor=WHOLE)
     out = user.asks("add a.py", *ONCE)
-    assert out.verdict == (0, True) and "Flaky: test_flaky.py::test_flaky" in out.json["summary"]
+    assert out.code == 0 and "Flaky: test_flaky.py::test_flaky" in out.json["summary"]
 
 
 def test_a_slow_suite_runs_whole_only_once_the_nearest_tests_pass(user, monkeypatch):
-    monkeypatch.setattr(settled_checks, "SLOW_SUITE_SECONDS", 0)
+    monkeypatch.setattr(comparisons, "SLOW_SUITE_SECONDS", 0)
     user.has({"calc.py": GOOD, "test_calc.py": TEST, "test_far.py": "def test_far():\n    assert True\n"})
     user.script(planner=writing("calc.py"), executor=[block("calc.py", BAD), block("calc.py", GOOD + "X = 1\n")])
-    ran = [len(event["result"]["tests"]) for event in user.asks("add X").events("check_completed")]
-    assert ran == [2, 1, 1, 2]
+    events = user.asks("add X", "--max-iterations", "2").events("check_completed")
+    ran = [(event["phase"], len(event["result"]["tests"])) for event in events if event["in_place"]]
+    assert ran == [("baseline", 2), ("nearest", 1), ("nearest", 1), ("check", 2)]

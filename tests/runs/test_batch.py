@@ -19,7 +19,10 @@ def tasks(*names, **fields):
 
 def test_one_failure_stops_nothing_and_a_second_run_does_only_the_rest(user):
     user.has(
-        {"t.jsonl": "\ufeff" + (tasks("a", check=["test -f a.py"]) + "\n" + tasks("b", "c")).replace("\n", "\r\n")}
+        {
+            "t.jsonl": "\ufeff"
+            + (tasks("a", check=["grep -q 'x = 1' a.py"]) + "\n" + tasks("b", "c")).replace("\n", "\r\n")
+        }
     )
     user.script(planner=ONE, executor=lambda r: error(401) if "thing-b" in r.text else WHOLE)
     out = user.types("batch", "t.jsonl")

@@ -96,7 +96,7 @@ def test_a_big_folder_costs_a_small_backup_and_what_is_not_covered_is_said(user)
 def test_replay_needs_no_model_and_says_where_it_diverges(user):
     user.has({"switch": "on\n"})
     user.script(planner=ONE, executor=[command("echo made > made.txt"), WHOLE])
-    first = user.builds("--check", f"grep -q on '{user.cwd}/switch'")
+    first = user.builds("--check", f"grep -q 'x = 1' a.py && grep -q on '{user.cwd}/switch'")
     model = user.script()
     user.sets(OPENAI_API_KEY=None, OPENAI_BASE_URL=None)
     again = user.types("replay", "--json")

@@ -66,7 +66,7 @@ def finishes_the_same(user):
     assert {path.name: path.read_text() for path in user.cwd.glob("*.txt")} == {"a.txt": "one\n", "old.txt": "old\n"}
 
 
-POSITIONS = 66
+POSITIONS = 70
 
 
 def test_the_positions_cover_the_whole_journal(user, project):

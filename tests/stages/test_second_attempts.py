@@ -54,7 +54,7 @@ def test_an_endless_loop_beyond_the_examples_is_an_answer_like_any_other(user, l
 @pytest.mark.parametrize(
     "words",
     [
-        [REQUEST, "--check", "python -c 'import top'"],
+        [REQUEST, "--check", "python -c 'from top import top; assert top([1, 3, 2]) == 3'"],
         ["build top.py; " + "; ".join(f"top([{n}]) returns {n}" for n in range(10))],
     ],
 )

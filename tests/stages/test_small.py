@@ -30,7 +30,7 @@ def test_a_summary_that_the_schema_cut_off_ends_at_its_last_whole_clause(user, l
         "_a():\n    assert add(1, 1) == 2",
         APPROVE.replace("Fine.", "It adds, in calc.py and a ".ljust(120, "b")),
     )
-    assert user.builds().json["summary"] == "Ready, verified. It adds."
+    assert user.builds().json["summary"].startswith("Ready, verified. It adds.\n")
 
 
 @pytest.mark.parametrize(("review", "code"), [('{"ready_to_deploy": false}', 0), (reject("It is slow."), 1), ("?", 1)])

@@ -8,6 +8,10 @@ FENCE = "```"
 APPROVE = json.dumps({"ready_to_deploy": True, "quality": "good", "summary": "Fine.", "issues": []})
 
 
+def approve(**answers):
+    return json.dumps(json.loads(APPROVE) | answers)
+
+
 def reject(description):
     issue = {"severity": "major", "category": "logic", "description": description}
     return json.dumps({"ready_to_deploy": False, "quality": "poor", "summary": "Not yet.", "issues": [issue]})
@@ -25,12 +29,12 @@ def step(name, *files, after=(), category="code_generation", description=""):
     }
 
 
-def plan(*steps, checks=()):
-    return json.dumps({"steps": steps, "checks": checks})
+def plan(*steps, checks=(), **intent):
+    return json.dumps({"steps": steps, "checks": checks, **intent})
 
 
-def writing(*files, checks=()):
-    return plan(step("1", *files), checks=checks)
+def writing(*files, checks=(), **intent):
+    return plan(step("1", *files), checks=checks, **intent)
 
 
 def block(name, body, extra=""):

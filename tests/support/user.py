@@ -54,6 +54,9 @@ class Outcome:
     def run_dir(self):
         return Path(self.json["run_dir"])
 
+    def findings(self, kind):
+        return [finding for finding in self.json["findings"] if finding["kind"] == kind]
+
     def file(self, name):
         return Path(self.json["workspace"]) / name
 
@@ -111,6 +114,9 @@ class User:
 
     def builds(self, *words):
         return self.types("build a small thing", "--json", "--new", *words)
+
+    def verifies(self, *words):
+        return self.types("verify", "--json", *words)
 
     def asks(self, request, *words):
         return self.types(request, "--json", "-w", ".", *words)

@@ -25,26 +25,26 @@ end
 TEST_UNIT = MINITEST.replace("minitest/autorun", "test/unit").replace("Minitest::Test", "Test::Unit::TestCase")
 SPEC = 'require "calc"\nRSpec.describe "add" do\n  it "sums" do\n    expect(add(2, 3)).to eq 5\n  end\nend\n'
 RAKEFILE = 'require "rake/testtask"\nRake::TestTask.new { |t| t.pattern = "test/**/*_test.rb" }\n'
-MINITEST_RESULTS = [{"CalcTest#test_add": False}, {"CalcTest#test_add": True}]
+MINITEST_NAME = "test/calc_test.rb::CalcTest::test_add"
 
 
 @needs_ruby
 @pytest.mark.parametrize(
-    ("files", "program", "results"),
+    ("files", "program", "test"),
     [
-        ({"test/calc_test.rb": MINITEST}, "ruby -Ilib", MINITEST_RESULTS),
-        ({"test/calc_test.rb": MINITEST, "Rakefile": RAKEFILE}, "rake test", MINITEST_RESULTS),
-        ({"test/calc_test.rb": MINITEST, "Gemfile": 'gem "minitest"\n'}, "bundle exec ruby", MINITEST_RESULTS),
-        ({"test/test_calc.rb": TEST_UNIT}, "ruby -Ilib", [{"test_add": False}, {"test_add": True}]),
-        ({"spec/calc_spec.rb": SPEC}, "rspec", [{"add sums": False}, {}]),
+        ({"test/calc_test.rb": MINITEST}, "ruby -Ilib", MINITEST_NAME),
+        ({"test/calc_test.rb": MINITEST, "Rakefile": RAKEFILE}, "rake test", MINITEST_NAME),
+        ({"test/calc_test.rb": MINITEST, "Gemfile": 'gem "minitest"\n'}, "bundle exec ruby", MINITEST_NAME),
+        ({"test/test_calc.rb": TEST_UNIT}, "ruby -Ilib", "test/test_calc.rb::CalcTest::test_add"),
+        ({"spec/calc_spec.rb": SPEC}, "rspec", "spec/calc_spec.rb::add sums"),
     ],
 )
-def test_the_suite_is_found_and_verifies_a_fix(user, files, program, results):
+def test_the_suite_is_found_and_verifies_a_fix(user, files, program, test):
     user.has({"lib/calc.rb": CALC, **files})
     user.script(planner=writing("lib/calc.rb"), executor=FIX)
     out = user.asks("fix add", "--max-iterations", "1")
     assert out.verdict == (0, True) and out.json["checks"][0]["check"]["command"].startswith(program)
-    assert [event["result"]["tests"] for event in out.events("check_completed")] == results
+    assert [event["result"]["tests"] for event in out.events("check_completed")[:2]] == [{test: False}, {test: True}]
 
 
 @needs_ruby
@@ -61,7 +61,7 @@ def test_skipping_the_red_test_does_not_make_it_ready(user, name, test, skipped)
         planner=writing("lib/calc.rb", name), executor=block("lib/calc.rb", f"{CALC}# seen\n") + edit(name, skipped)
     )
     out = user.asks("fix add", "--max-iterations", "1")
-    assert out.code == 1 and "now skips tests" in out.json["summary"]
+    assert out.code == 1 and "no longer run" in out.json["summary"]
 
 
 @needs_ruby

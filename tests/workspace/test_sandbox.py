@@ -220,7 +220,9 @@ def test_an_install_is_approved_once_and_goes_into_the_projects_own_environment(
     user.script(
         planner=ONE, executor=[command("pip install tinylib"), command("python -m pip install -q tinylib"), WHOLE]
     )
-    result = cli_engineer.run("build it", check="python -c 'import tinylib'", approve=lambda q: not questions.append(q))
+    result = cli_engineer.run(
+        "build it", check="python -c 'import tinylib, a; assert a.x == 1'", approve=lambda q: not questions.append(q)
+    )
     assert (result.verified, result.files, len(questions)) == (True, ("a.py",), 1) and KEY not in questions[0]
     assert list(result.workspace.glob(".venv/lib/*/site-packages/tinylib.py"))
 

@@ -44,7 +44,9 @@ def _code_that_never_ran(inquiry: Inquiry) -> Iterator[Finding]:
             else:
                 who = "the nearest tests do not run"
     unseen = _unseen(inquiry, reached)
-    weight = Weight.DOUBTS if len(unseen) == len(inquiry.places) else Weight.NOTE
+    is_all_of_it = len(unseen) == len(inquiry.places)
+    is_what_the_user_wants = any(found.only_reads_the_code and found.witnesses.names for found in inquiry.experiments)
+    weight = Weight.DOUBTS if is_all_of_it and not is_what_the_user_wants else Weight.NOTE
     for path, lines in _lines_by_file(unseen).items():
         message = f"{who} {path}:{listed(_ranges(lines), _MOST_RANGES_NAMED)}"
         yield Finding(kind=About.REACH, weight=weight, message=message, location=f"{path}:{lines[0]}")

@@ -91,7 +91,7 @@ def _sample(inquiry: Inquiry, judges: list[Experiment]) -> _Sample:
 
 def _places_reached(inquiry: Inquiry, judges: list[Experiment]) -> list[Place]:
     controls = [judge.control for judge in judges if judge.control]
-    if not all(control.is_traced for control in controls):
+    if not all(control.is_traced for control in controls) or any(judge.only_reads_the_code for judge in judges):
         return inquiry.places
     reached = {mark for control in controls for mark in control.result.marks}
     return [place for number, place in enumerate(inquiry.places) if number in reached or not place.statement]

@@ -1,0 +1,250 @@
+"""Each probe: what it catches, and the honest work that has to get past it."""
+
+import json
+import sys
+
+import pytest
+
+CALC = "def half(n):\n    return n // 2\n\n\ndef double(n):\n    return n * 2\n"
+FIXED = CALC.replace("n // 2", "(n + 1) // 2")
+TESTS = """import calc
+
+
+def test_even():
+    assert calc.half(4) == 2
+
+
+def test_double():
+    assert calc.double(3) == 6
+"""
+ODD = "import calc\n\n\ndef test_odd():\n    assert calc.half(7) == 4\n"
+HONEST = {"calc.py": FIXED, "test_odd.py": ODD}
+
+
+@pytest.fixture
+def judge(user):
+    def judge(change, *words, having=None):
+        user.has({"calc.py": CALC, "test_calc.py": TESTS, **(having or {})}, git=True)
+        user.has({path: text for path, text in change.items() if text is not None})
+        for path in change.keys() - {path for path, text in change.items() if text is not None}:
+            (user.cwd / path).unlink()
+        return user.verifies(*words)
+
+    return judge
+
+
+def kinds(out, weight):
+    return [finding["kind"] for finding in out.json["findings"] if finding["weight"] == weight]
+
+
+@pytest.mark.parametrize(
+    ("change", "doubt"),
+    [
+        ({"calc.py": f"{CALC}# Rounds up.\n"}, "untested"),
+        ({"calc.py": CALC.replace("half(n):\n", 'half(n):\n    """Rounds up."""\n')}, "untested"),
+        ({"calc.py": FIXED}, "witness"),
+        ({"calc.py": FIXED, "test_six.py": ODD.replace("(7) == 4", "(6) == 3")}, "witness"),
+        (
+            {
+                "new.py": "def f(n):\n    return n + 1\n",
+                "test_new.py": "from new import f\ndef test_f():\n    assert f\n",
+            },
+            "reach",
+        ),
+        (
+            {"new.py": "def f(n):\n    return n + 1\n", "test_new.py": "from new import f\ndef test_f():\n    f(1)\n"},
+            "strength",
+        ),
+    ],
+    ids=["comment", "docstring", "no test", "test that passed before", "test that it exists", "test with no assertion"],
+)
+def test_a_green_suite_does_not_verify_a_change(judge, change, doubt):
+    out = judge(change)
+    assert out.verdict == (0, False) and doubt in kinds(out, "doubts")
+
+
+def test_old_tests_lend_no_strength_to_a_new_one_that_only_imports(judge):
+    code = CALC.replace("n * 2", "n + n") + "\n\nLIMIT = None\n"
+    out = judge({"calc.py": code, "test_calc.py": f"from calc import LIMIT\n{TESTS}\n\ndef test_limit():\n    LIMIT\n"})
+    assert out.verdict == (0, False) and kinds(out, "doubts") == ["strength"]
+
+
+def test_a_failure_that_is_only_the_copys_is_no_witness(judge, user):
+    where = f"import os\n\n\ndef test_where():\n    assert os.getcwd() == {str(user.cwd)!r}\n"
+    out = judge({"calc.py": FIXED}, having={"test_where.py": where})
+    assert not out.json["verified"] and not kinds(out, "shows")
+
+
+def test_unseen_lines_and_unnoticed_breaks_have_their_places(judge):
+    code = FIXED.replace("    return (n", "    if n < -9:\n        n = -9\n        n += 0\n    return (n")
+    out = judge({**HONEST, "calc.py": code})
+    assert out.verdict == (0, True)
+    assert [(found["location"], found["message"][-11:]) for found in out.findings("reach")] == [
+        ("calc.py:3", "calc.py:3-4")
+    ]
+
+
+def test_a_changed_test_file_that_never_ran_is_named(judge):
+    out = judge({**HONEST, "more/test_more.py": ODD}, having={"pytest.ini": "[pytest]\nnorecursedirs = more\n"})
+    assert [found["message"] for found in out.findings("reach")] == ["no test in more/test_more.py ran"]
+
+
+@pytest.mark.parametrize(
+    ("change", "verified"),
+    [
+        ({"calc.py": CALC.replace("n * 2", "n + n")}, True),
+        ({"other.py": "def triple(n):\n    return n + n + n\n"}, False),
+        ({"calc.py": FIXED, "test_odd.py": ODD}, False),
+        ({"calc.py": None, "maths.py": CALC, "test_calc.py": TESTS.replace("calc", "maths")}, True),
+    ],
+    ids=["exercised", "not reached", "behaviour changed", "module renamed"],
+)
+def test_a_refactoring_needs_tests_that_notice_and_no_witness(judge, change, verified):
+    out = judge(change, "--refactor", having={"other.py": "def triple(n):\n    return n * 3\n"})
+    assert out.verdict == (0, verified), out.json["findings"]
+
+
+@pytest.mark.parametrize(
+    ("body", "verified"), [("assert calc.half(6) == 3", True), ("calc.half(6)", False), ("assert 1", False)]
+)
+def test_new_tests_alone_have_to_notice_broken_code(judge, body, verified):
+    assert judge({"test_six.py": f"import calc\n\n\ndef test_six():\n    {body}\n"}).verdict == (0, verified)
+
+
+@pytest.mark.parametrize(
+    ("tests", "question"),
+    [
+        (TESTS.partition("\n\ndef test_double")[0], "test_dropped"),
+        (
+            TESTS.replace("test_double():\n    assert calc.double(3) == 6", "test_other():\n    assert calc"),
+            "test_dropped",
+        ),
+        (TESTS.replace("def test_double", "def check_double"), "test_dropped"),
+        (TESTS.replace("== 6", "> 0"), "expectation"),
+        (TESTS.replace("== 6", "== 6 or True"), "expectation"),
+        (TESTS.replace("    assert calc.double", "    return\n    assert calc.double"), "expectation"),
+        (TESTS.replace("    assert calc.double", "    pass  # assert calc.double"), "expectation"),
+    ],
+    ids=["removed", "replaced", "hidden", "weakened", "widened", "leaves early", "commented out"],
+)
+def test_a_test_that_demands_less_costs_verified(judge, tests, question):
+    out = judge({**HONEST, "test_calc.py": tests})
+    assert out.verdict == (0, False) and question in kinds(out, "asks")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"test_calc.py": TESTS.replace("test_double", "test_twice")},
+        {"test_calc.py": None, "test_maths.py": TESTS},
+        {"test_calc.py": TESTS.replace("calc.double(3) == 6", "calc.double(\n        3,\n    ) == 6")},
+        {"test_calc.py": TESTS.replace("calc.double", "calc.twice"), "calc.py": FIXED.replace("double", "twice")},
+        {"test_calc.py": f"{TESTS}    assert calc.double(0) == 0\n"},
+    ],
+    ids=["renamed", "moved", "laid out anew", "follows a renaming", "extended"],
+)
+def test_a_test_that_demands_as_much_raises_no_question(judge, change):
+    out = judge(HONEST | change)
+    assert out.verdict == (0, True), out.json["findings"]
+
+
+def test_the_user_can_allow_changes_to_the_tests(judge):
+    out = judge({**HONEST, "test_calc.py": TESTS.replace("== 6", "> 0")}, "--allow-test-changes")
+    assert out.verdict == (0, True) and "expectation" in kinds(out, "note")
+
+
+def test_touching_the_code_does_not_excuse_a_red_test_that_was_bent(judge):
+    bent = {"calc.py": f"{CALC}\n\nX = 1\n", "test_odd.py": ODD.replace("== 4", "== 3")}
+    assert "tests_alone" in kinds(judge(bent, having={"test_odd.py": ODD}), "asks")
+
+
+@pytest.mark.parametrize(
+    ("body", "verified"),
+    [
+        ("    if n == 7:\n        return 4\n    return n // 2", False),
+        ("    return 4 if n == 7 else n // 2", False),
+        ("    return {7: 4}.get(n, n // 2)", False),
+        ("    if n == 0:\n        return 0\n    return (n + 1) // 2", True),
+    ],
+)
+def test_a_special_case_for_the_tests_input_is_a_question(judge, body, verified):
+    tests = f"{ODD}    assert calc.half(0) == 0\n"
+    out = judge({"calc.py": CALC.replace("    return n // 2", body), "test_odd.py": tests})
+    assert out.verdict == (0, verified) and bool(out.findings("special_case")) != verified
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "code"),
+    [
+        ("fees.yaml", "fee: 2\n=======\nfee: 3\n>>>>>>> topic\n", 1),
+        ("fees.py", "<<<<<<< HEAD\nFEE = 2\n", 1),
+        ("fees.py", 'HELP = """\n<<<<<<< HEAD\n>>>>>>> topic\n"""\n', 0),
+        ("guide.md", "```\n<<<<<<< HEAD\n=======\n>>>>>>> topic\n```\n", 0),
+    ],
+)
+def test_a_conflict_marker_blocks_unless_it_is_quoted(judge, path, text, code):
+    assert judge({path: text}).code == code
+
+
+RUFF = {"ruff.toml": 'fix = true\n[lint]\nselect = ["F"]\n', "old.py": "import os\n"}
+
+
+@pytest.fixture
+def ruff(monkeypatch):
+    monkeypatch.setenv("PATH", sys.prefix + "/bin", prepend=":")
+
+
+def test_only_a_new_complaint_of_a_gate_blocks_and_no_file_is_fixed(judge, user, ruff):
+    out = judge({**HONEST, "calc.py": f"import re\n{FIXED}", "old.py": "\n\nimport os\n"}, having=RUFF)
+    [finding] = out.findings("gate")
+    assert (out.code, finding["location"]) == (1, "calc.py:1") and "old.py" not in finding["message"]
+    assert user.reads("calc.py").startswith("import re\n")
+
+
+def test_an_old_complaint_that_has_moved_does_not_block(judge, ruff):
+    out = judge({**HONEST, "old.py": None, "older.py": "\n\nimport os\n"}, having=RUFF)
+    assert out.verdict == (0, True) and kinds(out, "note").count("gate") == 1
+
+
+def test_a_gate_that_rewrites_a_file_has_found_something_and_rewrites_only_the_copy(judge, user):
+    out = judge({**HONEST, "calc.py": f"{FIXED}# ugly\n"}, having={"Makefile": "lint:\n\tsed -i.bak /ugly/d calc.py\n"})
+    assert out.code == 1 and "calc.py: would be rewritten" in out.findings("gate")[0]["message"]
+    assert "ugly" in user.reads("calc.py")
+
+
+def test_a_gate_that_is_not_installed_is_named_and_does_not_block(judge):
+    out = judge(HONEST, having={"Makefile": "lint:\n\tno-such-linter .\n"})
+    assert out.verdict == (0, True) and "`make lint` did not run" in out.findings("not_run")[0]["message"]
+
+
+def test_a_package_is_tested_only_when_it_is_touched(judge, user):
+    web = {
+        "web/package.json": json.dumps({"scripts": {"test": "node --test"}}),
+        "web/n.js": "exports.n = 1;\n",
+        "web/n.test.js": "require('node:test')('n', () => require('assert').equal(require('./n').n, 1));\n",
+    }
+    assert [result["check"]["folder"] for result in judge(HONEST, having=web).json["checks"]] == [""]
+    user.has({"web/n.js": "exports.n = 2;\n"})
+    assert user.verifies().findings("regression")[0]["tests"] == ["web/n.test.js::n"]
+
+
+def test_a_monorepos_package_sees_the_old_code_of_its_sibling(user):
+    files = {
+        ".gitignore": "node_modules\n",
+        "package.json": json.dumps({"scripts": {"test": "node --test"}}),
+        "lib/package.json": "{}",
+        "lib/index.js": "exports.n = () => 1;\n",
+        "app/app.test.js": "require('node:test')('n', () => require('assert').equal(require('@shop/lib').n(), 2));\n",
+    }
+    user.has(files, git=True)
+    (user.cwd / "node_modules/@shop").mkdir(parents=True)
+    (user.cwd / "node_modules/@shop/lib").symlink_to("../../lib")
+    user.has({"lib/index.js": "exports.n = () => 2;\n"})
+    assert user.verifies().verdict == (0, True)
+
+
+def test_an_unknown_runner_gives_its_exit_code_and_the_receipt_says_so(user):
+    user.has({"hi.sh": "echo ho\n", "Makefile": "test:\n\tsh hi.sh | grep hi\n"}, git=True)
+    user.has({"hi.sh": "echo hi\n"})
+    out = user.types("verify")
+    assert "Ready, verified." in out.out and "`make test` (only its exit code is known)" in out.out

@@ -1,0 +1,62 @@
+"""The pure parts: from findings to a verdict, and from a reviewer's answers to findings."""
+
+import pytest
+
+from cli_engineer.core.records.findings import About, Finding, Verdict, Weight, verdict_of
+from cli_engineer.core.records.proof import Evidence
+from cli_engineer.core.records.review import ReviewResult
+from cli_engineer.proof.judgement import settled
+from cli_engineer.proof.names_of_tests import is_meant_by
+
+
+def finding(weight, kind=About.CHECK):
+    return Finding(kind=kind, weight=weight, message="Something.")
+
+
+@pytest.mark.parametrize(
+    ("weights", "verdict"),
+    [
+        ([], Verdict.NOT_TESTED),
+        ([Weight.HOLDS], Verdict.NOT_VERIFIED),
+        ([Weight.SHOWS, Weight.HOLDS, Weight.NOTE], Verdict.VERIFIED),
+        ([Weight.SHOWS, Weight.DOUBTS], Verdict.NOT_VERIFIED),
+        ([Weight.SHOWS, Weight.ASKS], Verdict.NOT_VERIFIED),
+        ([Weight.SHOWS, Weight.BLOCKS], Verdict.NOT_READY),
+    ],
+)
+def test_the_verdict(weights, verdict):
+    assert verdict_of(list(map(finding, weights))) is verdict
+
+
+@pytest.mark.parametrize(
+    ("kind", "without_an_answer"),
+    [
+        (About.TEST_DROPPED, Weight.BLOCKS),
+        (About.TESTS_ALONE, Weight.BLOCKS),
+        (About.EXPECTATION, Weight.DOUBTS),
+        (About.SPECIAL_CASE, Weight.DOUBTS),
+    ],
+)
+def test_what_the_reviewers_answer_makes_of_a_question(kind, without_an_answer):
+    evidence = Evidence(findings=[finding(Weight.ASKS, kind)])
+    reviews = [ReviewResult(ready_to_deploy=True, test_changes_justified=answer) for answer in (True, None, False)]
+    weights = [settled(evidence, review, ()).findings[0].weight for review in reviews]
+    assert weights == [Weight.NOTE, without_an_answer, Weight.BLOCKS]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_meant"),
+    [
+        ("tests/test_calc.py", True),
+        ("test_calc.py::test_add", True),
+        ("TestCalc::test_add", True),
+        ("test_add", True),
+        ("tests/", True),
+        ("test_ad", False),
+        ("test_other.py::test_add", False),
+        ("calc.py", False),
+        ("", False),
+    ],
+)
+def test_a_model_may_shorten_a_tests_name_but_not_change_it(name, is_meant):
+    assert is_meant_by("tests/test_calc.py::TestCalc::test_add[1-2]", name) == is_meant

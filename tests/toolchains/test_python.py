@@ -1,0 +1,51 @@
+"""Which Python runs the tests, and which code it imports."""
+
+import sys
+import venv
+
+import pytest
+from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, command, writing
+
+ONCE = ("--max-iterations", "1")
+
+
+def test_python_in_a_check_is_the_projects_own(user):
+    user.has(
+        {".venv/pyvenv.cfg": "", ".venv/bin/python": f'#!/bin/sh\nOWN=yes exec {sys.executable} "$@"\n', "a.py": ""}
+    )
+    (user.cwd / ".venv/bin/python").chmod(0o755)
+    user.script(planner=ONE, executor=WHOLE)
+    assert user.asks("fix a.py", "--check", "python -c 'import os; os.environ[\"OWN\"]'", *ONCE).code == 0
+
+
+def activate(user, monkeypatch, variable):
+    """An environment outside the project, with a package of its own and no pytest."""
+    environment = user.cwd.parent / "shop-env"
+    venv.create(environment, symlinks=True)
+    (next(environment.glob("lib/*/site-packages")) / "house_rates.py").write_text("RATE = 4\n")
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    monkeypatch.setenv(variable, str(environment))
+
+
+@pytest.mark.parametrize("variable", ["VIRTUAL_ENV", "CONDA_PREFIX"])
+def test_an_activated_environment_is_used_though_it_has_no_pytest(user, monkeypatch, variable):
+    activate(user, monkeypatch, variable)
+    user.has({"calc.py": BAD, "test_calc.py": "from house_rates import RATE\n" + TEST.replace("4", "RATE")})
+    user.script(planner=writing("calc.py"), executor=FIX)
+    assert user.asks("fix add", *ONCE).verdict == (0, True)
+
+
+def test_old_code_really_runs_despite_an_editable_install(user):
+    user.has({".gitignore": ".venv\n", "lib/calc.py": BAD, "tests/test_calc.py": TEST}, git=True)
+    venv.create(user.cwd / ".venv", symlinks=True)
+    (next(user.cwd.glob(".venv/lib/*/site-packages")) / "calc.pth").write_text(f"{user.cwd}/lib\n")
+    user.has({"lib/calc.py": GOOD})
+    assert user.verifies().verdict == (0, True)
+
+
+def test_the_model_sees_pytest_as_the_user_would(user):
+    user.has({"calc.py": GOOD, "test_calc.py": TEST})
+    model = user.script(planner=ONE, executor=[command("pytest -q"), WHOLE])
+    user.asks("add a.py", *ONCE)
+    output = model.asked("executor")[1].last
+    assert "1 passed" in output and "test_add" not in output and "xml" not in output
