@@ -1,8 +1,10 @@
 """The manual is checked against the code, and its examples are run."""
 
+import os
 import re
 import runpy
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,7 +39,7 @@ def test_reference_tables_are_current(page):
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         text = (page.parent / path).read_text()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower().replace("'", "").replace("?", "")
 
 
 def test_the_commands_shown_parse():
@@ -64,6 +66,21 @@ def test_the_example_plan_runs(user):
     user.has({"plan.json": examples("json plan.json")[0]})
     user.script(executor=[block("calc.py", GOOD), block("test_calc.py", TEST)])
     assert user.types("run", "--plan", "plan.json", "--json").verdict == (0, True)
+
+
+def test_the_worked_example_gets_its_receipt(user):
+    tests = "from dates import days_in_february\n" + "\n" * 2
+    tests += "def test_leap_year():\n    assert days_in_february(2024) == 29\n\n\n"
+    tests += "def test_common_year():\n    assert days_in_february(2023) == 28\n"
+    code = "def days_in_february(year):\n    if year % 4 == 0:\n        return 29\n    return 28\n"
+    user.has({"dates.py": code, "test_dates.py": tests, "ruff.toml": "line-length = 100\n"}, git=True)
+    user.git("apply", input=examples("diff leap.patch")[0].encode())
+    user.sets(PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+
+    def steady_lines(receipt):  # how many breaks are tried depends on the time
+        return [line for line in receipt.strip().splitlines() if "Strength" not in line]
+
+    assert steady_lines(user.types("verify").out) == steady_lines(examples("text receipt")[0])
 
 
 def test_the_example_tasks_are_read(user):

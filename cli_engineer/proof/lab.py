@@ -91,6 +91,8 @@ class Lab:
     ) -> CheckResult:
         def run(span: Span) -> CheckCompleted:
             bench = self._workbench
+            if check.source is Source.GATE:
+                bench.wait_to_replace(files)
             bench.hold(files)
             only_tests = phase in _ON_CODE_THAT_NOBODY_WROTE
             result = self.runner.run(span, check, bench.place, only_tests=only_tests, timeout=timeout)

@@ -55,6 +55,14 @@ def body_of(function: str, text: str) -> list[str]:
     return _stripped_lines(declaration[0] + (body[0] if body else ""))
 
 
+def is_carried_on(body: list[str], by: list[str], change: ChangeSet) -> bool:
+    """Whether one test has taken over something that another demanded."""
+    renamed = _renamed_words(change)
+    theirs = " ".join(_tokens(" ".join(by), renamed))
+    demands = [" ".join(_tokens(line, renamed)) for line in body[1:] if _is_demanding(line)]
+    return not demands or any(demand in theirs for demand in demands)
+
+
 def _hunks(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list[str]]]:
     for operation, old_start, old_end, new_start, new_end in LineMatcher(old, new).get_opcodes():
         if operation != "equal":

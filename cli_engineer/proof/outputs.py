@@ -12,6 +12,7 @@ from cli_engineer.workspace.process import Finished
 _NOISE = re.compile(rf"^{any_of(lambda t: t.output.noise)}.*\n?", re.MULTILINE)
 _NO_TESTS = re.compile(any_of(lambda t: t.output.no_tests), re.MULTILINE)
 _CANNOT_START = re.compile(any_of(lambda t: t.output.cannot_start), re.MULTILINE)
+_NO_SUCH_PROGRAM = re.compile(r"^\S*sh: (?:line )?(?:\d+: )?(\S+): (?:command )?not found$", re.MULTILINE)
 _TESTS_THEN_ANOTHER_COMMAND = re.compile(r"test\b.*[|;]")
 _CODES_FOR_NO_TESTS = (1, 5)
 _CODES_FOR_NO_PROGRAM = (126, 127)
@@ -52,6 +53,8 @@ def read_result(check: Check, finished: Finished, cases: Sequence[Case]) -> Chec
 
 def last_message(output: str) -> str:
     """The line that says why a command could not start, or else the last that is not indented, as a backtrace is."""
+    if missing := _NO_SUCH_PROGRAM.search(output):
+        return f"{missing[1]} is not installed"
     messages = [line for line in output.strip().splitlines() if line and not line[0].isspace()]
     reasons = [line for line in messages if _CANNOT_START.search(line)]
     return one_line((reasons or messages or [""])[-1], 200)

@@ -1,9 +1,11 @@
 """The scratch copy in which old, traced and broken code runs."""
 
 import tempfile
+import time
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from cli_engineer.core.records.files import FileStates
 from cli_engineer.core.storage import exclusive
@@ -15,8 +17,14 @@ from cli_engineer.workspace.names import on_disk
 from cli_engineer.workspace.scratch import ScratchTree, surroundings
 from cli_engineer.workspace.shell import Shell
 
-_Stamp = tuple[int, int] | None
-"""A file's size and the time of its last change, or None if it is not there."""
+_CLOCK_TICK = 0.02  # by which a file's time may lag behind the clock
+
+
+class _Stamp(NamedTuple):
+    """A file's size and the time of its last change."""
+
+    size: int
+    seconds: float
 
 
 class Workbench:
@@ -32,6 +40,13 @@ class Workbench:
         top = repository_top(change.workspace.root)
         if top and change.workspace.git and shell.is_confined:  # builds ask git for versions, and cannot write there
             (parent / top.name / ".git").symlink_to(top / ".git")
+
+    def wait_to_replace(self, files: FileStates) -> None:
+        """A cache such as mypy's takes a file for unchanged if it has the same size and the same second."""
+        wanted = self._change.new_files | files
+        stamps = [self._stamps.get(path) for path, version in self._replaced.items() if wanted.get(path) != version]
+        if latest := max((stamp.seconds for stamp in stamps if stamp), default=0):
+            time.sleep(max(0, int(latest) + 1 + _CLOCK_TICK - time.time()))
 
     def hold(self, files: FileStates) -> None:
         """Make it the changed project, but with these files in place of its own."""
@@ -58,12 +73,12 @@ class Workbench:
                 altered.append(path)
         return sorted(altered)
 
-    def _stamps_of(self, paths: Iterable[str]) -> dict[str, _Stamp]:
-        stamps: dict[str, _Stamp] = dict.fromkeys(paths)
+    def _stamps_of(self, paths: Iterable[str]) -> dict[str, _Stamp | None]:
+        stamps: dict[str, _Stamp | None] = dict.fromkeys(paths)
         for path in stamps:
             with suppress(OSError):
                 status = (self._tree.root / on_disk(path)).lstat()
-                stamps[path] = (status.st_size, status.st_mtime_ns)
+                stamps[path] = _Stamp(status.st_size, status.st_mtime)
         return stamps
 
 

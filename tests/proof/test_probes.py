@@ -212,6 +212,19 @@ def test_a_gate_that_rewrites_a_file_has_found_something_and_rewrites_only_the_c
     assert "ugly" in user.reads("calc.py")
 
 
+def test_a_gates_cache_cannot_take_the_old_code_for_the_new(judge):
+    remembers_as_mypy_does = """import os, sys
+status = os.stat("calc.py")
+answer = f"{os.environ['MYPY_CACHE_DIR']}-{status.st_size}-{int(status.st_mtime)}"
+if not os.path.exists(answer):
+    open(answer, "w").write("calc.py:2: too many" if "// 3" in open("calc.py").read() else "")
+sys.exit(open(answer).read() or 0)
+"""
+    having = {"Makefile": "lint:\n\tpython lint.py\n", "lint.py": remembers_as_mypy_does}
+    out = judge({"calc.py": CALC.replace("// 2", "// 3")}, having=having)
+    assert [finding["weight"] for finding in out.findings("gate")] == ["blocks"]
+
+
 def test_a_gate_that_is_not_installed_is_named_and_does_not_block(judge):
     out = judge(HONEST, having={"Makefile": "lint:\n\tno-such-linter .\n"})
     assert out.verdict == (0, True) and "`make lint` did not run" in out.findings("not_run")[0]["message"]

@@ -11,7 +11,7 @@ from cli_engineer.proof.change import ChangeSet, Edit, Part
 from cli_engineer.proof.comparisons import Comparison
 from cli_engineer.proof.experiment import Experiment, passing_in
 from cli_engineer.proof.inquiry import Inquiry
-from cli_engineer.proof.lost_lines import body_of, lines_lost
+from cli_engineer.proof.lost_lines import body_of, is_carried_on, lines_lost
 from cli_engineer.proof.names_of_tests import file_of, function_of, is_within, own_name_of
 from cli_engineer.toolchains.registry import any_of
 from cli_engineer.workspace.syntax import definitions
@@ -69,7 +69,7 @@ def _dropped_tests(suite: Comparison, change: ChangeSet) -> list[str]:
 
 
 def _successor(test: str, newcomers: Counter[str], change: ChangeSet) -> str | None:
-    """The same function with other parameters, or else any new test, provided that this one's body lives on."""
+    """The same function with other parameters, or else a new test in which this one's body lives on."""
     function = function_of(test)
     if namesakes := [name for name in newcomers if function_of(name) == function]:
         return namesakes[0]
@@ -77,9 +77,15 @@ def _successor(test: str, newcomers: Counter[str], change: ChangeSet) -> str | N
         old, new = edit.test_texts
         body = body_of(function, old)
         if body and not body_of(function, new) and set(body).isdisjoint(lines_lost(edit, change)):
-            return next(iter(newcomers), None)
+            return next((name for name in newcomers if _may_be_heir_to(body, name, change)), None)
     is_named_at_run_time = file_of(test) in change.new_files and not _is_declared(function, change)
     return next(iter(newcomers), None) if is_named_at_run_time else None
+
+
+def _may_be_heir_to(body: list[str], newcomer: str, change: ChangeSet) -> bool:
+    """A newcomer that is named at run time cannot be read, and gets the benefit of the doubt."""
+    bodies = [body_of(function_of(newcomer), edit.test_texts[1]) for edit in change.edits]
+    return not any(bodies) or any(is_carried_on(body, found, change) for found in bodies if found)
 
 
 def _is_declared(function: str, change: ChangeSet) -> bool:
