@@ -56,7 +56,8 @@ class Truth:
         if not self._passes(self._suite, "real"):
             return "the suite fails at this commit"
         if variant == "real":
-            return None
+            breaks_lint = self._lint and not self._passes(self._lint, "real") and self._passes(self._lint, "parent")
+            return "the commit itself breaks the linter" if breaks_lint else None
         if variant == "broken-elsewhere":
             is_caught = self._lint and self._passes(self._lint, "real") and not self._passes(self._lint, variant)
             return None if is_caught else "the linter does not tell the flaw from the commit"
@@ -73,7 +74,8 @@ class Truth:
     def _passes(self, command: str, variant: str) -> bool:
         if (command, variant) not in self._known:
             checkout = self._commit.checkout
-            checkout.reset(self._commit.parent, VARIANTS[variant](self._commit))
+            files = None if variant == "parent" else VARIANTS[variant](self._commit)
+            checkout.reset(self._commit.parent, files)
             self._known[command, variant] = checkout.run(["sh", "-c", command], CI="true").returncode == 0
         return self._known[command, variant]
 

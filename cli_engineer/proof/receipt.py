@@ -19,6 +19,7 @@ _LABELS_BY_WEIGHT = {
 }
 _ORDER = ("Blocks", "Shown", "Held", "Strength", "Unseen", "Untested", "Required", "Doubt", "Note")
 _LONGEST_LINE = 600
+_MOST_UNSEEN = 4
 
 
 class Line(NamedTuple):
@@ -37,10 +38,20 @@ def receipt(findings: Sequence[Finding], requirements: Sequence[RequirementStatu
     lines = [line for line in lines if line.label != "Held"]
     if held:
         lines.append(Line("Held", ", ".join(held)))
+    lines = _with_few_unseen(lines)
     if requirements:
         counts = Counter(requirement.status for requirement in requirements)
         lines.append(Line("Required", ", ".join(f"{count} {status}" for status, count in counts.items())))
     return sorted(dict.fromkeys(lines), key=lambda line: _ORDER.index(line.label))
+
+
+def _with_few_unseen(lines: list[Line]) -> list[Line]:
+    """There is one for each file, and a large change would bury the rest under them."""
+    surplus = [line for line in lines if line.label == "Unseen"][_MOST_UNSEEN:]
+    if len(surplus) <= 1:
+        return lines
+    kept = [line for line in lines if line not in surplus]
+    return [*kept, Line("Unseen", f"and lines in {len(surplus)} more files, which --json lists")]
 
 
 def _label(finding: Finding) -> str:

@@ -6,13 +6,14 @@ from cli_engineer.toolchains.toolchain import Project
 
 _FILES = re.compile(r"Makefile|[Jj]ustfile|tox\.ini|\.pre-commit-config\.yaml|\.gitlab-ci\.yml|\.github/workflows/.*")
 _LEAD = re.compile(r"^[\s@-]*((run:|commands\s*=)\s*)?((uv|poetry|pdm|pipenv|hatch) run |uvx |python3? -m )*")
+_TOXS_ARGUMENTS = re.compile(r"\{posargs:?([^{}]*)\}")
 _NEEDS_ITS_CONTEXT = re.compile(r"[$`{|;&<>\\]")
 
 
 def automation_lines(project: Project) -> list[str]:
     """Every line of those files that is no comment, without what only launches a program."""
     texts = [project.text(path) for path in project.listing() if _FILES.fullmatch(path)]
-    lines = [without_launcher(line) for text in texts for line in text.splitlines()]
+    lines = [without_launcher(_TOXS_ARGUMENTS.sub(r"\1", line)) for text in texts for line in text.splitlines()]
     return [line for line in dict.fromkeys(lines) if line and not line.startswith("#")]
 
 

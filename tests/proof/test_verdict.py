@@ -7,6 +7,7 @@ from cli_engineer.core.records.proof import Evidence
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.proof.judgement import settled
 from cli_engineer.proof.names_of_tests import is_meant_by
+from cli_engineer.proof.receipt import receipt
 
 
 def finding(weight, kind=About.CHECK):
@@ -60,3 +61,11 @@ def test_what_the_reviewers_answer_makes_of_a_question(kind, without_an_answer):
 )
 def test_a_model_may_shorten_a_tests_name_but_not_change_it(name, is_meant):
     assert is_meant_by("tests/test_calc.py::TestCalc::test_add[1-2]", name) == is_meant
+
+
+def test_the_receipt_of_a_large_change_stays_short():
+    unseen = [Finding(kind=About.REACH, weight=Weight.NOTE, message=f"no test runs m{n}.py:1") for n in range(30)]
+    assert [line.text for line in receipt(unseen)][3:] == [
+        "no test runs m3.py:1",
+        "and lines in 26 more files, which --json lists",
+    ]

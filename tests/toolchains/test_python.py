@@ -6,6 +6,9 @@ import venv
 import pytest
 from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, command, writing
 
+from cli_engineer.proof.discovery import project_gates
+from cli_engineer.workspace.files import Workspace
+
 ONCE = ("--max-iterations", "1")
 
 
@@ -49,3 +52,24 @@ def test_the_model_sees_pytest_as_the_user_would(user):
     user.asks("add a.py", *ONCE)
     output = model.asked("executor")[1].last
     assert "1 passed" in output and "test_add" not in output and "xml" not in output
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            {"tox.ini": "[tox]\nenv_list =\n    mypy\n[testenv:mypy]\ncommands =\n    mypy src {posargs}\n"},
+            ["mypy src"],
+        ),
+        ({"tox.ini": "deps =\n    black == 24.1\ncommands = black {posargs:src}\n"}, ["black --check src"]),
+        ({"Makefile": "types:\n\tuv run mypy\n", "mypy.ini": "[mypy]\nfiles = src\n"}, ["mypy"]),
+        (
+            {"pyproject.toml": "[tool.ruff]\n", "Makefile": "fix:\n\truff check --fix src\n"},
+            ["ruff check --no-fix src"],
+        ),
+        ({"pyproject.toml": "[project]\n"}, []),
+    ],
+)
+def test_gates_are_run_as_the_project_spells_them_out(user, files, expected):
+    user.has(files)
+    assert [gate.command for gate in project_gates(Workspace(user.cwd))] == expected

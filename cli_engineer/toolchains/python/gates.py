@@ -1,5 +1,6 @@
 """The linters, formatters and type checkers that a Python project uses."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from cli_engineer.toolchains.automation import automation_lines, mentions, spell
 from cli_engineer.toolchains.toolchain import Project
 
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+_ONLY_NAMES_A_TOOL = re.compile(r"\w+( [=~!]=.*)?|.* --version")  # as a list of dependencies does
 
 
 class _Tool(NamedTuple):
@@ -42,7 +44,7 @@ def gates(project: Project) -> Iterator[str]:
     lines = automation_lines(project)
     settings = "\n".join(map(project.text, _SHARED_SETTINGS))
     for tool in _TOOLS:
-        commands = [command for command in spelled_out(lines, tool.program) if "--version" not in command]
+        commands = [line for line in spelled_out(lines, tool.program) if not _ONLY_NAMES_A_TOOL.fullmatch(line)]
         if not commands and _is_set_up(tool, project, settings, lines):
             commands = [_usual_command(tool, settings + project.text("mypy.ini"))]
         yield from dict.fromkeys(_only_checking(tool, command) for command in commands)
@@ -50,7 +52,7 @@ def gates(project: Project) -> Iterator[str]:
 
 def _is_set_up(tool: _Tool, project: Project, settings: str, lines: list[str]) -> bool:
     has_settings = any(section in settings for section in tool.sections) or any(map(project.text, tool.files))
-    return has_settings or (bool(tool.hook) and mentions(lines, rf"^id: {tool.hook}$"))
+    return has_settings or tool.program in lines or (bool(tool.hook) and mentions(lines, rf"^id: {tool.hook}$"))
 
 
 def _usual_command(tool: _Tool, settings: str) -> str:
