@@ -1,5 +1,6 @@
 """The scratch copy in which old, traced and broken code runs."""
 
+import os
 import tempfile
 import time
 from collections.abc import Iterable
@@ -77,7 +78,7 @@ class Workbench:
         stamps: dict[str, _Stamp | None] = dict.fromkeys(paths)
         for path in stamps:
             with suppress(OSError):
-                status = (self._tree.root / on_disk(path)).lstat()
+                status = os.lstat(f"{self._tree.root}/{on_disk(path)}")  # a Path for each file would be slow
                 stamps[path] = _Stamp(status.st_size, status.st_mtime)
         return stamps
 

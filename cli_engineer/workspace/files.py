@@ -95,7 +95,10 @@ class Workspace:
     def text(self, name: str) -> str:
         """What a model may see of a file, which is nothing if it is missing, secret or not text."""
         try:
-            file, _ = self.read(self.locate(name))
+            path = self.locate(name)
+            if not os.path.isfile(self.root / path):  # `read` would search the project for a file that might be meant
+                return ""
+            file, _ = self.read(path)
         except Refusal:
             return ""
         return self.secrets.mask(file.text)

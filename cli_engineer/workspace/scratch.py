@@ -62,9 +62,9 @@ class ScratchTree:
     def _copy_entry(self, entry: Path, copy: Path) -> None:
         if entry.is_symlink():
             copy.symlink_to(self._target_in_the_copy(entry))
-        elif is_environment(entry) or is_secret_file(entry.name):
+        elif is_secret_file(entry.name) or (entry.is_dir() and is_environment(entry)):
             copy.symlink_to(entry)
-        elif holds_dependencies(entry) and entry.is_dir():
+        elif entry.is_dir() and holds_dependencies(entry):
             self._link_packages(entry, copy)
         elif not self._is_cheap(entry):
             if entry.name not in _BUILD_FOLDERS:
@@ -130,7 +130,7 @@ def surroundings(workspace: Workspace, parent: Path) -> Path:
 def _is_left_out(entry: Path) -> bool:
     if entry.name in _LEFT_OUT or not os.access(entry, os.R_OK):
         return True
-    if holds_dependencies(entry):
+    if not entry.is_dir() or holds_dependencies(entry):
         return False
     return is_generated_folder(entry) or is_run_folder(entry)
 
