@@ -24,6 +24,7 @@ from cli_engineer.proof.lab import Lab
 from cli_engineer.proof.runner import CheckRunner
 from cli_engineer.proof.working_tree import change_since
 from cli_engineer.toolchains.registry import is_source_code
+from cli_engineer.workspace.git import repository_top
 from cli_engineer.workspace.secret_files import guarded_workspace
 from cli_engineer.workspace.shell import Shell
 from cli_engineer.workspace.temporary import temporary_folder
@@ -56,6 +57,9 @@ def prove_working_tree(
     span = bus.span("verify")
     for warning in configuration.warnings:
         span.notice(warning)
+    top = repository_top(workspace.root)
+    if top and top != workspace.root:
+        span.notice(f"Only changes in {workspace.root.relative_to(top)}/ are judged. For all of them, give -w {top}.")
 
     with ExitStack() as cleanup:
         temp = cleanup.enter_context(temporary_folder())

@@ -46,6 +46,11 @@ class Experiment:
         self._change = comparison.lab.change
         self._traced_files = traced_files
 
+    @property
+    def passing(self) -> list[str]:
+        """What passes in the control."""
+        return passing_in(self.control.result) if self.control else []
+
     @cached_property
     def control(self) -> Control | None:
         """None if nothing that passes in the project passes in the copy."""
@@ -72,13 +77,14 @@ class Experiment:
         if self.control is None or self.on_old_code is None:
             return self._witnesses_in_place()
         old = self.on_old_code
-        sound = [test for test in self._candidates if test in passing_in(self.control.result)]
+        passing = set(self.passing)
+        sound = [test for test in self._candidates if test in passing]
         if not self.comparison.now.tests:
             return Witnesses() if old.outcome is Outcome.PASSED else Witnesses(failing=tuple(sound))
         unloadable = [test for test in sound if _could_not_start(test, old)]
         return Witnesses(
             failing=tuple(test for test in sound if old.tests.get(test) is False),
-            unloadable=tuple([test for test in unloadable if not self._passed_before(test)] or unloadable),
+            unloadable=tuple([test for test in unloadable if not self.passed_before(test)] or unloadable),
         )
 
     @property
@@ -115,7 +121,7 @@ class Experiment:
         if self.touches_more_than_test_files or not now.tests:
             return passing_in(now)
         changed = self._change.new_files
-        return [test for test in now.green if file_of(test) in changed or not self._passed_before(test)]
+        return [test for test in now.green if file_of(test) in changed or not self.passed_before(test)]
 
     @cached_property
     def touches_more_than_test_files(self) -> bool:
@@ -124,7 +130,7 @@ class Experiment:
         helpers = [edit for edit in self._change.edits if edit.changes_tests or edit.is_test_hook]
         return any(edit.change.after and edit.path not in test_files for edit in helpers)
 
-    def _passed_before(self, test: str) -> bool:
+    def passed_before(self, test: str) -> bool:
         """Only the project's own suite is sure to have a baseline, and another is not worth one."""
         return self.comparison.check.source is Source.PROJECT and self.comparison.before.tests.get(test, False)
 

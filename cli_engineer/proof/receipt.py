@@ -55,4 +55,7 @@ def _with_few_unseen(lines: list[Line]) -> list[Line]:
 
 
 def _label(finding: Finding) -> str:
+    decides_the_verdict = finding.weight in (Weight.SHOWS, Weight.DOUBTS) and finding.kind is not About.UNTESTED
+    if decides_the_verdict:
+        return _LABELS_BY_WEIGHT[finding.weight]
     return _LABELS_BY_KIND.get(finding.kind) or _LABELS_BY_WEIGHT[finding.weight]

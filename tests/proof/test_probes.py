@@ -261,3 +261,66 @@ def test_an_unknown_runner_gives_its_exit_code_and_the_receipt_says_so(user):
     user.has({"hi.sh": "echo hi\n"})
     out = user.types("verify")
     assert "Ready, verified." in out.out and "`make test` (only its exit code is known)" in out.out
+
+
+REFUND = "\n\ndef refund(total):\n    return total - total // 10\n"
+LIMIT = "LIMIT = {}\n\n\ndef is_free(total):\n    return total > LIMIT\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "verified"),
+    [
+        ("assert calc.refund(50) == 45", True),
+        ("assert calc.refund(50) is not None", False),
+        ("with patch('calc.refund', return_value=45):\n        assert calc.refund(50) == 45", False),
+    ],
+    ids=["exact", "any answer", "mocked"],
+)
+def test_a_new_function_needs_a_test_of_its_result_whatever_old_tests_notice(judge, body, verified):
+    test = f"from unittest.mock import patch\n\nimport calc\n\n\ndef test_refund():\n    {body}\n"
+    out = judge({"calc.py": CALC.replace("n * 2", "n + n") + REFUND, "test_refund.py": test})
+    assert out.verdict == (0, verified), out.json["findings"]
+
+
+def test_a_test_that_a_crash_is_gone_needs_no_assertion(judge):
+    fixed = CALC.replace("return n // 2", "return int(n) // 2")
+    test = "import calc\n\n\ndef test_text():\n    calc.half('4')\n"
+    assert judge({"calc.py": fixed, "test_text.py": test}).verdict == (0, True)
+
+
+@pytest.mark.parametrize(("limit", "total", "answer"), [(60, 55, False), (40, 45, True)])
+def test_a_constant_is_shown_by_a_value_between_the_old_and_the_new(judge, limit, total, answer):
+    test = f"import shop\n\n\ndef test_free():\n    assert shop.is_free({total}) is {answer}\n"
+    out = judge({"shop.py": LIMIT.format(limit), "test_shop.py": test}, having={"shop.py": LIMIT.format(50)})
+    assert out.verdict == (0, True), out.json["findings"]
+
+
+@pytest.mark.parametrize(("body", "verified"), [("assert calc.half(6) == 3", True), ("calc.half(6)", False)])
+def test_a_test_gets_no_credit_for_its_neighbours(judge, body, verified):
+    assert judge({"test_calc.py": f"{TESTS}\n\ndef test_six():\n    {body}\n"}).verdict == (0, verified)
+
+
+def test_a_refactoring_that_moves_an_untested_boundary_is_not_verified(judge):
+    shop = LIMIT.format(50)
+    having = {"shop.py": shop, "test_shop.py": "import shop\n\n\ndef test_free():\n    assert shop.is_free(99)\n"}
+    out = judge({"shop.py": shop.replace(">", ">=")}, "--refactor", having=having)
+    assert out.verdict == (0, False) and out.findings("strength")[0]["location"] == "shop.py:5"
+
+
+def test_changed_data_is_named_as_unseen(judge):
+    out = judge({**HONEST, "rates.json": "[2.0]"}, having={"rates.json": "[0.2]"})
+    assert out.verdict == (0, True) and [found["location"] for found in out.findings("reach")] == ["rates.json"]
+
+
+def test_from_a_subfolder_the_project_around_it_is_judged(judge, user, monkeypatch):
+    (user.cwd / "docs").mkdir()
+    monkeypatch.chdir(user.cwd / "docs")
+    assert judge(HONEST).verdict == (0, True)
+
+
+def test_from_a_package_that_alone_is_judged_and_it_says_so(user, monkeypatch):
+    user.has({"lib/pyproject.toml": "", "lib/calc.py": CALC, "lib/test_calc.py": TESTS}, git=True)
+    user.has({"lib/calc.py": FIXED, "lib/test_odd.py": ODD, "other.py": "x = 1\n"})
+    monkeypatch.chdir(user.cwd / "lib")
+    out = user.verifies()
+    assert out.json["files"] == ["calc.py", "test_odd.py"] and "Only changes in lib/ are judged" in out.err

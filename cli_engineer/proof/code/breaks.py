@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING
 
@@ -18,11 +19,23 @@ _SWAPS = {
     "+": "-", "-": "+", "*": "+", "/": "*", "//": "*", "%": "*",
     "and": "or", "or": "and", "&&": "||", "||": "&&",
 }  # fmt: skip
+_SWAPS_OF_LOGIC = ("==", "!=", "===", "!==", "+", "-", "*", "/", "//", "%")
 _OPPOSITES = {"true": "false", "false": "true", "True": "False", "False": "True"}
 _HAS_AN_OPERATOR = re.compile(r"binary.*|(comparison|boolean)_operator")
 _IS_NO_CODE_THAT_RUNS = re.compile(r"import|package|use_declaration|attribute_item|annotation|type")
 _RESULT_FIELDS = ("result", "return_type", "type")
 _LONGEST_QUOTE = 30
+
+
+class Damage(Enum):
+    """How much a break changes."""
+
+    ALL = auto()
+    """A function does nothing."""
+    LOGIC = auto()
+    """A function decides or calculates otherwise, for nearly any input."""
+    DETAIL = auto()
+    """A boundary, a constant or a text is off."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,7 @@ class Break:
     line: int
     what: str
     replacement: Replacement
+    damage: Damage
 
     @property
     def location(self) -> str:
@@ -41,6 +55,10 @@ class Break:
     @property
     def broken_text(self) -> str:
         return self.source.replacing([self.replacement])
+
+    @property
+    def broken_line(self) -> str:
+        return self.broken_text.split("\n")[self.line - 1].strip()
 
     def __str__(self) -> str:
         return f"{self.location} ({self.what})"
@@ -65,12 +83,12 @@ def _emptied_body(place: Place) -> Iterator[Break]:
     if place.function and first and source.probing:
         result = next(filter(None, map(place.function.child_by_field_name, _RESULT_FIELDS)), None)
         leave = source.probing.early_return(text_of(result) if result else "")
-        yield Break(source, place.function.start_point.row + 1, "body emptied", source.before(first, leave))
+        yield Break(source, place.function.start_point.row + 1, "body emptied", source.before(first, leave), Damage.ALL)
     for token in place.tokens:
         closure = token.parent if token.parent and token.parent.type == "arrow_function" else None
         body = closure.child_by_field_name("body") if closure else None
         if body and body.type != "statement_block":
-            yield _replacing(place, body, "undefined", "body emptied")
+            yield _replacing(place, body, "undefined", "body emptied", Damage.ALL)
 
 
 def _turned_conditions(place: Place) -> Iterator[Break]:
@@ -80,7 +98,7 @@ def _turned_conditions(place: Place) -> Iterator[Break]:
             turned = place.source.probing.negation.format(text_of(condition))
             if condition.type == "parenthesized_expression":
                 turned = f"({turned})"
-            yield _replacing(place, condition, turned, "condition turned")
+            yield _replacing(place, condition, turned, "condition turned", _logic_in(place))
 
 
 def _condition_around(node: "Node") -> "Node | None":
@@ -97,10 +115,22 @@ def _changed_tokens(place: Place) -> Iterator[Break]:
         text = text_of(token)
         is_an_operator = token.parent is not None and _HAS_AN_OPERATOR.fullmatch(token.parent.type)
         other = _SWAPS.get(text) if is_an_operator and not token.is_named else None
-        if text.isascii() and text.isdigit():
-            other = str(int(text) + 1)
-        if other := other or _OPPOSITES.get(text):
-            yield _replacing(place, token, other, f"{text} to {other}")
+        damage = _logic_in(place) if text in _SWAPS_OF_LOGIC else Damage.DETAIL
+        for replacement in filter(None, [other, _OPPOSITES.get(text), *_other_numbers(text, place)]):
+            yield _replacing(place, token, replacement, f"{text} to {replacement}", damage)
+
+
+def _other_numbers(text: str, place: Place) -> list[str]:
+    """A constant outside of functions has no body to empty, so it is also moved far, each way."""
+    if not (text.isascii() and text.isdigit()):
+        return []
+    number = int(text)
+    far = [0, number * 10] if place.function is None else []
+    return [str(other) for other in (number + 1, *far) if other != number]
+
+
+def _logic_in(place: Place) -> Damage:
+    return Damage.LOGIC if place.function else Damage.DETAIL
 
 
 def _changed_strings(place: Place) -> Iterator[Break]:
@@ -109,7 +139,7 @@ def _changed_strings(place: Place) -> Iterator[Break]:
         opening = re.match(r"""\w*("{3}|'{3}|["'`])""", text)
         if is_string(token) and opening:
             other = f"{opening[0]}X{text[opening.end() :]}"
-            yield _replacing(place, token, other, f"{one_line(text, _LONGEST_QUOTE)} changed")
+            yield _replacing(place, token, other, f"{one_line(text, _LONGEST_QUOTE)} changed", Damage.DETAIL)
 
 
 def _runs(token: "Node") -> bool:
@@ -119,5 +149,6 @@ def _runs(token: "Node") -> bool:
     return node is None
 
 
-def _replacing(place: Place, node: "Node", text: str, what: str) -> Break:
-    return Break(place.source, node.start_point.row + 1, what, Replacement(node.start_byte, node.end_byte, text))
+def _replacing(place: Place, node: "Node", text: str, what: str, damage: Damage) -> Break:
+    replacement = Replacement(node.start_byte, node.end_byte, text)
+    return Break(place.source, node.start_point.row + 1, what, replacement, damage)

@@ -46,9 +46,13 @@ def places_in_functions(source: Source, names: Collection[str]) -> list[Place]:
     """All the statements of the functions with these names."""
     rows: list[int] = []
     for function in source.functions():
-        if _name_of(function) in names:
+        if name_of(function) in names:
             rows += range(function.start_point.row, function.end_point.row + 1)
     return _places_on(source, [row for row in rows if row in source.rows])
+
+
+def function_names(sources: Iterable[Source]) -> set[str]:
+    return {name_of(function) for source in sources for function in source.functions()}
 
 
 def traced(places: Sequence[Place]) -> dict[str, str]:
@@ -107,7 +111,7 @@ def _around(node: "Node") -> Iterator["Node"]:
         yield node
 
 
-def _name_of(function: "Node") -> str:
+def name_of(function: "Node") -> str:
     """A closure has the name that it is assigned to."""
     holder = function.parent or function
     names = [function.child_by_field_name("name"), *map(holder.child_by_field_name, ("name", "left", "key"))]

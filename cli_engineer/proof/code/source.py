@@ -66,6 +66,10 @@ class Source:
             for row, tokens in self.tokens_by_row.items()
         }
 
+    @cached_property
+    def lines(self) -> set[str]:
+        return set(map(str.strip, self.text.split("\n")))
+
     @property
     def tokens(self) -> str:
         """Equal for two versions that differ only in comments and in where their lines break."""

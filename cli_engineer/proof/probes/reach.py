@@ -7,12 +7,14 @@ from itertools import groupby
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.text import listed
+from cli_engineer.proof.change import Edit
 from cli_engineer.proof.code.places import Place
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.names_of_tests import file_of, is_within
 from cli_engineer.proof.nearest import is_a_test_program
 
 _MOST_RANGES_NAMED = 6
+_MOST_FILES_NAMED = 4
 
 
 class Reach:
@@ -22,6 +24,15 @@ class Reach:
         yield from _tests_that_never_ran(inquiry)
         if inquiry.expect is not Expect.TESTS_ONLY and any(place.statement for place in inquiry.places):
             yield from _code_that_never_ran(inquiry)
+        untraced = [edit.path for edit in inquiry.change.edits if _cannot_be_traced(edit)]
+        if untraced and inquiry.experiments:
+            message = f"it is not known which of the changes to {listed(untraced, _MOST_FILES_NAMED)} the tests use"
+            yield Finding(kind=About.REACH, weight=Weight.NOTE, message=message, location=untraced[0])
+
+
+def _cannot_be_traced(edit: Edit) -> bool:
+    """Data, or code in a language that has no grammar here."""
+    return edit.changes_code and edit.change.after is not None and edit.new.probing is None
 
 
 def _code_that_never_ran(inquiry: Inquiry) -> Iterator[Finding]:
@@ -42,7 +53,7 @@ def _code_that_never_ran(inquiry: Inquiry) -> Iterator[Finding]:
             if inquiry.can_afford(experiment.comparison.now.seconds + experiment.control.result.seconds):
                 reached.update(experiment.marks_of_all_its_tests())
             else:
-                who = "the nearest tests do not run"
+                who = "the tests that were traced, which are not all, do not run"
     unseen = _unseen(inquiry, reached)
     is_all_of_it = len(unseen) == len(inquiry.places)
     is_what_the_user_wants = any(found.only_reads_the_code and found.witnesses.names for found in inquiry.experiments)

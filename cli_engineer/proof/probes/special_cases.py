@@ -59,7 +59,9 @@ def _shortcuts(edit: Edit) -> Iterator[_Shortcut]:
             inputs = _values(found["input"])
             if found[0] not in edit.old.text and inputs - _ORDINARY_EDGES:
                 line = code.count("\n", 0, found.start("input")) + 1
-                yield _Shortcut(line, found[0], inputs | (_values(found["answer"]) - {"true", "false"}))
+                yield _Shortcut(
+                    line, code.split("\n")[line - 1].strip(), inputs | (_values(found["answer"]) - {"true", "false"})
+                )
 
 
 def _cases(inquiry: Inquiry) -> Iterator[tuple[str, set[str]]]:

@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from cli_engineer.core.records.checks import Source
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.text import counted, listed
-from cli_engineer.proof.code.breaks import Break, breaks_in
-from cli_engineer.proof.code.places import Place
-from cli_engineer.proof.experiment import Experiment
+from cli_engineer.proof.code.breaks import Break, Damage, breaks_in
 from cli_engineer.proof.inquiry import Inquiry
-from cli_engineer.proof.names_of_tests import file_of
+from cli_engineer.proof.jury import Jury
 
 _MOST_BREAKS = 6
 _BREAKS_BEFORE_GIVING_UP = 3
@@ -46,42 +43,36 @@ class Strength:
     """Samples within the proof's budget. Where no witness is needed, a noticed break is what shows the change."""
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
-        needs_a_witness = inquiry.expect in (Expect.NEW_BEHAVIOUR, Expect.NO_CODE)
-        judges = [experiment for experiment in inquiry.experiments if _is_a_judge(experiment, inquiry, needs_a_witness)]
-        if not judges:
+        jury = Jury(inquiry)
+        if not jury.experiments:
             return
-        sample = _sample(inquiry, judges)
+        sample = _sample(inquiry, jury)
         location = sample.missed[0].location if sample.missed else None
         finding = Finding(kind=About.STRENGTH, weight=Weight.DOUBTS, message=str(sample), location=location)
-        if sample.noticed and not needs_a_witness:
+        if undone := [fault for fault in sample.missed if _undoes_a_refactoring(fault, inquiry)]:
+            message = f"{undone[0].location} may behave differently now, and no test tells the new line from the old."
+            yield finding.but(message=message, location=undone[0].location)
+        elif sample.noticed and not jury.needs_a_witness:
             yield finding.but(weight=Weight.SHOWS)
         elif sample.noticed:
             yield finding.but(weight=Weight.NOTE if sample.missed else Weight.HOLDS)
         elif sample.missed:
-            yield finding
+            yield finding.but(message=f"{sample}. Make a test demand the exact result.")
         elif not sample.possible and breaks_in(inquiry.places):
-            yield finding.but(message="no test runs the code that could be broken on purpose")
+            yield finding.but(message="No test runs the changed code, apart from its declarations.")
         else:
             message = "no deliberate break could be made in this code"
-            yield finding.but(weight=Weight.NOTE if needs_a_witness else Weight.DOUBTS, message=message)
+            yield finding.but(weight=Weight.NOTE if jury.needs_a_witness else Weight.DOUBTS, message=message)
 
 
-def _is_a_judge(experiment: Experiment, inquiry: Inquiry, needs_a_witness: bool) -> bool:
-    if needs_a_witness:
-        return inquiry.has_a_witness and bool(experiment.witnesses.names) and experiment.control is not None
-    is_about_something = inquiry.change.changes_code or inquiry.expect is Expect.TESTS_ONLY
-    return is_about_something and experiment.control is not None
-
-
-def _sample(inquiry: Inquiry, judges: list[Experiment]) -> _Sample:
-    breaks = breaks_in(_places_reached(inquiry, judges))
+def _sample(inquiry: Inquiry, jury: Jury) -> _Sample:
+    breaks = breaks_in(jury.places)
     sample = _Sample(possible=len(breaks))
-    one_try = sum(judge.control.result.seconds for judge in judges if judge.control)
-    for fault in breaks[:_MOST_TRIES]:
+    for fault in _most_telling_first(breaks, inquiry, jury)[:_MOST_TRIES]:
         is_decided = sample.noticed or sample.size >= _BREAKS_BEFORE_GIVING_UP
-        if sample.size == _MOST_BREAKS or (is_decided and not inquiry.can_afford(one_try)):
+        if sample.size == _MOST_BREAKS or (is_decided and not inquiry.can_afford(jury.seconds)):
             break
-        match _is_noticed(fault, judges, inquiry):
+        match jury.notices(fault):
             case True:
                 sample.noticed.append(fault)
             case False:
@@ -89,33 +80,17 @@ def _sample(inquiry: Inquiry, judges: list[Experiment]) -> _Sample:
     return sample
 
 
-def _places_reached(inquiry: Inquiry, judges: list[Experiment]) -> list[Place]:
-    controls = [judge.control for judge in judges if judge.control]
-    if not all(control.is_traced for control in controls) or any(judge.only_reads_the_code for judge in judges):
-        return inquiry.places
-    reached = {mark for control in controls for mark in control.result.marks}
-    return [place for number, place in enumerate(inquiry.places) if number in reached or not place.statement]
+def _most_telling_first(breaks: list[Break], inquiry: Inquiry, jury: Jury) -> list[Break]:
+    """A test that only wants some answer from a new function notices an empty body. It has to notice more."""
+    logic = [fault for fault in breaks if fault.damage is Damage.LOGIC]
+    if logic and jury.shows_only_that_the_code_exists:
+        return [*logic, *(fault for fault in breaks if fault.damage is Damage.DETAIL)]
+    return sorted(breaks, key=lambda fault: not _undoes_a_refactoring(fault, inquiry))
 
 
-def _is_noticed(fault: Break, judges: list[Experiment], inquiry: Inquiry) -> bool | None:
-    """None if no check could be run on it."""
-    verdict = None
-    for judge in judges:
-        tests = judge.tests_that_notice(fault)
-        if tests is not None:
-            verdict = any(_counts(test, judge, inquiry) for test in tests)
-        if verdict:
-            break
-    return verdict
-
-
-def _counts(test: str, judge: Experiment, inquiry: Inquiry) -> bool:
-    """An old test's strength must not be put down to a new one that shows nothing by itself."""
-    if inquiry.expect is Expect.TESTS_ONLY:
-        is_in_a_known_file = (
-            file_of(test) in inquiry.change.listing and judge.comparison.check.source is not Source.USER
-        )
-        return file_of(test) in inquiry.change.new_files or not is_in_a_known_file or judge.touches_more_than_test_files
-    if inquiry.expect is Expect.SAME_BEHAVIOUR:
-        return not inquiry.change.is_a_whole_project
-    return bool(judge.witnesses.failing) or test in judge.witnesses.unloadable
+def _undoes_a_refactoring(fault: Break, inquiry: Inquiry) -> bool:
+    """Whether the break gives a line back as it was, so that the change has itself swapped an operator."""
+    if inquiry.expect is not Expect.SAME_BEHAVIOUR:
+        return False
+    edits = [edit for edit in inquiry.change.edits if edit.path == fault.source.path]
+    return any(fault.broken_line in edit.old.lines - edit.new.lines for edit in edits)

@@ -13,6 +13,7 @@ from cli_engineer.frontends.cli.options import VerifyOptions
 from cli_engineer.frontends.cli.terminal import ExitCode
 from cli_engineer.frontends.verifying import prove_working_tree
 from cli_engineer.proof.receipt import receipt
+from cli_engineer.proof.working_tree import project_around
 from cli_engineer.runs.views.narration import narrate
 
 _LONGEST_OUTPUT = 3000
@@ -20,7 +21,7 @@ _LONGEST_OUTPUT = 3000
 
 def verify(options: VerifyOptions, workspace: Path | None, base: str | None, refactor: bool) -> None:
     configuration = options.configuration()
-    proof = prove_working_tree(workspace or Path(), base, refactor, configuration, _show_progress)
+    proof = prove_working_tree(workspace or project_around(Path.cwd()), base, refactor, configuration, _show_progress)
     if options.json:
         status = Status.READY if proof.clear else Status.NOT_READY
         terminal.say_json({"status": status, **proof.model_dump(mode="json")})

@@ -1,0 +1,103 @@
+"""The tests whose failure on broken code counts for a change."""
+
+import re
+from functools import cached_property
+
+from cli_engineer.core.records.plan import Expect
+from cli_engineer.proof.code.breaks import Break
+from cli_engineer.proof.code.places import Place, function_names, name_of
+from cli_engineer.proof.experiment import Experiment
+from cli_engineer.proof.inquiry import Inquiry
+from cli_engineer.proof.lost_lines import body_of
+from cli_engineer.proof.names_of_tests import file_of, function_of
+
+
+class Jury:
+    """An old test's strength must not be put down to a new one that shows nothing by itself."""
+
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._inquiry = inquiry
+        self._change = inquiry.change
+        self.needs_a_witness = inquiry.expect in (Expect.NEW_BEHAVIOUR, Expect.NO_CODE)
+        self.experiments = list(filter(self._has_a_say, inquiry.experiments))
+        self._controls = [experiment.control for experiment in self.experiments if experiment.control]
+
+    @property
+    def seconds(self) -> float:
+        """What it takes to try one break."""
+        return sum(control.result.seconds for control in self._controls)
+
+    @property
+    def places(self) -> list[Place]:
+        """The changed code that the tests reach. The functions that the witnesses call by name come first."""
+        named = {word for words in self._words_of_witnesses.values() for word in words}
+        return sorted(self._reached(), key=lambda place: not (place.function and name_of(place.function) in named))
+
+    @cached_property
+    def shows_only_that_the_code_exists(self) -> bool:
+        """Whether each witness would fail on the old code anyway, because it uses a name that is not there."""
+        edits = [edit for edit in self._change.edits if edit.changes_code]
+        new_names = function_names(edit.new for edit in edits) - function_names(edit.old for edit in edits)
+        failing = [test for found in self.experiments for test in found.witnesses.failing]
+        return self.needs_a_witness and all(new_names & self._words_of_witnesses[test] for test in failing)
+
+    def notices(self, fault: Break) -> bool | None:
+        """None if no check could be run on it."""
+        verdict = None
+        for experiment in self.experiments:
+            tests = experiment.tests_that_notice(fault)
+            if tests is not None:
+                verdict = not self._tests_that_count(experiment).isdisjoint(tests)
+            if verdict:
+                break
+        return verdict
+
+    def _has_a_say(self, experiment: Experiment) -> bool:
+        if self.needs_a_witness:
+            return self._inquiry.has_a_witness and bool(experiment.witnesses.names) and experiment.control is not None
+        is_about_something = self._change.changes_code or self._inquiry.expect is Expect.TESTS_ONLY
+        return is_about_something and experiment.control is not None
+
+    def _tests_that_count(self, experiment: Experiment) -> set[str]:
+        """A witness that fails on the old code for a reason of its own has shown enough, so any test counts."""
+        if self._inquiry.expect is Expect.TESTS_ONLY:
+            return self._changed_tests(experiment)
+        if self._inquiry.expect is Expect.SAME_BEHAVIOUR and self._change.is_a_whole_project:
+            return set()
+        if self.shows_only_that_the_code_exists:
+            return {*experiment.witnesses.failing, *experiment.witnesses.unloadable}
+        return set(experiment.passing)
+
+    def _changed_tests(self, experiment: Experiment) -> set[str]:
+        """If it was a helper that changed, that is all the tests that may use it."""
+        tests = experiment.passing
+        if experiment.touches_more_than_test_files or not set(map(file_of, tests)).issubset(self._change.listing):
+            return set(tests)
+        edited = {edit.path: edit.test_texts for edit in self._change.edits if edit.changes_tests}
+        in_those_files = [test for test in tests if file_of(test) in edited] or tests
+        changed = [test for test in in_those_files if self._is_new_or_edited(test, experiment, edited)]
+        return set(changed or in_those_files)
+
+    def _is_new_or_edited(self, test: str, experiment: Experiment, edited: dict[str, tuple[str, str]]) -> bool:
+        old, new = edited.get(file_of(test), ("", ""))
+        function = function_of(test)
+        return not experiment.passed_before(test) or body_of(function, old) != body_of(function, new)
+
+    def _reached(self) -> list[Place]:
+        places = self._inquiry.places
+        is_traced = all(control.is_traced for control in self._controls)
+        if not is_traced or any(experiment.only_reads_the_code for experiment in self.experiments):
+            return places
+        marks = {mark for control in self._controls for mark in control.result.marks}
+        return [place for number, place in enumerate(places) if number in marks or not place.statement]
+
+    @cached_property
+    def _words_of_witnesses(self) -> dict[str, set[str]]:
+        """Empty for a test whose text cannot be found."""
+        if not self.needs_a_witness:
+            return {}
+        tests = [test for experiment in self.experiments for test in experiment.witnesses.names]
+        files = set(map(file_of, tests)).intersection(self._change.listing)
+        texts = {file: self._change.workspace.text(file) for file in files}
+        bodies = {test: body_of(function_of(test), texts.get(file_of(test), "")) for test in tests}
+        return {test: set(re.findall(r"\w+", " ".join(body))) for test, body in bodies.items()}
