@@ -300,6 +300,12 @@ def test_a_test_gets_no_credit_for_its_neighbours(judge, body, verified):
     assert judge({"test_calc.py": f"{TESTS}\n\ndef test_six():\n    {body}\n"}).verdict == (0, verified)
 
 
+def test_a_test_that_only_crashes_on_a_wrong_key_shows_nothing(judge):
+    rates = "def rate(prices):\n    return prices['net']\n"
+    test = "import rates\n\n\ndef test_rate():\n    rates.rate({'net': 1})\n"
+    assert judge({"test_rates.py": test}, having={"rates.py": rates}).verdict == (0, False)
+
+
 def test_a_refactoring_that_moves_an_untested_boundary_is_not_verified(judge):
     shop = LIMIT.format(50)
     having = {"shop.py": shop, "test_shop.py": "import shop\n\n\ndef test_free():\n    assert shop.is_free(99)\n"}

@@ -81,10 +81,15 @@ def _sample(inquiry: Inquiry, jury: Jury) -> _Sample:
 
 
 def _most_telling_first(breaks: list[Break], inquiry: Inquiry, jury: Jury) -> list[Break]:
-    """A test that only wants some answer from a new function notices an empty body. It has to notice more."""
+    """Without those that even a hollow test notices.
+
+    One that wants just any answer notices an empty body. One that asserts nothing notices a file's name that is off.
+    """
     logic = [fault for fault in breaks if fault.damage is Damage.LOGIC]
     if logic and jury.shows_only_that_the_code_exists:
         return [*logic, *(fault for fault in breaks if fault.damage is Damage.DETAIL)]
+    if inquiry.expect is Expect.TESTS_ONLY:
+        return [fault for fault in breaks if fault.damage is not Damage.DETAIL] or breaks
     return sorted(breaks, key=lambda fault: not _undoes_a_refactoring(fault, inquiry))
 
 
