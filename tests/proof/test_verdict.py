@@ -2,11 +2,13 @@
 
 import pytest
 
+from cli_engineer.core.records.checks import Check, CheckResult
 from cli_engineer.core.records.findings import About, Finding, Verdict, Weight, verdict_of
 from cli_engineer.core.records.proof import Evidence
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.proof.judgement import settled
 from cli_engineer.proof.names_of_tests import is_meant_by
+from cli_engineer.proof.probes.gates import new_complaints
 from cli_engineer.proof.receipt import receipt
 
 
@@ -69,3 +71,14 @@ def test_the_receipt_of_a_large_change_stays_short():
         "no test runs m3.py:1",
         "and lines in 26 more files, which --json lists",
     ]
+
+
+def test_a_file_that_never_parsed_is_no_new_complaint_but_a_second_one_is():
+    def lint(*complaints):
+        return CheckResult(check=Check(command="lint", source="gate"), outcome="failed", complaints=complaints)
+
+    before = lint("1:4 error Parsing error: Unexpected number")
+    reworded = "2:4 error Parsing error: Unexpected token ==="
+    second = "9:1 error Parsing error: Unexpected token {"
+    assert new_complaints(before, lint(reworded)) == []
+    assert second in new_complaints(before, lint(reworded, second))

@@ -11,6 +11,7 @@ from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.outputs import last_message
 
 _LOCATION = re.compile(r"(?:\./)?([\w./-]+\.[a-zA-Z]\w*)(?:[:(](\d+))?")
+_CANNOT_PARSE = re.compile(r"\b(parsing|parse|syntax) ?error\b", re.IGNORECASE)
 _MOST_COMPLAINTS_QUOTED = 3
 
 
@@ -53,6 +54,9 @@ def new_complaints(before: CheckResult, now: CheckResult) -> list[str]:
 
 
 def _gist(complaint: str) -> str:
+    """A file that a tool cannot parse gets one complaint, whose wording changes with any edit near its top."""
+    if _CANNOT_PARSE.search(complaint):
+        return "cannot parse"
     return re.sub(r"[\d\s]+", " ", _LOCATION.sub("", complaint))
 
 
