@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,6 +38,7 @@ class Project:
             if not (Path(need).exists() if isinstance(need, Path) else shutil.which(need)):
                 pytest.skip(f"{need} is not installed")
         user.has({".gitignore": "node_modules\ntarget\nbuild\nCargo.lock\n.gradle\n", **self.files}, git=True)
+        user.sets(**self.variables)
         if NODE_MODULES in self.needs:
             (user.cwd / "node_modules").mkdir()
             for package in NODE_MODULES.iterdir():
@@ -176,7 +178,10 @@ PROJECTS = {
         _SKIP_IN_PYTHON,
     ),
     "django": Project(
-        {"calc.py": _PYTHON, "test_calc.py": _UNITTEST, **_DJANGO}, "test_calc.py::CalcTest::test_adds", _SKIP_IN_PYTHON
+        {"calc.py": _PYTHON, "test_calc.py": _UNITTEST, **_DJANGO},
+        "test_calc.py::CalcTest::test_adds",
+        _SKIP_IN_PYTHON,
+        variables={"VIRTUAL_ENV": sys.prefix},  # the environment that has Django
     ),
     "node:test": _javascript("node --test --watch", "import test from 'node:test';"),
     "jest, yarn": _javascript("jest --watchAll", "", "test/calc.test.js::adds", "yarn.lock"),
