@@ -82,3 +82,12 @@ def test_a_file_that_never_parsed_is_no_new_complaint_but_a_second_one_is():
     second = "9:1 error Parsing error: Unexpected token {"
     assert new_complaints(before, lint(reworded)) == []
     assert second in new_complaints(before, lint(reworded, second))
+
+
+def test_a_parse_error_in_another_file_is_a_new_complaint():
+    def lint(complaint):
+        return CheckResult(check=Check(command="lint", source="gate"), outcome="failed", complaints=[complaint])
+
+    before = lint("a.py:1:4: SyntaxError: unexpected indent")
+    assert new_complaints(before, lint("a.py:2:1: SyntaxError: expected a name")) == []
+    assert new_complaints(before, lint("b.py:1:4: SyntaxError: unexpected indent")) != []

@@ -56,7 +56,8 @@ def new_complaints(before: CheckResult, now: CheckResult) -> list[str]:
 def _gist(complaint: str) -> str:
     """A file that a tool cannot parse gets one complaint, whose wording changes with any edit near its top."""
     if _CANNOT_PARSE.search(complaint):
-        return "cannot parse"
+        place = _LOCATION.search(complaint)
+        return f"cannot parse {place[1] if place else ''}"
     return re.sub(r"[\d\s]+", " ", _LOCATION.sub("", complaint))
 
 
