@@ -8,6 +8,7 @@ from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.checks import Check, CheckResult, Phase
 from cli_engineer.core.records.files import Change, FileStates, Origin, Rejection, Sight
+from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.messages import Profile, Reply, Role, ToolCall
 from cli_engineer.core.records.plan import Plan, Step, StepResult
 from cli_engineer.core.records.proof import Evidence
@@ -112,13 +113,21 @@ class StepCompleted(BaseEvent):
 
 
 class ConversationOpened(BaseEvent):
-    """The first prompt of a conversation. It is stored here once, and not with each call."""
+    """The first prompt of a conversation. It is stored here once, and not with each call.
+
+    If the conversation carries an earlier one on, `prompt` is the message that follows that one's last reply.
+    """
 
     type: Literal["conversation_opened"] = "conversation_opened"
     system: str
     prompt: str
     sights: tuple[Sight, ...] = ()
     """What the prompt shows of the workspace's files."""
+    role: Role | None = None
+    thread: str = ""
+    """Is the same for conversations that can carry each other on, as they have one model, job and set of tools."""
+    continues: str = ""
+    """The span of the conversation that this one carries on."""
 
 
 class ContextCompressed(BaseEvent):
@@ -236,6 +245,7 @@ class ToolCompleted(BaseEvent):
     type: Literal["tool_completed"] = "tool_completed"
     output: str
     sights: tuple[Sight, ...] = ()
+    images: tuple[Image, ...] = ()
 
 
 class SnapshotTaken(BaseEvent):

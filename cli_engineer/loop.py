@@ -1,7 +1,6 @@
 """The AgenticLoop, and the protocols of its four stages: plan, execute, verify, review, and again until ready."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -9,8 +8,8 @@ from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.attempt import Attempt
-from cli_engineer.core.records.endings import Ending, Halted, NotReady, OutOfBudget, Planned, Ready, Stalled
-from cli_engineer.core.records.plan import Plan, StepResult, result_for_each_step
+from cli_engineer.core.records.endings import Blocked, Ending, Halted, NotReady, OutOfBudget, Planned, Ready, Stalled
+from cli_engineer.core.records.plan import Plan, StepResult, Stuck, result_for_each_step
 from cli_engineer.core.records.proof import Evidence
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.records.task import Task
@@ -40,8 +39,12 @@ class Executor(Protocol):
 class Verifier(Protocol):
     """Gathers the evidence on whether the work is right."""
 
-    def prepare(self, context: IterationContext, /) -> AbstractContextManager[tuple[str, ...]]:
-        """Encloses all the iterations. Yields the commands that will check the work, whatever the plan says."""
+    def discover(self, context: IterationContext, /) -> IterationContext:
+        """Add the commands that will check the work, whatever the plan says. None of them is run yet."""
+        ...
+
+    def before_planning(self, context: IterationContext, /) -> IterationContext:
+        """Add how those checks stand."""
         ...
 
     def before_writing(self, plan: Plan, /) -> None:
@@ -68,28 +71,30 @@ class AgenticLoop:
     artifacts: ArtifactManager
 
     def run(self, task: Task, max_iterations: int = 5) -> Ending:
-        context = self._first_context(task, max_iterations)
         try:
-            with self.verifier.prepare(context) as checks:
-                return self._iterate_until_ready(replace(context, checks=checks))
+            context = self._first_context(task, max_iterations)
+            return self._iterate_until_ready(self.verifier.before_planning(context))
         except Stopped as stop:
             return _ending_for(stop)
 
-    def plan_only(self, task: Task, max_iterations: int, checks: tuple[str, ...]) -> Ending:
+    def plan_only(self, task: Task, max_iterations: int) -> Ending:
         """Make the first iteration's plan, and stop."""
-        context = replace(self._first_context(task, max_iterations), checks=checks)
         try:
-            self._plan(context.span.child("iteration", 1), context)
+            context = self._first_context(task, max_iterations)
+            plan = self._plan(context.span.child("iteration", 1), context)
         except Stopped as stop:
             return _ending_for(stop)
-        return Planned()
+        return Blocked(plan.blocked) if plan.blocked else Planned()
 
     def _first_context(self, task: Task, max_iterations: int) -> IterationContext:
-        return IterationContext(task, self.artifacts.workspace.root, self.artifacts.bus.span(), limit=max_iterations)
+        context = IterationContext(task, self.artifacts.workspace.root, self.artifacts.bus.span(), limit=max_iterations)
+        return self.verifier.discover(context)
 
     def _iterate_until_ready(self, context: IterationContext) -> Ending:
         while context.number <= context.limit:
             attempt = self._iteration(context.span.child("iteration", context.number), context)
+            if isinstance(attempt, Blocked):
+                return attempt
             if attempt.ready and not _is_sent_back_for_a_test(attempt, context):
                 return Ready()
             context = context.after(attempt)
@@ -97,13 +102,18 @@ class AgenticLoop:
                 return Stalled("No progress: the same files and failures came back after a change of approach.")
         return NotReady(f"Issues remain after {counted(context.limit, 'iteration')}.")
 
-    def _iteration(self, span: Span, context: IterationContext) -> Attempt:
+    def _iteration(self, span: Span, context: IterationContext) -> Attempt | Blocked:
+        """An iteration that is blocked stays open, and a resume takes it up again."""
         if finished := span.recorded(IterationCompleted):
             return finished.attempt
         span.emit_once(IterationStarted(number=context.number, limit=context.limit))
         plan = self._plan(span, context)
+        if plan.blocked:
+            return Blocked(plan.blocked)
         self.verifier.before_writing(plan)
         steps = result_for_each_step(plan, self.executor.execute(context.at(span), plan))
+        if reasons := [result.text for result in steps if result.stuck is Stuck.BLOCKED]:
+            return Blocked("\n".join(reasons))
 
         # With this hash in their spans, an edit by someone else forces new checks and a new review on a resume.
         outside_edits = self._hash_of_outside_edits()
@@ -118,6 +128,9 @@ class AgenticLoop:
 
     def _plan(self, iteration: Span, context: IterationContext) -> Plan:
         span = iteration.child("plan")
+        while (earlier := span.recorded(PlanCreated)) and earlier.plan.blocked:
+            span = span.child("unblocked")
+            context = replace(context, was_blocked=earlier.plan.blocked)
 
         def ask() -> PlanCreated:
             return PlanCreated(plan=self.planner.plan(context.at(span)), iteration=context.number)

@@ -1,12 +1,14 @@
 """Builds the loop for one run. This is the one place that chooses between the standard, small and audit stages."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NoReturn
 
 from cli_engineer.agent.prompt_builder import PromptBuilder
 from cli_engineer.agent.tools.reading import reading_tools
 from cli_engineer.agent.tools.tool import Tool
+from cli_engineer.agent.tools.writing import writing_tools
 from cli_engineer.agent.turns import Agent
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.artifacts.tracking.watcher import Watcher
@@ -14,6 +16,7 @@ from cli_engineer.config.settings import Settings
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.task import Task
+from cli_engineer.errors import Refusal
 from cli_engineer.loop import AgenticLoop, Executor, Planner, Reviewer, Verifier
 from cli_engineer.models.gateway import Models
 from cli_engineer.proof.no_checks import NoChecks
@@ -21,12 +24,14 @@ from cli_engineer.proof.runner import CheckRunner
 from cli_engineer.proof.verifier import ProofVerifier
 from cli_engineer.stages.audit.planner import AuditPlanner
 from cli_engineer.stages.audit.worker import AuditWorker
+from cli_engineer.stages.commands.runner import CommandRunner
 from cli_engineer.stages.custom import CustomStages, TrackedExecutor
-from cli_engineer.stages.executor.commands import CommandRunner
+from cli_engineer.stages.executor.commands import StepCommands
 from cli_engineer.stages.executor.schedule import ParallelExecutor, StepWorker
 from cli_engineer.stages.executor.worker import ModelWorker
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.planner.planner import ModelPlanner
+from cli_engineer.stages.planner.repairs import RepairsFirst
 from cli_engineer.stages.planner.supervision import Confirm, SupervisedPlanner
 from cli_engineer.stages.reviewer.reviewer import ModelReviewer
 from cli_engineer.stages.small.planner import SmallPlanner
@@ -71,7 +76,18 @@ class Wiring:
             return AuditPlanner(self._kit, self._audit_report)
         if self._is_small(Role.PLANNER):
             return SmallPlanner(self._kit)
-        return ModelPlanner(self._kit, self._reading_tools)
+        tools = self._reading_tools
+        also_does_the_steps = self._one_model_plans_and_executes()
+        if also_does_the_steps:  # a conversation can be carried on only with the same tools
+            extra_tools = [replace(extra, run=_not_while_planning) for extra in self.extra_tools]
+            tools = [*tools, *writing_tools(land=_not_while_planning), *extra_tools]
+        planner = ModelPlanner(self._kit, tools, self._commands, also_does_the_steps)
+        if self.custom.executor or self._is_small(Role.EXECUTOR):
+            return planner
+        return RepairsFirst(planner)
+
+    def _one_model_plans_and_executes(self) -> bool:
+        return not self.custom.executor and self._models.profile(Role.PLANNER) == self._models.profile(Role.EXECUTOR)
 
     def _executor(self) -> Executor:
         if self.custom.executor:
@@ -82,15 +98,14 @@ class Wiring:
 
     def _worker(self) -> StepWorker:
         tools = [*self._reading_tools, *self.extra_tools]
-        if self._is_small(Role.EXECUTOR):
-            tools = []  # it cannot be relied on to call them
+        is_small = self._is_small(Role.EXECUTOR)  # it cannot be relied on to call tools
         if self._audit_report:
-            return AuditWorker(self._kit, tools, self._audit_report)
-        if self._is_small(Role.EXECUTOR):
-            return SmallWorker(self._kit, for_reading_steps=ModelWorker(self._kit, tools))
+            return AuditWorker(self._kit, [] if is_small else tools, self._audit_report)
+        if is_small:
+            return SmallWorker(self._kit)
         if self.task.write_limit:  # it may write only documentation, and a command could write anything
-            return ModelWorker(self._kit, tools)
-        return ModelWorker(self._kit, tools, CommandRunner(self.shell, self.watcher, self.settings.command_timeout))
+            return ModelWorker(self._kit, tools, lambda assignment: self._commands.in_a_copy())
+        return ModelWorker(self._kit, tools, StepCommands(self._commands, self.watcher).tool_for)
 
     def _verifier(self) -> Verifier:
         if self._audit_report:
@@ -109,9 +124,8 @@ class Wiring:
             return self.custom.reviewer
         if self._is_small(Role.REVIEWER):
             return SmallReviewer(self._kit)
-        if self.task.is_new_project:  # the reviewer is shown all of it
-            return ModelReviewer(self._kit, tools=())
-        return ModelReviewer(self._kit, self._reading_tools)
+        # An audit may be of code that nobody trusts, so it runs none of it.
+        return ModelReviewer(self._kit, self._reading_tools, None if self._audit_report else self._commands)
 
     def _is_small(self, role: Role) -> bool:
         return self._models.profile(role).small
@@ -134,5 +148,13 @@ class Wiring:
         )
 
     @cached_property
+    def _commands(self) -> CommandRunner:
+        return CommandRunner(self.shell, self.artifacts.workspace, self.settings.command_timeout)
+
+    @cached_property
     def _reading_tools(self) -> list[Tool]:
         return reading_tools(self.artifacts.workspace)
+
+
+def _not_while_planning(*arguments: object) -> NoReturn:
+    raise Refusal("Not yet: this tool is for the steps. Give the plan first.")

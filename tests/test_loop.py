@@ -31,11 +31,11 @@ def test_the_real_command_builds_checks_and_reports_with_stdin_left_open(user):
     assert json.loads((run_dir / "review.json").read_text())["ready_to_deploy"] is True
 
 
-def test_a_failing_check_goes_back_to_the_planner_without_a_review(user):
+def test_a_failing_check_goes_back_to_its_step_without_a_plan_or_a_review(user):
     model = user.script(planner=CALC, executor=lambda r: block("calc.py", GOOD if "sum_is_wrong" in r.text else BAD))
     out = user.builds("--check", ADDS)
     assert (out.verdict, out.json["iterations"], len(model.asked("reviewer"))) == ((0, True), 2, 1)
-    assert "sum_is_wrong" in model.asked("planner")[1].text
+    assert len(model.asked("planner")) == 1
     assert all(event["parent"] == (event["span"].rpartition("/")[0] or None) for event in out.events())
 
 
@@ -83,7 +83,7 @@ def test_a_repeated_state_gets_one_new_approach_and_then_stops(user):
     model = user.script(planner=ONE, executor=lambda r: block("a.py", f"x = {len(model.asked('executor')) % 2}\n"))
     out = user.builds("--check", "false", "--max-iterations", "50")
     assert (out.code, out.json["iterations"]) == (1, 4) and "No progress" in out.json["summary"]
-    assert ["different approach" in r.text for r in model.asked("planner")] == [False, False, False, True]
+    assert ["different approach" in r.text for r in model.asked("planner")] == [False, False, True]
 
 
 def test_a_goal_with_no_code_gives_each_steps_text(user):

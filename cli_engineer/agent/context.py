@@ -28,14 +28,14 @@ _LATEST_TURN = Share(2, 3)
 class ContextManager:
     """Holds what a model is to be sent next, and keeps that within its context window."""
 
-    def __init__(self, prompt: str | Request, window: int, *, reopen: Opening | None = None) -> None:
+    def __init__(self, prompt: str | Request, window: int, *, reopen: Opening | None = None, summary: str = "") -> None:
         """`window` is in tokens. Without `reopen`, the first prompt survives compression word for word."""
         self.request = prompt if isinstance(prompt, Request) else Request(system="", prompt=prompt)
         self.window = window
         self.counter = TokenCounter()
         first_opening = ConversationOpened(system=self.request.system, prompt=self.request.prompt)
         self._reopen: Opening = reopen or (lambda budget: first_opening)
-        self._summary = ""
+        self._summary = summary
         self._texts = self.request.texts  # kept beside the request, so that no turn is rendered twice
 
     @property
@@ -54,7 +54,9 @@ class ContextManager:
 
     def add(self, reply: str | Reply, feedback: str = "", results: tuple[str, ...] = ()) -> None:
         """Add a turn: what the model said, what it was told in return, and the output of any tools that it called."""
-        turn = Turn(reply if isinstance(reply, Reply) else Reply(text=reply), results, feedback)
+        self.add_turn(Turn(reply if isinstance(reply, Reply) else Reply(text=reply), results, feedback))
+
+    def add_turn(self, turn: Turn) -> None:
         self.request = replace(self.request, turns=(*self.request.turns, turn))
         self._texts.append(str(turn))
 

@@ -1,132 +1,134 @@
-"""Builds the prompts of every stage from titled sections and the project's files.
+"""The sections about the task and the project that the prompts of several stages share.
 
-What never changes comes first, so that providers' prefix caches hit. The request, the plan and the open issues stay
-word for word. Every other section is clipped to its share of the budget, and the files get what is left.
+Stages put what never changes first, so that providers' prefix caches hit.
 """
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 
 from cli_engineer.agent import prompts
-from cli_engineer.agent.file_section import file_section
+from cli_engineer.agent.fitting import Priority, Section, fit
+from cli_engineer.agent.transcript import Transcript
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.plan import Plan, StepResult
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.shares import Share
-from cli_engineer.core.text import clip, clip_together, joined, listed, one_line, size
-from cli_engineer.events import ConversationOpened
-from cli_engineer.workspace.conventions import conventions
+from cli_engineer.core.text import clip_together, joined, listed
+from cli_engineer.events import ConversationOpened, Notice
+from cli_engineer.workspace.excerpts import Excerpt
+from cli_engineer.workspace.outline import outline
+from cli_engineer.workspace.reach import top_above
+from cli_engineer.workspace.rules import Rules, rules_for, standing_rules
+from cli_engineer.workspace.skills import skills
+from cli_engineer.workspace.style import style
 
-Sections = dict[str, str]
-"""Texts by title, in the order in which a prompt has them. An empty one is left out."""
-
-_CONVENTIONS = Share(1, 5)
-_BRIEF_CONVENTIONS = Share(1, 6)
+_BRIEF_RULES = Share(1, 6)
 _HISTORY = Share(1, 6)
-_FAILING_OUTPUT = Share(1, 4, at_most=12_000)
-_LONGEST_ISSUE = 2000
+_OUTLINE = Share(1, 3, at_most=4000)
 _NETWORK_ALLOWED = "Commands may use the network and install packages."
-_ADD_A_TEST = (
-    "The work was found ready, but no test shows it yet. Add one that calls the changed code and asserts its result. "
-    "If that test fails, suspect the test first: change the code only where it departs from the request."
-)
-_STUCK = "This exact state was reached before. Take a different approach now, or the run stops."
+_NETWORK_CLOSED = "Commands reach only loopback, unless the user approves one that asks for the network."
+_SKILLS = "Skills: read one's file before work that it covers"
+
+
+def opening(
+    system: str, sections: Sequence[Section], budget: int, earlier: Transcript | None = None
+) -> ConversationOpened:
+    """The first prompt of a conversation, or the message that carries an `earlier` one on."""
+    fitted = fit(sections, budget, earlier.said_to_the_model if earlier else "")
+    return ConversationOpened(system=system, prompt=fitted.text, sights=fitted.sights)
 
 
 class PromptBuilder:
-    """Offers the sections that several stages share, and assembles a stage's choice of sections into a prompt."""
+    """Looks at the project once for the whole run."""
 
     def __init__(self, task: Task, artifacts: ArtifactManager, network_allowed: bool = False) -> None:
         self._task = task
         self._artifacts = artifacts
+        self._workspace = artifacts.workspace
         self._network_allowed = network_allowed
+        self._outlines: dict[object, str] = {}
 
-    def background(self, budget: int) -> Sections:
+    def background(self) -> list[Section]:
         """The request, the project with its rules, and the conversation that led to the request."""
-        return {
-            "Request": self._task.description,
-            "Project": self._project(budget),
-            "Earlier conversation": clip(self._task.history, _HISTORY.of(budget)),
-        }
+        return [
+            Section("Request", self._task.description, once=True),
+            Section("Project", self._project, once=True),
+            Section("Rules", partial(self._shown_rules, self._standing_rules), Priority.RULES, once=True),
+            self._history(),
+        ]
 
-    def brief_background(self, budget: int) -> Sections:
+    def brief_background(self) -> list[Section]:
         """The background with no general guidance, for models that pay dearly for each token."""
-        return self.background(budget) | {"Project": clip(self._conventions, _BRIEF_CONVENTIONS.of(budget))}
 
-    def progress(self, context: IterationContext) -> Sections:
+        def project(budget: int) -> Excerpt:
+            return Excerpt(joined([self._shown_rules(self._standing_rules, budget).text, self._style]))
+
+        request = Section("Request", self._task.description)
+        return [request, Section("Project", project, Priority.RULES, _BRIEF_RULES), self._history()]
+
+    def skills(self) -> Section:
+        return Section(_SKILLS, self._skills, Priority.RULES, once=True)
+
+    def folder_rules(self, paths: Iterable[str], earlier: Transcript) -> Section:
+        """The rules of the folders that these files lie in."""
+        unknown = [rules for rules in rules_for(self._workspace, paths) if not earlier.seen.has_met(rules.name)]
+        return Section("Rules of these folders", partial(self._shown_rules, unknown) if unknown else "", Priority.RULES)
+
+    def outline(self) -> Section:
+        return Section("Outline", self._outline, Priority.BACKGROUND, _OUTLINE, once=True)
+
+    def progress(self, context: IterationContext) -> Section:
+        """A resume may change what commands are allowed, so that stands here and not with the project."""
         changed = listed(self._artifacts.log.state, 50) or "nothing"
-        return {f"Iteration {context.number} of {context.limit}": f"Changed so far: {changed}."}
+        network = _NETWORK_ALLOWED if self._network_allowed else _NETWORK_CLOSED
+        return Section(f"Iteration {context.number} of {context.limit}", f"Changed so far: {changed}. {network}")
 
-    def assemble(
-        self,
-        budget: int,
-        *,
-        system: str,
-        sections: Mapping[str, str],
-        files: Sequence[str] = (),
-        files_are_cited: bool = False,
-        closing: str,
-    ) -> ConversationOpened:
-        """The sections, then as much of the files as fits, then `closing`, which says what to do."""
-        head = "\n\n".join(f"# {title}\n{text}" for title, text in sections.items() if text)
-        left = budget - size(head) - size(closing)
-        shown, sights = file_section(self._artifacts.workspace, files, left, files_are_cited)
-        return ConversationOpened(system=system, prompt=joined([head, shown, closing], "\n\n"), sights=tuple(sights))
+    def _history(self) -> Section:
+        return Section("Earlier conversation", self._task.history, Priority.EVIDENCE, _HISTORY, once=True)
 
     @cached_property
-    def _conventions(self) -> str:
-        return conventions(self._artifacts.workspace) if self._task.workspace else ""
-
-    def _project(self, budget: int) -> str:
+    def _project(self) -> str:
         task = self._task
-        place = f"{self._artifacts.workspace.root.name}, an existing project." if task.workspace else "A new project."
-        lines = [f"{place} Paths are relative to its root.", prompts.render(f"kinds/{task.kind}")]
+        root = self._workspace.root
+        place = f"{root.name}, an existing project." if task.workspace else "A new project."
+        lines = [f"{place} Paths are relative to its root."]
+        if top := top_above(self._workspace):
+            way_up = os.path.relpath(top, root)
+            lines.append(f"It is {root.relative_to(top)} of a repository. The rest, under {way_up}, can only be read.")
+        lines += [self._style, prompts.render(f"kinds/{task.kind}")]
         if task.write_limit:
             lines.append(f"Only {task.write_limit} may be written.")
-        if self._network_allowed:
-            lines.append(_NETWORK_ALLOWED)
-        lines.append(clip(self._conventions, _CONVENTIONS.of(budget)))
         return joined(lines)
 
+    @cached_property
+    def _style(self) -> str:
+        return style(self._workspace, self._workspace.listing()) if self._task.workspace else ""
 
-def open_problems(context: IterationContext, budget: int) -> Sections:
-    """What was wrong after the previous iteration."""
-    return {
-        "Open issues": previous_issues(context),
-        "Missing evidence": _missing_evidence(context),
-        "Failing output": failing_output(context, _FAILING_OUTPUT.of(budget)),
-        "Warning": _STUCK if context.repeats else "",
-    }
+    @cached_property
+    def _skills(self) -> str:
+        return "\n".join(f"- {skill.file}: {skill.description}" for skill in skills(self._workspace))
 
+    @cached_property
+    def _standing_rules(self) -> list[Rules]:
+        return standing_rules(self._workspace)
 
-def _missing_evidence(context: IterationContext) -> str:
-    """For ready work that has been sent back for a test."""
-    ready = next((attempt for attempt in context.attempts if attempt.ready), None)
-    if ready is None:
-        return ""
-    return "\n".join([*(f"- {finding.message}" for finding in ready.evidence.missing_evidence), _ADD_A_TEST])
+    def _shown_rules(self, all_rules: Sequence[Rules], budget: int) -> Excerpt:
+        texts = clip_together([str(rules) for rules in all_rules], budget)
+        for rules, text in zip(all_rules, texts, strict=True):
+            if text != str(rules):
+                self._tell_the_user_of_a_cut(rules)
+        return Excerpt("\n".join(texts), tuple(rules.sight for rules in all_rules))
 
+    def _tell_the_user_of_a_cut(self, rules: Rules) -> None:
+        span = self._artifacts.bus.span().child("rules", rules.name)
+        if not span.latest(Notice):
+            advice = "Shorten it, or use a model with a larger --context-window."
+            span.notice(f"{rules.name} is too long for the model's window, so its middle is left out. {advice}")
 
-def previous_issues(context: IterationContext) -> str:
-    if context.previous is None:
-        return ""
-    return "\n".join(f"- {clip(str(issue), _LONGEST_ISSUE)}" for issue in context.previous.issues)
-
-
-def failing_output(context: IterationContext, budget: int) -> str:
-    if context.previous is None:
-        return ""
-    outputs = [f"$ {result.check}\n{result.output.strip()}" for result in context.previous.evidence.failing]
-    return "\n".join(clip_together(outputs, budget))
-
-
-def plan_outline(plan: Plan, results: Sequence[StepResult]) -> str:
-    """Each step on a line, with how it ended if it has."""
-    states = {result.step.id: result.state.value for result in results}
-    lines = []
-    for step in plan.steps:
-        files = f" ({listed(step.files)})" if step.files else ""
-        lines.append(f"{step.id}. [{states.get(step.id, 'to do')}] {step.description}{files}")
-    lines += [f"Check: {one_line(check, 300)}" for check in plan.checks]
-    return "\n".join(lines)
+    def _outline(self, budget: int) -> Excerpt:
+        """Ranking reads every file, so it is done again only when the run has changed one."""
+        key = (budget, *self._artifacts.log.state.items())
+        if key not in self._outlines:
+            self._outlines[key] = outline(self._workspace, self._workspace.listing(), self._task.description, budget)
+        return Excerpt(self._outlines[key])

@@ -7,17 +7,23 @@ from cli_engineer.agent.conversation import Conversation, GaveUp
 from cli_engineer.agent.stall_detector import StallDetector
 from cli_engineer.agent.summary import summarise
 from cli_engineer.agent.tools.calls import run_tool_calls
+from cli_engineer.agent.transcript import (
+    MOST_COMPRESSIONS_IN_A_TURN,
+    Transcript,
+    before_the_first_reply,
+    replies_in,
+    transcript_of,
+)
 from cli_engineer.agent.windows import prompt_budget, tool_output_budget
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.messages import Reply, Request, Role
-from cli_engineer.core.text import joined
+from cli_engineer.core.records.messages import Reply, Request, Role, Turn
+from cli_engineer.core.text import fingerprint, joined
 from cli_engineer.errors import ServiceError
-from cli_engineer.events import ApiCallCompleted, ContextCompressed, ConversationOpened, FeedbackGiven
+from cli_engineer.events import ApiCallCompleted, ContextCompressed, ConversationOpened, FeedbackGiven, ToolCompleted
 from cli_engineer.models.gateway import Models, Overflow
 
 _REPEATING = "You have done exactly this before, with the same result. Do something else, or finish."
 _NO_PROGRESS = "No progress: the same tool calls kept giving the same results."
-_MOST_COMPRESSIONS_IN_A_TURN = 4
 
 
 class Agent:
@@ -39,7 +45,10 @@ class Agent:
             turn = span.child("turn", number)
             reply = self._ask(turn, conversation, context)
             feedback = conversation.handle_reply(turn, reply)
-            results = self._run_tools(turn, conversation, reply)
+            if feedback.ends:
+                return reply
+            completed = self._run_tools(turn, conversation, reply)
+            results = tuple(event.output for event in completed)
             if not results and not feedback.text:
                 return reply
 
@@ -49,22 +58,48 @@ class Agent:
             message = joined([feedback.text, _REPEATING]) if stalls.is_repeating else feedback.text
             if message:
                 message = turn.emit_once(FeedbackGiven(text=message)).text
-            context.add(reply, message, results)
+            images = tuple(image for event in completed for image in event.images)
+            context.add_turn(Turn(reply, results, message, images))
         return GaveUp(f"It was not finished after {self._max_turns} turns (see `max_turns`).")
 
     def _open(self, span: Span, conversation: Conversation) -> ContextManager:
-        window = self.window(conversation.role)
-        opened = span.once(ConversationOpened, lambda: conversation.opening(prompt_budget(window)))
-        conversation.seen.add(opened.sights)
-        tools = tuple(tool.spec for tool in conversation.tools)
-        request = Request(opened.system, opened.prompt, tools=tools, options=conversation.options)
-        return ContextManager(request, window, reopen=conversation.opening)
+        opened = span.once(ConversationOpened, lambda: self._opening(span, conversation))
+        transcript = before_the_first_reply(span.bus, opened)
+        conversation.seen.add(transcript.sights)
+        request = Request(
+            opened.system,
+            transcript.prompt,
+            transcript.turns,
+            tools=tuple(sorted((tool.spec for tool in conversation.tools), key=lambda spec: spec.name)),
+            options=conversation.options,
+            images=conversation.images,
+        )
+
+        def reopen(budget: int) -> ConversationOpened:
+            return conversation.opening(budget, Transcript())
+
+        return ContextManager(request, self.window(conversation.role), reopen=reopen, summary=transcript.summary)
+
+    def _opening(self, span: Span, conversation: Conversation) -> ConversationOpened:
+        """A provider's cache, and the signature on a model's thinking, hold only while the model and its tools do."""
+        profile = self._models.profile(conversation.role)
+        thread = ""
+        previous = None
+        if conversation.thread:
+            thread = fingerprint(
+                conversation.thread, profile.name, sorted(tool.spec.name for tool in conversation.tools)
+            )
+            earlier = [opened for opened in span.bus.all(ConversationOpened) if opened.thread == thread]
+            previous = next((opened for opened in reversed(earlier) if replies_in(span.bus, opened)), None)
+        in_view = transcript_of(span.bus, previous) if previous else Transcript()
+        opened = conversation.opening(prompt_budget(profile.window), in_view)
+        return opened.but(role=conversation.role, thread=thread, continues=previous.span if previous else "")
 
     def _ask(self, turn: Span, conversation: Conversation, context: ContextManager) -> Reply:
         """Compress the context first if it is full, and again whenever the service says that it overflows."""
         call = turn.child("call")
         overflow: Overflow | None = None
-        for attempt in range(_MOST_COMPRESSIONS_IN_A_TURN):
+        for attempt in range(MOST_COMPRESSIONS_IN_A_TURN):
             context.window = self.window(conversation.role)
             context.counter = self._models.token_counter(conversation.role)
             # A resumed run compresses exactly where the earlier process did, whatever the window is now.
@@ -88,9 +123,6 @@ class Agent:
         conversation.seen.forget()
         conversation.seen.add(compressed.sights)
 
-    def _run_tools(self, turn: Span, conversation: Conversation, reply: Reply) -> tuple[str, ...]:
+    def _run_tools(self, turn: Span, conversation: Conversation, reply: Reply) -> list[ToolCompleted]:
         budget = tool_output_budget(self.window(conversation.role))
-        completed = run_tool_calls(turn, reply, conversation.tools, budget)
-        for event in completed:
-            conversation.seen.add(event.sights)
-        return tuple(event.output for event in completed)
+        return run_tool_calls(turn, reply, conversation.tools, budget, conversation.seen)

@@ -40,12 +40,18 @@ class Action(StrEnum):
     WRITE = "write"
     EDIT = "edit"
     DELETE = "delete"
+    MOVE = "move"
+    PATCH = "patch"
+    """Its body is the hunks of a diff."""
+    REPLACE = "replace"
+    """Its body takes the place of `old`, as the `edit_file` tool asks."""
 
 
 _ACTION_SPELLINGS = {
     **dict.fromkeys(("write", "create", "replace", "overwrite", "update"), Action.WRITE),
     **dict.fromkeys(("edit", "modify", "patch"), Action.EDIT),
     **dict.fromkeys(("delete", "remove"), Action.DELETE),
+    **dict.fromkeys(("move", "rename"), Action.MOVE),
 }
 
 
@@ -61,6 +67,11 @@ class Block:
     """The model insists: the removal is meant, or the syntax is right although our parser says not."""
     flaw: str | None = None
     """Why the block cannot be used."""
+    to: str = ""
+    """Where the file moves."""
+    old: str = ""
+    everywhere: bool = False
+    """Whether every occurrence of `old` is meant."""
 
 
 @dataclass(frozen=True)
@@ -159,7 +170,11 @@ def _block(name: str, body: str | None, attributes: dict[str, str]) -> Block:
         return Block(name, flaw=_NOT_CLOSED)
     action = _ACTION_SPELLINGS.get(attributes.get("action", "write").lower())
     if action is None:
-        return Block(name, flaw='The action must be "edit" or "delete", or be left out for a whole file.')
+        return Block(name, flaw='The action must be "edit", "move" or "delete", or be left out for a whole file.')
+    if action is Action.MOVE:
+        if body.strip() or not attributes.get("to"):
+            return Block(name, flaw='A move has to="the new path" and no body. Edit the file in a block of its own.')
+        return Block(name, action=action, to=_file_name({"filename": attributes["to"]}))
     if action is Action.WRITE and _STARTS_WITH_A_HUNK.match(body):
         action = Action.EDIT
     return Block(name, body, action, force=attributes.get("force", "").lower() in ("true", "yes"))

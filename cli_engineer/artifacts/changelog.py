@@ -81,6 +81,13 @@ class ChangeLog:
         events = self.history_of(change.path) or self.unclaimed_history_of(change.path)
         return bool(events) and (events[-1].before, events[-1].after) == (change.before, change.after)
 
+    def unrecorded_part(self, change: Change, since: float) -> Change:
+        """What is left of a change that began at this time, after all that was recorded of the file since then."""
+        events = self.history_of(change.path) or self.unclaimed_history_of(change.path)
+        if self.has(change) or (events and events[-1].time > since):
+            return change.but(before=events[-1].after)
+        return change
+
     def is_the_runs(self, event: ArtifactEvent) -> bool:
         """In a new project, which nobody else is working on yet, that includes what checks change."""
         return event.origin is not Origin.CHECK or self._is_in_the_runs_folder

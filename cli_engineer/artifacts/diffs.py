@@ -9,12 +9,12 @@ CONTEXT_FOR_MODELS = 8
 """Lines around each change. A model cannot open the file beside the diff, as a person would."""
 
 
-def readable_diff(change: Change, store: VersionStore, context: int = 3) -> str:
-    """A unified diff, decoded and with secrets masked."""
+def readable_diff(change: Change, store: VersionStore, context: int = 3, old_path: str = "") -> str:
+    """A unified diff, decoded and with secrets masked. `old_path` is for a file that has moved."""
     old = store.text(change.before)
     new = store.text(change.after)
     header = [
-        f"--- {change.path if change.before else '/dev/null'}",
+        f"--- {(old_path or change.path) if change.before else '/dev/null'}",
         f"+++ {change.path if change.after else '/dev/null'}",
     ]
     hunks = list(unified_hunks(bare_lines(old or ""), bare_lines(new or ""), context))

@@ -34,7 +34,9 @@ def apply_hunks(text: str, body: str, is_prose: bool = False) -> str:
 
 
 def refuse_markers(old: str, new: str) -> None:
-    """Refuse an edit that was sent as the whole file."""
+    """Refuse an edit that was sent as the whole file, and a file that was copied with the line numbers shown."""
+    if _is_numbered(new) and not _is_numbered(old):
+        raise Refusal("Each line has its number in front, which is not in the file. Leave the numbers out.")
     if _has_line(_SEARCH, new) and not _has_line(_SEARCH, old):
         advice = 'Use action="edit", or force="true" if that is meant.'
         raise Refusal(f"This would write edit markers into the file. {advice}")
@@ -76,6 +78,10 @@ def _apply(text: str, hunk: list[str], is_prose: bool) -> str:
             raise Refusal(f"There is more than one ======= line. {_THE_FORM}")
         return changed
     raise failure
+
+
+def _is_numbered(text: str) -> bool:
+    return text.startswith("1| ") and all(line.partition("|")[0].isdigit() for line in bare_lines(text))
 
 
 def _has_line(marker: re.Pattern[str], text: str) -> bool:

@@ -23,6 +23,18 @@ class FilesSeen:
     def forget(self) -> None:
         self._by_path.clear()
 
+    def has_met(self, path: str) -> bool:
+        """Whether the model has been shown anything of the file, in any version."""
+        return bool(self._by_path[path])
+
+    def saw_some(self, path: str, sha256: str) -> bool:
+        return any(sight.sha256 == sha256 for sight in self._by_path[path])
+
+    def saw_lines(self, path: str, sha256: str, lines: range) -> bool:
+        """Whether one of the ranges seen of this version holds them all."""
+        sights = [sight for sight in self._by_path[path] if sight.sha256 == sha256]
+        return self.saw_whole(path, sha256) or any(s.first <= lines.start and lines.stop <= s.last + 1 for s in sights)
+
     def is_stale(self, path: str, sha256: str) -> bool:
         """Whether the model has seen the file, but not this version of it."""
         versions = {sight.sha256 for sight in self._by_path[path]}
@@ -30,7 +42,7 @@ class FilesSeen:
 
     def saw_whole(self, path: str, sha256: str) -> bool:
         """Whether the ranges seen of this version leave no gap."""
-        sights = [sight for sight in self._by_path[path] if sight.sha256 == sha256]
+        sights = [sight for sight in self._by_path[path] if sight.sha256 == sha256 and not sight.has_cuts]
         seen_up_to = 0
         for sight in sorted(sights, key=lambda sight: sight.first):
             if sight.first > seen_up_to + 1:

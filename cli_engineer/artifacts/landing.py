@@ -29,6 +29,14 @@ class Lander:
             if due:
                 self._log.save_manifest()
 
+    def land_reply(self, span: Span, changes: Sequence[Change], author: Author) -> list[str]:
+        """The same, but no file is deleted unless all the others have landed, since one may hold its content."""
+        conflicts = self.land(span, [change for change in changes if change.after], author)
+        deletions = [change for change in changes if not change.after]
+        if conflicts:
+            return [*conflicts, *(change.path for change in deletions)]
+        return self.land(span, deletions, author)
+
     def _land(self, span: Span, change: Change, author: Author) -> bool:
         with self._lock:
             if self._workspace.holds(change.path, change.before):

@@ -39,7 +39,7 @@ class ArtifactManager:
         span = self.bus.span().child("apply", len(self.bus.history))
         validator = BlockValidator(self.workspace, self.store, notice=span.notice)
         checked = span.emit(validator.validate(blocks.parse(text).blocks))
-        conflicts = self.lander.land(span, checked.changes, Author("apply"))
+        conflicts = self.lander.land_reply(span, checked.changes, Author("apply"))
         changed_meanwhile = [Rejection(path=path, reason="Someone else has just changed it.") for path in conflicts]
         return [*checked.rejections, *changed_meanwhile]
 

@@ -4,9 +4,11 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from cli_engineer.artifacts.indentation import reindented
-from cli_engineer.artifacts.line_ends import replace_lines
+from cli_engineer.artifacts.line_ends import replace_lines, rewrite
+from cli_engineer.artifacts.look_alikes import as_the_file_spells_it
 from cli_engineer.core.text import listed
 from cli_engineer.errors import Refusal
 from cli_engineer.workspace.textfile import bare_lines
@@ -30,15 +32,54 @@ class NotFound(Refusal):
     """The search text is not there at all."""
 
 
-def substitute(text: str, search: list[str], replacement: list[str]) -> str:
-    """Match whole lines, ever looser about whitespace, and failing that a part of a line."""
+@dataclass(frozen=True)
+class Hint:
+    """What a diff says of where a hunk is, in rows from 0. It only ever chooses among places that match."""
+
+    at: int | None = None
+    first_from: int | None = None
+
+    def choose(self, rows: list[int]) -> list[int]:
+        if self.at in rows:
+            return [row for row in rows if row == self.at]
+        later = [row for row in rows if self.first_from is not None and row >= self.first_from]
+        return later[:1] or rows
+
+
+def substitute(text: str, search: list[str], replacement: list[str], hint: Hint | None = None) -> str:
+    """Match whole lines, ever looser about whitespace, then a part of a line, then look-alike characters."""
+    hint = hint or Hint()
+    try:
+        return _substitute(text, search, replacement, hint)
+    except NotFound:
+        respelled = as_the_file_spells_it("\n".join(bare_lines(text)), "\n".join(search), "\n".join(replacement))
+        if respelled is None:
+            raise
+    real_search, real_replacement = respelled
+    return _substitute(text, real_search.split("\n"), real_replacement.split("\n") if replacement else [], hint)
+
+
+def replace_text(text: str, old: str, new: str, everywhere: bool) -> str:
+    """Replace an exact piece of text, whatever the file's line ends. One that is not there is matched loosely."""
+    whole, old, new = (piece.replace("\r\n", "\n") for piece in (text, old, new))
+    if old == new:
+        raise Refusal("`old` and `new` are the same.")
+    if not old or old not in whole:
+        return substitute(text, bare_lines(old), bare_lines(new))
+    offsets = [found.start() for found in re.finditer(re.escape(old), whole)]
+    if len(offsets) > 1 and not everywhere:
+        raise _ambiguous([whole.count("\n", 0, offset) for offset in offsets[:_MOST_MATCHES_LOCATED]])
+    return rewrite(text, whole.replace(old, new))
+
+
+def _substitute(text: str, search: list[str], replacement: list[str], hint: Hint) -> str:
     if not "".join(search).strip():
         if text.strip():
             raise Refusal("The search text is empty. To add lines, search for a neighbouring line and repeat it.")
         return "".join(f"{line}\n" for line in replacement)
     lines = bare_lines(text)
     for normalise in _STRICTEST_FIRST:
-        starts = _occurrences(list(map(normalise, search)), list(map(normalise, lines)))
+        starts = hint.choose(_occurrences(list(map(normalise, search)), list(map(normalise, lines))))
         if len(starts) > 1:
             raise _ambiguous(starts)
         if starts:

@@ -2,33 +2,38 @@
 
 import html
 import os
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import assert_never
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from cli_engineer.artifacts import edits, loss
 from cli_engineer.artifacts.blocks import Action, Block
+from cli_engineer.artifacts.diff_blocks import with_diffs_read
+from cli_engineer.artifacts.diff_hunks import apply_diff
 from cli_engineer.artifacts.files_seen import FilesSeen
 from cli_engineer.artifacts.line_ends import rewrite
+from cli_engineer.artifacts.matching import replace_text
+from cli_engineer.artifacts.moves import FileWork, sort_by_file
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.records.files import Change, Rejection, Sight, Version
 from cli_engineer.core.records.task import is_documentation
-from cli_engineer.core.text import listed
+from cli_engineer.core.text import clip, listed
 from cli_engineer.errors import Refusal
 from cli_engineer.events import BlocksChecked
-from cli_engineer.workspace.excerpts import Excerpt, excerpt
+from cli_engineer.workspace.excerpts import OpenFile
 from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.rules import rules_for
 from cli_engineer.workspace.syntax import syntax_error
 from cli_engineer.workspace.textfile import TextFile
 
+_HELD_BACK = "It waits, so that nothing is lost while another block of this reply is refused. Send it again with that."
+
 
 class _NotSeen(Refusal):
-    """The model would replace or delete a file that it has not seen as it is now. The refusal shows it the file."""
+    """The model has not seen something that it must know before this write. The refusal shows it."""
 
-    def __init__(self, why: str, shown: Excerpt) -> None:
-        super().__init__(f"The file {why}. Keep what is there, best with an edit. It now holds:\n{shown.text}")
-        self.sight = shown.sight
+    def __init__(self, message: str, sights: Sequence[Sight]) -> None:
+        super().__init__(message)
+        self.sights = sights
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class BlockValidator:
     """The files that the step names."""
     disposable: Sequence[str] = ()
     """Files that may be replaced unseen, and by something shorter."""
+    follows_rules: bool = False
+    """Whether a write waits until the model has seen the rules of its folder."""
     claim: Callable[[str], None] = lambda path: None
     """Raises Refusal for a path that may not be written now."""
     notice: Callable[[str], None] = lambda message: None
@@ -52,38 +59,49 @@ class BlockValidator:
     """How many bytes are shown of a file that the model should have seen."""
 
     def validate(self, blocks: Sequence[Block]) -> BlocksChecked:
-        changes: list[Change] = []
-        rejections: list[Rejection] = []
+        blocks = [read for block in blocks for read in with_diffs_read(block)]
+        work, rejections = sort_by_file(blocks, self._path_meant, self.workspace.locate)
+        changes: dict[str, Change] = {}
         sights: list[Sight] = []
-        by_path: dict[str, list[Block]] = defaultdict(list)
-        for block in blocks:
-            try:
-                by_path[self._path_meant(block)].append(block)
-            except Refusal as refusal:
-                rejections.append(Rejection(path=block.name, reason=str(refusal)))
-
-        for path, own_blocks in by_path.items():
-            other_blocks = "\n".join(block.body for block in blocks if block not in own_blocks)
+        for path, own in work.items():
+            other_blocks = "\n".join(block.body for block in blocks if block not in own.blocks)
             try:
                 self.claim(path)
                 _refuse_file_and_folder(path, changes)
-                change = self._change(path, own_blocks, other_blocks)
+                self._refuse_unknown_rules(path, sights)
+                changes[path] = self._change(path, own, other_blocks)
             except Refusal as refusal:
                 rejections.append(Rejection(path=path, reason=str(refusal)))
                 if isinstance(refusal, _NotSeen):
-                    sights.append(refusal.sight)
-                continue
-            changes.append(change)
-            if change.after and self._is_known(path, change.before):
-                sights.append(Sight(path=path, sha256=change.after.sha256))
-        return BlocksChecked(changes=tuple(changes), rejections=tuple(rejections), sights=tuple(sights))
+                    sights += refusal.sights
+
+        for path in _held_back(work, changes) if rejections else ():
+            del changes[path]
+            rejections.append(Rejection(path=path, reason=_HELD_BACK))
+        for path, change in changes.items():
+            if change.after:
+                source = work[path].moved_from or path
+                is_known = self._is_known(source, changes[source].before)
+                sights.append(Sight(path=path, sha256=change.after.sha256, has_cuts=not is_known))
+        return BlocksChecked(changes=tuple(changes.values()), rejections=tuple(rejections), sights=tuple(sights))
+
+    def _refuse_unknown_rules(self, path: str, just_shown: Sequence[Sight]) -> None:
+        if self.seen is None or not self.follows_rules:
+            return
+        unknown = [rules for rules in rules_for(self.workspace, [path]) if not self.seen.has_met(rules.name)]
+        if not unknown:
+            return
+        texts = [clip(str(rules), self.excerpt_budget) for rules in unknown if rules.sight not in just_shown]
+        message = "Its folder has rules that you had not seen. Send it again if it keeps them."
+        raise _NotSeen("\n".join([message, *texts]), [rules.sight for rules in unknown])
 
     def _path_meant(self, block: Block) -> str:
-        """A name that leaves out its folders is taken for the one file that it can mean, except in a deletion."""
+        """A name that leaves out its folders is taken for the one file that it can mean, unless that file is to go."""
         workspace = self.workspace
         path = workspace.locate(block.name)
         as_named = workspace.root / block.name
-        if block.action is Action.DELETE and as_named.is_symlink():  # the link goes, and not its target
+        takes_it_away = block.action in (Action.DELETE, Action.MOVE)
+        if takes_it_away and as_named.is_symlink():  # the link goes, and not its target
             return os.path.normpath(f"{workspace.locate(str(as_named.parent))}/{as_named.name}")
         if path in self.planned or (workspace.root / path).exists():
             return path
@@ -93,29 +111,50 @@ class BlockValidator:
         candidates = workspace.namesakes(path)
         if not candidates:
             return path
-        if len(candidates) > 1 or block.action is Action.DELETE:
+        if len(candidates) > 1 or takes_it_away:
             raise Refusal(f"There is no such file. Give the whole path: {listed(candidates)}.")
         return workspace.locate(candidates[0])
 
-    def _change(self, path: str, blocks: list[Block], other_blocks: str) -> Change:
+    def _change(self, path: str, work: FileWork, other_blocks: str) -> Change:
+        blocks = work.blocks
         for block in blocks:
             if block.flaw:
                 raise Refusal(block.flaw)
         before = self._keep_for_undo(path)
+        if work.moved_from:
+            moved = self._version_to_move(work.moved_from, is_in_the_way=before is not None)
+            after = self._written(path, work.moved_from, moved, blocks, other_blocks) if blocks else moved
+            return Change(path=path, before=None, after=after)
+
+        has_moved_away = bool(blocks[0].to)
         if blocks[-1].action is Action.DELETE:
-            if before and not before.is_link:
+            if before and not before.is_link and not has_moved_away:
                 self._check_deletion(path, before)
             return Change(path=path, before=before, after=None)
+        start = None if has_moved_away else before
+        return Change(path=path, before=before, after=self._written(path, path, start, blocks, other_blocks))
 
-        file = self.workspace.read(path)[0] if before else TextFile()
+    def _version_to_move(self, source: str, is_in_the_way: bool) -> Version:
+        if is_in_the_way:
+            raise Refusal(f"It exists, so {source} cannot move there. Delete it first, in a reply of its own.")
+        if (self.workspace.root / source).is_dir():
+            raise Refusal(f"{source} is a folder. Move each of its files, or use `mv`.")
+        version = self._keep_for_undo(source)
+        if version is None:
+            raise Refusal(f"There is no {source} to move.")
+        return version
+
+    def _written(self, path: str, source: str, start: Version | None, blocks: list[Block], others: str) -> Version:
+        """What the blocks make of the `start` version, which `source` holds now."""
+        file = self.workspace.read(source)[0] if start else TextFile()
         text = file.text
         for block in blocks:
-            if block.action is Action.WRITE and before and not self._is_known(path, before):
-                raise self._not_seen(path, before)
-            text = self._apply(block, path, text, other_blocks, exists=before is not None or bool(text))
+            if block.action is Action.WRITE and start and not self._is_known(source, start):
+                raise self._not_seen(source, start)
+            text = self._apply(block, path, text, others, exists=start is not None or bool(text))
         if not any(block.force for block in blocks):
             text = self._with_valid_syntax(path, file.text, text)
-        return Change(path=path, before=before, after=self.store.add(file.encode(text), replacing=before))
+        return self.store.add(file.encode(text), replacing=start)
 
     def _keep_for_undo(self, path: str) -> Version | None:
         """Store the file's present content, having made sure that it can be written at all."""
@@ -145,22 +184,22 @@ class BlockValidator:
         return self.seen.saw_whole(path, current.sha256)
 
     def _not_seen(self, path: str, current: Version) -> _NotSeen:
-        shown = excerpt(self.workspace, path, self.excerpt_budget)
-        if self.seen and self.seen.is_stale(path, current.sha256):
-            return _NotSeen("has changed since you saw it", shown)
-        return _NotSeen("exists, and you had not seen it all", shown)
+        file = OpenFile(self.workspace, path)
+        shown = file.excerpt([file.whole], self.excerpt_budget)
+        is_stale = self.seen and self.seen.is_stale(path, current.sha256)
+        why = "has changed since you saw it" if is_stale else "exists, and you had not seen it all"
+        advice = "Keep what is there, best with an edit."
+        return _NotSeen(f"The file {why}. {advice} It now holds:\n{shown.text}", shown.sights)
 
     def _apply(self, block: Block, path: str, old: str, other_blocks: str, exists: bool) -> str:
         body = self.workspace.secrets.unmask(block.body, old)
-        match block.action:
-            case Action.DELETE:
-                return ""
-            case Action.EDIT:
-                new = _edited(path, old, body, exists)
-            case Action.WRITE:
-                new = rewrite(old, body)
-            case _:
-                assert_never(block.action)
+        if block.action is Action.DELETE:
+            return ""
+        if block.action is Action.WRITE:
+            new = rewrite(old, body)
+        else:
+            unmasked = replace(block, body=body, old=self.workspace.secrets.unmask(block.old, old))
+            new = _edited(path, old, unmasked, exists)
         if old and path not in self.disposable:
             loss.refuse_placeholders(path, old, new, block.force)
             if block.action is Action.WRITE and not block.force:
@@ -180,16 +219,26 @@ class BlockValidator:
         raise Refusal(f'Syntax error, {error}\nMend it. If it is right as it is, add force="true" to the tag.')
 
 
-def _edited(path: str, old: str, hunks: str, exists: bool) -> str:
+def _edited(path: str, old: str, block: Block, exists: bool) -> str:
     try:
-        return edits.apply_hunks(old, hunks, is_prose=is_documentation(path) or path.endswith(".txt"))
+        if block.action is Action.PATCH:
+            return apply_diff(old, block.body)
+        if block.action is Action.REPLACE:
+            return replace_text(old, block.old, block.body, block.everywhere)
+        return edits.apply_hunks(old, block.body, is_prose=is_documentation(path) or path.endswith(".txt"))
     except Refusal:
         if exists:
             raise
         raise Refusal("There is no such file to edit. To create it, send the whole file.") from None
 
 
-def _refuse_file_and_folder(path: str, accepted: Sequence[Change]) -> None:
-    for change in accepted:
-        if path.startswith(f"{change.path}/") or change.path.startswith(f"{path}/"):
+def _held_back(work: Mapping[str, FileWork], accepted: Mapping[str, Change]) -> list[str]:
+    """In a reply with a refusal: every deletion and every move, as the refused file may be what takes their place."""
+    moving = {path for target, own in work.items() if own.moved_from for path in (target, own.moved_from)}
+    return [path for path, change in accepted.items() if path in moving or (change.before and not change.after)]
+
+
+def _refuse_file_and_folder(path: str, accepted: Iterable[str]) -> None:
+    for other in accepted:
+        if path.startswith(f"{other}/") or other.startswith(f"{path}/"):
             raise Refusal("This reply uses one path both as a file and as a folder.")

@@ -43,7 +43,7 @@ class Notice(BaseEvent):
 
 _NEVER_MASKED = {
     "type", "span", "parent", "id", "step", "sha256",
-    "run_dir", "workspace", "path", "files", "changed", "touched", "lost", "moved",
+    "run_dir", "workspace", "path", "files", "changed", "touched", "lost", "moved", "base64",
 }  # fmt: skip
 """The fields by which events, files and their content are found again."""
 
@@ -66,6 +66,7 @@ class EventBus:
         self.history = list(history)
         self.cancelled = cancelled or threading.Event()
         self._recorded = {(event.span, type(event)): event for event in self.history}
+        self._latest = dict(self._recorded)
         self._journal = journal
         self._secrets = secrets or Secrets()
         self._secrets.release_words_in("\n".join(event.open_text() for event in self.history))
@@ -91,12 +92,17 @@ class EventBus:
                 if self._journal:
                     self._journal(event)
                 self.history.append(event)
+                self._latest[event.span, type(event)] = event
             self._signal.send(event)
         return event
 
     def recorded(self, span: str, kind: type[E]) -> E | None:
         """The latest event of this kind that an earlier process recorded in this span."""
         return cast(E | None, self._recorded.get((span, kind)))
+
+    def latest(self, span: str, kind: type[E]) -> E | None:
+        """The same, but from this process too."""
+        return cast(E | None, self._latest.get((span, kind)))
 
     def all(self, kind: type[E]) -> list[E]:
         """Every event of this kind so far, from this process and earlier ones."""
@@ -138,6 +144,10 @@ class Span:
     def recorded(self, kind: type[E]) -> E | None:
         """The event of this kind that an earlier process recorded here."""
         return self.bus.recorded(self.id, kind)
+
+    def latest(self, kind: type[E]) -> E | None:
+        """The event of this kind that is on record here, from this process or an earlier one."""
+        return self.bus.latest(self.id, kind)
 
     def once(self, kind: type[E], work: Callable[[], E]) -> E:
         """Return the recorded event of this kind. If there is none, do the work and emit its event."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.attempt import Attempt
+from cli_engineer.core.records.checks import CheckResult
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.task import Task
 
@@ -24,6 +25,12 @@ class IterationContext:
     """The earlier iterations."""
     checks: tuple[str, ...] = ()
     """The commands that will check the work, whatever the plan says."""
+    gates: tuple[str, ...] = ()
+    """The project's linters and the like, which must have no new complaint."""
+    baseline: tuple[CheckResult, ...] = ()
+    """How the checks stood before the run, as far as they were run then."""
+    was_blocked: str = ""
+    """The reason, if this stage said that it was blocked and the run has been resumed since."""
     comments: tuple[str, ...] = ()
     """What the user has said about earlier drafts of this iteration's plan."""
 

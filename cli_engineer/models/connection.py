@@ -1,5 +1,6 @@
 """An open connection to one model, and what has been learned about that model so far."""
 
+import re
 from dataclasses import dataclass, field
 
 from cli_engineer.core.records.messages import Profile, Reply, Request
@@ -7,6 +8,7 @@ from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import size, well_formed
 from cli_engineer.models.adapters.protocol import Adapter, Listener
 from cli_engineer.models.adapters.text_tools import TextTools
+from cli_engineer.models.adapters.written_calls import written_calls
 from cli_engineer.models.faults import Cause, Fault, reading_a_stream
 from cli_engineer.models.pricing import Pricing
 from cli_engineer.models.providers import Endpoint
@@ -16,6 +18,8 @@ _SMALLEST_WINDOW = 2000
 # A server is taken to have cut a prompt if it read fewer tokens than both of these imply.
 _MOST_BYTES_PER_TOKEN = 6
 _LEAST_PART_OF_OUR_COUNT = 0.6
+_MAY_BE_ABOUT_IMAGES = (Cause.REJECTED, Cause.TRANSIENT)
+_IMAGES = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
 
 
 @dataclass
@@ -32,9 +36,18 @@ class Connection:
     def call(self, request: Request, listener: Listener) -> tuple[Reply, Usage]:
         """Make one call and price it. Raises Fault."""
         adapter = self.adapter if self.profile.native_tools else TextTools(self.adapter)
-        with reading_a_stream():
-            answer = adapter.answer(request, listener)
+        if request.has_images and not self.profile.sees_images:
+            request = request.without_images()
+        try:
+            with reading_a_stream():
+                answer = adapter.answer(request, listener)
+        except Fault as fault:
+            if request.has_images and fault.cause in _MAY_BE_ABOUT_IMAGES and _IMAGES.search(str(fault)):
+                raise Fault(Cause.NO_IMAGES, f"pictures are left out, as the model takes none ({fault})") from fault
+            raise
         reply = answer.reply.but(text=well_formed(answer.reply.text), reasoning=well_formed(answer.reply.reasoning))
+        if request.tools and not reply.calls and not reply.cut_short:
+            reply = _with_its_written_calls(reply, request)
         usage = answer.usage or self._counted_usage(request, reply)
         if usage.cost is None:
             usage = usage.but(cost=self.pricing.cost(usage))
@@ -54,6 +67,8 @@ class Connection:
     def learn_from(self, fault: Fault, request: Request) -> None:
         if fault.cause is Cause.NO_TOOLS:
             self.profile = self.profile.but(native_tools=False)
+        elif fault.cause is Cause.NO_IMAGES:
+            self.profile = self.profile.but(sees_images=False)
         elif fault.cause is Cause.OVERFLOW:
             too_many = max(self.token_counter.count(request.texts), _SMALLEST_WINDOW)
             window = min(self.profile.window, fault.window or too_many, too_many)
@@ -74,6 +89,12 @@ class Connection:
         if tokens_read >= sum(map(size, request.texts)) / _MOST_BYTES_PER_TOKEN:
             return False
         return tokens_read < self.token_counter.count(request.texts) * _LEAST_PART_OF_OUR_COUNT
+
+
+def _with_its_written_calls(reply: Reply, request: Request) -> Reply:
+    """A server that fails to parse a model's call sends it as text, which must not pass for an answer."""
+    calls, text = written_calls(reply.text, [tool.name for tool in request.tools], len(request.turns))
+    return reply.but(calls=calls, text=text, echo={}) if calls else reply
 
 
 def _is_empty(reply: Reply, request: Request) -> bool:

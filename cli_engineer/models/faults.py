@@ -34,6 +34,8 @@ class Cause(Enum):
     """The request does not fit the context window."""
     NO_TOOLS = auto()
     """The model has no native function calls."""
+    NO_IMAGES = auto()
+    """The model cannot be sent pictures."""
     PARAMETER = auto()
     """An optional parameter was refused, and is left out from now on."""
     WRONG_KEY = auto()

@@ -40,6 +40,10 @@ class ModelPool:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
+    @property
+    def has_an_embedded_model(self) -> bool:
+        return any(endpoint.provider.name == "local" for endpoint in self._endpoints.values())
+
     def gateway(self, notice: Callable[[str], None], spent: Usage, ledger: Ledger | None = None) -> Gateway:
         """A gateway with a budget of its own, of which `spent` is gone already."""
         connections = {role: self._connection(endpoint, notice) for role, endpoint in self._endpoints.items()}

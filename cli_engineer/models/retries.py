@@ -19,8 +19,8 @@ def retry_delay(fault: Fault, times: int, retries: int, has_answered: bool) -> f
     `times` counts this call's faults of the same cause, `retries` is the setting, and `has_answered` says whether the
     endpoint has ever given a reply.
     """
-    request_has_changed = fault.cause is Cause.PARAMETER or (fault.cause is Cause.NO_TOOLS and times == 1)
-    if request_has_changed:
+    is_left_out_now = fault.cause in (Cause.PARAMETER, Cause.NO_IMAGES)
+    if is_left_out_now or (fault.cause is Cause.NO_TOOLS and times == 1):
         return 0
     if times > _retries_allowed(fault.cause, retries, has_answered):
         return None

@@ -1,54 +1,38 @@
 """How the project's tests stand before a run has changed anything."""
 
-import threading
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.checks import Check, Phase, Source
+from cli_engineer.core.records.checks import Check, CheckResult, Phase, Source
 from cli_engineer.events import CheckCompleted, CheckStarted
 from cli_engineer.proof.lab import InPlace, baseline_key
 from cli_engineer.workspace.file_kinds import is_test
 
 
 class Baseline:
-    """Runs the checks in the background while the planner thinks. The Lab finds their results in the journal."""
+    """Runs the checks before anything is written. The Lab finds their results in the journal."""
 
     def __init__(self, span: Span, checks: Sequence[Check], in_place: InPlace, artifacts: ArtifactManager) -> None:
         self._checks = checks
-        self._cancelled = threading.Event()
-        self._span = replace(span, cancelled=self._cancelled)
+        self._span = span
         self._in_place = in_place
         self._artifacts = artifacts
-        self._thread = ThreadPoolExecutor(1)
-        self._running: Future[None] | None = None
+        self.was_taken = False
 
-    @property
-    def has_started(self) -> bool:
-        return self._running is not None
-
-    def start(self) -> None:
-        if self._running is None:
-            self._running = self._thread.submit(self._run)
-
-    def wait(self) -> None:
-        if self._running:
-            self._running.result()
-
-    def close(self) -> None:
-        self._cancelled.set()
-        self._thread.shutdown()
-
-    def _run(self) -> None:
-        if self._artifacts.log.changes:  # it is too late, as in a resumed run
-            return
+    def take(self) -> tuple[CheckResult, ...]:
+        """No check runs twice, and none once it is too late, as in a resumed run."""
+        self.was_taken = True
+        results = []
         for number, check in enumerate(self._checks, 1):
             span = self._span.child(Phase.BASELINE.span_name, number)
-            if self._is_worth_running(check) and not span.recorded(CheckCompleted):
+            completed = span.latest(CheckCompleted)
+            if completed is None and not self._artifacts.log.changes and self._is_worth_running(check):
                 span.emit_once(CheckStarted(check=check, phase=Phase.BASELINE))
-                span.emit(self._in_place(span, check, Phase.BASELINE).but(key=baseline_key(check)))
+                completed = span.emit(self._in_place(span, check, Phase.BASELINE).but(key=baseline_key(check)))
+            if completed:
+                results.append(completed.result)
+        return tuple(results)
 
     def _is_worth_running(self, check: Check) -> bool:
         """The user's check must pass however it stood before, so its baseline serves only to protect tests."""

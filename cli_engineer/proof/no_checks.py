@@ -1,11 +1,10 @@
 """The verifier for work that no command can check, such as a written report."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.findings import About, Finding, Weight
-from cli_engineer.core.records.plan import Plan, StepResult
+from cli_engineer.core.records.plan import Plan, StepResult, Stuck
 from cli_engineer.core.records.proof import Evidence
 from cli_engineer.events import ChecksFound
 
@@ -13,23 +12,25 @@ from cli_engineer.events import ChecksFound
 class NoChecks:
     """Runs nothing, and objects only to steps that were not done."""
 
-    @contextmanager
-    def prepare(self, context: IterationContext) -> Iterator[tuple[str, ...]]:
+    def discover(self, context: IterationContext) -> IterationContext:
         context.span.emit_once(ChecksFound(checks=()))
-        yield ()
+        return context
+
+    def before_planning(self, context: IterationContext) -> IterationContext:
+        return context
 
     def before_writing(self, plan: Plan) -> None:
-        """There is no baseline to wait for."""
+        """There is no baseline to take."""
 
     def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
         return Evidence(findings=unfinished_steps(steps))
 
 
 def unfinished_steps(steps: Sequence[StepResult]) -> tuple[Finding, ...]:
-    return tuple(
-        Finding(
-            kind=About.STEP, weight=Weight.BLOCKS, message=f"Step {result.step.id} {result.state}: {result.account}"
-        )
-        for result in steps
-        if not result.is_done
-    )
+    findings = []
+    for result in steps:
+        if not result.is_done:
+            how = "asks for a new plan" if result.stuck is Stuck.REPLAN else result.state
+            message = f"Step {result.step.id} {how}: {result.account}"
+            findings.append(Finding(kind=About.STEP, weight=Weight.BLOCKS, message=message))
+    return tuple(findings)

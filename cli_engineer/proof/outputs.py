@@ -42,13 +42,18 @@ def read_result(check: Check, finished: Finished, cases: Sequence[Case]) -> Chec
     return CheckResult(
         check=check,
         outcome=outcome,
-        output=clip(_NOISE.sub("", finished.output), _OUTPUT_KEPT),
+        output=clip(without_noise(finished.output), _OUTPUT_KEPT),
         seconds=finished.seconds,
         tests=tests,
         skipped=tuple(dict.fromkeys(skipped)),
         unloaded=tuple(dict.fromkeys(name for name, state in cases if state is State.UNLOADED)),
         complaints=_complaints(finished.output) if is_unexplained else (),
     )
+
+
+def without_noise(output: str) -> str:
+    """A runner's output without its lines for tests that passed, and the like."""
+    return _NOISE.sub("", output)
 
 
 def last_message(output: str) -> str:

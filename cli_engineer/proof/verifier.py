@@ -1,7 +1,7 @@
 """The verifier stage: has each iteration of a run proved, with the intent that its plans declared."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
@@ -20,7 +20,7 @@ from cli_engineer.core.records.task import Kind
 from cli_engineer.events import CheckCompleted, ChecksFound
 from cli_engineer.proof.baseline import Baseline
 from cli_engineer.proof.change import ChangeSet
-from cli_engineer.proof.discovery import project_checks
+from cli_engineer.proof.discovery import project_checks, project_gates
 from cli_engineer.proof.examples import examples_check, located_examples
 from cli_engineer.proof.intent import Intent, declared_in
 from cli_engineer.proof.lab import Lab
@@ -47,7 +47,7 @@ class ProofVerifier:
 
     _baseline: Baseline
     _settled: tuple[Check, ...]
-    """The checks that every iteration must pass. Both exist from `prepare` on."""
+    """The checks that every iteration must pass. Both exist from `discover` on."""
 
     def __init__(
         self,
@@ -63,22 +63,24 @@ class ProofVerifier:
         self._settings = settings
         self._probes = probes
 
-    @contextmanager
-    def prepare(self, context: IterationContext) -> Iterator[tuple[str, ...]]:
+    def discover(self, context: IterationContext) -> IterationContext:
         self._settled = context.span.once(ChecksFound, lambda: ChecksFound(checks=self._find_checks())).checks
         self._baseline = Baseline(context.span, self._settled, partial(self._run_in_place, 0), self._artifacts)
-        with closing(self._baseline):
-            if context.task.kind is not Kind.ASK:  # a question seldom leads to a change
-                self._baseline.start()
-            yield tuple(check.command for check in self._settled)
+        gates = [] if self._settings.check else project_gates(self._artifacts.workspace)
+        commands = tuple(check.command for check in self._settled)
+        return replace(context, checks=commands, gates=tuple(gate.command for gate in gates))
+
+    def before_planning(self, context: IterationContext) -> IterationContext:
+        if context.task.kind is Kind.ASK:  # a question seldom leads to a change
+            return context
+        return replace(context, baseline=self._baseline.take())
 
     def before_writing(self, plan: Plan) -> None:
         if not plan.only_reads:
-            self._baseline.start()
-        self._baseline.wait()
+            self._baseline.take()
 
     def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
-        only_answered_a_question = not self._artifacts.log.changes and not self._baseline.has_started
+        only_answered_a_question = not self._artifacts.log.changes and not self._baseline.was_taken
         if only_answered_a_question and not self._settings.check:
             return Evidence(findings=unfinished_steps(steps))
         return Steadiness(self._artifacts).weigh(context, lambda at: self._prove(at, plan, steps))

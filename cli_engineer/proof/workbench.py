@@ -1,21 +1,15 @@
 """The scratch copy in which old, traced and broken code runs."""
 
 import os
-import tempfile
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from cli_engineer.core.records.files import FileStates
-from cli_engineer.core.storage import exclusive
-from cli_engineer.errors import Busy
 from cli_engineer.proof.change import ChangeSet
-from cli_engineer.workspace.environment import Place
-from cli_engineer.workspace.git import repository_top
 from cli_engineer.workspace.names import on_disk
-from cli_engineer.workspace.scratch import ScratchTree, surroundings
+from cli_engineer.workspace.scratch_place import scratch_place
 from cli_engineer.workspace.shell import Shell
 
 _CLOCK_TICK = 0.02  # by which a file's time may lag behind the clock
@@ -33,14 +27,9 @@ class Workbench:
 
     def __init__(self, change: ChangeSet, shell: Shell, cleanup: ExitStack) -> None:
         self._change = change
-        parent = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=shell.temp, ignore_cleanup_errors=True)))
-        self._tree = ScratchTree(change.workspace, surroundings(change.workspace, parent))
-        self.place = Place(self._tree.root, builds=_build_folder(shell, cleanup))
+        self._tree, self.place = scratch_place(change.workspace, shell, cleanup)
         self._replaced: FileStates = {}
         self._stamps = self._stamps_of(self._tree.own_files)
-        top = repository_top(change.workspace.root)
-        if top and change.workspace.git and shell.is_confined:  # builds ask git for versions, and cannot write there
-            (parent / top.name / ".git").symlink_to(top / ".git")
 
     def wait_to_replace(self, files: FileStates) -> None:
         """A cache such as mypy's takes a file for unchanged if it has the same size and the same second."""
@@ -81,14 +70,3 @@ class Workbench:
                 status = os.lstat(f"{self._tree.root}/{on_disk(path)}")  # a Path for each file would be slow
                 stamps[path] = _Stamp(status.st_size, status.st_mtime)
         return stamps
-
-
-def _build_folder(shell: Shell, cleanup: ExitStack) -> Path:
-    """The project's lasting one, so that dependencies are built once, unless another proof is using that."""
-    lasting = shell.cache / "builds"
-    lasting.mkdir(exist_ok=True)
-    try:
-        cleanup.enter_context(exclusive(lasting, f"{lasting} is in use."))
-    except Busy:
-        return shell.temp / "builds"
-    return lasting

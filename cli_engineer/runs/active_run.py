@@ -50,6 +50,7 @@ class ActiveRun:
         self._folder = folder
         self._settings = configuration.settings
         self._warnings = configuration.warnings
+        self._has_images = bool(task.images)
         self._hooks = hooks
         self._cleanup = cleanup
 
@@ -82,7 +83,7 @@ class ActiveRun:
             self._prepare()
             loop = self._build_loop(started, models)
             if only_plan:
-                return loop.plan_only(started.task, self._settings.max_iterations, self._settings.check)
+                return loop.plan_only(started.task, self._settings.max_iterations)
             return loop.run(started.task, self._settings.max_iterations)
         except UsageError:
             raise
@@ -125,4 +126,6 @@ class ActiveRun:
     def _open_models(self, source: ModelSource) -> Models:
         models = source.gateway(self.span.notice, total_usage(self._bus.history), self._hooks.ledger)
         self.span.emit(ModelsChosen(profiles={role: models.profile(role) for role in Role}))
+        if self._has_images and models.profile(Role.EXECUTOR).small:
+            self.span.notice("The pictures are left out, as a small model is not shown any.")
         return models

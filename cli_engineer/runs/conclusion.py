@@ -24,6 +24,7 @@ from cli_engineer.runs.views.spending import total_usage, usage_by_role
 
 _LONGEST_CHECK_OUTPUT = 2000
 _LONGEST_SUMMARY_LINE = 600
+_HOW_TO_GO_ON = "Once that is settled, `cli-engineer resume` tries again. It takes flags such as --allow-network."
 
 
 def conclude(
@@ -51,6 +52,7 @@ def conclude(
         usage=total_usage(span.bus.history),
         usage_by_role=usage_by_role(span.bus.history),
         budget_spent=budget_spent,
+        blocked=ending.reason if isinstance(ending, endings.Blocked) else None,
     )
     if best:
         result = _with_findings(result, best, artifacts)
@@ -75,7 +77,7 @@ def _status_of(ending: RunEnding) -> Status:
     match ending:
         case endings.Ready():
             return Status.READY
-        case endings.NotReady() | endings.Stalled() | endings.OutOfBudget() | endings.Halted():
+        case endings.NotReady() | endings.Stalled() | endings.OutOfBudget() | endings.Halted() | endings.Blocked():
             return Status.NOT_READY
         case endings.Planned():
             return Status.PLANNED
@@ -143,6 +145,8 @@ def _summary(result: Result, task: Task, attempt: Attempt | None, ending: RunEnd
     verdict = f"{result.verdict.capitalize()}."
     if result.status is Status.PLANNED:
         opening = f"{verdict} Carry it out with: cli-engineer run --plan {result.run_dir}/plan.json"
+    elif result.blocked:
+        opening = f"{verdict} Blocked: {result.blocked}\n{_HOW_TO_GO_ON}"
     elif not ending.ready or attempt is None or attempt.review is None:
         opening = joined([verdict, ending.reason], " ")
     elif result.files and task.kind is not Kind.ASK:

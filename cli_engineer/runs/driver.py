@@ -1,7 +1,7 @@
 """Starts a new run or resumes a stopped one: takes the locks, opens the models, and hands over to an ActiveRun."""
 
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
-from cli_engineer.events import TaskResumed, TaskStarted
+from cli_engineer.events import BaseEvent, TaskResumed, TaskStarted
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runs import best_iteration, trust
 from cli_engineer.runs.active_run import ActiveRun, ModelSource
@@ -35,8 +35,12 @@ def start(
     only_plan: bool = False,
     models: ModelSource | None = None,
     prepare: Callable[[RunFolder], None] = lambda folder: None,
+    earlier_events: Sequence[BaseEvent] = (),
 ) -> Result:
-    """`plans` holds given plans by iteration. `prepare` sees the new folder before anything happens in it."""
+    """`plans` holds given plans by iteration. `prepare` sees the new folder before anything happens in it.
+
+    `earlier_events` are those of interpreting the request.
+    """
     with ExitStack() as cleanup:
         models = models or cleanup.enter_context(ModelPool(configuration))
         folder = _new_locked_folder(task, configuration, cleanup)
@@ -50,8 +54,11 @@ def start(
             plans=dict(plans or {}),
             custom_stages=hooks.stages.names,
         )
+        started = run.span.emit(started)
+        for event in earlier_events:
+            run.span.bus.publish(event)
         try:
-            return run.drive(run.span.emit(started), models, only_plan)
+            return run.drive(started, models, only_plan)
         except UsageError:
             if not run.has_done_anything:
                 shutil.rmtree(folder.path)

@@ -6,11 +6,20 @@ from dataclasses import replace
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.messages import Profile, Reply, Request, Role
+from cli_engineer.core.records.plan import Stuck
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import listed
 from cli_engineer.errors import Stopped, UsageError
-from cli_engineer.events import ApiCallCompleted, CheckCompleted, ModelsChosen, PlanCreated
+from cli_engineer.events import (
+    ApiCallCompleted,
+    CheckCompleted,
+    ModelsChosen,
+    PlanCreated,
+    StepCompleted,
+    TaskCompleted,
+    TaskResumed,
+)
 from cli_engineer.models.ledger import Ledger
 from cli_engineer.models.tokens import TokenCounter
 from cli_engineer.runs import driver
@@ -56,14 +65,31 @@ def replay(original: RunFolder, configuration: Configuration, hooks: Hooks) -> R
             as_it_was = {change.path: change.before for change in artifacts.log.changes}
             artifacts.store.copy_project(folder.new_project, as_it_was)
 
-    return driver.start(
+    configuration = replace(configuration, settings=configuration.settings.but(commit=False, mcp={}))
+    hooks = replace(hooks, amend=lambda result: _compared(result, original))
+    recording = Recording(original)
+    result = driver.start(
         task.but(workspace=None) if needs_a_copy else task,
-        replace(configuration, settings=configuration.settings.but(commit=False, mcp={})),
-        replace(hooks, amend=lambda result: _compared(result, original)),
+        configuration,
+        hooks,
         plans={event.iteration: event.plan for event in original.events_of(PlanCreated)},
-        models=Recording(original),
+        models=recording,
         prepare=prepare,
     )
+    while result.blocked and _times_blocked(RunFolder(result.run_dir)) <= _times_unblocked(original):
+        result = driver.resume(RunFolder(result.run_dir), configuration, hooks, recording)
+    return result
+
+
+def _times_blocked(run: RunFolder) -> int:
+    return sum(bool(event.result.blocked) for event in run.events_of(TaskCompleted))
+
+
+def _times_unblocked(run: RunFolder) -> int:
+    """How often the run was resumed after a step had said that it was blocked."""
+    stuck_at = [event.time for event in run.events_of(StepCompleted) if event.result.stuck is Stuck.BLOCKED]
+    resumed_at = [event.time for event in run.events_of(TaskResumed)]
+    return len({next((time for time in resumed_at if time > stuck), None) for stuck in stuck_at} - {None})
 
 
 def _check_can_be_replayed(run: RunFolder) -> None:

@@ -1,4 +1,4 @@
-"""The Interpreter: turns a request into a Task, by its keywords and by the files that it names. No model is asked."""
+"""The Interpreter: turns a request into a Task, by the folder, by a model's advice, or else by its keywords."""
 
 import re
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from pathlib import Path
 from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.text import one_line, well_formed
 from cli_engineer.errors import UsageError
+from cli_engineer.stages.placing import Placement
 from cli_engineer.toolchains.registry import is_project_root
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import repository_top
@@ -23,6 +24,10 @@ _KIND_PATTERNS = (
     (Kind.SECURITY, r"(audit|review|check|scan)\b.*\b(security|vulnerab)"),
     (Kind.REVIEW, r"(review|audit|critique)\b"),
     (Kind.FIX, r"(fix|repair|debug|resolve|correct|mend)\b|(make|get)\b.*\btests? .*\b(pass|green)"),
+    (
+        Kind.FIX,
+        r"(build|tests?|design|plan) (fails?|failed|crash\w*|breaks?|broke|hangs?|(is|are) (broken|failing|red))\b",
+    ),
     (Kind.REFACTOR, r"(refactor|rename|restructure|extract|simplify|clean|split|move)\b"),
     (Kind.TEST, r"(test|(add|write|create)( \w+){0,2} tests?)\b"),
     (Kind.DOCS, r"(document|(add|write|update|improve|create)( \w+){0,2} (docs|documentation|readme|docstrings))\b"),
@@ -38,7 +43,7 @@ _POINTS_HERE = re.compile(
 )
 _MENTIONS_SOMETHING_NEW = re.compile(r"\b(new (project|app|application|repo)|from scratch)\b")
 _ABOUT_WHAT_IS_THERE = re.compile(r"(fix|repair|debug|refactor|review|why)\b")
-_FILE_NAME = re.compile(r"[\w./-]+\.\w+|\b(?:Makefile|Dockerfile|README)\b")
+_FILE_NAME = r"[\w./-]+\.\w+|\b(?:Makefile|Dockerfile|README)\b"
 _END_OF_SENTENCE = re.compile(r"(?<=[.!?:])\s|\n")
 _CHARACTERS_READ_FOR_KEYWORDS = 2000
 _CHARACTERS_READ_FOR_NAMES = 20_000
@@ -47,8 +52,17 @@ _CHARACTERS_READ_FOR_NAMES = 20_000
 class Interpreter:
     """Decides what kind of work a request is, and whether it is about the project in a folder or a new one."""
 
-    def __init__(self, folder: str | Path = ".", in_doubt: Callable[[Path], bool] = lambda project: False) -> None:
-        """`folder` is where the user is. If it is unclear whether to work in place there, `in_doubt` is asked."""
+    def __init__(
+        self,
+        folder: str | Path = ".",
+        in_doubt: Callable[[Path], bool] = lambda project: False,
+        consult: Callable[[str, Path], Placement | None] = lambda request, folder: None,
+    ) -> None:
+        """`folder` is where the user is. If that does not settle where a request belongs, `consult` is asked.
+
+        If it has no answer and the keywords leave it unclear whether to work in place, `in_doubt` is asked.
+        """
+        self._consult = consult
         self._folder = Path(folder).resolve()
         self._in_doubt = in_doubt
 
@@ -72,6 +86,9 @@ class Interpreter:
         place = None
         if workspace:
             place = existing_folder(Path(workspace))
+        elif not new and (placement := self._advice(request, recognised_kind, is_fixed=kind is not None)):
+            place = placement.workspace
+            recognised_kind = kind or placement.kind or recognised_kind
         elif not new and self._is_about_this_project(request, words, recognised_kind):
             place = project_root(self._folder)
 
@@ -88,17 +105,29 @@ class Interpreter:
             history=history,
         )
 
+    def _advice(self, request: str, kind: Kind | None, is_fixed: bool) -> Placement | None:
+        """Nobody is asked if there is no project here, or if the request can only be about this one."""
+        root = project_root(self._folder)
+        if (is_fixed and kind is not Kind.CREATE) or _is_no_place_for_a_project(root):
+            return None
+        paths = Workspace(root).listing()
+        names = _file_names(request)
+        changes_a_file_here = kind in (Kind.FIX, Kind.REFACTOR, Kind.CHANGE) and _has_one_of(paths, names)
+        if not paths or changes_a_file_here:
+            return None
+        return self._consult(request, self._folder)
+
     def _is_about_this_project(self, request: str, words: str, kind: Kind | None) -> bool:
         root = project_root(self._folder)
         names = _file_names(request)
-        if root in (Path.home(), Path(root.anchor)):  # far too much to list, and no project
+        if _is_no_place_for_a_project(root):
             names_a_file_here = any((root / name.lstrip("/")).is_file() for name in names)
             return names_a_file_here and self._in_doubt(root)
         paths = Workspace(root).listing()
         if not paths:
             return False
 
-        names_a_file = any(f"/{path}".endswith(names) for path in paths)
+        names_a_file = _has_one_of(paths, names)
         # In "fix the crash when the user creates a new project", the new project is mentioned only in passing.
         is_about_existing_code = _ABOUT_WHAT_IS_THERE.match(words) or (names_a_file and kind is not Kind.CREATE)
         if _MENTIONS_SOMETHING_NEW.search(words) and not is_about_existing_code:
@@ -112,6 +141,15 @@ class Interpreter:
         if kind in (None, Kind.CREATE) or (kind is Kind.CHANGE and not looks_like_a_project):
             return self._in_doubt(root)
         return True
+
+
+def _is_no_place_for_a_project(folder: Path) -> bool:
+    """These hold far too much to list."""
+    return folder in (Path.home(), Path(folder.anchor))
+
+
+def _has_one_of(paths: list[str], names: tuple[str, ...]) -> bool:
+    return any(f"/{path}".endswith(names) for path in paths)
 
 
 def _check_request(request: str) -> None:
@@ -136,5 +174,7 @@ def _guess_kind(words: str) -> Kind | None:
 
 def _file_names(request: str) -> tuple[str, ...]:
     """Each with a leading slash, so that `a.py` cannot match the end of `data.py`."""
-    found = _FILE_NAME.findall(request[:_CHARACTERS_READ_FOR_NAMES])
+    start = request[:_CHARACTERS_READ_FOR_NAMES]
+    # Chinese and Japanese put no space around a name, so it is also looked for among the ASCII characters alone.
+    found = [*re.findall(_FILE_NAME, start), *re.findall(_FILE_NAME, start, re.ASCII)]
     return tuple(f"/{name.removeprefix('./')}" for name in found)

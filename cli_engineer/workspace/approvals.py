@@ -10,7 +10,7 @@ from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
 from cli_engineer.core.text import one_line
 from cli_engineer.errors import Refusal
-from cli_engineer.events import ApprovalAnswered
+from cli_engineer.events import ApprovalAnswered, TaskResumed
 from cli_engineer.toolchains.registry import installs_packages
 
 Approver = Callable[[str], bool]
@@ -37,16 +37,23 @@ class Topic(StrEnum):
     """Why a command needs approval."""
 
     INSTALL = "install"
+    NETWORK = "network"
     GIT = "git"
     UNCONFINED = "unconfined"
 
 
 _RISKS = {
     Topic.INSTALL: "installs packages from the network",
+    Topic.NETWORK: "asks for the network",
     Topic.GIT: "changes the repository or may discard uncommitted work",
     Topic.UNCONFINED: "would run unconfined, as no sandbox works here",
 }
-_FLAGS = {Topic.INSTALL: "--allow-network", Topic.GIT: "--allow-git", Topic.UNCONFINED: "--no-sandbox"}
+_FLAGS = {
+    Topic.INSTALL: "--allow-network",
+    Topic.NETWORK: "--allow-network",
+    Topic.GIT: "--allow-git",
+    Topic.UNCONFINED: "--no-sandbox",
+}
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ class Approvals:
         self._in_repository = in_repository
         self._one_question_at_a_time = threading.Lock()
 
-    def permit(self, span: Span, command: str, by_user: bool = False) -> Permit:
+    def permit(self, span: Span, command: str, by_user: bool = False, needs_network: bool = False) -> Permit:
         """Raises Refusal if an approval is not given. A command that the user wrote is approved already."""
         settings = self._settings
         actions = without_mere_text(command)
@@ -81,11 +88,15 @@ class Approvals:
         if not by_user:
             if installs and not settings.allow_network:
                 self._require(span, Topic.INSTALL, command)
+            elif needs_network and not settings.allow_network:
+                self._require(span, Topic.NETWORK, command)
             if changes_git and not settings.allow_git:
                 self._require(span, Topic.GIT, command)
             if not self._confined and not settings.no_sandbox:
                 self._require(span, Topic.UNCONFINED, command)
-        return Permit(network=installs or settings.allow_network, git=changes_git or settings.allow_git)
+        return Permit(
+            network=installs or needs_network or settings.allow_network, git=changes_git or settings.allow_git
+        )
 
     def _require(self, span: Span, topic: Topic, command: str) -> None:
         if self._is_granted(span, topic, command):
@@ -93,13 +104,19 @@ class Approvals:
         risk = _RISKS[topic]
         flag = _FLAGS[topic]
         span.notice(f"Not run: `{one_line(command)}` {risk}. {flag} allows it.")
-        raise Refusal(f"Not run: this {risk}, and the user has not approved ({flag} allows it). Do without it.")
+        advice = "Do without it, or say that you are blocked."
+        raise Refusal(f"Not run: this {risk}, and the user has not approved ({flag} allows it). {advice}")
 
     def _is_granted(self, span: Span, topic: Topic, command: str) -> bool:
-        """An answer about installing holds for the whole run. Any other holds for that same command."""
+        """An answer about installing holds for the whole run. Any other holds for that same command.
+
+        A refusal holds only until the run is resumed.
+        """
         with self._one_question_at_a_time:
+            resumed_at = max((event.time for event in span.bus.all(TaskResumed)), default=0)
             for earlier in span.bus.all(ApprovalAnswered):
-                if earlier.topic == topic and (topic is Topic.INSTALL or earlier.command == command):
+                is_about_this = earlier.topic == topic and (topic is Topic.INSTALL or earlier.command == command)
+                if is_about_this and (earlier.granted or earlier.time > resumed_at):
                     return earlier.granted
             if self._approver is None:
                 return False

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import unicodedata
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -10,15 +11,18 @@ from cli_engineer.core.secrets import Secrets, holds_a_mask, is_secret_file
 from cli_engineer.core.storage import digest
 from cli_engineer.core.text import listed, size
 from cli_engineer.errors import Refusal
+from cli_engineer.workspace import notebooks
 from cli_engineer.workspace.file_kinds import is_binary, is_run_folder, own_files_among
 from cli_engineer.workspace.git import Git
 from cli_engineer.workspace.names import on_disk, recordable
+from cli_engineer.workspace.notebooks import Notebook
 from cli_engineer.workspace.survey import Survey, survey
 from cli_engineer.workspace.textfile import TextFile
 from cli_engineer.workspace.walk import walk
 
 LARGEST_FILE = 2_000_000
 """In bytes, the most that is read or edited as text."""
+_LARGEST_NOTEBOOK = 30_000_000  # most of which is plots
 _LARGEST_SNAPSHOT = 100_000_000
 _LONGEST_NAME = 255
 
@@ -73,7 +77,7 @@ class Workspace:
             raise Refusal(f"{name[:80]!r} is not a usable path.")
         if holds_a_mask(name):
             raise Refusal(f"{name} holds the mask of a secret, which cannot be part of a path.")
-        real = Path(os.path.realpath(self.root / name))
+        real = Path(os.path.realpath(_as_spelled_on_disk(self.root / name)))
         if not real.is_relative_to(self.root):
             raise Refusal(f"{name} is outside the workspace. Use a relative path inside it.")
         path = real.relative_to(self.root).as_posix()
@@ -84,13 +88,19 @@ class Workspace:
             raise Refusal(f"{name} may hold secrets, so it is neither read nor changed.")
         return path
 
-    def read(self, path: str) -> tuple[TextFile, str]:
+    def read(self, path: str) -> tuple[TextFile | Notebook, str]:
         """The text and the hash of a file that `locate` has allowed. Secrets are not masked."""
-        data = self._bytes(path)
+        data = self.read_bytes(path, _largest_text(path))
         file = TextFile.decode(data)
         if file is None:
             raise Refusal(f"{path} is a binary file.")
-        return file, digest(data)
+        notebook = Notebook.parse(file) if path.endswith(notebooks.SUFFIX) else None
+        return notebook or file, digest(data)
+
+    def is_too_large(self, path: str) -> bool:
+        """To be read as text."""
+        full = f"{self.root}/{path}"
+        return os.path.isfile(full) and os.path.getsize(full) > _largest_text(path)
 
     def text(self, name: str) -> str:
         """What a model may see of a file, which is nothing if it is missing, secret or not text."""
@@ -136,13 +146,13 @@ class Workspace:
             return False
         return snapshot is not None and snapshot[0].sha256 == self.own_content.get(path)
 
-    def _bytes(self, path: str) -> bytes:
+    def read_bytes(self, path: str, largest: int) -> bytes:
         try:
             status = (self.root / path).stat()
             if not stat.S_ISREG(status.st_mode):
                 raise Refusal(f"{path} is not a file.")
-            if status.st_size > LARGEST_FILE:
-                raise Refusal(f"{path} is {status.st_size / 1e6:,.1f} MB; the limit is {LARGEST_FILE / 1e6:g} MB.")
+            if status.st_size > largest:
+                raise Refusal(f"{path} is {status.st_size / 1e6:,.1f} MB; the limit is {largest / 1e6:g} MB.")
             return (self.root / path).read_bytes()
         except FileNotFoundError:
             similar = self.namesakes(PurePosixPath(path).name)
@@ -150,6 +160,20 @@ class Workspace:
             raise Refusal(f"{path} does not exist.{hint}") from None
         except OSError as error:
             raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _largest_text(path: str) -> int:
+    return _LARGEST_NOTEBOOK if path.endswith(notebooks.SUFFIX) else LARGEST_FILE
+
+
+def _as_spelled_on_disk(path: Path) -> Path:
+    """A name with an accent has two spellings that look the same, and a model cannot tell which one a file has."""
+    if str(path).isascii() or os.path.lexists(path):
+        return path
+    folder = _as_spelled_on_disk(path.parent)
+    composed = unicodedata.normalize("NFC", path.name)
+    same = (entry for entry in folder.glob("*") if unicodedata.normalize("NFC", entry.name) == composed)
+    return next(same, folder / path.name)
 
 
 def _is_usable(name: str) -> bool:

@@ -6,8 +6,8 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,27 +31,61 @@ class Finished:
     seconds: float
 
 
+@dataclass(frozen=True)
+class Background:
+    """A program that nobody waits for."""
+
+    process: subprocess.Popen[bytes]
+    log: int
+    """The descriptor of the file that gets its output."""
+
+    @property
+    def has_ended(self) -> bool:
+        return self.process.poll() is not None
+
+    def after(self, seconds: float) -> Finished:
+        """How it stands after so long at most. The code is None if it is still running."""
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+        return Finished(self.process.returncode, os.pread(self.log, _HEAD_KEPT, 0).decode(errors="replace"), seconds)
+
+
 def run_process(arguments: Sequence[str], folder: Path, env: Mapping[str, str], timeout: float, span: Span) -> Finished:
     began = time.monotonic()
-    with subprocess.Popen(
-        [*_SUPERVISOR, *arguments],
-        cwd=folder,
-        env=env,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    ) as process:
+    with _supervised(arguments, folder, env, subprocess.PIPE) as process:
         assert process.stdin and process.stdout
         output = _BoundedOutput(process.stdout.fileno())
         try:
             in_time = _read_until_exit(process, output, began + timeout, span)
         finally:
-            process.stdin.close()  # the supervisor's signal to end the whole process tree
+            process.stdin.close()
             process.wait()
         output.drain()
     code = process.returncode if in_time else None
     return Finished(code, output.text(), time.monotonic() - began)
+
+
+@contextmanager
+def in_the_background(
+    arguments: Sequence[str], folder: Path, env: Mapping[str, str], log: Path
+) -> Iterator[Background]:
+    """Run the program until the block ends, with its output going to a new file at `log`."""
+    log.unlink(missing_ok=True)  # a command may have put a link there
+    with log.open("x+b") as file, _supervised(arguments, folder, env, file.fileno()) as process:
+        yield Background(process, file.fileno())
+
+
+def _supervised(arguments: Sequence[str], folder: Path, env: Mapping[str, str], output: int) -> subprocess.Popen[bytes]:
+    """Closing its standard input, as the end of a `with` block does, ends the whole process tree."""
+    return subprocess.Popen(
+        [*_SUPERVISOR, *arguments],
+        cwd=folder,
+        env=env,
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
 
 
 class _BoundedOutput:

@@ -3,8 +3,8 @@
 import shlex
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cli_engineer.config.settings import Settings
@@ -20,6 +20,20 @@ from cli_engineer.workspace.sandbox.git_guard import restoring_git_settings
 from cli_engineer.workspace.sandbox.policy import Policy, hidden_paths, pinned_folders, protected_paths
 from cli_engineer.workspace.sandbox.records_guard import restoring_records
 from cli_engineer.workspace.secret_files import secret_files_named_in, without_secret_lines
+
+Adjust = Callable[[str, dict[str, str]], tuple[str, dict[str, str]]]
+"""Adds options and variables to a command once it is approved."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """An approved command, with all that is needed to start it."""
+
+    program: list[str]
+    variables: dict[str, str]
+    policy: Policy
+    withheld: Sequence[str]
+    """The secret files that it names, which will look empty to it."""
 
 
 class Shell:
@@ -54,14 +68,23 @@ class Shell:
         *,
         by_user: bool = False,
         place: Place | None = None,
-        adjust: Callable[[str, dict[str, str]], tuple[str, dict[str, str]]] | None = None,
-        may_read_secrets: bool = True,
+        adjust: Adjust | None = None,
     ) -> Finished:
-        """Run at the workspace's root, or at `place`. Raises Refusal if an approval is not given.
+        return self.launch(span, self.prepare(span, command, by_user=by_user, place=place, adjust=adjust), timeout)
 
-        Once the command is approved, `adjust` may add options and variables to it.
-        """
-        permit = self._approvals.permit(span, command, by_user)
+    def prepare(
+        self,
+        span: Span,
+        command: str,
+        *,
+        by_user: bool = False,
+        place: Place | None = None,
+        adjust: Adjust | None = None,
+        may_read_secrets: bool = True,
+        needs_network: bool = False,
+    ) -> Launch:
+        """For running at the workspace's root, or at `place`. Raises Refusal if an approval is not given."""
+        permit = self._approvals.permit(span, command, by_user, needs_network)
         withheld = [] if may_read_secrets else self._secret_files_to_withhold(command)
         place = place or Place(self._workspace.root)
         variables = self._environment.variables(place, permit.network)
@@ -71,15 +94,25 @@ class Shell:
             command = f"cd {shlex.quote(place.package)} || exit 127\n{command}"
         if place.root == self._workspace.root:
             command = self._environment.before_install(without_mere_text(command)) + command
-        policy = self._policy(place.root, permit, withheld)
-        arguments = self._sandbox.wrap([shutil.which("bash") or "/bin/sh", "-c", command], policy)
-        with self._guards(policy, span):
-            finished = run_process(arguments, place.root, variables, timeout, span)
+        program = [shutil.which("bash") or "/bin/sh", "-c", command]
+        return Launch(program, variables, self._policy(place.root, permit, withheld), withheld)
+
+    def launch(self, span: Span, launch: Launch, timeout: float, through: list[str] | None = None) -> Finished:
+        """`through` is a command line that runs it in a sandbox which is open already."""
+        arguments = through or self.confined(launch.program, launch.policy)
+        with self._guards(launch.policy, span):
+            finished = run_process(arguments, launch.policy.workspace, launch.variables, timeout, span)
 
         output = self.without_secrets(finished.output)
-        if withheld:
-            output += f"\n[{listed(withheld)} may hold secrets, and looked empty to this command]"
+        if launch.withheld:
+            output += f"\n[{listed(launch.withheld)} may hold secrets, and looked empty to this command]"
         return replace(finished, output=output)
+
+    def confined(self, program: list[str], policy: Policy) -> list[str]:
+        return self._sandbox.wrap(program, policy)
+
+    def guarding_git(self, policy: Policy, span: Span) -> AbstractContextManager[None]:
+        return nullcontext() if self._sandbox.protects_within else restoring_git_settings(policy, span)
 
     def without_secrets(self, output: str) -> str:
         """A command's output as it may be kept and shown."""
@@ -125,8 +158,7 @@ class Shell:
     def _guards(self, policy: Policy, span: Span) -> Iterator[None]:
         """What the back end cannot keep read-only is put back afterwards."""
         with ExitStack() as guards:
-            if not self._sandbox.protects_within:
-                guards.enter_context(restoring_git_settings(policy, span))
-                if self._records and self._records.is_relative_to(policy.workspace):
-                    guards.enter_context(restoring_records(self._records, self._spare_records, span))
+            guards.enter_context(self.guarding_git(policy, span))
+            if not self._sandbox.protects_within and self._records and self._records.is_relative_to(policy.workspace):
+                guards.enter_context(restoring_records(self._records, self._spare_records, span))
             yield

@@ -69,7 +69,7 @@ def syntax_error(path: str, text: str) -> str | None:
             if language.syntax_error:
                 return language.syntax_error(path, text)
             return _grammar_error(language, text)
-        if path.endswith(".json") and text.strip() and not _JSON_WITH_COMMENTS.search(path):
+        if path.endswith((".json", ".ipynb")) and text.strip() and not _JSON_WITH_COMMENTS.search(path):
             json.loads(text)
         elif path.endswith(".toml"):
             tomllib.loads(text)

@@ -17,7 +17,8 @@ def test_compression_keeps_the_request_rules_plan_and_issues(user, window_is_kno
     )
     model.rules = lambda r: error(400, "maximum context length is 8000 tokens") if r.tokens > 8000 else None
     out = user.asks("fix it; keep the name parse_row", *["--context-window", "8000"] * window_is_known)
-    assert out.code == 0 and out.events("context_compressed") and len(model.rejected) == (not window_is_known)
+    overflows = [request for request in model.rejected if request.body["model"] == "executor"]
+    assert out.code == 0 and out.events("context_compressed") and len(overflows) == (not window_is_known)
     kept = [
         "fix it; keep the name parse_row",
         "Never guess.",

@@ -13,7 +13,7 @@ LONG = "".join(f"constant_{n} = {n}\n" for n in range(4000))
 def test_the_repair_planner_sees_an_edit_deep_in_a_long_file_and_the_reviewer_no_stale_failure(user):
     user.has({"calc.py": LONG + BAD, "test_calc.py": TEST.replace("2, 2", "1, 3")})
     wrong = edit("calc.py", ("    return a - b", "    return a * b"))
-    model = user.script(planner=writing("calc.py"), executor=[wrong, FIX.replace("a - b", "a * b")])
+    model = user.script(planner=writing("calc.py"), executor=[wrong, "NO CHANGE NEEDED", FIX.replace("a - b", "a * b")])
     assert user.asks("fix add").verdict == (0, True)
     assert "-    return a - b\n+    return a * b" in model.asked("planner")[1].text
     assert "assert 3 == 4" in model.asked("planner")[1].text and "assert 3 == 4" not in model.asked("reviewer")[0].text

@@ -36,7 +36,7 @@ def test_a_typed_function_becomes_a_tool_and_its_faults_go_to_the_model(user):
     model = user.script(planner=ONE, executor=[*calls, WHOLE])
     assert cli_engineer.run("build it", tools=[cli_engineer.tool(days_until)]).status is cli_engineer.Status.READY
     first, *later = model.asked("executor")
-    offered = first.body["tools"][-2]["function"]
+    offered = first.body["tools"][0]["function"]
     assert (offered["description"], offered["parameters"]["required"]) == ("Count the days.", ["day"])
     assert all(
         text in r.last for text, r in zip(('{"days":5}', "Wrong arguments: day", "ZeroDivision"), later, strict=True)

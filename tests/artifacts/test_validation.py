@@ -14,7 +14,7 @@ from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.artifacts.validation import BlockValidator
 from cli_engineer.core.bus import EventBus
 from cli_engineer.core.secrets import Secrets
-from cli_engineer.workspace.excerpts import excerpt
+from cli_engineer.workspace.excerpts import OpenFile
 from cli_engineer.workspace.files import Workspace
 
 TWENTY = "".join(f"def f{n}():\n    return {n}\n\n\n" for n in range(20))
@@ -31,8 +31,9 @@ class Desk:
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
         (self.root / name).write_bytes(text.encode())
         if seen:
-            shown = excerpt(self.artifacts.workspace, name, 10**6)
-            self.sights.add([shown.sight])
+            file = OpenFile(self.artifacts.workspace, name)
+            shown = file.excerpt([file.whole], 10**6)
+            self.sights.add(shown.sights)
             return shown.text
         return None
 

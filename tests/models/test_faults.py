@@ -119,7 +119,7 @@ def test_each_providers_overflow_is_recognised(body, window):
 
 
 def test_a_server_that_silently_reads_less_is_found_out(user):
-    user.has({"a.py": "".join(f"value_{n} = {n}\n" for n in range(2000))})
+    user.has({"a.py": "".join(f"value_{n} = {n}\n" for n in range(700))})
     model = user.script(
         planner=ONE, executor=lambda r: Reply(block("b.py", ""), usage={"prompt_tokens": min(r.tokens, 2048)})
     )

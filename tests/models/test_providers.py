@@ -61,13 +61,14 @@ def openai_rules(request):
         return error(400, "Unsupported parameter", param="temperature")
     if body["store"] is not False or ("text" in body and not is_strict(body["text"]["format"]["schema"])):
         return error(400, "Invalid request")
-    if any(item.get("type") == "function_call" for item in items):
+    for at in [at for at, item in enumerate(items) if item.get("type") == "function_call"]:
         returned = (
-            items[1].get("encrypted_content"),
-            items[2].get("phase"),
-            items[3]["call_id"] == items[4]["call_id"],
+            items[at - 2].get("encrypted_content"),
+            items[at - 1].get("phase"),
+            items[at]["call_id"] == items[at + 1]["call_id"],
         )
-        return None if returned == ("sealed", "commentary", True) else error(400, "Missing its reasoning item")
+        if returned != ("sealed", "commentary", True):
+            return error(400, "Missing its reasoning item")
     return None
 
 
@@ -137,7 +138,8 @@ def test_a_reply_cut_off_while_thinking_is_not_sent_back_as_a_lone_thought(run_o
 
 
 def said(request):
-    return [message for message in request.body["messages"] if message["role"] == "assistant"]
+    """The model's messages that called a tool."""
+    return [message for message in request.body["messages"] if message.get("tool_calls")]
 
 
 def test_gemini_gets_its_signature_back_though_it_came_alone_and_without_an_index(run_on, service):
@@ -153,14 +155,22 @@ def test_gemini_gets_its_signature_back_though_it_came_alone_and_without_an_inde
     assert [c.get("extra_content") for c in said(service.requests[2])[0]["tool_calls"]] == [signature, None]
 
 
-def test_deepseek_gets_its_reasoning_back_and_no_schema_twice(run_on, service):
+def test_deepseek_gets_its_reasoning_back(run_on, service):
     def rules(request):
         if any(message.get("reasoning_content") != "Let me think." for message in said(request)):
             return error(400, "The reasoning_content must be passed back")
-        return error(400, "This response_format type is unavailable") if "response_format" in request.body else None
+        return None
 
     run_on("deepseek:deepseek-flash", rules, key="DEEPSEEK_API_KEY")
-    assert len(service.rejected) == 1
+    assert len(said(service.requests[2])) == 1 and not service.rejected
+
+
+def test_a_schema_that_was_refused_is_not_sent_again(user):
+    model = user.script(planner=["No plan yet.", ONE], executor=WHOLE)
+    model.rules = lambda r: (
+        error(400, "This response_format type is unavailable") if "response_format" in r.body else None
+    )
+    assert user.builds().code == 0 and len(model.rejected) == 1
 
 
 def test_openrouter_gets_its_reasoning_details_back_and_states_the_cost(run_on, service):

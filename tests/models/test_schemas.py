@@ -10,12 +10,13 @@ TEXTS = {"type": "array", "items": TEXT}
 
 def test_a_plans_schema_is_strict_and_has_nothing_that_a_provider_refuses():
     category = {"type": "string", "enum": list(Category)}
-    fields = {"id": TEXT, "category": category, "description": TEXT, "why": TEXT, "files": TEXTS, "depends_on": TEXTS}
+    fields = {"id": TEXT, "category": category, "description": TEXT, "why": TEXT, "files": TEXTS}
+    fields |= {"reads": TEXTS, "depends_on": TEXTS}
     step = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
     schema = strict_schema(Plan)
     assert schema["properties"]["steps"] == {"type": "array", "items": step}
     assert schema["properties"]["must_pass"] == TEXTS
-    assert schema["required"] == ["steps", "checks", "expect", "must_pass", "requirements"]
+    assert schema["required"] == ["steps", "checks", "expect", "must_pass", "requirements", "blocked", "repairs"]
     assert schema["additionalProperties"] is False
 
 
@@ -27,4 +28,4 @@ def test_an_optional_field_is_asked_for_as_text_and_the_order_can_be_set():
 
 def test_limits_are_kept_on_request():
     steps = strict_schema(Plan, with_limits=True)["properties"]["steps"]
-    assert (steps["minItems"], steps["maxItems"]) == (1, 200)
+    assert steps["maxItems"] == 200

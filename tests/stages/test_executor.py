@@ -34,9 +34,11 @@ def test_a_question_is_answered_without_a_change_or_a_check(user):
 
 def test_docs_writes_only_documentation(user):
     user.has({"a.py": "x = 0\n"})
-    model = user.script(planner=writing("README.md", "a.py"), executor=[WHOLE + block("README.md", "Hi\n"), "Done."])
+    by_a_command = call("run_command", command="echo 'x = 2' > a.py; cat a.py")
+    replies = [by_a_command, WHOLE + block("README.md", "Hi\n"), "Done."]
+    model = user.script(planner=writing("README.md", "a.py"), executor=replies)
     assert user.types("docs", "--json").json["files"] == ["README.md"]
-    assert "run_command" not in model.asked("executor")[0].text
+    assert "x = 2" in model.asked("executor")[1].last and user.reads("a.py") == "x = 0\n"
 
 
 def test_repeated_tool_calls_stop_a_step_but_reruns_after_changes_do_not(user):

@@ -45,8 +45,8 @@ def test_the_planner_starts_from_a_ranked_outline_and_the_projects_rules(user):
     assert user.types("fix parse_invoice, it returns None").code == 0
     first, second = model.asked("planner")
     assert "(1501)\npkg/z.py\n  1: def parse_invoice(text)" in first.text and first.tokens < 8000
-    assert "run_command" not in first.text and "return None" in second.last
-    assert all("Never guess.\nThe code indents with tabs." in request.text for request in model.requests)
+    assert "edit_file" not in first.text and "2| \treturn None" in second.last
+    assert all("Never guess." in request.text and "indents with tabs" in request.text for request in model.requests)
 
 
 def test_an_invalid_plan_goes_back_a_bounded_number_of_times(user):

@@ -62,7 +62,7 @@ def command(line):
 
 
 def own_step(request):
-    return request.body["messages"][1]["content"].rpartition("# Your step: ")[2].partition("\n")[0]
+    return request.text.rpartition("# Your step: ")[2].partition("\n")[0]
 
 
 GOOD, BAD = "def add(a, b):\n    return a + b\n", "def add(a, b):\n    return a - b\n"

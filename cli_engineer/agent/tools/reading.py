@@ -1,24 +1,33 @@
 """The tools that only read. Each keeps within its budget, and says what it left out."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from fnmatch import fnmatch
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from cli_engineer.agent.tools.tool import CallContext, Tool, ToolOutput, tool
-from cli_engineer.core.text import counted, listed, size
+from cli_engineer.core.records import images
+from cli_engineer.core.records.images import Image
+from cli_engineer.core.shares import Share
+from cli_engineer.core.text import counted, joined, listed, size
 from cli_engineer.errors import Refusal
-from cli_engineer.workspace.excerpts import excerpt
-from cli_engineer.workspace.files import LARGEST_FILE, Workspace
-from cli_engineer.workspace.textfile import TextFile, bare_lines
+from cli_engineer.workspace.excerpts import OpenFile
+from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.focus import merged, with_a_map
+from cli_engineer.workspace.globs import files_under
+from cli_engineer.workspace.reach import Readable, readable
+from cli_engineer.workspace.rules import rules_for
+from cli_engineer.workspace.textfile import bare_lines
 
 if TYPE_CHECKING:
     import regex
 
 _MOST_MATCHES = 100
 _MOST_PATHS = 300
+_MOST_CONTEXT_LINES = 40
 _LONGEST_LINE = 240
 _SEARCH_SECONDS = 5
+_MAP = Share(1, 8, at_most=3000)
+_RULES = Share(1, 2)
 # Bytes of the budget that are kept for the words around a result.
 _AROUND_A_FILE = 400
 _AROUND_A_LIST = 1000
@@ -35,80 +44,102 @@ class _Reader:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
-    def read_file(self, context: CallContext, path: str, start_line: int = 1, end_line: int = 0) -> ToolOutput:
-        """Read a file, or a range of its lines."""
-        last = end_line if end_line > 0 else None
-        shown = excerpt(self._workspace, path, context.budget - _AROUND_A_FILE, max(start_line, 1), last)
-        if start_line > max(shown.sight.total, 1):
-            raise Refusal(f"{path} has only {counted(shown.sight.total, 'line')}.")
-        return ToolOutput(shown.text, (shown.sight,))
+    def read_file(self, call: CallContext, path: str, start_line: int = 1, end_line: int = 0) -> ToolOutput:
+        """Read a file, notebook or image. Give a range for a long file."""
+        if path.lower().endswith(images.SUFFIXES):
+            found = readable(self._workspace, path)
+            image = Image.of(found.name, found.holder.read_bytes(found.path, images.LARGEST_IMAGE))
+            return ToolOutput(f"The picture {found.name} follows.", images=(image,))
 
-    def search(self, context: CallContext, pattern: str, path: str = ".") -> str:
-        """Find lines by regular expression, under a path or glob."""
+        file = OpenFile(self._workspace, path)
+        if start_line > max(len(file.lines), 1) or 0 < end_line < start_line:
+            raise Refusal(f"That range is empty. {path} has only {counted(len(file.lines), 'line')}.")
+        rules = [found for found in rules_for(self._workspace, [file.name]) if not call.seen.has_met(found.name)]
+        if size("".join(map(str, rules))) > _RULES.of(call.budget):
+            rules = []  # they come with the step, or with its first write
+        budget = call.budget - _AROUND_A_FILE - size("".join(map(str, rules)))
+
+        wanted = file.whole[max(start_line, 1) - 1 : end_line if end_line > 0 else None]
+        shown = file.excerpt([wanted], budget - _MAP.of(budget), numbered=True)
+        if shown.sights[0].last < wanted.stop - 1:
+            shown = with_a_map(file, shown, _MAP.of(budget))
+        text = joined([shown.text, *map(str, rules)])
+        return ToolOutput(text, (*shown.sights, *(found.sight for found in rules)))
+
+    def search(self, call: CallContext, pattern: str, path: str = ".", context: int = 0) -> str:
+        """Find lines by regular expression under a path or glob, with `context` lines around each."""
         wanted = _compiled(pattern)
+        place, paths = self._files_under(path)
         matches: list[tuple[str, str]] = []
         too_large = []
-        for name in self._files_under(path):
-            context.span.raise_if_cancelled()
-            text = self._searchable_text(name)
-            if text is None:
+        for found in paths:
+            call.span.raise_if_cancelled()
+            name = place.name_of(found)
+            if place.holder.is_too_large(found):
                 too_large.append(name)
                 continue
-            try:
-                matches += [(name, f"{name}:{line}") for line in self._matching_lines(text, wanted)]
-            except TimeoutError:
-                raise Refusal("That pattern takes too long. Simplify it.") from None
+            passages = _passages(self._searchable_text(place.holder, found), wanted, context, self._workspace)
+            matches += [(name, _labelled(name, passage)) for passage in passages]
 
-        lines = _as_many_as_fit((line for _, line in matches), _MOST_MATCHES, context.budget - _AROUND_A_LIST)
+        lines = _as_many_as_fit((passage for _, passage in matches), _MOST_MATCHES, call.budget - _AROUND_A_LIST)
         left_out = Counter(name for name, _ in matches[len(lines) :])
         if left_out:
             lines.append(f"[{left_out.total()} more matches, in {listed(left_out)}. Narrow the pattern or the path.]")
         if not matches:
-            lines.append("No matches.")
+            searched = counted(len(paths) - len(too_large), "file")
+            lines.append(f"No matches in {searched}. Ignored files are searched only if `path` names them.")
         if too_large:
-            lines.append(f"[Too large to search: {listed(too_large)}]")
+            lines.append(f"[Too large to search, so use grep: {listed(too_large)}]")
         return "\n".join(lines)
 
-    def list_files(self, context: CallContext, path: str = ".") -> str:
+    def list_files(self, call: CallContext, path: str = ".") -> str:
         """List the files under a path or glob."""
-        shallowest_first = sorted(self._files_under(path), key=lambda name: name.count("/"))
-        lines = sorted(_as_many_as_fit(shallowest_first, _MOST_PATHS, context.budget - _AROUND_A_LIST))
+        place, paths = self._files_under(path)
+        shallowest_first = sorted(map(place.name_of, paths), key=lambda name: name.count("/"))
+        lines = sorted(_as_many_as_fit(shallowest_first, _MOST_PATHS, call.budget - _AROUND_A_LIST))
         left_out = Counter(name.rpartition("/")[0] or "." for name in shallowest_first[len(lines) :])
         if left_out:
             lines.append(f"[{left_out.total()} more files, in {listed(left_out, 20)}. Narrow the path.]")
         return "\n".join(lines) or "No files."
 
-    def _files_under(self, path: str) -> list[str]:
-        """The path is taken for a glob only if no file or folder has that name."""
-        names = self._workspace.listing()
-        place = self._workspace.locate(path or ".")
-        if place == ".":
-            return names
-        if inside := [name for name in names if name == place or name.startswith(f"{place}/")]:
-            return inside
-        globs = (place, f"*/{place}", place.replace("**/", ""))
-        return [name for name in names if any(fnmatch(name, glob) for glob in globs)]
+    def _files_under(self, path: str) -> tuple[Readable, list[str]]:
+        place = readable(self._workspace, path or ".")
+        paths = files_under(place.holder, place.path)
+        if not paths and place.path != ".":
+            raise Refusal(f"No files that hold text match {path}.")
+        return place, paths
 
-    def _searchable_text(self, name: str) -> str | None:
-        """None if the file is too large. A link is passed over: its target is listed too, or is not ours to read."""
-        path = self._workspace.root / name
+    @staticmethod
+    def _searchable_text(holder: Workspace, path: str) -> str:
+        """A link is passed over: its target is listed too, or is not ours to read."""
         try:
-            if path.is_symlink():
-                return ""
-            if path.stat().st_size > LARGEST_FILE:
-                return None
-            file = TextFile.decode(path.read_bytes())
-        except OSError:
+            return "" if (holder.root / path).is_symlink() else holder.read(path)[0].text.replace("\r\n", "\n")
+        except Refusal:
             return ""
-        return file.text.replace("\r\n", "\n") if file else ""
 
-    def _matching_lines(self, text: str, wanted: "regex.Pattern[str]") -> Iterator[str]:
+
+def _passages(text: str, wanted: "regex.Pattern[str]", context: int, workspace: Workspace) -> list[list[str]]:
+    """The numbered lines of each match. Matches whose context overlaps share a passage."""
+    try:
         if not wanted.search(text, timeout=_SEARCH_SECONDS):
-            return
-        masked = self._workspace.secrets.mask(text)  # before matching, so that a pattern cannot spell a secret out
-        for number, line in enumerate(bare_lines(masked), 1):
-            if found := wanted.search(line, timeout=_SEARCH_SECONDS):
-                yield f"{number}: {_part_around(line, found.start())}"
+            return []
+        lines = bare_lines(workspace.secrets.mask(text))  # before matching, so that a pattern cannot spell a secret out
+        found = {number: wanted.search(line, timeout=_SEARCH_SECONDS) for number, line in enumerate(lines, 1)}
+    except TimeoutError:
+        raise Refusal("That pattern takes too long. Simplify it.") from None
+    columns = {number: match.start() for number, match in found.items() if match}
+    around = min(max(context, 0), _MOST_CONTEXT_LINES)
+    places = [range(max(number - around, 1), min(number + around, len(lines)) + 1) for number in columns]
+    return [
+        [f"{number}: {_part_around(lines[number - 1], columns.get(number, 0))}" for number in place]
+        for place in (merged(places) if around else places)
+    ]
+
+
+def _labelled(name: str, passage: list[str]) -> str:
+    if len(passage) == 1:
+        return f"{name}:{passage[0]}"
+    return "\n".join([f"{name}:", *passage])
 
 
 def _compiled(pattern: str) -> "regex.Pattern[str]":

@@ -2,15 +2,17 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic_core import to_json
 
+from cli_engineer.artifacts.files_seen import FilesSeen
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.base import Json, explain
 from cli_engineer.core.records.files import Sight
+from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.messages import ToolSpec
 from cli_engineer.errors import EngineerError, Refusal
 
@@ -22,6 +24,8 @@ class CallContext:
     span: Span
     budget: int
     """How many bytes of output the model will be shown."""
+    seen: FilesSeen = field(default_factory=FilesSeen)
+    """What the model has been shown so far."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class ToolOutput:
     text: str
     sights: tuple[Sight, ...] = ()
     """What the text shows of the workspace's files."""
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ def tool(function: Callable[..., object], *, safe_to_repeat: bool = False) -> To
 
 def _validated(arguments: Json, model: type[BaseModel]) -> Json:
     """Models send null for an argument that they mean to leave out, so that counts as leaving it out."""
-    required = {name for name, field in model.model_fields.items() if field.is_required()}
+    required = {name for name, info in model.model_fields.items() if info.is_required()}
     given = {name: value for name, value in arguments.items() if value is not None or name in required}
     try:
         return dict(model.model_validate(given))
@@ -90,8 +95,10 @@ def _as_output(result: object) -> ToolOutput:
 
 
 def _schema(model: type[BaseModel]) -> Json:
-    """Without the titles, which only repeat the names."""
+    """Without the titles, which only repeat the names, and the defaults that go without saying."""
     schema = model.model_json_schema()
     for part in (schema, *schema["properties"].values()):
         part.pop("title", None)
+        if not part.get("default"):
+            part.pop("default", None)
     return schema

@@ -88,7 +88,8 @@ class Watcher:
     def _record_changes(self, span: Span, author: Author, snapshot: Snapshot, ended: float = math.inf) -> Differences:
         artifacts = self._artifacts
         found = Comparison(self._scanner, artifacts.store, snapshot, ended).differences()
-        artifacts.log.record(span, [change for change in found.changes if not artifacts.log.has(change)], author)
+        rest = [artifacts.log.unrecorded_part(change, since=snapshot.time) for change in found.changes]
+        artifacts.log.record(span, [change for change in rest if change.before != change.after], author)
         artifacts.set_aside.keep_stranded(span, found.stranded)
 
         lost = [path for path in found.unkept if self._is_worth_naming(path, author, snapshot)]

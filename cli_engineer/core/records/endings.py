@@ -35,6 +35,10 @@ class Halted(_Ending):
     """A stage could not go on: there was no usable plan, for example, or the user refused it."""
 
 
+class Blocked(_Ending):
+    """The model says that it cannot go on without the user. `reason` is in its own words."""
+
+
 class Planned(_Ending):
     """Only a plan was asked for, and it was made."""
 
@@ -47,7 +51,7 @@ class Failed(_Ending):
     """The model's service or the disk failed."""
 
 
-Ending = Ready | NotReady | Stalled | OutOfBudget | Halted | Planned
+Ending = Ready | NotReady | Stalled | OutOfBudget | Halted | Blocked | Planned
 """How the loop ends."""
 
 RunEnding = Ending | Interrupted | Failed

@@ -58,6 +58,8 @@ class Sight(Record):
     first: int = 1
     last: int = 0
     total: int = 0
+    has_cuts: bool = False
+    """Whether some of that was left out, as the end of a very long line is."""
 
 
 class Rejection(Record):

@@ -1,9 +1,12 @@
 """A conversation with a model, in no provider's format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from cli_engineer.core.records.base import Json, Record
+from cli_engineer.core.records.images import Image
+
+_CANNOT_SEE = "[A picture is left out here, as you cannot be sent any.]"
 
 
 class Role(StrEnum):
@@ -46,6 +49,8 @@ class Turn:
     results: tuple[str, ...] = ()
     """The output of each of the reply's tool calls."""
     feedback: str = ""
+    images: tuple[Image, ...] = ()
+    """The pictures that its tool calls read."""
 
     @property
     def answered(self) -> list[tuple[ToolCall, str]]:
@@ -96,6 +101,20 @@ class Request:
     turns: tuple[Turn, ...] = ()
     tools: tuple[ToolSpec, ...] = ()
     options: Options = Options()
+    images: tuple[Image, ...] = ()
+    """The pictures that go with the prompt."""
+
+    @property
+    def has_images(self) -> bool:
+        return bool(self.images) or any(turn.images for turn in self.turns)
+
+    def without_images(self) -> "Request":
+        turns = [
+            replace(turn, images=(), feedback=f"{_CANNOT_SEE}\n{turn.feedback}") if turn.images else turn
+            for turn in self.turns
+        ]
+        prompt = f"{self.prompt}\n{_CANNOT_SEE}" if self.images else self.prompt
+        return replace(self, prompt=prompt, turns=tuple(turns), images=())
 
     @property
     def texts(self) -> list[str]:
@@ -110,6 +129,7 @@ class Profile(Record):
     window: int = 32_000
     """The context window, in tokens."""
     native_tools: bool = True
+    sees_images: bool = True
     small: bool = False
     """Whether it needs the stages that are made for small models."""
     continues_replies: bool = False

@@ -48,6 +48,8 @@ class Step(Record):
     why: str = ""
     files: Names = ()
     """The files that it is shown, and that no other step may write while it runs."""
+    reads: Names = ()
+    """Further files that it is shown, each as `path` or `path:10-40`."""
     depends_on: Names = ()
     """The ids of the steps that must be done first."""
 
@@ -59,7 +61,7 @@ class Step(Record):
                 return category
         return value
 
-    @field_validator("files")
+    @field_validator("files", "reads")
     @classmethod
     def _normalise_paths(cls, files: tuple[str, ...]) -> tuple[str, ...]:
         paths = [path.replace("\\", "/").removeprefix("./") for path in files if path]
@@ -98,16 +100,26 @@ class Plan(Record):
 
     model_config = ConfigDict(extra="forbid")
 
-    steps: tuple[Step, ...] = Field(min_length=1, max_length=200)
+    steps: tuple[Step, ...] = Field(default=(), max_length=200)
     checks: Names = ()
     expect: Expect | None = None
     must_pass: Names | None = None
     """The tests or test files that are red now and are the task. Empty if none is, and None if it does not say."""
     requirements: tuple[Requirement, ...] = ()
+    blocked: str | None = None
+    """Why the job cannot be done, in a plan that has no steps."""
+    repairs: int | None = Field(default=None, ge=1)
+    """The iteration whose steps these are, if they are taken up again to fix what the checks found."""
 
     @property
     def only_reads(self) -> bool:
         return all(step.only_reads for step in self.steps)
+
+    @model_validator(mode="after")
+    def _has_steps_or_is_blocked(self) -> Self:
+        if bool(self.steps) == bool(self.blocked):
+            raise ValueError("steps: give at least one, or none and the reason in `blocked`")
+        return self
 
     @model_validator(mode="after")
     def _can_be_ordered(self) -> Self:
@@ -133,7 +145,16 @@ class StepState(StrEnum):
     DONE = "done"
     FAILED = "failed"
     SKIPPED = "skipped"
-    """A step that it depends on was not done."""
+    """A step that it depends on was not done, or another step is stuck."""
+
+
+class Stuck(StrEnum):
+    """How a model says that it cannot do its step."""
+
+    BLOCKED = "blocked"
+    """Only the user can clear the way."""
+    REPLAN = "replan"
+    """The plan is wrong."""
 
 
 class StepResult(Record):
@@ -151,6 +172,8 @@ class StepResult(Record):
     """A message for each write that was refused and never made good."""
     read: tuple[str, ...] = ()
     """The files that the model was shown in full."""
+    stuck: Stuck | None = None
+    """For a step that failed because the model said so. `text` is its reason."""
 
     @property
     def is_done(self) -> bool:

@@ -45,6 +45,8 @@ class Result(Record):
     budget_spent: bool = False
     findings: tuple[Finding, ...] = ()
     requirements: tuple[RequirementStatus, ...] = ()
+    blocked: str | None = None
+    """The model's reason, if it could not go on."""
 
     @property
     def verdict(self) -> str:

@@ -4,6 +4,7 @@ from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.images import Image
 
 
 class Kind(StrEnum):
@@ -41,6 +42,8 @@ class Task(Record):
     """Whether a command such as `docs` set the kind. A kind that was only guessed never restricts anything."""
     history: str = ""
     """The earlier requests and conversation that this request follows up."""
+    images: tuple[Image, ...] = ()
+    """Pictures that go with the request."""
 
     @property
     def is_new_project(self) -> bool:

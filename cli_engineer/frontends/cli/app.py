@@ -32,6 +32,7 @@ Run = Annotated[
 ]
 Workspace = Annotated[Path | None, Option("--workspace", "-w", metavar="DIR", help="Work in place in this folder.")]
 New = Annotated[bool, Option("--new", help="Build a new project in the run's folder.")]
+Images = Annotated[list[Path] | None, Option("--image", metavar="FILE", help="A picture for the model; repeatable.")]
 Confirm = Annotated[bool, Option("--confirm", help="Show each plan, to accept, edit, comment on or refuse.")]
 
 app = typer.Typer(
@@ -75,22 +76,24 @@ def run(
     plan: Annotated[Path | None, Option(metavar="FILE", help="Carry out a saved or edited plan.")] = None,
     continues: Annotated[bool, Option("--continue", help="Follow up a run: --continue [RUN] REQUEST.")] = False,
     confirm: Confirm = False,
+    image: Images = None,
 ) -> None:
     """Carry out a request."""
     from cli_engineer.frontends.cli.commands import work
 
+    start = work.Start(workspace, new, confirm, image or ())
     if continues and (workspace or new or plan):
         raise UsageError("--continue works where the earlier run did. Leave out --workspace, --new and --plan.")
     if continues and second_argument:
-        work.follow_up(options, run_name=request, request=second_argument, confirm=confirm)
+        work.follow_up(options, run_name=request, request=second_argument, start=start)
     elif continues:
-        work.follow_up(options, run_name=None, request=request, confirm=confirm)
+        work.follow_up(options, run_name=None, request=request, start=start)
     elif second_argument:
         raise UsageError('Put the whole request in quotes, as in: cli-engineer "build a to-do list".')
     elif plan:
-        work.run_plan(options, plan, request, workspace, new, confirm)
+        work.run_plan(options, plan, request, start)
     else:
-        work.run(options, request, workspace, new, confirm)
+        work.run(options, request, start)
 
 
 def _add_run_of_one_kind(name: str, help_text: str, kind: str, default_request: str | None = None) -> None:
@@ -103,10 +106,11 @@ def _add_run_of_one_kind(name: str, help_text: str, kind: str, default_request: 
         workspace: Workspace = None,
         new: New = False,
         confirm: Confirm = False,
+        image: Images = None,
     ) -> None:
         from cli_engineer.frontends.cli.commands import work
 
-        work.run(options, request or default_request, workspace, new, confirm, kind_name=kind)
+        work.run(options, request or default_request, work.Start(workspace, new, confirm, image or ()), kind_name=kind)
 
 
 _add_run_of_one_kind("code", "Write code.", kind="create")
@@ -137,11 +141,13 @@ _add_run_of_one_kind(
 
 
 @command(_WORK)
-def plan(options: RunOptions, request: Request = None, workspace: Workspace = None, new: New = False) -> None:
+def plan(
+    options: RunOptions, request: Request = None, workspace: Workspace = None, new: New = False, image: Images = None
+) -> None:
     """Make a plan, print it and stop."""
     from cli_engineer.frontends.cli.commands import work
 
-    work.run(options, request, workspace, new, confirm=False, only_plan=True)
+    work.run(options, request, work.Start(workspace, new, confirm=False, images=image or ()), only_plan=True)
 
 
 @command(_WORK)

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 
 from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.messages import Reply, Request, ToolCall, ToolSpec, Turn
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.models.adapters.protocol import Answer, Listener
@@ -32,7 +33,10 @@ class AnthropicAdapter:
         return Answer(self._reply(message.blocks(), message.stop_reason), _usage(message.usage))
 
     def _body(self, request: Request) -> Json:
-        messages: list[Json] = [{"role": "user", "content": request.prompt}]
+        prompt: str | list[Json] = request.prompt
+        if request.images:
+            prompt = [*map(_image, request.images), {"type": "text", "text": request.prompt}]
+        messages: list[Json] = [{"role": "user", "content": prompt}]
         for turn in request.turns:
             messages.append({"role": "assistant", "content": self._assistant_blocks(turn.reply)})
             messages.append({"role": "user", "content": _user_blocks(turn)})
@@ -146,9 +150,14 @@ def _user_blocks(turn: Turn) -> list[Json]:
     blocks = [
         {"type": "tool_result", "tool_use_id": _safe_id(call), "content": output} for call, output in turn.answered
     ]
+    blocks += map(_image, turn.images)
     if turn.feedback:
         blocks.append({"type": "text", "text": turn.feedback})
     return blocks
+
+
+def _image(image: Image) -> Json:
+    return {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}
 
 
 def _json_object(text: str) -> Json:

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 
 from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.messages import Options, Reply, Request, ToolCall, Turn
 from cli_engineer.models.adapters.chat_stream import StreamedReply
 from cli_engineer.models.adapters.protocol import Answer, Listener
@@ -31,7 +32,7 @@ class ChatCompletionsAdapter:
     def _body(self, request: Request) -> Json:
         messages: list[Json] = [
             {"role": "system", "content": request.system},
-            {"role": "user", "content": request.prompt},
+            {"role": "user", "content": _content(request.prompt, request.images)},
         ]
         for turn in request.turns:
             messages += self._messages(turn)
@@ -61,8 +62,8 @@ class ChatCompletionsAdapter:
         messages = [self._assistant_message(turn.reply)]
         for call, output in turn.answered:
             messages.append({"role": "tool", "tool_call_id": call.id, "content": output})
-        if turn.feedback:
-            messages.append({"role": "user", "content": turn.feedback})
+        if turn.feedback or turn.images:
+            messages.append({"role": "user", "content": _content(turn.feedback, turn.images)})
         return messages
 
     def _assistant_message(self, reply: Reply) -> Json:
@@ -86,6 +87,13 @@ class ChatCompletionsAdapter:
         elif self._endpoint.provider.name == "gemini" and not echo:
             sent["extra_content"] = _GEMINI_UNSIGNED
         return sent
+
+
+def _content(text: str, images: tuple[Image, ...]) -> str | list[Json]:
+    if not images:
+        return text
+    parts: list[Json] = [{"type": "image_url", "image_url": {"url": image.data_url}} for image in images]
+    return [*parts, {"type": "text", "text": text}] if text else parts
 
 
 def _valid_json(arguments: str) -> str:

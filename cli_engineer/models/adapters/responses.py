@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.messages import Reply, Request, ToolCall, Turn
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import fingerprint
@@ -46,7 +47,7 @@ class ResponsesAdapter:
         return Answer(reply, _usage(response.get("usage")))
 
     def _body(self, request: Request) -> Json:
-        items: list[Json] = [{"role": "user", "content": request.prompt}]
+        items: list[Json] = [{"role": "user", "content": _content(request.prompt, request.images)}]
         for turn in request.turns:
             items += self._items(turn)
         body: Json = {"model": self._endpoint.model, "instructions": request.system, "input": items, "store": False}
@@ -75,8 +76,8 @@ class ResponsesAdapter:
         items = self._assistant_items(turn.reply)
         for call, output in turn.answered:
             items.append({"type": "function_call_output", "call_id": call.id, "output": output})
-        if turn.feedback:
-            items.append({"role": "user", "content": turn.feedback})
+        if turn.feedback or turn.images:
+            items.append({"role": "user", "content": _content(turn.feedback, turn.images)})
         return items
 
     def _assistant_items(self, reply: Reply) -> list[Json]:
@@ -119,6 +120,13 @@ def _can_be_sent_back(items: list[Json]) -> bool:
     if items and items[-1]["type"] == "reasoning":
         return False
     return all(item.get("encrypted_content") for item in items if item["type"] == "reasoning")
+
+
+def _content(text: str, images: tuple[Image, ...]) -> str | list[Json]:
+    if not images:
+        return text
+    parts: list[Json] = [{"type": "input_image", "image_url": image.data_url, "detail": "auto"} for image in images]
+    return [*parts, {"type": "input_text", "text": text}] if text else parts
 
 
 def _usage(reported: Json | None) -> Usage | None:

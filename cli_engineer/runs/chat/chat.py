@@ -14,6 +14,7 @@ from cli_engineer.agent.conversation import Conversation, GaveUp
 from cli_engineer.agent.tools.mcp_servers import mcp_tools
 from cli_engineer.agent.tools.reading import reading_tools
 from cli_engineer.agent.tools.tool import Tool, tool
+from cli_engineer.agent.transcript import Transcript
 from cli_engineer.agent.turns import Agent
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import EventBus, Span
@@ -142,11 +143,11 @@ class Chat:
             raise Stopped(outcome.reason)
         return without_thinking(outcome.text).strip()
 
-    def _prompt(self, message: str, budget: int) -> ConversationOpened:
+    def _prompt(self, message: str, budget: int, earlier: Transcript) -> ConversationOpened:
         parts = []
         if entries := self.memory.entries:
-            earlier = clip("\n\n".join(entries), _CONVERSATION_SO_FAR.of(budget))
-            parts.append(f"# Conversation so far\n{earlier}")
+            so_far = clip("\n\n".join(entries), _CONVERSATION_SO_FAR.of(budget))
+            parts.append(f"# Conversation so far\n{so_far}")
         parts.append(f"It is {datetime.now():%A %Y-%m-%d %H:%M}. The project is {self.project.name}.")
         parts.append(f"# The user says\n{message}")
         return ConversationOpened(system=prompts.render("chat"), prompt="\n\n".join(parts))

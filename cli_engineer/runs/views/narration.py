@@ -6,7 +6,8 @@ from cli_engineer import events
 from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.checks import Phase
 from cli_engineer.core.records.messages import ToolCall
-from cli_engineer.core.text import counted, one_line, printable
+from cli_engineer.core.records.plan import Plan
+from cli_engineer.core.text import counted, listed, one_line, printable
 
 _TRIALS = {
     Phase.CONTROL: "in a copy",
@@ -57,11 +58,11 @@ def _about_the_work(event: BaseEvent) -> str:
         case events.ContextCompressed():
             return f"  compressed the context from {event.tokens_before:,} to {event.tokens_after:,} tokens"
         case events.PlanCreated():
-            return f"  planned {counted(len(event.plan.steps), 'step')}"
+            return f"  {_about_a_plan(event.plan)}"
         case events.StepStarted(step=step):
             return f"  step {one_line(step.id)}: {one_line(step.description)}"
         case events.StepCompleted(result=result) if not result.is_done:
-            return f"  step {one_line(result.step.id)} {result.state}: {one_line(result.text, 200)}"
+            return f"  step {one_line(result.step.id)} {result.stuck or result.state}: {one_line(result.text, 200)}"
         case events.ArtifactEvent():
             return f"    {event.type.removeprefix('artifact_')} {event.path}"
         case events.BlocksChecked():
@@ -70,6 +71,14 @@ def _about_the_work(event: BaseEvent) -> str:
         case events.ToolStarted():
             return f"    {describe_call(event.call)}"
     return ""
+
+
+def _about_a_plan(plan: Plan) -> str:
+    if plan.blocked:
+        return f"blocked: {one_line(plan.blocked, 200)}"
+    if plan.repairs:
+        return f"the failure goes back to step {one_line(listed([step.id for step in plan.steps]))}"
+    return f"planned {counted(len(plan.steps), 'step')}"
 
 
 def _about_the_verdict(event: BaseEvent) -> str:

@@ -5,13 +5,15 @@ from functools import partial
 
 from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Conversation
-from cli_engineer.agent.prompt_builder import open_problems
+from cli_engineer.agent.file_section import whole_files
+from cli_engineer.agent.progress_sections import open_problems
+from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.tools.tool import Tool
+from cli_engineer.agent.transcript import Transcript
 from cli_engineer.artifacts import blocks
 from cli_engineer.artifacts.blocks import ParsedReply
 from cli_engineer.core.records.messages import Reply, Role
 from cli_engineer.core.records.plan import StepResult
-from cli_engineer.core.shares import Share
 from cli_engineer.events import ConversationOpened
 from cli_engineer.stages.audit.report import checked_report
 from cli_engineer.stages.executor.assignment import Assignment
@@ -19,8 +21,6 @@ from cli_engineer.stages.executor.prompt import earlier_findings, step_instructi
 from cli_engineer.stages.executor.replies import ReplyHandler
 from cli_engineer.stages.executor.writer import StepWriter
 from cli_engineer.stages.kit import StageKit
-
-_FINDINGS = Share(2, 3)
 
 
 class AuditWorker:
@@ -48,22 +48,19 @@ class AuditWorker:
         )
         return replies.result(self._kit.agent.run(assignment.context.span, conversation))
 
-    def _prompt(self, assignment: Assignment, writer: StepWriter, budget: int) -> ConversationOpened:
+    def _prompt(
+        self, assignment: Assignment, writer: StepWriter, budget: int, earlier: Transcript
+    ) -> ConversationOpened:
         builder = self._kit.prompt_builder
-        sections = {
-            **builder.background(budget),
-            **builder.progress(assignment.context),
-            **open_problems(assignment.context, budget),
-            "From earlier steps": earlier_findings(assignment, _FINDINGS.of(budget)),
-        }
-        return builder.assemble(
-            budget,
-            system=prompts.render("executor"),
-            sections=sections,
-            files=[*assignment.step.files, *writer.landed],
-            files_are_cited=True,
-            closing=step_instructions(assignment.step),
-        )
+        sections = [
+            *builder.background(),
+            builder.progress(assignment.context),
+            *open_problems(assignment.context),
+            earlier_findings(assignment, earlier),
+            whole_files(self._kit.workspace, [*assignment.step.files, *writer.landed], cited=True),
+            step_instructions(assignment.step),
+        ]
+        return opening(prompts.render("audit"), sections, budget)
 
     def _parse_report(self, assignment: Assignment, writer: StepWriter, reply: Reply) -> ParsedReply:
         earlier_steps = list(assignment.results.values())

@@ -1,20 +1,91 @@
-"""The parts of a step's prompt that every worker with a free-form conversation uses."""
+"""What a step is told. In a conversation that it carries on, it is told only what is new."""
 
-from cli_engineer.agent import prompts
+from cli_engineer.agent import progress_sections, prompts
+from cli_engineer.agent.file_section import path_and_lines, places_in_files
+from cli_engineer.agent.fitting import Priority, Section, passages
+from cli_engineer.agent.prompt_builder import opening
+from cli_engineer.agent.transcript import Transcript
 from cli_engineer.core.records.plan import Step
-from cli_engineer.core.text import clip_together
+from cli_engineer.core.shares import Share
+from cli_engineer.core.text import joined
+from cli_engineer.events import ConversationOpened
 from cli_engineer.stages.executor.assignment import Assignment
+from cli_engineer.stages.executor.handover import from_the_planner
+from cli_engineer.stages.kit import StageKit
+
+_FILES = Share(2, 3, at_most=40_000)
+_FILES_IF_IT_HAS_LOOKED = Share(1, 3, at_most=12_000)  # it could have read them, so it may not need them
+_PLANNERS_FINDINGS = Share(1, 4, at_most=8000)
 
 
-def earlier_findings(assignment: Assignment, budget: int) -> str:
-    """The closing words of the steps that this one depends on."""
-    findings = [f"Step {result.step.id}: {result.text}" for result in assignment.dependencies if result.text]
-    return "\n".join(clip_together(findings, budget))
+def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Transcript) -> ConversationOpened:
+    builder = kit.prompt_builder
+    context = assignment.context
+    step = assignment.step
+    handover = from_the_planner(context.span.bus, earlier)
+    is_a_repair = assignment.plan.repairs is not None and context.previous is not None
+    knows_the_plan = handover.is_known or (is_a_repair and bool(earlier.turns))
+    knows_the_problems = handover.is_known and not is_a_repair
+
+    reads = [] if is_a_repair and earlier.turns else [*_reads(kit, assignment), *handover.reads]
+    subject = joined([step.description, context.task.description, *progress_sections.failing_outputs(context)])
+    files_limit = _FILES_IF_IT_HAS_LOOKED if handover.is_known else _FILES
+
+    sections = [
+        *builder.background(),
+        builder.skills(),
+        Section("How to write", prompts.render("writing"), once=True),
+        progress_sections.baseline(context),
+        builder.outline(),
+        builder.progress(context),
+        *([] if knows_the_problems else progress_sections.open_problems(context)),
+        _plan(assignment, knows_the_plan),
+        passages(
+            "What the planner found",
+            [] if knows_the_plan else handover.findings,
+            Priority.BACKGROUND,
+            _PLANNERS_FINDINGS,
+        ),
+        earlier_findings(assignment, earlier),
+        builder.folder_rules([path_and_lines(read)[0] for read in (*step.files, *step.reads)], earlier),
+        places_in_files(kit.workspace, reads, subject, earlier.seen, files_limit),
+        progress_sections.resumed(context),
+        _repair_instructions(step, earlier) if is_a_repair else step_instructions(step, knows_the_plan),
+    ]
+    return opening(prompts.render("engineer"), sections, budget, earlier)
 
 
-def step_instructions(step: Step) -> str:
-    lines = [f"# Your step: {step.id}", prompts.render(f"steps/{step.category}")]
-    if step.why:
+def earlier_findings(assignment: Assignment, earlier: Transcript) -> Section:
+    """The closing words of the steps that this one depends on, unless the model said them itself."""
+    own_words = "\n".join(turn.reply.text for turn in earlier.turns)
+    findings = [f"Step {done.step.id}: {done.text}" for done in assignment.dependencies if done.text not in own_words]
+    return passages("From earlier steps", findings, Priority.EVIDENCE)
+
+
+def step_instructions(step: Step, knows_the_plan: bool = False) -> Section:
+    lines = [prompts.render(f"steps/{step.category}")]
+    if step.why and not knows_the_plan:
         lines.append(f"Why: {step.why}")
-    lines.append(step.description)
-    return "\n".join(lines)
+    return Section(f"Your step: {step.id}", "\n".join([*lines, step.description]))
+
+
+def _plan(assignment: Assignment, knows_the_plan: bool) -> Section:
+    """Even its author is shown a plan of several steps, since the user may have edited it."""
+    plan = assignment.plan
+    is_needed = not knows_the_plan or (len(plan.steps) > 1 and not plan.repairs)
+    outline = progress_sections.plan_outline(plan, list(assignment.results.values())) if is_needed else ""
+    return Section(f"Plan of iteration {assignment.context.number}", outline, once=True)
+
+
+def _repair_instructions(step: Step, earlier: Transcript) -> Section:
+    reminder = "" if earlier.turns else f"This step was done: {step.description}"
+    return Section(f"Your step: {step.id}", joined([reminder, prompts.render("repair")]))
+
+
+def _reads(kit: StageKit, assignment: Assignment) -> list[str]:
+    step = assignment.step
+    written = kit.artifacts.log.written_by(assignment.author)  # there are some if this is built after a compression
+    reads = [*step.files, *written, *step.reads]
+    for dependency in assignment.dependencies:
+        reads += [*dependency.files, *dependency.step.files]
+    return reads

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from typing import Protocol
 
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.plan import Plan, StepResult, StepState
+from cli_engineer.core.records.plan import Plan, StepResult, StepState, Stuck
 from cli_engineer.events import StepCompleted, StepStarted
 from cli_engineer.stages.executor.assignment import Assignment
 from cli_engineer.stages.executor.locks import FileLocks
@@ -57,7 +58,15 @@ class ParallelExecutor:
 
     def _perform_once(self, assignment: Assignment) -> StepResult:
         span = assignment.context.span
+        while (earlier := span.recorded(StepCompleted)) and earlier.result.stuck is Stuck.BLOCKED:
+            span = span.child("unblocked")
+            context = replace(assignment.context, span=span, was_blocked=earlier.result.text)
+            assignment = replace(assignment, context=context)
+        stuck = next((result for result in assignment.results.values() if result.stuck), None)
         try:
+            if stuck and not span.recorded(StepStarted):  # not journalled, as a resume may get further
+                reason = f"It was not started, as step {stuck.step.id} is stuck."
+                return StepResult(step=assignment.step, state=StepState.SKIPPED, text=reason)
             return span.once(StepCompleted, lambda: StepCompleted(result=self._perform(assignment))).result
         finally:
             assignment.locks.release(assignment.step)

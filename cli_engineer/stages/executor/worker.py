@@ -1,85 +1,74 @@
-"""The standard worker: one conversation for each step, in which the model writes blocks and calls tools."""
+"""The standard worker: a conversation in which the model writes files and calls tools until its step is done."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 
-from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Conversation
-from cli_engineer.agent.prompt_builder import open_problems, plan_outline
 from cli_engineer.agent.tools.tool import Tool
+from cli_engineer.agent.tools.writing import writing_tools
 from cli_engineer.artifacts import blocks
 from cli_engineer.artifacts.blocks import Block, ParsedReply
+from cli_engineer.artifacts.diff_blocks import envelopes_in, unified_diffs_in
 from cli_engineer.artifacts.wrappers import fence_in_place_of_a_block
 from cli_engineer.core.records.messages import Reply, Role
 from cli_engineer.core.records.plan import Step, StepResult
-from cli_engineer.core.shares import Share
-from cli_engineer.events import ConversationOpened
 from cli_engineer.stages.executor.assignment import Assignment
-from cli_engineer.stages.executor.commands import CommandRunner
-from cli_engineer.stages.executor.prompt import earlier_findings, step_instructions
+from cli_engineer.stages.executor.prompt import step_prompt
 from cli_engineer.stages.executor.replies import ReplyHandler
 from cli_engineer.stages.executor.writer import StepWriter
 from cli_engineer.stages.kit import StageKit
-
-_FINDINGS = Share(1, 3)
+from cli_engineer.stages.threads import thread_of
 
 
 class ModelWorker:
-    """Has the executor's model carry out a step, with the given tools and, if there is a runner for them, commands."""
+    """Has the executor's model carry out a step, in the conversation that led to it if there is one."""
 
-    def __init__(self, kit: StageKit, tools: Sequence[Tool], commands: CommandRunner | None = None) -> None:
+    def __init__(
+        self, kit: StageKit, tools: Sequence[Tool], commands: Callable[[Assignment], AbstractContextManager[Tool]]
+    ) -> None:
+        """`commands` gives a step its `run_command`. That and the writing tools are offered beside `tools`."""
         self._kit = kit
         self._tools = tools
         self._commands = commands
 
     def perform(self, assignment: Assignment) -> StepResult:
         step = assignment.step
-        writer = StepWriter(self._kit, assignment)
-        replies = ReplyHandler(assignment, writer, partial(self._parse, step, writer), should_write=not step.only_reads)
-        tools = list(self._tools)
-        if self._commands:
-            tools.append(self._commands.tool_for(assignment))
-        conversation = Conversation(
-            role=Role.EXECUTOR,
-            subject=assignment.subject,
-            opening=partial(self._prompt, assignment, writer),
-            handle_reply=replies.handle,
-            tools=tools,
-            seen=writer.seen,
-        )
-        return replies.result(self._kit.agent.run(assignment.context.span, conversation))
-
-    def _prompt(self, assignment: Assignment, writer: StepWriter, budget: int) -> ConversationOpened:
-        builder = self._kit.prompt_builder
-        sections = {
-            **builder.background(budget),
-            **builder.progress(assignment.context),
-            **open_problems(assignment.context, budget),
-            "Plan": plan_outline(assignment.plan, list(assignment.results.values())),
-            "From earlier steps": earlier_findings(assignment, _FINDINGS.of(budget)),
-        }
-        files = [*assignment.step.files, *writer.landed]  # something has landed if this is built after a compression
-        for dependency in assignment.dependencies:
-            files += [*dependency.files, *dependency.step.files]
-        return builder.assemble(
-            budget,
-            system=prompts.render("executor"),
-            sections=sections,
-            files=files,
-            closing=step_instructions(assignment.step),
-        )
+        writer = StepWriter(self._kit, assignment, follows_rules=True)
+        parse = partial(self._parse, step, writer)
+        replies = ReplyHandler(assignment, writer, parse, should_write=not step.only_reads, may_be_stuck=True)
+        with self._commands(assignment) as run_command:
+            conversation = Conversation(
+                role=Role.EXECUTOR,
+                subject=assignment.subject,
+                opening=partial(step_prompt, self._kit, assignment),
+                thread=thread_of(step.id, assignment.plan, assignment.context),
+                images=assignment.context.task.images,
+                handle_reply=replies.handle,
+                tools=[*self._tools, run_command, *writing_tools(writer.land_for_a_tool)],
+                seen=writer.seen,
+            )
+            outcome = self._kit.agent.run(assignment.context.span, conversation)
+        return replies.result(outcome)
 
     def _parse(self, step: Step, writer: StepWriter, reply: Reply) -> ParsedReply:
-        """If the step's one file comes in a bare fence in place of a block, the fence is taken for the block."""
+        """A step that should write may also send a patch, or in place of any block a diff or its one file's fence."""
         parsed = blocks.parse(reply.text, reply.cut_short)
-        is_plain_closing_reply = not (parsed.blocks or reply.calls or reply.cut_short)
-        owes_one_file = len(step.files) == 1 and not step.only_reads and not writer.landed
-        if not is_plain_closing_reply or not owes_one_file:
+        if step.only_reads:
             return parsed
+        found = [*parsed.blocks, *envelopes_in(parsed.prose)]
+        # Once something is written, a diff or a fence is more likely to be an account of it.
+        if not (found or reply.cut_short or writer.files):
+            found = unified_diffs_in(parsed.prose)
+            if not found and not reply.calls:
+                found = self._bare_file(step, parsed.prose)
+        return ParsedReply(tuple(found), parsed.prose)
+
+    def _bare_file(self, step: Step, prose: str) -> list[Block]:
+        """A fence may be a mere excerpt, so it never replaces a file that the user had."""
+        if len(step.files) != 1:
+            return []
         [path] = step.files
-        code = fence_in_place_of_a_block(parsed.prose, path)
-        # A fence may be a mere excerpt, so it never replaces a file that the user had.
+        code = fence_in_place_of_a_block(prose, path)
         is_ours = path in self._kit.artifacts.log.created or not self._kit.workspace.text(path).strip()
-        if code and is_ours:
-            return ParsedReply((Block(path, code),), parsed.prose)
-        return parsed
+        return [Block(path, code)] if code and is_ours else []

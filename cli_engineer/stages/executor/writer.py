@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cli_engineer.agent.tools.tool import ToolOutput
 from cli_engineer.agent.windows import tool_output_budget
 from cli_engineer.artifacts.blocks import Block
 from cli_engineer.artifacts.files_seen import FilesSeen
@@ -20,7 +21,9 @@ from cli_engineer.stages.kit import StageKit
 class StepWriter:
     """Every worker writes a step's files through one of these."""
 
-    def __init__(self, kit: StageKit, assignment: Assignment, disposable: Sequence[str] = ()) -> None:
+    def __init__(
+        self, kit: StageKit, assignment: Assignment, disposable: Sequence[str] = (), follows_rules: bool = False
+    ) -> None:
         """`disposable` names files that may be replaced unseen, and by something shorter."""
         self.seen = FilesSeen()
         self.landed: FileStates = {}
@@ -30,6 +33,7 @@ class StepWriter:
         self._kit = kit
         self._assignment = assignment
         self._disposable = disposable
+        self._follows_rules = follows_rules
 
     @property
     def files(self) -> list[str]:
@@ -45,7 +49,7 @@ class StepWriter:
             return self._validator(turn).validate(blocks).but(step=author.step, iteration=author.iteration)
 
         checked = turn.once(BlocksChecked, validate)
-        conflicts = self._kit.artifacts.lander.land(turn, checked.changes, author)
+        conflicts = self._kit.artifacts.lander.land_reply(turn, checked.changes, author)
         self.seen.add(checked.sights)
 
         written = {change.path: change.after for change in checked.changes if change.path not in conflicts}
@@ -60,6 +64,12 @@ class StepWriter:
         if refused and written:
             messages.append(f"Written, so do not send again: {listed(written, 30)}.")
         return messages
+
+    def land_for_a_tool(self, span: Span, block: Block) -> ToolOutput:
+        problems = self.land(span, [block])
+        checked = span.latest(BlocksChecked)
+        text = "Error: " + "\n".join(problems) if problems else f"Wrote {block.name}."
+        return ToolOutput(text, checked.sights if checked else ())
 
     def result(self, state: StepState, text: str) -> StepResult:
         return StepResult(
@@ -83,6 +93,7 @@ class StepWriter:
             intent=f"{self._assignment.context.task.description}\n{step.description}",
             planned=step.files,
             disposable=self._disposable,
+            follows_rules=self._follows_rules,
             claim=self._claim,
             notice=turn.notice,
             excerpt_budget=tool_output_budget(self._kit.agent.window(Role.EXECUTOR)),

@@ -1,1 +1,1 @@
-"""The standard planner, the reader of its replies, and the user's say in any planner's plan."""
+"""The standard planner, the reader of its replies, the repairs that need no plan, and the user's say in a plan."""

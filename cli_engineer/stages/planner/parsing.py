@@ -5,9 +5,10 @@ import re
 from pydantic import ValidationError
 
 from cli_engineer.core.records.base import Json, explain
-from cli_engineer.core.records.plan import Expect, Plan, Requirement, Step
+from cli_engineer.core.records.plan import Expect, Plan, Requirement, Step, Stuck
 from cli_engineer.errors import Refusal
 from cli_engineer.models.structured import json_values
+from cli_engineer.stages.stuck import declared_stuck
 
 _FIELD_SYNONYMS = {
     "type": "category",
@@ -25,6 +26,9 @@ _FIELD_SYNONYMS = {
 def parse_plan(reply: str) -> Plan:
     """The last plan in the reply. Raises Refusal with what is wrong."""
     candidates = [plan for plan in map(_as_plan, json_values(reply)) if plan]
+    stuck = declared_stuck(reply)
+    if not candidates and stuck and stuck[0] is Stuck.BLOCKED:
+        return Plan(blocked=stuck[1])
     if not candidates:
         raise Refusal('no JSON object with a list of "steps" was found')
     try:
@@ -36,6 +40,8 @@ def parse_plan(reply: str) -> Plan:
 def _as_plan(value: object) -> Json | None:
     """A plan may come as it should, as a bare list of steps, or nested under `plan`."""
     match value:
+        case {"blocked": str(reason), **others} if reason.strip() and not others.get("steps"):
+            return {"blocked": reason}
         case {"steps": list(steps), **others}:
             tidied = [_as_step(step, number) for number, step in enumerate(steps, 1)]
             return {"steps": tidied, "checks": others.get("checks"), **_intent(others)}

@@ -43,7 +43,7 @@ class SupervisedPlanner:
 
     def _agreed_plan(self, context: IterationContext) -> Plan:
         plan = self._given.get(context.number) or self._planner.plan(context)
-        if self._confirm is None:
+        if self._confirm is None or plan.blocked:
             return plan
         comments: list[str] = []
         while isinstance(answer := self._confirm(plan), str):

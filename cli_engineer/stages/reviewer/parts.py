@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cli_engineer.agent.windows import prompt_budget
 from cli_engineer.artifacts.diffs import CONTEXT_FOR_MODELS, readable_diff
 from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.artifacts.renames import renames
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.files import Change
 from cli_engineer.core.records.messages import Role
@@ -44,8 +45,10 @@ def review_in_parts(kit: StageKit, span: Span, review: Callable[[Span, Part], Re
 def _split(artifacts: ArtifactManager, budget: int) -> list[str]:
     """Whole files go together while they fit, and a longer one is cut between lines."""
     texts = [""]
-    for change in artifacts.log.changes:
-        shown = _as_shown(change, artifacts)
+    changes = artifacts.log.changes
+    moved_from = renames(changes, artifacts.store)
+    for change in (change for change in changes if change not in moved_from.values()):
+        shown = _as_shown(change, moved_from.get(change.path), artifacts)
         pieces = [shown]
         if size(shown) > budget:
             pieces = [clip(line, _ONE_LINE.of(budget)) for line in shown.split("\n")]
@@ -56,9 +59,12 @@ def _split(artifacts: ArtifactManager, budget: int) -> list[str]:
     return [text.strip() or "No file was changed." for text in texts]
 
 
-def _as_shown(change: Change, artifacts: ArtifactManager) -> str:
+def _as_shown(change: Change, moved_from: Change | None, artifacts: ArtifactManager) -> str:
     if is_machine_made(change.path):
         return f"[{change.path} changed; it is generated, and not shown]"
+    if moved_from:
+        diff = readable_diff(change.but(before=moved_from.before), artifacts.store, CONTEXT_FOR_MODELS, moved_from.path)
+        return clip(diff, _LONGEST_CHANGE)
     if change.before is None:
         text = artifacts.store.text(change.after)
         if text is not None:

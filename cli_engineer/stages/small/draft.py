@@ -8,10 +8,15 @@ from pathlib import PurePosixPath
 
 from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Conversation, Feedback
-from cli_engineer.agent.prompt_builder import failing_output
+from cli_engineer.agent.file_section import whole_files
+from cli_engineer.agent.fitting import Priority, Section, passages
+from cli_engineer.agent.progress_sections import failing_outputs
+from cli_engineer.agent.prompt_builder import opening
+from cli_engineer.agent.transcript import Transcript
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.messages import Options, Reply, Role
+from cli_engineer.core.shares import Share
 from cli_engineer.core.text import size
 from cli_engineer.events import ConversationOpened
 from cli_engineer.stages.kit import StageKit
@@ -19,7 +24,7 @@ from cli_engineer.toolchains.python.syntax import module_name
 from cli_engineer.workspace.syntax import definitions, syntax_error
 
 _RESAMPLING_TEMPERATURE = 0.8
-_FAILING_OUTPUT_BYTES = 600
+_FAILING_OUTPUT = Share(1, 1, at_most=600)
 _BYTES_PER_TOKEN = 2  # on the safe side
 # Limits on the reply, in tokens.
 _LONGEST_TESTS = 160
@@ -90,19 +95,20 @@ class Draft:
             code = _whole_statements(code)
         return code if _are_real_tests(code) else ""
 
-    def _prompt(self, budget: int) -> ConversationOpened:
-        builder = self.kit.prompt_builder
-        sections = builder.brief_background(budget)
+    def _prompt(self, budget: int, earlier: Transcript) -> ConversationOpened:
+        sections = self.kit.prompt_builder.brief_background()
         files = list(self.related)
         if not self.from_scratch:
-            sections["Failing output"] = failing_output(self.context, _FAILING_OUTPUT_BYTES)
+            sections.append(
+                passages("Failing output", failing_outputs(self.context), Priority.EVIDENCE, _FAILING_OUTPUT)
+            )
             files.append(self.path)
         if self.tests_for:
             closing = prompts.render("small/tests", path=self.path, module=module_name(self.tests_for))
         else:
             closing = prompts.render("small/code", path=self.path)
-        system = prompts.render("small/system")
-        return builder.assemble(budget, system=system, sections=sections, files=files, closing=closing)
+        sections += [whole_files(self.kit.workspace, files), Section("", closing)]
+        return opening(prompts.render("small/system"), sections, budget)
 
     def _options_for_tests(self, tested: str) -> Options:
         """The reply starts with the import, so that the model cannot paste the function in instead."""

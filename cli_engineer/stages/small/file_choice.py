@@ -9,6 +9,9 @@ from pydantic import Field, create_model
 
 from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Conversation, Feedback, GaveUp
+from cli_engineer.agent.fitting import Section
+from cli_engineer.agent.prompt_builder import opening
+from cli_engineer.agent.transcript import Transcript
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.base import Json
@@ -40,15 +43,14 @@ def ask_for_files(kit: StageKit, context: IterationContext) -> list[str]:
     by_relevance = ranked(kit.workspace, kit.workspace.listing(), context.task.description)
     offered = [path for path in by_relevance if not is_test(path)][:_MOST_FILES_OFFERED]
 
-    def prompt(budget: int) -> ConversationOpened:
-        sections = {
-            **kit.prompt_builder.brief_background(budget),
-            "Files": "\n".join(offered),
-            "Comments": "\n".join(context.comments),
-        }
-        system = prompts.render("small/system")
-        closing = prompts.render("small/plan")
-        return kit.prompt_builder.assemble(budget, system=system, sections=sections, closing=closing)
+    def prompt(budget: int, earlier: Transcript) -> ConversationOpened:
+        sections = [
+            *kit.prompt_builder.brief_background(),
+            Section("Files", "\n".join(offered)),
+            Section("Comments", "\n".join(context.comments)),
+            Section("", prompts.render("small/plan")),
+        ]
+        return opening(prompts.render("small/system"), sections, budget)
 
     conversation = Conversation(
         role=Role.PLANNER,

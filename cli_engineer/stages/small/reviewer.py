@@ -7,6 +7,9 @@ from pydantic import Field
 
 from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Conversation
+from cli_engineer.agent.fitting import Section
+from cli_engineer.agent.prompt_builder import opening
+from cli_engineer.agent.transcript import Transcript
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.attempt import Attempt
@@ -66,16 +69,16 @@ class SmallReviewer:
             return review.but(ready_to_deploy=True, issues=(_BARE_NO,))
         return review
 
-    def _prompt(self, attempt: Attempt, part: Part, budget: int) -> ConversationOpened:
-        builder = self._kit.prompt_builder
+    def _prompt(self, attempt: Attempt, part: Part, budget: int, earlier: Transcript) -> ConversationOpened:
         work = part.text if attempt.files else "\n".join(result.text for result in attempt.steps)
-        sections = {
-            **builder.brief_background(budget),
-            part.title: clip(work, budget),
-            "Checks": "\n".join(f"{result.check}: {result.outcome.words}" for result in attempt.evidence.checks),
-        }
-        system = prompts.render("small/system")
-        return builder.assemble(budget, system=system, sections=sections, closing=prompts.render("small/review"))
+        checks = [f"{result.check}: {result.outcome.words}" for result in attempt.evidence.checks]
+        sections = [
+            *self._kit.prompt_builder.brief_background(),
+            Section(part.title, clip(work, budget)),
+            Section("Checks", "\n".join(checks)),
+            Section("", prompts.render("small/review")),
+        ]
+        return opening(prompts.render("small/system"), sections, budget)
 
 
 def _checks_hold(evidence: Evidence) -> bool:

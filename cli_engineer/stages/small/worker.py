@@ -7,9 +7,9 @@ from cli_engineer.artifacts.blocks import Block
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.plan import Category, StepResult, StepState
 from cli_engineer.stages.executor.assignment import Assignment
-from cli_engineer.stages.executor.schedule import StepWorker
 from cli_engineer.stages.executor.writer import StepWriter
 from cli_engineer.stages.kit import StageKit
+from cli_engineer.stages.small.answers import answer
 from cli_engineer.stages.small.draft import Draft
 
 _SAMPLES = 3
@@ -18,15 +18,13 @@ _SAMPLES = 3
 class SmallWorker:
     """Writes the first of a step's files. Its other files are only shown."""
 
-    def __init__(self, kit: StageKit, for_reading_steps: StepWorker) -> None:
-        """`for_reading_steps` takes the steps that have no file to write."""
+    def __init__(self, kit: StageKit) -> None:
         self._kit = kit
-        self._for_reading_steps = for_reading_steps
 
     def perform(self, assignment: Assignment) -> StepResult:
         step = assignment.step
         if step.only_reads or not step.files:
-            return self._for_reading_steps.perform(assignment)
+            return answer(self._kit, assignment)
         context = assignment.context
         writer = StepWriter(self._kit, assignment, disposable=self._kit.artifacts.log.created)
         draft = self._draft(assignment)

@@ -38,6 +38,11 @@ class Policy:
     network: bool = False
 
     @property
+    def permissions(self) -> tuple[object, ...]:
+        """What an approval, or a secret file that the command names, can change."""
+        return self.network, self.writable, self.hidden
+
+    @property
     def all_writable(self) -> list[Path]:
         existing = [path for path in self.writable if path.exists()]
         return [self.temp, *existing, self.workspace]

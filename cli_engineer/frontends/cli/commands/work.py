@@ -2,20 +2,23 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.documents import decode_document
+from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Kind, Task
-from cli_engineer.errors import UsageError
+from cli_engineer.errors import Refusal, UsageError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.formatting import plan_text
 from cli_engineer.frontends.cli.options import RunOptions
 from cli_engineer.frontends.cli.progress import exit_with, terminal_hooks
 from cli_engineer.runs import driver
+from cli_engineer.runs.consulting import Consultant
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.followup import history_after
 from cli_engineer.runs.hooks import Hooks
@@ -25,56 +28,83 @@ from cli_engineer.stages.interpreter import LONGEST_REQUEST, Interpreter
 _MOST_BYTES_READ = 4 * (LONGEST_REQUEST + 2)  # enough to tell that a request is too long, in any encoding
 
 
+@dataclass(frozen=True)
+class Start:
+    """What the command line says about a new run, beside its settings."""
+
+    workspace: Path | None
+    new: bool
+    confirm: bool
+    images: Sequence[Path]
+
+
 def run(
-    options: RunOptions,
-    request: str | None,
-    workspace: Path | None,
-    new: bool,
-    confirm: bool,
-    kind_name: str | None = None,
-    only_plan: bool = False,
+    options: RunOptions, request: str | None, start: Start, kind_name: str | None = None, only_plan: bool = False
 ) -> None:
-    hints = []
+    hints: list[str] = []
 
     def wants_it_in_place(project: Path) -> bool:
-        if terminal.is_interactive():
+        if terminal.is_interactive() and not consultant.cancelled.is_set():
             return terminal.agrees(f"Change the project in {project} in place, rather than build a new one?")
         hints.append(f"This became a new project. To change {project} in place, add: -w {project}")
         return False
 
     kind = Kind(kind_name) if kind_name else None
-    task = Interpreter(in_doubt=wants_it_in_place).interpret(_text_of(request), kind=kind, workspace=workspace, new=new)
-    needs_a_project = kind not in (None, Kind.CREATE)
-    if needs_a_project and not task.workspace and not new:
-        raise UsageError(f"There is no project here for `{kind}`. Change to its folder, or name it with --workspace.")
-    _start(options, task, confirm, only_plan=only_plan, hints=hints)
+    images = _read_images(start.images)
+    configuration = options.configuration()
+    with ExitStack() as cleanup:
+        consultant = Consultant(configuration, cleanup)
+        interpreter = Interpreter(in_doubt=wants_it_in_place, consult=consultant.place)
+        task = interpreter.interpret(_text_of(request), kind=kind, workspace=start.workspace, new=start.new)
+        needs_a_project = kind not in (None, Kind.CREATE)
+        if needs_a_project and not task.workspace and not start.new:
+            advice = "Change to its folder, or name it with --workspace."
+            raise UsageError(f"There is no project here for `{kind}`. {advice}")
+
+        configuration = replace(configuration, warnings=(*configuration.warnings, *hints))
+        with terminal_hooks(options, configuration.settings, start.confirm) as hooks:
+            result = driver.start(
+                task.but(images=images),
+                configuration,
+                replace(hooks, cancelled=consultant.cancelled),
+                only_plan=only_plan,
+                models=consultant.pool,
+                earlier_events=consultant.events,
+            )
+    if result.status is Status.PLANNED and not options.json:
+        terminal.say("\n" + plan_text(read_plan(result.run_dir / "plan.json")))
+    exit_with(result, options.json, configuration.settings)
 
 
-def run_plan(
-    options: RunOptions, path: Path, request: str | None, workspace: Path | None, new: bool, confirm: bool
-) -> None:
+def run_plan(options: RunOptions, path: Path, request: str | None, start: Start) -> None:
     """What the command line gives overrides what the file holds."""
     file = read_plan(path)
+    workspace = start.workspace
+    new = start.new
     if isinstance(file.task, Task):
         if workspace is None and not new:
             workspace = file.task.workspace
-        task = Interpreter().interpret(
-            _text_of(request or file.task.description),
-            kind=file.task.kind if file.task.kind_is_fixed else None,
-            workspace=workspace,
-            new=new or workspace is None,
-            history=file.task.history,
+        task = (
+            Interpreter()
+            .interpret(
+                _text_of(request or file.task.description),
+                kind=file.task.kind if file.task.kind_is_fixed else None,
+                workspace=workspace,
+                new=new or workspace is None,
+                history=file.task.history,
+            )
+            .but(images=file.task.images)
         )
     else:
         descriptions = "\n".join(step.description for step in file.steps)
         task = Interpreter().interpret(_text_of(request or file.task or descriptions), workspace=workspace, new=new)
-    _start(options, task, confirm, plan=file.plan)
+    _start(options, task, start, plan=file.plan)
 
 
-def follow_up(options: RunOptions, run_name: str | None, request: str | None, confirm: bool) -> None:
+def follow_up(options: RunOptions, run_name: str | None, request: str | None, start: Start) -> None:
     earlier = options.find_run(run_name)
     task = Interpreter().interpret(_text_of(request), workspace=earlier.workspace, history=history_after(earlier))
-    _start(options, task, confirm)
+    _start(options, task, start)
 
 
 def resume(options: RunOptions, run_name: str | None) -> None:
@@ -87,21 +117,19 @@ def replay_run(options: RunOptions, run_name: str | None) -> None:
     _drive_again(options, run_name, replay)
 
 
-def _start(
-    options: RunOptions,
-    task: Task,
-    confirm: bool,
-    plan: Plan | None = None,
-    only_plan: bool = False,
-    hints: Sequence[str] = (),
-) -> None:
+def _start(options: RunOptions, task: Task, start: Start, plan: Plan | None = None) -> None:
+    task = task.but(images=_read_images(start.images) or task.images)
     configuration = options.configuration()
-    configuration = replace(configuration, warnings=(*configuration.warnings, *hints))
-    with terminal_hooks(options, configuration.settings, confirm) as hooks:
-        result = driver.start(task, configuration, hooks, plans={1: plan} if plan else None, only_plan=only_plan)
-    if result.status is Status.PLANNED and not options.json:
-        terminal.say("\n" + plan_text(read_plan(result.run_dir / "plan.json")))
+    with terminal_hooks(options, configuration.settings, start.confirm) as hooks:
+        result = driver.start(task, configuration, hooks, plans={1: plan} if plan else None)
     exit_with(result, options.json, configuration.settings)
+
+
+def _read_images(paths: Sequence[Path]) -> list[Image]:
+    try:
+        return [Image.of(path.name, path.expanduser().read_bytes()) for path in paths]
+    except Refusal as refusal:
+        raise UsageError(str(refusal)) from None
 
 
 def _drive_again(

@@ -60,8 +60,8 @@ def plan_graph(plan: Plan, states: Mapping[str, str]) -> PlanGraph:
     return PlanGraph(
         boxes=list(boxes.values()),
         edges=[_edge(boxes[needed], boxes[step.id]) for step in plan.steps for needed in step.depends_on],
-        width=max(box.x for box in boxes.values()) + _BOX_WIDTH + _MARGIN,
-        height=max(box.y for box in boxes.values()) + _BOX_HEIGHT + _MARGIN,
+        width=max((box.x for box in boxes.values()), default=0) + _BOX_WIDTH + _MARGIN,
+        height=max((box.y for box in boxes.values()), default=0) + _BOX_HEIGHT + _MARGIN,
     )
 
 

@@ -1,4 +1,4 @@
-"""The project's written rules in AGENTS.md, and what its own code shows about its style."""
+"""What a project's own code shows about its style."""
 
 import re
 from collections import Counter
@@ -8,43 +8,16 @@ from cli_engineer.core.text import joined
 from cli_engineer.toolchains.registry import gather, is_source_code
 from cli_engineer.workspace.file_kinds import is_test
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.git import repository_top
 
 _FRAMEWORK_SIGNS = dict(gather(lambda t: t.tests.frameworks.items()))
 _FIRST_INDENT = re.compile(r"^\S.*[:{][\r\n]+(\t|  +)\S", re.MULTILINE)
-_MOST_NESTED_RULES = 10
 _FILES_SAMPLED = 8
 _CHARACTERS_SAMPLED = 20_000
 
 
-def conventions(workspace: Workspace) -> str:
-    """What every prompt about an existing project says of it."""
-    paths = workspace.listing()
-    parts = [
-        _rules_of_the_repository(workspace),
-        workspace.text("AGENTS.md"),
-        _pointers_to_nested_rules(paths),
-        _style(workspace, [path for path in paths if is_source_code(path)]),
-    ]
-    return joined(part.strip() for part in parts)
-
-
-def _rules_of_the_repository(workspace: Workspace) -> str:
-    """For a workspace that is one folder of a larger repository."""
-    top = repository_top(workspace.root) if workspace.git else None
-    if top is None or top == workspace.root:
-        return ""
-    return Workspace(top, workspace.secrets).text("AGENTS.md")
-
-
-def _pointers_to_nested_rules(paths: Sequence[str]) -> str:
-    nested = [path for path in paths if path.endswith("/AGENTS.md")]
-    if not nested:
-        return ""
-    return f"Rules for their own folders: {', '.join(nested[:_MOST_NESTED_RULES])}."
-
-
-def _style(workspace: Workspace, source_files: Sequence[str]) -> str:
+def style(workspace: Workspace, paths: Sequence[str]) -> str:
+    """A sentence on it, or nothing if the files show none."""
+    source_files = [path for path in paths if is_source_code(path)]
     code = _sample(workspace, source_files)
     tests = _sample(workspace, [path for path in source_files if is_test(path)])
     facts = joined([_indentation(code), _line_ends(code), _test_framework(tests)], ", ")

@@ -1,0 +1,71 @@
+"""The one fitter: makes a prompt of titled sections, and cuts the least important ones until it fits its budget."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+
+from cli_engineer.core.shares import Share
+from cli_engineer.core.text import clip, clip_together, joined, size
+from cli_engineer.workspace.excerpts import Excerpt
+
+_ALL = Share(1, 1)
+_WHILE_OTHERS_WAIT = Share(2, 3)  # of what is left, so that one long section does not crowd out all the later ones
+
+
+class Priority(IntEnum):
+    """The order in which sections get their space."""
+
+    ESSENTIAL = auto()
+    """The request, the plan, the open issues and what to do now. These are never cut."""
+    RULES = auto()
+    EVIDENCE = auto()
+    """What checks and earlier steps have found."""
+    FILES = auto()
+    BACKGROUND = auto()
+
+
+@dataclass(frozen=True)
+class Section:
+    """One part of a prompt. An empty one is left out."""
+
+    title: str
+    content: str | Callable[[int], Excerpt]
+    """A text, whose middle is cut out if need be, or a function that makes the best of so many bytes."""
+    priority: Priority = Priority.ESSENTIAL
+    limit: Share = _ALL
+    """The most that it may take of the whole budget."""
+    once: bool = False
+    """Whether a conversation that has had a section with this title is spared another."""
+
+    @property
+    def heading(self) -> str:
+        return f"# {self.title}\n" if self.title else ""
+
+    def within(self, budget: int) -> Excerpt:
+        if callable(self.content):
+            return self.content(budget)
+        return Excerpt(self.content if self.priority is Priority.ESSENTIAL else clip(self.content, budget))
+
+
+def passages(title: str, texts: Sequence[str], priority: Priority, limit: Share = _ALL) -> Section:
+    """A section of several texts, of which the long ones are cut first."""
+
+    def content(budget: int) -> Excerpt:
+        return Excerpt("\n".join(clip_together(texts, budget)))
+
+    return Section(title, content if texts else "", priority, limit)
+
+
+def fit(sections: Sequence[Section], budget: int, said_before: str = "") -> Excerpt:
+    """The sections in the order given. `said_before` is what the model has been told in this conversation."""
+    due = [section for section in sections if section.content and not (section.once and section.heading in said_before)]
+    waiting = sorted(due, key=lambda section: section.priority)
+    fitted = {}
+    left = budget
+    while waiting:
+        section = waiting.pop(0)
+        allowance = _WHILE_OTHERS_WAIT.of(left) if waiting else left
+        fitted[section] = section.within(max(min(allowance, section.limit.of(budget)), 0))
+        left -= size(section.heading + fitted[section].text)
+    parts = [section.heading + fitted[section].text for section in due if fitted[section].text]
+    return Excerpt(joined(parts, "\n\n"), tuple(sight for section in due for sight in fitted[section].sights))

@@ -1,0 +1,86 @@
+"""The sections of a prompt that say how the work stands: the checks, the plan, and what is still wrong."""
+
+from collections.abc import Sequence
+
+from cli_engineer.agent import prompts
+from cli_engineer.agent.fitting import Priority, Section, passages
+from cli_engineer.core.iteration import IterationContext
+from cli_engineer.core.records.checks import CheckResult, Outcome
+from cli_engineer.core.records.plan import Plan, StepResult
+from cli_engineer.core.shares import Share
+from cli_engineer.core.text import clip, clip_together, counted, joined, listed, one_line
+from cli_engineer.workspace.excerpts import Excerpt
+
+_BASELINE = Share(1, 4, at_most=6000)
+_FAILING_OUTPUT = Share(1, 4, at_most=12_000)
+_LONGEST_ISSUE = 2000
+_ADD_A_TEST = (
+    "The work was found ready, but no test shows it yet. Add one that calls the changed code and asserts its result. "
+    "If that test fails, suspect the test first: change the code only where it departs from the request."
+)
+_STUCK = "This exact state was reached before. Take a different approach now, or the run stops."
+
+
+def baseline(context: IterationContext) -> Section:
+    """The commands that check this project, and how each stood before the run."""
+
+    def content(budget: int) -> Excerpt:
+        results = {result.check.command: result for result in context.baseline}
+        lines = [_standing(results[command]) if command in results else f"$ {command}" for command in context.checks]
+        gates = "".join(f"\n$ {command}" for command in context.gates)
+        return Excerpt(joined([*clip_together(lines, budget), gates and f"These must find nothing new:{gates}"]))
+
+    return Section("The project's checks, before any change", content, Priority.EVIDENCE, _BASELINE, once=True)
+
+
+def open_problems(context: IterationContext) -> list[Section]:
+    """What was wrong after the previous iteration, or when the run was last blocked."""
+    return [
+        Section("Open issues", previous_issues(context)),
+        Section("Missing evidence", _missing_evidence(context)),
+        passages("Failing output", failing_outputs(context), Priority.EVIDENCE, _FAILING_OUTPUT),
+        Section("Warning", _STUCK if context.repeats else ""),
+    ]
+
+
+def resumed(context: IterationContext) -> Section:
+    return Section("Resumed", context.was_blocked and prompts.render("unblocked", reason=context.was_blocked))
+
+
+def previous_issues(context: IterationContext) -> str:
+    if context.previous is None:
+        return ""
+    return "\n".join(f"- {clip(str(issue), _LONGEST_ISSUE)}" for issue in context.previous.issues)
+
+
+def failing_outputs(context: IterationContext) -> list[str]:
+    failing = context.previous.evidence.failing if context.previous else []
+    return [f"$ {result.check}\n{result.output.strip()}" for result in failing]
+
+
+def plan_outline(plan: Plan, results: Sequence[StepResult]) -> str:
+    """Each step on a line, with how it ended if it has."""
+    states = {result.step.id: result.state.value for result in results}
+    lines = []
+    for step in plan.steps:
+        files = f" ({listed(step.files)})" if step.files else ""
+        lines.append(f"{step.id}. [{states.get(step.id, 'to do')}] {step.description}{files}")
+    lines += [f"Check: {one_line(check, 300)}" for check in plan.checks]
+    lines += [f"Must pass: {name}" for name in plan.must_pass or ()]
+    lines += [f"Requirement {requirement.id}: {requirement.text}" for requirement in plan.requirements]
+    return "\n".join(lines)
+
+
+def _standing(result: CheckResult) -> str:
+    tests = f", {counted(len(result.tests), 'test')}" if result.tests else ""
+    red = f". Red: {listed(result.red)}" if result.red else ""
+    heading = f"$ {result.check.command}\n[{result.outcome.words}{tests}{red}]"
+    return heading if result.outcome is Outcome.PASSED else f"{heading}\n{result.output.strip()}"
+
+
+def _missing_evidence(context: IterationContext) -> str:
+    """For ready work that has been sent back for a test."""
+    ready = next((attempt for attempt in context.attempts if attempt.ready), None)
+    if ready is None:
+        return ""
+    return "\n".join([*(f"- {finding.message}" for finding in ready.evidence.missing_evidence), _ADD_A_TEST])

@@ -1,0 +1,95 @@
+"""Reads a conversation back from the journal, so that a later stage can carry it on, also after a resume."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+
+from cli_engineer.artifacts.files_seen import FilesSeen
+from cli_engineer.core.bus import EventBus, Span
+from cli_engineer.core.records.files import Sight
+from cli_engineer.core.records.messages import Reply, Turn
+from cli_engineer.core.text import joined
+from cli_engineer.events import (
+    ApiCallCompleted,
+    BlocksChecked,
+    ContextCompressed,
+    ConversationOpened,
+    FeedbackGiven,
+    ToolCompleted,
+)
+
+MOST_COMPRESSIONS_IN_A_TURN = 4
+_NOT_RUN = ToolCompleted(output="Not run, because the step had ended.")
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """What a model has in view at some point of a conversation. The empty one stands for a fresh start."""
+
+    prompt: str = ""
+    turns: tuple[Turn, ...] = ()
+    summary: str = ""
+    """Of the turns that compression has replaced."""
+    sights: tuple[Sight, ...] = ()
+
+    @property
+    def said_to_the_model(self) -> str:
+        """Without the output of its tools."""
+        return "\n".join([self.prompt, *(turn.feedback for turn in self.turns)])
+
+    @cached_property
+    def seen(self) -> FilesSeen:
+        seen = FilesSeen()
+        seen.add(self.sights)
+        return seen
+
+
+def before_the_first_reply(bus: EventBus, opened: ConversationOpened) -> Transcript:
+    earlier = bus.latest(opened.continues, ConversationOpened)
+    if earlier is None:
+        return Transcript(opened.prompt, sights=opened.sights)
+    so_far = transcript_of(bus, earlier)
+    *turns, last = so_far.turns
+    last = replace(last, feedback=joined([last.feedback, opened.prompt], "\n\n"))
+    return replace(so_far, turns=(*turns, last), sights=(*so_far.sights, *opened.sights))
+
+
+def transcript_of(bus: EventBus, opened: ConversationOpened) -> Transcript:
+    """The conversation as it ended, with all those that it carried on."""
+    transcript = before_the_first_reply(bus, opened)
+    for turn, reply in replies_in(bus, opened):
+        for attempt in range(MOST_COMPRESSIONS_IN_A_TURN):
+            if compressed := turn.child("compression", attempt).latest(ContextCompressed):
+                transcript = Transcript(compressed.prompt, (), compressed.summary, compressed.sights)
+        transcript = _after(transcript, turn, reply)
+    return transcript
+
+
+def replies_in(bus: EventBus, opened: ConversationOpened) -> list[tuple[Span, Reply]]:
+    """Its own replies, each with the span of its turn."""
+    replies = []
+    for number in count(1):
+        turn = bus.span(opened.span).child("turn", number)
+        answered = turn.child("call").latest(ApiCallCompleted)
+        if answered is None:
+            break
+        replies.append((turn, answered.reply))
+    return replies
+
+
+def tool_results(turn: Span, reply: Reply) -> list[ToolCompleted]:
+    return [turn.child("tool", number).latest(ToolCompleted) or _NOT_RUN for number in range(1, len(reply.calls) + 1)]
+
+
+def _after(transcript: Transcript, turn: Span, reply: Reply) -> Transcript:
+    results = tool_results(turn, reply)
+    checked = turn.latest(BlocksChecked)
+    feedback = turn.latest(FeedbackGiven)
+    sights = [*(checked.sights if checked else ()), *(sight for result in results for sight in result.sights)]
+    latest = Turn(
+        reply,
+        results=tuple(result.output for result in results),
+        feedback=feedback.text if feedback else "",
+        images=tuple(image for result in results for image in result.images),
+    )
+    return replace(transcript, turns=(*transcript.turns, latest), sights=(*transcript.sights, *sights))

@@ -1,0 +1,95 @@
+"""Runs a model's command, and says what came of it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+
+from cli_engineer.agent.tools.tool import CallContext, Tool, tool
+from cli_engineer.core.storage import digest, write_atomically
+from cli_engineer.core.text import joined, size
+from cli_engineer.errors import Refusal
+from cli_engineer.proof.discovery import runs_a_suite
+from cli_engineer.proof.outputs import without_noise
+from cli_engineer.stages.commands.abridging import abridged
+from cli_engineer.workspace.environment import Place
+from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.scratch_place import scratch_place
+from cli_engineer.workspace.session import Session
+from cli_engineer.workspace.shell import Shell
+
+_LONGEST_OUTPUT = 8000
+_AROUND_THE_OUTPUT = 200
+
+
+@dataclass(frozen=True)
+class Command:
+    """The arguments of one call."""
+
+    line: str
+    cwd: str
+    background: bool
+    network: bool
+
+
+def command_tool(run: Callable[[CallContext, Command], str]) -> Tool:
+    """`run` has to see for itself how far an earlier process got."""
+
+    def run_command(
+        call: CallContext, command: str, cwd: str = ".", background: bool = False, network: bool = False
+    ) -> str:
+        """Run a shell command in a sandbox, with no stdin and a time limit. A `background` one, such as a server,
+        runs until the step ends. `network` asks the user for it."""
+        return run(call, Command(command, cwd, background, network))
+
+    return tool(run_command, safe_to_repeat=True)
+
+
+@dataclass(frozen=True)
+class CommandRunner:
+    """Serves every stage of a run."""
+
+    shell: Shell
+    workspace: Workspace
+    timeout: float
+
+    def session_in_place(self, cleanup: ExitStack) -> Session:
+        return Session(self.shell, Place(self.workspace.root), cleanup)
+
+    @contextmanager
+    def in_a_copy(self) -> Iterator[Tool]:
+        """A tool whose commands leave no trace. The copy is made at its first call."""
+        with ExitStack() as cleanup:
+
+            @cache
+            def session() -> Session:
+                _, place = scratch_place(self.workspace, self.shell, cleanup)
+                return Session(self.shell, place, cleanup)
+
+            yield command_tool(lambda call, command: self.run(session(), call, command))
+
+    def run(self, session: Session, call: CallContext, command: Command) -> str:
+        launch = session.prepare(call.span, command.line, self._folder(session, command.cwd), command.network)
+        log = self.shell.temp / f"output-{digest(call.span.id.encode())[:6]}.log"
+        if command.background:
+            finished = session.start(call.span, launch, log)
+            ending = f"still running, with its output going to $TMPDIR/{log.name}"
+        else:
+            finished = session.run(call.span, launch, self.timeout)
+            ending = f"stopped after {self.timeout:g} s"
+        if finished.code is not None:
+            ending = f"exit code {finished.code}"
+
+        output = finished.output.replace(f"{session.place.root}/", "").rstrip()
+        shown = without_noise(output) if runs_a_suite(command.line) else output
+        budget = min(call.budget - _AROUND_THE_OUTPUT, _LONGEST_OUTPUT)
+        if size(shown) > budget and not command.background:
+            write_atomically(log, finished.output.encode(errors="replace"), durably=False)
+            ending += f"; all the output is in $TMPDIR/{log.name}, for grep or sed"
+        return joined([abridged(shown, budget), f"[{ending}]"])
+
+    def _folder(self, session: Session, cwd: str) -> str:
+        folder = self.workspace.locate(cwd or ".")
+        if not (session.place.root / folder).is_dir():
+            raise Refusal(f"Not run: there is no folder {cwd}.")
+        return "" if folder == "." else folder
