@@ -16,26 +16,25 @@ from support.user import DIES_AT, journal
 from cli_engineer.runs.journal import Journal
 
 FILES = {"a.txt": "one\ntwo\nthree\n", "b.txt": "b\n", "c.txt": "c\n", "made.txt": "made\n"}
+CALLS = 7
 CHECK = "grep -q three a.txt"
 MAKE = "test -e made.txt || echo made >> made.txt"
 
 
 def planner(request):
-    if "Iteration 1 of" in request.text:
-        return plan(step("a", "a.txt", "old.txt"), step("b", "b.txt"), step("c", "c.txt", after=["a", "b"]))
-    return plan(step("mend", "a.txt"))
+    return plan(step("a", "a.txt", "old.txt"), step("b", "b.txt"), step("c", "c.txt", after=["a", "b"]))
 
 
 def executor(request):
     """Depends on the request alone, as a real model does. Its edits would miss or double if they landed twice."""
+    if "The checks found" in request.last:
+        return edit("a.txt", ("two", "two\nthree"))
     match own_step(request):
         case "a":
             return edit("a.txt", ("one", "one\ntwo")) + delete("old.txt")
         case "b":
             return block("b.txt", "b\n") if "exit code 0" in request.last else command(MAKE)
-        case "c":
-            return block("c.txt", "c\n")
-    return edit("a.txt", ("two", "two\nthree"))
+    return block("c.txt", "c\n")
 
 
 class Crash(BaseException):
@@ -60,13 +59,13 @@ def finishes_the_same(user):
     spans = Counter(
         (e["type"], e["span"]) for e in out.events() if e["type"] == "api_call_completed" or "/tool:" in e["span"]
     )
-    assert set(spans.values()) == {1} and len(out.events("api_call_completed")) == 8 + cut_off
-    assert len(model.requests) <= 8 + cut_off - paid + 1  # a request that was on its way may arrive late
+    assert set(spans.values()) == {1} and len(out.events("api_call_completed")) == CALLS + cut_off
+    assert len(model.requests) <= CALLS + cut_off - paid + 1  # a request that was on its way may arrive late
     assert user.types("undo").code == 0
     assert {path.name: path.read_text() for path in user.cwd.glob("*.txt")} == {"a.txt": "one\n", "old.txt": "old\n"}
 
 
-POSITIONS = 70
+POSITIONS = 67
 
 
 def test_the_positions_cover_the_whole_journal(user, project):
