@@ -57,7 +57,9 @@ class Settings(Table):
     model: str | None = Field(default=None, description="`provider:name`, a bare name or `local`. Unset: by your key.")
     planner_model: str | None = Field(default=None, description="The model that plans. Unset: `model`.")
     reviewer_model: str | None = Field(default=None, description="The model that reviews. Unset: `model`.")
-    summary_model: str | None = Field(default=None, description="The model that compresses context. Unset: `model`.")
+    summary_model: str | None = Field(
+        default=None, description="The model that summarises and picks the place of work. Unset: `model`."
+    )
     fallback_model: str | None = Field(default=None, description="Takes over when a provider stays down.")
     base_url: Url | None = Field(default=None, description="The endpoint of `model`'s provider.")
     context_window: int | None = Field(default=None, ge=1000, description="In tokens. Unset: looked up.")

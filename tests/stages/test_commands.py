@@ -3,9 +3,8 @@
 import re
 import sys
 
-import pytest
 from support.replies import ONE, WHOLE, call, command
-from support.user import until
+from support.user import alive, until
 
 from cli_engineer.stages.commands.abridging import abridged
 
@@ -29,11 +28,10 @@ def test_a_command_runs_in_the_folder_that_it_names(user):
 
 
 def test_a_server_in_the_background_answers_the_next_command_and_ends_with_the_step(user):
-    psutil = pytest.importorskip("psutil")
     user.has({"page.txt": "served-to-order\n"})
     started, fetched = answers(user, call("run_command", command=SERVES, background=True), command(FETCHES))
     assert "still running" in started and "served-to-order" in fetched
-    until(lambda: not any("48213" in (p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"])))
+    until(lambda: not alive("http.server.48213"))
 
 
 def test_a_background_command_that_fails_at_once_says_why(user):

@@ -36,6 +36,12 @@ def until(condition, seconds=60):
         time.sleep(0.01)
 
 
+def alive(pattern):
+    """Whether any process has this in its command line."""
+    command_lines = map(str, Path("/proc").glob("[0-9]*/cmdline"))
+    return bool(subprocess.run(["grep", "-lsa", pattern, *command_lines], capture_output=True).stdout)
+
+
 @dataclass
 class Outcome:
     code: int

@@ -9,12 +9,11 @@ import sys
 import time
 import uuid
 import zipfile
-from pathlib import Path
 
 import pytest
 from support.replies import ONE, WHOLE, command, edit
 from support.service import Reply
-from support.user import KEY
+from support.user import KEY, alive
 
 import cli_engineer
 from cli_engineer.workspace.sandbox import backends
@@ -40,13 +39,6 @@ def told(user, line, *words):
     out = user.asks("fix a.py", *words)
     assert out.code == 0, out.err
     return model.asked("executor")[1].last
-
-
-def alive(marker):
-    found = subprocess.run(
-        ["grep", "-lsa", marker, *map(str, Path("/proc").glob("[0-9]*/cmdline"))], capture_output=True
-    )
-    return bool(found.stdout)
 
 
 def sleeper(marker):

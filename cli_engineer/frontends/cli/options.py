@@ -74,7 +74,9 @@ class RunOptions(VerifyOptions):
     model: Annotated[str | None, _option(_MODELS, "NAME", "PROVIDER:NAME, or local.", "--model", "-m")] = None
     planner_model: Annotated[str | None, _option(_MODELS, "NAME", "The model that plans.")] = None
     reviewer_model: Annotated[str | None, _option(_MODELS, "NAME", "The model that reviews.")] = None
-    summary_model: Annotated[str | None, _option(_MODELS, "NAME", "The model that compresses context.")] = None
+    summary_model: Annotated[
+        str | None, _option(_MODELS, "NAME", "The model that summarises and picks the place of work.")
+    ] = None
     fallback_model: Annotated[str | None, _option(_MODELS, "NAME", "Takes over if a provider stays down.")] = None
     base_url: Annotated[str | None, _option(_MODELS, "URL", "The model's endpoint.")] = None
     context_window: Annotated[int | None, _option(_MODELS, "N", "The model's window in tokens.")] = None
