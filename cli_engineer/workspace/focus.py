@@ -20,8 +20,8 @@ _BONUS_FOR_A_DEFINITION = 2
 
 def focused(file: OpenFile, subject: str, wanted: Sequence[range], budget: int) -> Excerpt:
     """`wanted` are lines that someone has asked for. The others are chosen by the words of the `subject`."""
-    places = [*wanted, *(_place_around(file, line) for line in _lines_that_matter(file, subject))]
-    places.append(file.whole[:_OPENING_LINES])
+    guessed = [_place_around(file, line) for line in _lines_that_matter(file, subject)]
+    places = [*wanted, *guessed[:1], file.whole[:_OPENING_LINES], *guessed[1:]]
     lines_budget = budget - _MAP.of(budget)
     chosen = places[:1]
     for place in places[1:]:

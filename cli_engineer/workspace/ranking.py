@@ -47,8 +47,8 @@ def search_terms(request: str) -> dict[str, int]:
     """The stems of the request's most telling words, each with its weight."""
     weights = {}
     for word in _WORD.findall(request):
-        if not _STOP_WORD.fullmatch(word.lower()):
-            is_identifier = re.search(r"_|[a-z][A-Z]", word) or f"{word}(" in request
+        is_identifier = re.search(r"_|[a-z][A-Z]", word) or f"{word}(" in request
+        if is_identifier or not _STOP_WORD.fullmatch(word.lower()):
             weights[_stem(word)] = _AS_IDENTIFIER if is_identifier else 1
     heaviest_first = sorted(weights.items(), key=lambda item: -item[1])
     return dict(heaviest_first[:_MOST_TERMS])

@@ -105,3 +105,9 @@ def test_a_notebook_is_read_and_edited_as_its_cells(user):
     )
     assert "2| rate = 5\n3| plot(rate)" in read and "QUJD" not in read
     assert user.reads("study.ipynb") == saved.replace("= 5", "= 7")
+
+
+def test_a_search_with_too_many_matches_shows_those_in_code(user):
+    user.has({"CHANGELOG.md": "utils\n" * 200, "package-lock.json": "utils\n" * 200, "src/a.ts": "// utils\n"})
+    [found] = answers(user, call("search", pattern="utils"))
+    assert found.startswith("src/a.ts:1: // utils\nCHANGELOG.md:1:") and "301 more matches" in found

@@ -42,7 +42,7 @@ def test_each_form_makes_the_same_edit_and_can_be_undone(user, reply, line_end):
 @pytest.mark.parametrize(
     ("reply", "told"),
     [
-        (call("edit_file", path="calc.py", old="b", new="c"), "2 "),
+        (call("edit_file", path="calc.py", old="b", new="c"), "matches at lines 1, 2"),
         (call("edit_file", path="calc.py", old="a / b", new="a + b"), "calc.py was not written"),
         (call("edit_file", path="calc.py", old="a - b", new="a + (b"), "calc.py was not written"),
         (call("write_file", path="../calc.py", content=GOOD), "was not written"),

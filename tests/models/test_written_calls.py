@@ -21,9 +21,9 @@ QUESTION = plan(step("1", category="analysis", description="Answer."))
 def test_it_is_carried_out_or_sent_back(user, written, told):
     user.has({"note.txt": "It is Tuesday.\n"})
     model = user.script(planner=QUESTION, executor=[written, "Tuesday, it says."])
-    out = user.types("what day is it?", "-w", ".")
+    summary = user.asks("what day is it?").json["summary"]
     assert told in model.asked("executor")[1].last
-    assert "Tuesday, it says." in out.out and "read_file" not in out.out
+    assert "Tuesday, it says." in summary and "read_file" not in summary
 
 
 def test_a_call_that_is_only_shown_is_left_alone(user):

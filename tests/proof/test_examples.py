@@ -27,4 +27,4 @@ CALC, PYTEST = writing("calc.py"), "python -m pytest -q"
 def test_the_requests_own_examples_are_checked(user):
     model = user.script(planner=CALC, executor=[block("calc.py", BAD), block("calc.py", GOOD)])
     out = user.types("build add, where add(2, 3) returns 5", "--json")
-    assert out.verdict == (0, True) and "add(2, 3) gave -1, but should give 5" in model.asked("planner")[1].text
+    assert out.verdict == (0, True) and "add(2, 3) gave -1, but should give 5" in model.asked("executor")[1].last

@@ -46,7 +46,8 @@ def test_the_planner_starts_from_a_ranked_outline_and_the_projects_rules(user):
     first, second = model.asked("planner")
     assert "(1501)\npkg/z.py\n  1: def parse_invoice(text)" in first.text and first.tokens < 8000
     assert "edit_file" not in first.text and "2| \treturn None" in second.last
-    assert all("Never guess." in request.text and "indents with tabs" in request.text for request in model.requests)
+    for role in ("planner", "executor", "reviewer"):
+        assert "Never guess." in model.asked(role)[0].text and "indents with tabs" in model.asked(role)[0].text
 
 
 def test_an_invalid_plan_goes_back_a_bounded_number_of_times(user):

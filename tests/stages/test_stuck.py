@@ -46,6 +46,7 @@ def test_a_blocked_plan_ends_the_run_and_a_resume_plans_again(user):
 
     model = user.script(planner=ONE, executor=WHOLE)
     assert user.types("resume").code == 0 and REASON in model.asked("planner")[0].last
+    assert "Write a.py" in (out.run_dir / "report.html").read_text()
 
 
 @pytest.mark.parametrize("role", ["planner", "executor"])

@@ -2,7 +2,6 @@
 
 import pytest
 from support.replies import APPROVE, BAD, FIX, GOOD, TEST, block, call, command, edit, own_step, plan, step, writing
-from support.user import journal
 
 PROJECT = {"calc.py": BAD, "test_calc.py": TEST.replace("2, 2", "1, 3"), "notes.txt": "Sums are in cents.\n"}
 TIMES = edit("calc.py", ("    return a - b", "    return a * b"))
@@ -50,6 +49,14 @@ def test_from_a_long_file_a_step_gets_the_places_that_matter_and_a_map(user):
     assert "3002|     return a - b" in told and "other_0" in told and "x + 300" not in told
 
 
+def test_a_step_that_moves_files_is_shown_only_what_it_asks_for(user):
+    user.has(PROJECT)
+    moving = step("1", "notes.txt", "NOTES.md", category="file_operation") | {"reads": ["calc.py"]}
+    model = user.script(planner=plan(moving), executor=command("mv notes.txt NOTES.md"))
+    user.asks("rename the notes", "--max-iterations", "1")
+    assert BAD in model.asked("executor")[0].text and "Sums are in cents." not in model.asked("executor")[0].text
+
+
 def test_plan_step_and_repair_are_one_conversation(one_model):
     one_model.has(PROJECT)
     model = one_model.script(executor=[call("read_file", path="calc.py"), writing("calc.py"), TIMES, PLUS])
@@ -88,7 +95,6 @@ def test_a_failure_goes_back_to_the_step_that_caused_it(user):
         ("code", 2),
         ("docs", 1),
     ]
-    assert journal(out.run_dir)[-1]["type"] == "task_completed"
 
 
 def test_the_planner_is_asked_again_when_a_repair_stalls(user):

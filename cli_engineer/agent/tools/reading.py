@@ -11,6 +11,7 @@ from cli_engineer.core.shares import Share
 from cli_engineer.core.text import counted, joined, listed, size
 from cli_engineer.errors import Refusal
 from cli_engineer.workspace.excerpts import OpenFile
+from cli_engineer.workspace.file_kinds import is_machine_made, is_prose, is_test
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.focus import merged, with_a_map
 from cli_engineer.workspace.globs import files_under
@@ -72,7 +73,7 @@ class _Reader:
         place, paths = self._files_under(path)
         matches: list[tuple[str, str]] = []
         too_large = []
-        for found in paths:
+        for found in sorted(paths, key=_code_first):
             call.span.raise_if_cancelled()
             name = place.name_of(found)
             if place.holder.is_too_large(found):
@@ -116,6 +117,11 @@ class _Reader:
             return "" if (holder.root / path).is_symlink() else holder.read(path)[0].text.replace("\r\n", "\n")
         except Refusal:
             return ""
+
+
+def _code_first(path: str) -> tuple[bool, bool, bool]:
+    """If there are too many matches to show, it is those in lock files and prose that go."""
+    return is_machine_made(path), is_prose(path), is_test(path)
 
 
 def _passages(text: str, wanted: "regex.Pattern[str]", context: int, workspace: Workspace) -> list[list[str]]:

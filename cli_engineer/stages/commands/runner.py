@@ -80,7 +80,7 @@ class CommandRunner:
         if finished.code is not None:
             ending = f"exit code {finished.code}"
 
-        output = finished.output.replace(f"{session.place.root}/", "").rstrip()
+        output = finished.output.replace(str(session.place.root), str(self.workspace.root)).rstrip()  # not the copy's
         shown = without_noise(output) if runs_a_suite(command.line) else output
         budget = min(call.budget - _AROUND_THE_OUTPUT, _LONGEST_OUTPUT)
         if size(shown) > budget and not command.background:

@@ -5,7 +5,7 @@ from cli_engineer.agent.file_section import path_and_lines, places_in_files
 from cli_engineer.agent.fitting import Priority, Section, passages
 from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.transcript import Transcript
-from cli_engineer.core.records.plan import Step
+from cli_engineer.core.records.plan import Category, Step
 from cli_engineer.core.shares import Share
 from cli_engineer.core.text import joined
 from cli_engineer.events import ConversationOpened
@@ -85,7 +85,8 @@ def _repair_instructions(step: Step, earlier: Transcript) -> Section:
 def _reads(kit: StageKit, assignment: Assignment) -> list[str]:
     step = assignment.step
     written = kit.artifacts.log.written_by(assignment.author)  # there are some if this is built after a compression
-    reads = [*step.files, *written, *step.reads]
+    to_edit = () if step.category is Category.FILE_OPERATION else step.files
+    reads = [*to_edit, *written, *step.reads]
     for dependency in assignment.dependencies:
         reads += [*dependency.files, *dependency.step.files]
     return reads

@@ -21,6 +21,7 @@ from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.shares import Share
 from cli_engineer.core.text import clip
 from cli_engineer.events import ConversationOpened
+from cli_engineer.proof.intent import declared_in
 from cli_engineer.proof.receipt import receipt
 from cli_engineer.stages.commands.runner import CommandRunner
 from cli_engineer.stages.kit import StageKit
@@ -80,11 +81,18 @@ class ModelReviewer:
             passages("Checks after the last edit", outputs or ["None ran."], Priority.EVIDENCE, _CHECK_OUTPUT),
             Section("What the probes found", found, Priority.EVIDENCE, _NOTES),
             passages(_QUESTIONS, [f"- {question.message}" for question in questions], Priority.RULES, _NOTES),
-            Section("Requirements", "\n".join(f"{wanted.id}: {wanted.text}" for wanted in evidence.requirements)),
+            Section("Requirements", _requirements(context, attempt)),
             Section(part.title, clip(part.text, budget)),
             Section("", "Review it, as JSON."),
         ]
         return opening(prompts.render("reviewer"), sections, budget)
+
+
+def _requirements(context: IterationContext, attempt: Attempt) -> str:
+    lines = []
+    for wanted in declared_in([*context.plans, attempt.plan]).requirements:
+        lines.append(f"{wanted.id}: {wanted.text}" + ("" if wanted.testable else " (needs no test)"))
+    return "\n".join(lines)
 
 
 def _steps(context: IterationContext, attempt: Attempt) -> list[StepResult]:

@@ -69,12 +69,12 @@ def _as_text(details: _Details, folder: RunFolder) -> str:
     result = overview.result
     review = details.review
     sections = {folder.name: f"{overview.request}\n{overview.verdict}; {overview.usage}"}
-    if result and (result.findings or result.issues or result.notes):
+    if result and (result.findings or result.issues or result.notes or result.blocked):
         sections["Summary"] = result.summary
     if result and result.requirements:
         rows = [[wanted.id, wanted.status, wanted.text, listed(wanted.tests)] for wanted in result.requirements]
         sections["Requirements"] = terminal.table(rows)
-    if details.plan:
+    if details.plan and details.plan.steps:
         sections["Plan"] = plan_text(details.plan)
     if result and result.checks:
         sections["Checks"] = "\n".join(f"{ran.check}: {ran.outcome.words}" for ran in result.checks)

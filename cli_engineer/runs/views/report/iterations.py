@@ -69,7 +69,8 @@ def _outcome(attempt: Attempt | None) -> str:
 
 
 def _graph(happened: Sequence[BaseEvent]) -> PlanGraph | None:
-    plan = next((event.plan for event in happened if isinstance(event, PlanCreated)), None)
+    plans = (event.plan for event in happened if isinstance(event, PlanCreated))
+    plan = next((plan for plan in plans if not plan.blocked), None)
     if plan is None:
         return None
     results = [event.result for event in happened if isinstance(event, StepCompleted)]
