@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NoReturn
 
-from cli_engineer.agent.prompt_builder import PromptBuilder
+from cli_engineer.agent.prompt_builder import Network, PromptBuilder
 from cli_engineer.agent.tools.reading import reading_tools
 from cli_engineer.agent.tools.tool import Tool
 from cli_engineer.agent.tools.writing import writing_tools
@@ -139,11 +139,17 @@ class Wiring:
     def _models(self) -> Models:
         return self.open_models()
 
+    @property
+    def _network(self) -> Network:
+        if self.settings.allow_network:
+            return Network.ALLOWED
+        return Network.ON_APPROVAL if self.shell.can_ask_the_user else Network.CLOSED
+
     @cached_property
     def _kit(self) -> StageKit:
         return StageKit(
             agent=Agent(self._models, self.settings.max_turns),
-            prompt_builder=PromptBuilder(self.task, self.artifacts, self.settings.allow_network),
+            prompt_builder=PromptBuilder(self.task, self.artifacts, self._network),
             artifacts=self.artifacts,
         )
 

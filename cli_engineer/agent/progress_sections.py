@@ -26,7 +26,7 @@ def baseline(context: IterationContext) -> Section:
 
     def content(budget: int) -> Excerpt:
         results = {result.check.command: result for result in context.baseline}
-        lines = [_standing(results[command]) if command in results else f"$ {command}" for command in context.checks]
+        lines = [standing(results[command]) if command in results else f"$ {command}" for command in context.checks]
         gates = "".join(f"\n$ {command}" for command in context.gates)
         return Excerpt(joined([*clip_together(lines, budget), gates and f"These must find nothing new:{gates}"]))
 
@@ -71,11 +71,13 @@ def plan_outline(plan: Plan, results: Sequence[StepResult]) -> str:
     return "\n".join(lines)
 
 
-def _standing(result: CheckResult) -> str:
+def standing(result: CheckResult) -> str:
+    """How a check ended. The output of a suite that passes tells no more than its count."""
     tests = f", {counted(len(result.tests), 'test')}" if result.tests else ""
     red = f". Red: {listed(result.red)}" if result.red else ""
     heading = f"$ {result.check.command}\n[{result.outcome.words}{tests}{red}]"
-    return heading if result.outcome is Outcome.PASSED else f"{heading}\n{result.output.strip()}"
+    is_a_green_suite = result.outcome is Outcome.PASSED and bool(result.tests)
+    return joined([heading, "" if is_a_green_suite else result.output.strip()])
 
 
 def _missing_evidence(context: IterationContext) -> str:

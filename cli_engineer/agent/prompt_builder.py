@@ -5,6 +5,7 @@ Stages put what never changes first, so that providers' prefix caches hit.
 
 import os
 from collections.abc import Iterable, Sequence
+from enum import StrEnum
 from functools import cached_property, partial
 
 from cli_engineer.agent import prompts
@@ -26,9 +27,15 @@ from cli_engineer.workspace.style import style
 _BRIEF_RULES = Share(1, 6)
 _HISTORY = Share(1, 6)
 _OUTLINE = Share(1, 3, at_most=4000)
-_NETWORK_ALLOWED = "Commands may use the network and install packages."
-_NETWORK_CLOSED = "Commands reach only loopback, unless the user approves one that asks for the network."
 _SKILLS = "Skills: read one's file before work that it covers"
+
+
+class Network(StrEnum):
+    """What the model is told of its commands' access to the network."""
+
+    ALLOWED = "Commands may use the network and install packages."
+    ON_APPROVAL = "Commands reach only loopback, unless the user approves one that asks for the network."
+    CLOSED = "Commands reach only loopback and cannot install packages, and nobody is here to approve more."
 
 
 def opening(
@@ -42,11 +49,11 @@ def opening(
 class PromptBuilder:
     """Looks at the project once for the whole run."""
 
-    def __init__(self, task: Task, artifacts: ArtifactManager, network_allowed: bool = False) -> None:
+    def __init__(self, task: Task, artifacts: ArtifactManager, network: Network = Network.CLOSED) -> None:
         self._task = task
         self._artifacts = artifacts
         self._workspace = artifacts.workspace
-        self._network_allowed = network_allowed
+        self._network = network
         self._outlines: dict[object, str] = {}
 
     def background(self) -> list[Section]:
@@ -81,8 +88,8 @@ class PromptBuilder:
     def progress(self, context: IterationContext) -> Section:
         """A resume may change what commands are allowed, so that stands here and not with the project."""
         changed = listed(self._artifacts.log.state, 50) or "nothing"
-        network = _NETWORK_ALLOWED if self._network_allowed else _NETWORK_CLOSED
-        return Section(f"Iteration {context.number} of {context.limit}", f"Changed so far: {changed}. {network}")
+        title = f"Iteration {context.number} of {context.limit}"
+        return Section(title, f"Changed so far: {changed}. {self._network}")
 
     def _history(self) -> Section:
         return Section("Earlier conversation", self._task.history, Priority.EVIDENCE, _HISTORY, once=True)

@@ -67,8 +67,8 @@ class ProofVerifier:
         self._settled = context.span.once(ChecksFound, lambda: ChecksFound(checks=self._find_checks())).checks
         self._baseline = Baseline(context.span, self._settled, partial(self._run_in_place, 0), self._artifacts)
         gates = [] if self._settings.check else project_gates(self._artifacts.workspace)
-        commands = tuple(check.command for check in self._settled)
-        return replace(context, checks=commands, gates=tuple(gate.command for gate in gates))
+        installed = tuple(gate.command for gate in gates if self._runner.shell.finds_the_program_of(gate.command))
+        return replace(context, checks=tuple(check.command for check in self._settled), gates=installed)
 
     def before_planning(self, context: IterationContext) -> IterationContext:
         if context.task.kind is Kind.ASK:  # a question seldom leads to a change

@@ -10,7 +10,7 @@ from cli_engineer.core.text import counted, joined, size
 from cli_engineer.workspace.excerpts import Excerpt, OpenFile
 from cli_engineer.workspace.ranking import search_terms
 
-_MAP = Share(1, 4)
+_MAP = Share(1, 4, at_most=1200)
 _OPENING_LINES = 20  # where the imports are
 _LINES_AROUND = 12
 _LONGEST_DEFINITION_SHOWN = 80  # lines

@@ -58,6 +58,7 @@ class Shell:
         self._sandbox = backends.choose(settings, self.temp)
         self._environment = Environment(workspace.root, self.temp, settings.pass_env)
         self.is_confined = not isinstance(self._sandbox, backends.Unconfined)
+        self.can_ask_the_user = approver is not None
         self._approvals = Approvals(settings, approver, self.is_confined, in_repository=workspace.git is not None)
 
     def run(
@@ -107,6 +108,10 @@ class Shell:
         if launch.withheld:
             output += f"\n[{listed(launch.withheld)} may hold secrets, and looked empty to this command]"
         return replace(finished, output=output)
+
+    def finds_the_program_of(self, command: str) -> bool:
+        path = self._environment.variables(Place(self._workspace.root), network=False).get("PATH")
+        return shutil.which(command.split()[0], path=path) is not None
 
     def confined(self, program: list[str], policy: Policy) -> list[str]:
         return self._sandbox.wrap(program, policy)

@@ -49,4 +49,4 @@ def _test_framework(tests: Sequence[str]) -> str:
         uses.update(name for name, sign in _FRAMEWORK_SIGNS.items() if re.search(sign, text, re.MULTILINE))
     if not uses:
         return ""
-    return f"tests with {max(uses, key=uses.__getitem__)}"
+    return f"has tests written for {max(uses, key=uses.__getitem__)}"

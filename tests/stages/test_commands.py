@@ -46,6 +46,12 @@ def test_the_network_is_not_had_just_by_asking(user):
     assert "--allow-network" in told and not (user.cwd / "ran").exists()
 
 
+def test_a_source_file_that_a_command_prints_comes_whole(user):
+    source = "".join(f"value_{number} = compute({number}, 'a common length')\n" for number in range(400))
+    user.has({"values.py": source})
+    assert source in answers(user, command("cat values.py"))[0]
+
+
 def test_what_is_cut_from_long_output_can_be_read(user):
     user.has({"page.txt": ""})
 

@@ -113,3 +113,11 @@ def test_the_reviewer_can_try_the_change_but_not_alter_it(user):
     assert user.asks("fix add").verdict == (0, True) and user.reads("calc.py") == GOOD
     _, second, third = model.asked("reviewer")
     assert "return a + b" in second.last and "no tool write_file" in third.last
+
+
+def test_a_gate_is_named_to_the_model_only_if_it_is_installed(user):
+    user.has(PROJECT | {"ruff.toml": "", ".flake8": "[flake8]\n"})
+    model = user.script(planner=writing("calc.py"), executor=FIX)
+    user.asks("fix add")
+    told = model.asked("planner")[0].text
+    assert "$ ruff check" in told and "$ flake8" not in told

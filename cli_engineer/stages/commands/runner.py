@@ -18,7 +18,7 @@ from cli_engineer.workspace.scratch_place import scratch_place
 from cli_engineer.workspace.session import Session
 from cli_engineer.workspace.shell import Shell
 
-_LONGEST_OUTPUT = 8000
+_LONGEST_OUTPUT = 20_000
 _AROUND_THE_OUTPUT = 200
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Conversation
 from cli_engineer.agent.fitting import Priority, Section, passages
-from cli_engineer.agent.progress_sections import previous_issues
+from cli_engineer.agent.progress_sections import previous_issues, standing
 from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.tools.tool import Tool
 from cli_engineer.agent.transcript import Transcript
@@ -70,7 +70,7 @@ class ModelReviewer:
         evidence = attempt.evidence
         accounts = [f"Step {result.step.id}: {result.account}" for result in _steps(context, attempt) if result.account]
         accounts_share = _ACCOUNTS if attempt.files else _ACCOUNTS_IF_NO_FILE_CHANGED
-        outputs = [f"$ {result.check}\n[{result.outcome.words}]\n{result.output.strip()}" for result in evidence.checks]
+        outputs = [standing(result) for result in evidence.checks]
         questions = evidence.weighing(Weight.ASKS)
         found = "\n".join(map(str, receipt([finding for finding in evidence.findings if finding not in questions])))
         sections = [
