@@ -27,6 +27,7 @@ def as_read(request):
     tools = [json.dumps(tool["function"]) for tool in request.body.get("tools", ())]
     messages = [f"[{message['role']}]\n{message['content']}" for message in request.body["messages"]]
     text = "\n\n".join(["\n".join(["[tools]", *tools]), *messages]).replace(sys.executable, "python")
+    text = re.sub(r"(Strength  ).*", r"\1[as many breaks as there was time for]", text)
     return re.sub(r" in [\d.]+s", "", text) + "\n"
 
 

@@ -116,7 +116,7 @@ def test_the_reviewer_can_try_the_change_but_not_alter_it(user):
 
 
 def test_a_gate_is_named_to_the_model_only_if_it_is_installed(user):
-    user.has(PROJECT | {"ruff.toml": "", ".flake8": "[flake8]\n"})
+    user.has(PROJECT | {"ruff.toml": "line-length = 100\n", ".flake8": "[flake8]\n"})
     model = user.script(planner=writing("calc.py"), executor=FIX)
     user.asks("fix add")
     told = model.asked("planner")[0].text
