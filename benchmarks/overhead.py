@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from agents import MODEL, OURS, PEERS, Agent, Job, environment
-from scripted import Reply, Sample, Service, measure, median, paced, replies
+from scripted import Reply, Request, Sample, Service, measure, median, paced, replies
 
 from cli_engineer.models.tokens import TokenCounter
 
@@ -33,6 +33,10 @@ list(openai.OpenAI().chat.completions.create(model="{MODEL}", messages=messages,
 
 def common_start(one: str, other: str) -> int:
     return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+
+
+def is_planning(request: Request) -> bool:
+    return request.last.endswith("Give the plan as JSON.")
 
 
 class Bench:
@@ -114,9 +118,7 @@ class Bench:
         plan = replies.plan(*(replies.step(name, name) for name in blocks))
 
         def answer(request: object) -> Reply:
-            return paced(
-                blocks.get(replies.own_step(request)) or (plan if "You plan" in request.text else replies.APPROVE)
-            )
+            return paced(blocks.get(replies.own_step(request)) or (plan if is_planning(request) else replies.APPROVE))
 
         self.service.scripts = {MODEL: lambda _: paced("".join(blocks.values()))}
         one = measure([sys.executable, "-c", ONE_CALL], self.env, self.scratch, self.service)
@@ -138,7 +140,7 @@ class Bench:
 
         def answer(request: object) -> object:
             if not (step := replies.own_step(request)).isdigit():
-                return plan if "You plan" in request.text else replies.APPROVE
+                return plan if is_planning(request) else replies.APPROVE
             reading = replies.call("read_file", path=f"n{int(step) * turns + request.turn - 1}.py")
             return reading if request.turn < turns else replies.block(f"m{step}.py", "")
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import replies, wire
-from support.service import Reply, Service
+from support.service import Reply, Request, Service
 
-__all__ = ["Reply", "Sample", "Service", "measure", "median", "paced", "replies"]
+__all__ = ["Reply", "Request", "Sample", "Service", "measure", "median", "paced", "replies"]
 
 FIRST_TOKEN, TOKENS_A_SECOND = 1, 60
 
