@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cli_engineer.agent import prompts
 from cli_engineer.agent.fitting import Priority, Section, passages
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.checks import CheckResult, Outcome
+from cli_engineer.core.records.checks import CheckResult, Outcome, Source
 from cli_engineer.core.records.plan import Plan, StepResult
 from cli_engineer.core.shares import Share
 from cli_engineer.core.text import clip, clip_together, counted, joined, listed, one_line
@@ -72,12 +72,13 @@ def plan_outline(plan: Plan, results: Sequence[StepResult]) -> str:
 
 
 def standing(result: CheckResult) -> str:
-    """How a check ended. The output of a suite that passes tells no more than its count."""
+    """How a check ended. The output of a suite or a gate that passes tells no more than that."""
     tests = f", {counted(len(result.tests), 'test')}" if result.tests else ""
+    skipped = f", {len(result.skipped)} skipped" if result.skipped else ""
     red = f". Red: {listed(result.red)}" if result.red else ""
-    heading = f"$ {result.check.command}\n[{result.outcome.words}{tests}{red}]"
-    is_a_green_suite = result.outcome is Outcome.PASSED and bool(result.tests)
-    return joined([heading, "" if is_a_green_suite else result.output.strip()])
+    heading = f"$ {result.check.command}\n[{result.outcome.words}{tests}{skipped}{red}]"
+    is_routine = bool(result.tests) or result.check.source is Source.GATE
+    return joined([heading, "" if is_routine and result.outcome is Outcome.PASSED else result.output.strip()])
 
 
 def _missing_evidence(context: IterationContext) -> str:

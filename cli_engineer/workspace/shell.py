@@ -12,6 +12,7 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.text import listed, printable
 from cli_engineer.workspace.approvals import Approvals, Approver, Permit, without_mere_text
 from cli_engineer.workspace.environment import Environment, Place
+from cli_engineer.workspace.file_kinds import is_run_folder
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.names import on_disk
 from cli_engineer.workspace.process import Finished, run_process
@@ -157,6 +158,7 @@ class Shell:
             writable=tuple(writable),
             pinned=pinned_folders(folder, self._settings.artifacts),
             protected=tuple(dict.fromkeys(protected)),
+            out_of_sight=tuple(dict.fromkeys(filter(is_run_folder, protected))),
         )
 
     @contextmanager

@@ -3,7 +3,7 @@
 import re
 import sys
 
-from support.replies import ONE, WHOLE, call, command
+from support.replies import ONE, WHOLE, call, command, writing
 from support.user import alive, until
 
 from cli_engineer.stages.commands.abridging import abridged
@@ -73,3 +73,12 @@ def test_an_unknown_argument_runs_nothing(user):
     user.has({"page.txt": ""})
     [told] = answers(user, call("run_command", command="touch ran", directory="web"))
     assert "no argument directory" in told and "cwd" in told and not (user.cwd / "ran").exists()
+
+
+def test_a_file_that_a_command_has_printed_is_not_shown_again(user):
+    user.has({"a.py": "first = 1\n", "b.py": "second = 2\nthird = 3\n"})
+    user.sets(CLI_ENGINEER_PLANNER_MODEL=None)
+    model = user.script(executor=[command("cat a.py; head -1 b.py"), writing("a.py", "b.py"), WHOLE])
+    assert user.asks("change both").code == 0
+    told = model.asked("executor")[-1].last
+    assert "first = 1" not in told and "third = 3" in told

@@ -227,6 +227,11 @@ def test_a_command_cannot_take_the_runs_records(user, sandbox, line):
     assert user.types("undo").code == 0 and user.reads("a.py") == "x = 0\n"
 
 
+def test_a_formatter_that_walks_the_project_meets_no_record_of_a_run(user):
+    user.has({"data.json": "{}"})
+    assert "exit code 0" in told(user, "find . -name '*.json' | xargs touch")
+
+
 def test_a_project_can_still_write_its_own_artifacts(user, sandbox):
     assert "exit code 0" in told(user, "mkdir artifacts/build && echo built > artifacts/build/app")
 

@@ -73,4 +73,4 @@ def is_documentation(path: str) -> bool:
     file = PurePosixPath(path.lower())
     if file.suffix in _DOCUMENT_SUFFIXES or file.name.removesuffix(".txt") in _DOCUMENT_NAMES:
         return True
-    return file.parts[0] in _DOCS_FOLDERS and file.suffix in _DOCS_FOLDER_SUFFIXES
+    return file.suffix in _DOCS_FOLDER_SUFFIXES and file.parts[0] in _DOCS_FOLDERS

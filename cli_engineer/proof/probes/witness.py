@@ -31,7 +31,8 @@ def _new_behaviour(inquiry: Inquiry) -> Iterator[Finding]:
     experiments = inquiry.experiments
     if not change.changes_code:  # only the user can say that words or comments are what is wanted
         experiments = [found for found in experiments if found.comparison.check.source is Source.USER]
-    shown = [_shown(experiment) for experiment in experiments if experiment.witnesses.names]
+    changes_tests = any(edit.changes_tests for edit in change.edits)
+    shown = [_shown(experiment, changes_tests) for experiment in experiments if experiment.witnesses.names]
     yield from shown
     for experiment in experiments:
         check = experiment.comparison.check
@@ -51,7 +52,7 @@ def _new_behaviour(inquiry: Inquiry) -> Iterator[Finding]:
         yield Finding(kind=About.WITNESS, weight=Weight.DOUBTS, message=message)
 
 
-def _shown(experiment: Experiment) -> Finding:
+def _shown(experiment: Experiment, changes_tests: bool) -> Finding:
     tests = experiment.witnesses.names
     check = experiment.comparison.check
     named = listed(tests, _MOST_TESTS_NAMED)
@@ -61,6 +62,8 @@ def _shown(experiment: Experiment) -> Finding:
         verbs = "fail before the change and pass after"
     location = file_of(tests[0]) if "::" in tests[0] else None
     message = f"{named} {verbs}"
+    if changes_tests and not experiment.comparison.now.tests:
+        message += " (both with the new tests)"
     return Finding(
         kind=About.WITNESS, weight=Weight.SHOWS, message=message, location=location, check=str(check), tests=tests
     )

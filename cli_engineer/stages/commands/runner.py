@@ -1,11 +1,14 @@
 """Runs a model's command, and says what came of it."""
 
+import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 
-from cli_engineer.agent.tools.tool import CallContext, Tool, tool
+from cli_engineer.agent.tools.tool import CallContext, Tool, ToolOutput, tool
+from cli_engineer.core.records.files import Sight
 from cli_engineer.core.storage import digest, write_atomically
 from cli_engineer.core.text import joined, size
 from cli_engineer.errors import Refusal
@@ -13,6 +16,7 @@ from cli_engineer.proof.discovery import runs_a_suite
 from cli_engineer.proof.outputs import without_noise
 from cli_engineer.stages.commands.abridging import abridged
 from cli_engineer.workspace.environment import Place
+from cli_engineer.workspace.excerpts import OpenFile
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.scratch_place import scratch_place
 from cli_engineer.workspace.session import Session
@@ -20,6 +24,7 @@ from cli_engineer.workspace.shell import Shell
 
 _LONGEST_OUTPUT = 20_000
 _AROUND_THE_OUTPUT = 200
+_FILE_NAME = re.compile(r"[\w./@-]+")
 
 
 @dataclass(frozen=True)
@@ -32,12 +37,12 @@ class Command:
     network: bool
 
 
-def command_tool(run: Callable[[CallContext, Command], str]) -> Tool:
+def command_tool(run: Callable[[CallContext, Command], ToolOutput]) -> Tool:
     """`run` has to see for itself how far an earlier process got."""
 
     def run_command(
         call: CallContext, command: str, cwd: str = ".", background: bool = False, network: bool = False
-    ) -> str:
+    ) -> ToolOutput:
         """Run a shell command in a sandbox, with no stdin and a time limit. A `background` one, such as a server,
         runs until the step ends. `network` asks the user for it."""
         return run(call, Command(command, cwd, background, network))
@@ -68,8 +73,9 @@ class CommandRunner:
 
             yield command_tool(lambda call, command: self.run(session(), call, command))
 
-    def run(self, session: Session, call: CallContext, command: Command) -> str:
-        launch = session.prepare(call.span, command.line, self._folder(session, command.cwd), command.network)
+    def run(self, session: Session, call: CallContext, command: Command) -> ToolOutput:
+        folder = self._folder(session, command.cwd)
+        launch = session.prepare(call.span, command.line, folder, command.network)
         log = self.shell.temp / f"output-{digest(call.span.id.encode())[:6]}.log"
         if command.background:
             finished = session.start(call.span, launch, log)
@@ -86,7 +92,18 @@ class CommandRunner:
         if size(shown) > budget and not command.background:
             write_atomically(log, finished.output.encode(errors="replace"), durably=False)
             ending += f"; all the output is in $TMPDIR/{log.name}, for grep or sed"
-        return joined([abridged(shown, budget), f"[{ending}]"])
+        text = joined([abridged(shown, budget), f"[{ending}]"])
+        return ToolOutput(text, tuple(self._files_printed(command.line, folder, text)))
+
+    def _files_printed(self, line: str, folder: str, output: str) -> Iterator[Sight]:
+        """A file that a command has shown whole, as `cat` does, need not be shown again."""
+        for word in sorted(set(_FILE_NAME.findall(line))):
+            name = os.path.join(folder, word)
+            text = self.workspace.text(name).rstrip()
+            if text and text in output:
+                file = OpenFile(self.workspace, name)
+                total = len(file.lines)
+                yield Sight(path=file.name, sha256=file.sha256, first=1, last=total, total=total)
 
     def _folder(self, session: Session, cwd: str) -> str:
         folder = self.workspace.locate(cwd or ".")

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from cli_engineer.agent.tools.calls import INTERRUPTED
-from cli_engineer.agent.tools.tool import CallContext, Tool
+from cli_engineer.agent.tools.tool import CallContext, Tool, ToolOutput
 from cli_engineer.artifacts.tracking.watcher import Watcher
 from cli_engineer.core.records.files import Origin
 from cli_engineer.events import SnapshotTaken
@@ -30,10 +30,10 @@ class StepCommands:
         unclaimed = replace(assignment.author, origin=Origin.CHECK)
         has_background_work = False
 
-        def run(call: CallContext, command: Command) -> str:
+        def run(call: CallContext, command: Command) -> ToolOutput:
             nonlocal has_background_work
             if call.span.recorded(SnapshotTaken):
-                return INTERRUPTED
+                return ToolOutput(INTERRUPTED)
             # People go on working while a suite or a server runs, so what changes meanwhile may be theirs.
             author = unclaimed if only_runs_tests(command.line) else assignment.author
             with assignment.locks.command(assignment.step):

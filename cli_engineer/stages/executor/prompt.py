@@ -6,6 +6,7 @@ from cli_engineer.agent.fitting import Priority, Section, passages
 from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.transcript import Transcript
 from cli_engineer.core.records.plan import Category, Step
+from cli_engineer.core.records.task import is_documentation
 from cli_engineer.core.shares import Share
 from cli_engineer.core.text import joined
 from cli_engineer.events import ConversationOpened
@@ -86,7 +87,7 @@ def _reads(kit: StageKit, assignment: Assignment) -> list[str]:
     step = assignment.step
     written = kit.artifacts.log.written_by(assignment.author)  # there are some if this is built after a compression
     to_edit = () if step.category is Category.FILE_OPERATION else step.files
-    reads = [*to_edit, *written, *step.reads]
+    reads = sorted([*to_edit, *written, *step.reads], key=is_documentation)  # which must not crowd out the code
     for dependency in assignment.dependencies:
         reads += [*dependency.files, *dependency.step.files]
     return reads

@@ -56,7 +56,7 @@ class Bubblewrap:
             arguments += ["--bind", path, path]
         for path in policy.protected:
             arguments += ["--ro-bind", path, path]
-        for path in policy.hidden:
+        for path in (*policy.hidden, *policy.out_of_sight):
             arguments += ["--ro-bind", _blank_for(path, policy), path]
         arguments += ["--chdir", policy.workspace, "--", *command]
         return [str(argument) for argument in arguments]
@@ -73,13 +73,14 @@ class Landlock:
     """Landlock alone cannot. It can where the kernel also lets us have mount and network namespaces."""
 
     def wrap(self, command: list[str], policy: Policy) -> list[str]:
+        hidden = (*policy.hidden, *policy.out_of_sight) if self.protects_within else policy.hidden
         rules = {
             "namespaces": self.protects_within,
             "network": policy.network,
             "writable": policy.all_writable,
             "pinned": policy.pinned,
             "protected": policy.protected,
-            "hidden": {str(path): _blank_for(path, policy) for path in policy.hidden},
+            "hidden": {str(path): _blank_for(path, policy) for path in hidden},
         }
         script = Path(__file__).with_name("landlock_exec.py")
         return [sys.executable, "-I", str(script), json.dumps(rules, default=str), *command]

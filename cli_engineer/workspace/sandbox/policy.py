@@ -33,6 +33,8 @@ class Policy:
     """Folders inside the workspace that can be written in, but not moved or removed."""
     protected: tuple[Path, ...] = ()
     """Read-only, though inside the workspace."""
+    out_of_sight: tuple[Path, ...] = ()
+    """Protected folders that also look empty, where the back end can do that. A formatter would trip over them."""
     hidden: tuple[Path, ...] = ()
     """Not even readable."""
     network: bool = False
