@@ -59,6 +59,13 @@ class TaskUndone(BaseEvent):
     type: Literal["task_undone"] = "task_undone"
 
 
+class ProjectExported(BaseEvent):
+    """The run's project has been copied to this folder, where a follow-up carries on."""
+
+    type: Literal["project_exported"] = "project_exported"
+    path: str
+
+
 class ModelsChosen(BaseEvent):
     """Each role has its model."""
 
@@ -348,7 +355,7 @@ class ChatRemembered(BaseEvent):
 
 
 Event = (
-    TaskStarted | TaskResumed | TaskCompleted | TaskUndone | ModelsChosen | Notice
+    TaskStarted | TaskResumed | TaskCompleted | TaskUndone | ProjectExported | ModelsChosen | Notice
     | IterationStarted | IterationCompleted | IterationRestored | PlanCreated | StepStarted | StepCompleted
     | ConversationOpened | ContextCompressed | FeedbackGiven | ChatRemembered
     | ApiCallStarted | TextStreamed | ApiCallRetried | ApiCallCompleted

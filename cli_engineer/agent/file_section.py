@@ -11,6 +11,7 @@ from cli_engineer.core.shares import Share
 from cli_engineer.core.text import listed, size
 from cli_engineer.errors import Refusal
 from cli_engineer.workspace.excerpts import Excerpt, OpenFile
+from cli_engineer.workspace.file_kinds import is_machine_made
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.focus import focused, merged
 from cli_engineer.workspace.reach import readable
@@ -42,6 +43,8 @@ def places_in_files(workspace: Workspace, reads: Iterable[str], subject: str, se
     wanted_whole = set()
     for read in reads:
         name, lines = path_and_lines(read)
+        if is_machine_made(name) and not lines:
+            continue
         ranges.setdefault(name, [])
         if lines:
             ranges[name].append(lines)

@@ -66,6 +66,8 @@ def plan_outline(plan: Plan, results: Sequence[StepResult]) -> str:
         files = f" ({listed(step.files)})" if step.files else ""
         lines.append(f"{step.id}. [{states.get(step.id, 'to do')}] {step.description}{files}")
     lines += [f"Check: {one_line(check, 300)}" for check in plan.checks]
+    if plan.start:
+        lines.append(f"Start: {joined([plan.start.command, plan.start.url or ''], ', answering at ')}")
     lines += [f"Must pass: {name}" for name in plan.must_pass or ()]
     lines += [f"Requirement {requirement.id}: {requirement.text}" for requirement in plan.requirements]
     return "\n".join(lines)

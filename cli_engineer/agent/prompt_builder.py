@@ -13,7 +13,7 @@ from cli_engineer.agent.fitting import Priority, Section, fit
 from cli_engineer.agent.transcript import Transcript
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.task import Task
+from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.shares import Share
 from cli_engineer.core.text import clip_together, joined, listed
 from cli_engineer.events import ConversationOpened, Notice
@@ -74,6 +74,10 @@ class PromptBuilder:
         request = Section("Request", self._task.description)
         return [request, Section("Project", project, Priority.RULES, _BRIEF_RULES), self._history()]
 
+    def what_to_hand_over(self) -> Section:
+        is_a_build = self._task.from_scratch and self._task.kind is Kind.CREATE
+        return Section("What to hand over", prompts.render("new_project") if is_a_build else "", once=True)
+
     def skills(self) -> Section:
         return Section(_SKILLS, self._skills, Priority.RULES, once=True)
 
@@ -98,7 +102,7 @@ class PromptBuilder:
     def _project(self) -> str:
         task = self._task
         root = self._workspace.root
-        place = f"{root.name}, an existing project." if task.workspace else "A new project."
+        place = f"{root.name}, an existing project." if task.workspace and not task.from_scratch else "A new project."
         lines = [f"{place} Paths are relative to its root."]
         if top := top_above(self._workspace):
             way_up = os.path.relpath(top, root)

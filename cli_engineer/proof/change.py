@@ -161,5 +161,7 @@ class ChangeSet:
             return Part.TEST_SETTING
         if self.is_test(change.path):
             return Part.TEST
+        if self.workspace.is_new and change.path.endswith(".html"):
+            return Part.CODE
         may_be_tested = change.before is not None and change.path.endswith(_CONTENT_SUFFIXES)
         return Part.PROSE if is_prose(change.path) and not may_be_tested else Part.CODE

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from cli_engineer.core.records.checks import Check, CheckResult, Source
 from cli_engineer.core.records.plan import Expect
+from cli_engineer.core.records.running import Page, Recipe
 from cli_engineer.proof.change import ChangeSet, Part
 from cli_engineer.proof.code.places import Place, changed_places, places_in_functions, traced
 from cli_engineer.proof.comparisons import Comparison, compare
@@ -30,7 +31,10 @@ class Inquiry:
         self.change = change
         self.intent = intent
         self.lab = lab
-        self.gate_results: list[CheckResult] = []
+        self.further_results: list[CheckResult] = []
+        """Those of the gates, and of installing and starting."""
+        self.recipe: Recipe | None = None
+        self.pages: list[Page] = []
 
     @cached_property
     def expect(self) -> Expect:
@@ -48,7 +52,7 @@ class Inquiry:
         further = list(self.intent.checks)
         suites = self._suites(further)
         found = [compare(check, self.lab) for check in suites]
-        for package in self._packages:
+        for package in self.packages:
             if not any(is_within(file_of(test), package) for suite in found for test in suite.now.tests):
                 found += [compare(check, self.lab) for check in project_checks(self.change.workspace, package)]
         others = [check for check in further if not any(is_the_same_suite(check.command, s.command) for s in suites)]
@@ -56,9 +60,10 @@ class Inquiry:
 
     @cached_property
     def gates(self) -> list[Check]:
-        if self._users_checks or all(edit.part is Part.PROSE for edit in self.change.edits):
+        is_only_prose = all(edit.part is Part.PROSE for edit in self.change.edits)
+        if self._users_checks or is_only_prose or self.lab.failed_install:
             return []
-        return [gate for package in ("", *self._packages) for gate in project_gates(self.change.workspace, package)]
+        return [gate for package in ("", *self.packages) for gate in project_gates(self.change.workspace, package)]
 
     @cached_property
     def places(self) -> list[Place]:
@@ -89,7 +94,8 @@ class Inquiry:
         return [check for check in self.intent.checks if check.source is Source.USER]
 
     @cached_property
-    def _packages(self) -> list[str]:
+    def packages(self) -> list[str]:
+        """The folders below the root that are projects of their own, and hold part of the change."""
         paths = [edit.path for edit in self.change.edits if edit.part is not Part.PROSE]
         return packages_holding(paths, self.change.workspace.root)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cli_engineer.core.records.checks import Check
 from cli_engineer.core.records.plan import Expect, Plan, Requirement
+from cli_engineer.core.records.running import Start
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,13 +18,18 @@ class Intent:
     requirements: tuple[Requirement, ...] = ()
     checks: tuple[Check, ...] = ()
     """The user's, which replace the project's own, and the plan's and the request's, which run beside them."""
+    start: Start | None = None
+    is_a_new_project: bool = False
     allow_test_changes: bool = False
     request: str | None = None
     """None for a change that is judged without knowing what was asked for."""
 
 
 def declared_in(plans: Sequence[Plan]) -> Intent:
-    """The first plan that writes sets the bar. A later one, made in sight of the failures, can only raise it."""
+    """The first plan that writes sets the bar. A later one, made in sight of the failures, can only raise it.
+
+    It may correct the way to start the project, but not drop it.
+    """
     writing = [plan for plan in plans if not plan.only_reads] or list(plans)
     must_pass = writing[0].must_pass
     if added := [name for plan in writing[1:] for name in plan.must_pass or ()]:
@@ -36,4 +42,5 @@ def declared_in(plans: Sequence[Plan]) -> Intent:
         expect=writing[0].expect or Expect.NEW_BEHAVIOUR,
         must_pass=must_pass,
         requirements=tuple(requirements.values()),
+        start=next((plan.start for plan in reversed(plans) if plan.start), None),
     )

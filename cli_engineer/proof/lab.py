@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
@@ -14,6 +15,7 @@ from cli_engineer.events import CheckCompleted, CheckStarted
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.runner import CheckRunner
 from cli_engineer.proof.workbench import Workbench
+from cli_engineer.workspace.environment import Place
 
 InPlace = Callable[[Span, Check, Phase], CheckCompleted]
 """Runs a check in the workspace itself."""
@@ -41,6 +43,10 @@ class Lab:
     in_place: InPlace | None = None
     other_edits: object = None
     """Stands for whatever else has changed in the project since the earlier results on record."""
+    failed_install: CheckResult | None = None
+    """Why a new project does not have its packages."""
+    run_folder: Path | None = None
+    """Where pictures of its pages are kept."""
 
     def __post_init__(self) -> None:
         self.seconds = 0.0
@@ -69,6 +75,18 @@ class Lab:
     def trial(self, check: Check, phase: Phase, files: FileStates, timeout: float | None = None) -> CheckResult:
         """In the scratch copy, with these files in place of the changed project's."""
         return self._in_the_copy(check, phase, self._key(check, phase, files), files, timeout)
+
+    def afresh(self, check: Check, run: Callable[[Span], CheckResult]) -> CheckResult:
+        """For a command that builds on the one before it, so that a result on record is of no use."""
+        span = self._next_span(Phase.RUNS)
+        span.raise_if_cancelled()
+        span.emit(CheckStarted(check=check, phase=Phase.RUNS))
+        return span.emit(CheckCompleted(result=run(span), phase=Phase.RUNS, in_place=False)).result
+
+    def place_holding(self, files: FileStates) -> Place:
+        """The scratch copy, with these files in place of the changed project's."""
+        self._workbench.hold(files)
+        return self._workbench.place
 
     def has_failed_so_before(self, result: CheckResult) -> bool:
         """Whether all that fails in it has also failed in an earlier iteration."""
@@ -104,8 +122,7 @@ class Lab:
 
     def _once(self, check: Check, phase: Phase, key: str, run: Callable[[Span], CheckCompleted]) -> CheckResult:
         if key not in self._results:
-            self._runs[phase] += 1
-            span = self.span.child(phase.span_name, self._runs[phase])
+            span = self._next_span(phase)
             event = self._on_record(key)
             if event is None:
                 span.raise_if_cancelled()
@@ -114,6 +131,10 @@ class Lab:
             self._results[key] = event.result
             self.seconds += event.result.seconds if check.source is not Source.GATE else 0
         return self._results[key].but(check=check)
+
+    def _next_span(self, phase: Phase) -> Span:
+        self._runs[phase] += 1
+        return self.span.child(phase.span_name, self._runs[phase])
 
     def _on_record(self, key: str) -> CheckCompleted | None:
         return next(

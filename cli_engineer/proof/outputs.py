@@ -56,10 +56,16 @@ def without_noise(output: str) -> str:
     return _NOISE.sub("", output)
 
 
+def missing_program(output: str) -> str | None:
+    """The one that a shell could not find."""
+    found = _NO_SUCH_PROGRAM.search(output)
+    return found[1] if found else None
+
+
 def last_message(output: str) -> str:
     """The line that says why a command could not start, or else the last that is not indented, as a backtrace is."""
-    if missing := _NO_SUCH_PROGRAM.search(output):
-        return f"{missing[1]} is not installed"
+    if missing := missing_program(output):
+        return f"{missing} is not installed"
     messages = [line for line in output.strip().splitlines() if line and not line[0].isspace()]
     reasons = [line for line in messages if _CANNOT_START.search(line)]
     return one_line((reasons or messages or [""])[-1], 200)

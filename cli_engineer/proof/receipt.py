@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.proof import RequirementStatus
-from cli_engineer.core.text import one_line
+from cli_engineer.core.text import listed, one_line
 
-_LABELS_BY_KIND = {About.STRENGTH: "Strength", About.REACH: "Unseen", About.UNTESTED: "Untested"}
+_LABELS_BY_KIND = {About.RUNS: "Runs", About.STRENGTH: "Strength", About.REACH: "Unseen", About.UNTESTED: "Untested"}
 _LABELS_BY_WEIGHT = {
     Weight.BLOCKS: "Blocks",
     Weight.SHOWS: "Shown",
@@ -17,8 +17,11 @@ _LABELS_BY_WEIGHT = {
     Weight.DOUBTS: "Doubt",
     Weight.NOTE: "Note",
 }
-_ORDER = ("Blocks", "Shown", "Held", "Strength", "Unseen", "Untested", "Required", "Doubt", "Note")
+_ORDER = ("Blocks", "Shown", "Runs", "Held", "Strength", "Unseen", "Untested", "Required", "Doubt", "Note")
+_DECISIVE = (Weight.BLOCKS, Weight.SHOWS, Weight.DOUBTS)
 _LONGEST_LINE = 600
+_LONGEST_REQUIREMENT = 200
+_MOST_TESTS_NAMED = 2
 _MOST_UNSEEN = 4
 
 
@@ -45,6 +48,16 @@ def receipt(findings: Sequence[Finding], requirements: Sequence[RequirementStatu
     return sorted(dict.fromkeys(lines), key=lambda line: _ORDER.index(line.label))
 
 
+def accounting(requirements: Sequence[RequirementStatus]) -> list[str]:
+    """A line for each requirement, and another for the tests that prove it."""
+    lines = ["Requirements:"] if requirements else []
+    for wanted in requirements:
+        lines.append(str(Line(wanted.status, f"{wanted.id}. {one_line(wanted.text, _LONGEST_REQUIREMENT)}")))
+        if wanted.tests:
+            lines.append(str(Line("", f"by {listed(wanted.tests, _MOST_TESTS_NAMED)}")))
+    return lines
+
+
 def _with_few_unseen(lines: list[Line]) -> list[Line]:
     """There is one for each file, and a large change would bury the rest under them."""
     surplus = [line for line in lines if line.label == "Unseen"][_MOST_UNSEEN:]
@@ -55,7 +68,7 @@ def _with_few_unseen(lines: list[Line]) -> list[Line]:
 
 
 def _label(finding: Finding) -> str:
-    decides_the_verdict = finding.weight in (Weight.SHOWS, Weight.DOUBTS) and finding.kind is not About.UNTESTED
+    decides_the_verdict = finding.weight in _DECISIVE and finding.kind is not About.UNTESTED
     if decides_the_verdict:
         return _LABELS_BY_WEIGHT[finding.weight]
     return _LABELS_BY_KIND.get(finding.kind) or _LABELS_BY_WEIGHT[finding.weight]

@@ -28,7 +28,14 @@ class CheckRunner:
         self.timeout = timeout
 
     def run(
-        self, span: Span, check: Check, place: Place, *, only_tests: bool = False, timeout: float | None = None
+        self,
+        span: Span,
+        check: Check,
+        place: Place,
+        *,
+        only_tests: bool = False,
+        timeout: float | None = None,
+        offline: bool = False,
     ) -> CheckResult:
         """`timeout` can only shorten the usual one. `only_tests` is for code that no linter would pass."""
         place = replace(place, package=check.folder)
@@ -52,6 +59,7 @@ class CheckRunner:
                     by_user=check.source is Source.USER,
                     place=place,
                     adjust=partial(_asking_for_reports, recording),
+                    offline=offline,
                 )
             except Refusal as refusal:
                 return CheckResult(check=check, outcome=Outcome.NOT_ALLOWED, output=str(refusal))

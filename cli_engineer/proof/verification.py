@@ -17,6 +17,7 @@ from cli_engineer.proof.probes.integrity import Integrity
 from cli_engineer.proof.probes.old_failures import OldFailures
 from cli_engineer.proof.probes.reach import Reach
 from cli_engineer.proof.probes.regressions import Regressions
+from cli_engineer.proof.probes.runs import Installs, Runs
 from cli_engineer.proof.probes.special_cases import SpecialCases
 from cli_engineer.proof.probes.strength import Strength
 from cli_engineer.proof.probes.witness import Witness
@@ -30,8 +31,9 @@ class Probe(Protocol):
 
 # Once something blocks, the later rounds are not worth their time.
 _ROUNDS: Sequence[Sequence[Probe]] = (
-    (Conflicts(), Regressions(), Gates()),
+    (Conflicts(), Installs(), Regressions(), Gates()),
     (OldFailures(),),
+    (Runs(),),
     (Integrity(), Expectations(), SpecialCases(), Witness(), Reach(), Strength()),
 )
 
@@ -46,12 +48,14 @@ def verify(change: ChangeSet, intent: Intent, lab: Lab) -> Proof:
             break
     if intent.allow_test_changes:
         findings = list(map(_allowed, findings))
-    results = [*(comparison.now for comparison in inquiry.comparisons), *inquiry.gate_results]
+    results = [*(comparison.now for comparison in inquiry.comparisons), *inquiry.further_results]
     return Proof(
         hashes={path: version.sha256 if version else None for path, version in change.new_files.items()},
         checks=tuple(_as_it_counts(result, findings) for result in results),
         findings=tuple(dict.fromkeys(findings)),
         requirements=tuple(RequirementStatus(id=wanted.id, text=wanted.text) for wanted in intent.requirements),
+        recipe=inquiry.recipe,
+        pages=tuple(inquiry.pages),
     )
 
 

@@ -12,7 +12,7 @@ from cli_engineer.artifacts.tracking.watcher import Watcher
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.checks import Check, Outcome, Phase, Source
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
 from cli_engineer.core.records.files import Origin
 from cli_engineer.core.records.plan import Expect, Plan, StepResult
 from cli_engineer.core.records.proof import Evidence
@@ -26,6 +26,7 @@ from cli_engineer.proof.intent import Intent, declared_in
 from cli_engineer.proof.lab import Lab
 from cli_engineer.proof.no_checks import unfinished_steps
 from cli_engineer.proof.runner import CheckRunner
+from cli_engineer.proof.running.installer import Installer
 from cli_engineer.proof.steadiness import Steadiness
 from cli_engineer.proof.verification import verify
 from cli_engineer.toolchains.registry import is_source_code
@@ -62,6 +63,7 @@ class ProofVerifier:
         self._watcher = watcher
         self._settings = settings
         self._probes = probes
+        self._installer = Installer(runner, artifacts.workspace, watcher)
 
     def discover(self, context: IterationContext) -> IterationContext:
         self._settled = context.span.once(ChecksFound, lambda: ChecksFound(checks=self._find_checks())).checks
@@ -77,19 +79,32 @@ class ProofVerifier:
 
     def before_writing(self, plan: Plan) -> None:
         if not plan.only_reads:
+            self._installer.require_the_network_for(self._artifacts.bus.span(), plan)
             self._baseline.take()
 
     def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
         only_answered_a_question = not self._artifacts.log.changes and not self._baseline.was_taken
         if only_answered_a_question and not self._settings.check:
             return Evidence(findings=unfinished_steps(steps))
-        return Steadiness(self._artifacts).weigh(context, lambda at: self._prove(at, plan, steps))
+        failed_install = self._installer.install(context) if context.task.from_scratch else None
+        return Steadiness(self._artifacts).weigh(context, lambda at: self._prove(at, plan, steps, failed_install))
 
-    def _prove(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
+    def _prove(
+        self, context: IterationContext, plan: Plan, steps: Sequence[StepResult], failed_install: CheckResult | None
+    ) -> Evidence:
         change = self._change()
         in_place = partial(self._run_in_place, context.number)
         with ExitStack() as cleanup:
-            lab = Lab(context.span, change, self._runner, cleanup, in_place, self._other_edits(change))
+            lab = Lab(
+                context.span,
+                change,
+                self._runner,
+                cleanup,
+                in_place,
+                other_edits=self._other_edits(change),
+                failed_install=failed_install,
+                run_folder=self._artifacts.folder,
+            )
             evidence = Evidence(**dict(verify(change, self._intent(context, plan), lab)))
             evidence = evidence.adding(*unfinished_steps(steps))
             for probe in self._probes:
@@ -129,6 +144,7 @@ class ProofVerifier:
             checks=(*self._settled, *self._from_the_request(context), *self._from_the_plans(context, plan)),
             allow_test_changes=self._settings.allow_test_changes,
             request=task.description,
+            is_a_new_project=task.from_scratch,
         )
 
     def _find_checks(self) -> tuple[Check, ...]:

@@ -55,6 +55,7 @@ class ActiveRun:
         self._cleanup = cleanup
 
         workspace = guarded_workspace(task.workspace or folder.new_project, configuration.credentials)
+        workspace.is_new = task.from_scratch
         self._bus = EventBus(folder.recorder(), folder.events(), workspace.secrets, hooks.cancelled)
         self._bus.subscribe(cleanup.enter_context(logging_to(folder.path / "run.log")))
         for subscriber in hooks.subscribers:

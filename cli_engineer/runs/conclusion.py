@@ -15,8 +15,8 @@ from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.text import clip, joined, listed, one_line
 from cli_engineer.errors import StorageError
 from cli_engineer.events import FilesSetAside, IterationCompleted, IterationStarted, UnkeptFilesChanged
-from cli_engineer.proof.receipt import receipt
-from cli_engineer.runs import best_iteration
+from cli_engineer.proof.receipt import accounting, receipt
+from cli_engineer.runs import best_iteration, handover
 from cli_engineer.runs.commit import commit_changes
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.undo import artifacts_of
@@ -102,6 +102,8 @@ def _with_findings(result: Result, attempt: Attempt, artifacts: ArtifactManager)
         checks=[_abridged(check) for check in attempt.evidence.checks],
         findings=attempt.evidence.findings,
         requirements=attempt.evidence.requirements,
+        recipe=attempt.evidence.recipe,
+        pages=attempt.evidence.pages,
         issues=attempt.issues,
         notes=(*attempt.evidence.notes, *refusals),
     )
@@ -157,7 +159,9 @@ def _summary(result: Result, task: Task, attempt: Attempt | None, ending: RunEnd
     issues = [str(issue) for issue in result.issues if issue.description not in on_the_receipt]
     notes = [note for note in result.notes if note not in on_the_receipt]
     details = [f"- {one_line(detail, _LONGEST_SUMMARY_LINE)}" for detail in (*issues, *notes)]
-    return "\n".join([opening, *map(str, receipt(result.findings, result.requirements)), *details])
+    lines = [opening, *map(str, receipt(result.findings, result.requirements)), *accounting(result.requirements)]
+    closing = handover.closing_words(result) if task.from_scratch and result.files and ending.ready else []
+    return "\n".join([*lines, *details, *closing])
 
 
 def _answer(attempt: Attempt) -> str:

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Task
+from cli_engineer.core.storage import writing
 from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
 from cli_engineer.events import BaseEvent, TaskResumed, TaskStarted
@@ -96,6 +97,8 @@ def configuration_of(folder: RunFolder, flags: Json, config: Path | None = None)
 
 def _new_locked_folder(task: Task, configuration: Configuration, cleanup: ExitStack) -> RunFolder:
     """An existing workspace is locked first, so that a busy one leaves no folder behind."""
+    if task.workspace and task.from_scratch:
+        _make_the_workspace(task.workspace, cleanup)
     if task.workspace:
         cleanup.enter_context(lock_workspace(task.workspace))
     title = configuration.credentials.secrets().mask(task.goal)
@@ -107,6 +110,20 @@ def _new_locked_folder(task: Task, configuration: Configuration, cleanup: ExitSt
         folder.new_project.mkdir()
         cleanup.enter_context(lock_workspace(folder.new_project))
     return folder
+
+
+def _make_the_workspace(folder: Path, cleanup: ExitStack) -> None:
+    """A run that is refused leaves no empty folder behind."""
+
+    def remove_after_an_error(error_type: type[BaseException] | None, *details: object) -> None:
+        if error_type:
+            with suppress(OSError):
+                folder.rmdir()
+
+    if not folder.exists():
+        with writing(folder):
+            folder.mkdir()
+        cleanup.push(remove_after_an_error)
 
 
 def _check_can_be_resumed(folder: RunFolder, overview: Overview, hooks: Hooks) -> None:

@@ -8,10 +8,11 @@ from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.text import one_line, well_formed
 from cli_engineer.errors import UsageError
 from cli_engineer.stages.placing import Placement
+from cli_engineer.stages.specifications import documents_named_in, with_specifications
 from cli_engineer.toolchains.registry import is_project_root
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import repository_top
-from cli_engineer.workspace.roots import existing_folder, project_root
+from cli_engineer.workspace.roots import has_no_code_yet, new_or_existing_folder, project_root
 
 LONGEST_REQUEST = 200_000
 
@@ -85,7 +86,7 @@ class Interpreter:
 
         place = None
         if workspace:
-            place = existing_folder(Path(workspace))
+            place = new_or_existing_folder(Path(workspace), may_be_new=recognised_kind is Kind.CREATE)
         elif not new and (placement := self._advice(request, recognised_kind, is_fixed=kind is not None)):
             place = placement.workspace
             recognised_kind = kind or placement.kind or recognised_kind
@@ -93,14 +94,20 @@ class Interpreter:
             place = project_root(self._folder)
 
         final_kind = recognised_kind or (Kind.ASK if words.endswith("?") else Kind.CHANGE)
-        if place is None and kind is None and final_kind in (Kind.CHANGE, Kind.FIX):
+        may_be_a_build = final_kind is Kind.CREATE or (recognised_kind is None and final_kind is Kind.CHANGE)
+        from_scratch = place is None or (may_be_a_build and has_no_code_yet(place))
+        if from_scratch and kind is None and final_kind in (Kind.CHANGE, Kind.FIX):
             final_kind = Kind.CREATE  # there is nothing to change
+        if from_scratch:
+            request = with_specifications(request, documents_named_in(request, self._folder))
+            _check_request(request)
         first_sentence = _END_OF_SENTENCE.split(request.strip(), maxsplit=1)[0]
         return Task(
             description=request,
             goal=one_line(first_sentence, 120),
             kind=final_kind,
             workspace=place,
+            from_scratch=from_scratch,
             kind_is_fixed=kind is not None,
             history=history,
         )
@@ -156,7 +163,7 @@ def _check_request(request: str) -> None:
     if not request.strip():
         raise UsageError('The request is empty. Say what to do, as in: cli-engineer "build a to-do list".')
     if len(request) > LONGEST_REQUEST:
-        raise UsageError(f"The request is over {LONGEST_REQUEST:,} characters. Put the details in a file and name it.")
+        raise UsageError(f"The request is over {LONGEST_REQUEST:,} characters. Shorten it, or split the work.")
 
 
 def _normalised(request: str) -> str:

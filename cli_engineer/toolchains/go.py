@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.toolchains.automation import automation_lines, mentions
+from cli_engineer.toolchains.packages import folders_with, product_files, text_in
 from cli_engineer.toolchains.reports import Case, Recording, Report, State, is_one_command, json_object
 from cli_engineer.toolchains.toolchain import (
     Gates,
@@ -16,6 +17,8 @@ from cli_engineer.toolchains.toolchain import (
     Project,
     Reporting,
     RunnerOutput,
+    Running,
+    Setup,
     Site,
     Tests,
     Toolchain,
@@ -57,6 +60,23 @@ def _gates(project: Project) -> Iterator[str]:
         yield "! gofmt -l . | grep ."
     if any(project.root.glob(".golangci.*")):
         yield "golangci-lint run"
+
+
+def _setup(project: Project) -> Iterator[Setup]:
+    for folder in folders_with(project, "go.mod"):
+        if re.search(r"^require\b", text_in(project, folder, "go.mod"), re.MULTILINE):
+            yield Setup("go mod tidy", folder=folder, downloads=True)
+        yield Setup("go build ./...", folder=folder)
+
+
+def _start(project: Project) -> str | None:
+    if not project.text("go.mod"):
+        return None
+    for path in product_files(project):
+        if path.endswith(".go") and re.search(r"^func main\(", project.text(path), re.MULTILINE):
+            folder = path.rpartition("/")[0]
+            return f"go run {shlex.quote(f'./{folder}') if folder else '.'} --help"
+    return None
 
 
 def _with_json(recording: Recording, command: str) -> str:
@@ -152,10 +172,12 @@ TOOLCHAIN = Toolchain(
     ),
     packages=Packages(
         installs=(r"\bgo\s+(get|mod\s+(download|tidy|vendor))\b",),
+        unreachable=(r"dial tcp|proxyconnect",),
         offline={"GOPROXY": "off"},
         caches={"GOCACHE": "go-build"},
         stores={"GOPATH": "go", "GOMODCACHE": "go/pkg/mod"},
     ),
+    running=Running(setup=_setup, start=_start),
     generated=Generated(lock_files=(r"\.sum",)),
     variables=_variables,
 )

@@ -123,6 +123,11 @@ TOOLCHAIN = Toolchain(
         borrowed={"GRADLE_USER_HOME": (".gradle/init.d", ".gradle/jdks")},
         unpacked={"GRADLE_USER_HOME": ".gradle/wrapper/dists/*/*/*"},
     ),
-    generated=Generated(caches=(r"\.gradle",), cache_marks=("maven-status",), build_folders=("build", "target")),
+    generated=Generated(
+        ignored=("target/", "build/", ".gradle/", "*.class"),
+        caches=(r"\.gradle",),
+        cache_marks=("maven-status",),
+        build_folders=("build", "target"),
+    ),
     variables=_variables,
 )

@@ -17,6 +17,8 @@ from cli_engineer.toolchains.toolchain import (
     Project,
     Reporting,
     RunnerOutput,
+    Running,
+    Setup,
     Site,
     Tests,
     Toolchain,
@@ -27,6 +29,9 @@ _STARTED_PROGRAM = re.compile(r"\s+Running .*\((.+)\)")
 _DOCTEST = re.compile(r"(\S+) - (.*?) ?\(line \d+\).*")
 _INTEGRATION_TEST = re.compile(r"tests/([\w-]+)\.rs")
 _OWN_HARNESS = re.compile(r"\[(\[test\]|lib)\][^\[]*harness\s*=\s*false")
+_NEEDS_A_REGISTRY = re.compile(
+    r"""dependencies\][^\[]*^[\w-]+ *= *(["']|\{(?!.*\bpath\b))|dependencies\.\w""", re.MULTILINE
+)
 # The test harness writes JSON only if this variable is set. As it names no real crate, the compiler stays stable.
 _ALLOW_JSON = "RUSTC_BOOTSTRAP=${RUSTC_BOOTSTRAP:-no_such_crate}"
 _MARK = (
@@ -53,6 +58,20 @@ def _gates(project: Project) -> Iterator[str]:
         yield "cargo fmt --all --check"
     if mentions(lines, r"\bclippy\b"):
         yield next(iter(spelled_out(lines, "cargo clippy")), "cargo clippy")
+
+
+def _setup(project: Project) -> Iterator[Setup]:
+    manifests = [project.text(path) for path in project.listing() if path.endswith("Cargo.toml")]
+    if not project.text("Cargo.toml"):
+        return
+    if any(map(_NEEDS_A_REGISTRY.search, manifests)):
+        yield Setup("cargo fetch", downloads=True)
+    yield Setup("cargo build")
+
+
+def _start(project: Project) -> str | None:
+    has_one_program = project.text("src/main.rs") and not (project.root / "src/bin").exists()
+    return "cargo run -- --help" if project.text("Cargo.toml") and has_one_program else None
 
 
 def _with_json(recording: Recording, command: str) -> str:
@@ -142,6 +161,7 @@ TOOLCHAIN = Toolchain(
     ),
     packages=Packages(
         installs=(r"\bcargo\s+(fetch|add|update)\b",),
+        unreachable=(r"Could not resolve host|Couldn't resolve|spurious network error",),
         manifests={"cargo": "Cargo.toml"},
         manifest_options=("--manifest-path",),
         offline={"CARGO_NET_OFFLINE": "true"},
@@ -149,6 +169,7 @@ TOOLCHAIN = Toolchain(
         borrowed={"CARGO_HOME": (".cargo/config.toml", ".cargo/bin")},
         credentials=(".cargo/credentials", ".cargo/credentials.toml"),
     ),
-    generated=Generated(cache_marks=("CACHEDIR.TAG",), lock_files=(r"Cargo\.lock",)),
+    running=Running(setup=_setup, start=_start),
+    generated=Generated(ignored=("target/",), cache_marks=("CACHEDIR.TAG",), lock_files=(r"Cargo\.lock",)),
     variables=_variables,
 )

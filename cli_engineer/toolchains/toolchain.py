@@ -41,6 +41,8 @@ class Site:
     """For a scratch copy, a folder for build output that lasts from one proof to the next."""
     is_new: bool
     """Whether the project is being built inside a run folder, where it must not pick up settings from above."""
+    is_clean: bool = False
+    """Whether this is a clean copy, which must find no package but those that it has installed itself."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +78,8 @@ class Language:
     syntax_error: Callable[[str, str], str | None] | None = None
     """Given a path and its text, a better check of the syntax than the grammar can make."""
     probing: Probing | None = None
+    imports: str = ""
+    """A tree-sitter query that captures each imported module as `@name`, where no compiler checks them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,6 +151,10 @@ class Packages:
 
     installs: tuple[str, ...] = ()
     """Patterns for a command that installs packages, and so needs the network."""
+    unreachable: tuple[str, ...] = ()
+    """Patterns for what such a command prints if it cannot reach its registry."""
+    lent: tuple[str, ...] = ()
+    """The packages that we bring ourselves."""
     before_install: Callable[[Site, str], str] = lambda site, command: ""
     """Shell commands to put in front of this install command, ending in `;`."""
     manifests: Mapping[str, str] = field(default_factory=dict)
@@ -169,6 +177,36 @@ class Packages:
     """Like `credentials`, but readable while a command may reach the registry."""
 
 
+@dataclass(frozen=True)
+class Setup:
+    """One of the commands that make a new project ready to start."""
+
+    typed: str
+    """As its owner types it."""
+    folder: str = ""
+    downloads: bool = False
+    stand_in: str | None = None
+    """What does the same here with no network. It is empty if there is nothing to do."""
+    is_worth_telling: bool = True
+    """Whether its success says anything about the project."""
+
+    @property
+    def command(self) -> str:
+        return self.typed if self.stand_in is None else self.stand_in
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    """What a new project's manifest implies."""
+
+    setup: Callable[[Project], Iterable[Setup]] = lambda project: ()
+    """The commands that install and build it, in order."""
+    start: Callable[[Project], str | None] = lambda project: None
+    """A command that either exits with 0 or starts a service."""
+    missing_package: Callable[[Project, str, str], str | None] = lambda project, importer, module: None
+    """Given an installed project, a file and a module that it imports, the package that is lacking, if one is."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Generated:
     """What an ecosystem's tools leave in a project."""
@@ -183,6 +221,8 @@ class Generated:
     """Files that mark a folder of any name as a cache."""
     build_folders: tuple[str, ...] = ()
     """The names of folders that a build writes. A scratch copy does without one that is too large to copy."""
+    ignored: tuple[str, ...] = ()
+    """Lines for a `.gitignore`. In a new project, what commands make there is no artifact."""
     bytecode_folders: tuple[str, ...] = ()
     """The names of caches that a scratch copy leaves out, since it may hold other code."""
     stale_after_write: Callable[[Path], Iterable[Path]] = lambda file: ()
@@ -207,6 +247,7 @@ class Toolchain:
     gates: Gates = Gates()
     output: RunnerOutput = field(default_factory=RunnerOutput)
     packages: Packages = Packages()
+    running: Running = Running()
     generated: Generated = Generated()
     withheld_variables: tuple[str, ...] = ()
     """The starts of the names of variables that commands do not inherit."""

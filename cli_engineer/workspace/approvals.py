@@ -79,11 +79,21 @@ class Approvals:
         self._in_repository = in_repository
         self._one_question_at_a_time = threading.Lock()
 
-    def permit(self, span: Span, command: str, by_user: bool = False, needs_network: bool = False) -> Permit:
-        """Raises Refusal if an approval is not given. A command that the user wrote is approved already."""
+    def may_install(self, span: Span, reason: str) -> bool:
+        """Asks before any command needs it."""
+        question = f"{reason}\nInstall packages from the network?"
+        return self._settings.allow_network or self._is_granted(span, Topic.INSTALL, reason, question)
+
+    def permit(
+        self, span: Span, command: str, by_user: bool = False, needs_network: bool = False, offline: bool = False
+    ) -> Permit:
+        """Raises Refusal if an approval is not given. A command that the user wrote is approved already.
+
+        One that is known to work `offline` is not given the network just because it looks like an install.
+        """
         settings = self._settings
         actions = without_mere_text(command)
-        installs = installs_packages(actions)
+        installs = installs_packages(actions) and not offline
         changes_git = self._in_repository and bool(_CHANGES_THE_REPOSITORY.search(actions))
         if not by_user:
             if installs and not settings.allow_network:
@@ -99,15 +109,15 @@ class Approvals:
         )
 
     def _require(self, span: Span, topic: Topic, command: str) -> None:
-        if self._is_granted(span, topic, command):
-            return
         risk = _RISKS[topic]
+        if self._is_granted(span, topic, command, question=f"{command}\nThis {risk}. Run it?"):
+            return
         flag = _FLAGS[topic]
         span.notice(f"Not run: `{one_line(command)}` {risk}. {flag} allows it.")
         advice = "Do without it, or say that you are blocked."
         raise Refusal(f"Not run: this {risk}, and the user has not approved ({flag} allows it). {advice}")
 
-    def _is_granted(self, span: Span, topic: Topic, command: str) -> bool:
+    def _is_granted(self, span: Span, topic: Topic, command: str, question: str) -> bool:
         """An answer about installing holds for the whole run. Any other holds for that same command.
 
         A refusal holds only until the run is resumed.
@@ -120,5 +130,5 @@ class Approvals:
                     return earlier.granted
             if self._approver is None:
                 return False
-            granted = self._approver(f"{command}\nThis {_RISKS[topic]}. Run it?")
+            granted = self._approver(question)
             return span.emit(ApprovalAnswered(topic=topic, command=command, granted=granted)).granted

@@ -29,6 +29,8 @@ class Place:
     """The working folder, relative to `root`."""
     builds: Path | None = None
     """Where builds in a scratch copy may keep their output."""
+    is_clean: bool = False
+    """Whether it is a copy that stands by itself, and uses nothing that is installed in the project."""
 
 
 class Environment:
@@ -55,10 +57,12 @@ class Environment:
 
     def variables(self, place: Place, network: bool) -> dict[str, str]:
         site = replace(self._site, folder=place.root, package=place.package, builds=place.builds)
+        if place.is_clean:
+            site = replace(site, project=place.root, is_new=True, is_clean=True)
         variables = self._inherited() | _UNATTENDED | self._caches(network) | {"TMPDIR": str(self.temp)}
         if not network:
             variables.update(gather(lambda t: t.packages.offline.items()))
-        if self._site.is_new:
+        if site.is_new:
             variables["GIT_CEILING_DIRECTORIES"] = str(place.root.parent)
         for toolchain in toolchains():
             variables.update(toolchain.variables(site, variables))

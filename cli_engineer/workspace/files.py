@@ -3,6 +3,7 @@
 import os
 import stat
 import unicodedata
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -12,6 +13,7 @@ from cli_engineer.core.storage import digest
 from cli_engineer.core.text import listed, size
 from cli_engineer.errors import Refusal
 from cli_engineer.workspace import notebooks
+from cli_engineer.workspace.build_output import build_output_among
 from cli_engineer.workspace.file_kinds import is_binary, is_run_folder, own_files_among
 from cli_engineer.workspace.git import Git
 from cli_engineer.workspace.names import on_disk, recordable
@@ -35,6 +37,8 @@ class Workspace:
         self.secrets = secrets or Secrets()
         self.own_content: dict[str, str] = {}
         """By path, the hashes of files that the run made. They are no secret from it, whatever they are called."""
+        self.is_new = False
+        """Whether it is being built from nothing. If so, build output is ignored before any `.gitignore` says so."""
 
     @cached_property
     def git(self) -> Git | None:
@@ -50,17 +54,21 @@ class Workspace:
                 found.append(path)
             elif os.path.exists(f"{full}/.git") and not os.path.islink(full):
                 found += [f"{path.rstrip('/')}/{inner}" for inner in Workspace(Path(full)).listing()]
-        return [path for path in found if not is_binary(path) and recordable(path) == path]
+        output = self._build_output_among(found)
+        return [path for path in found if not is_binary(path) and recordable(path) == path and path not in output]
 
     def survey(self) -> Survey:
         """Look through the whole folder now."""
-        self.latest_survey = survey(self.root, self.git)
+        self.latest_survey = survey(self.root, self.git, self._build_output_among)
         return self.latest_survey
 
     @cached_property
     def latest_survey(self) -> Survey:
         """For callers to whom it is enough to know how things stood before or after the latest command."""
-        return survey(self.root, self.git)
+        return self.survey()
+
+    def _build_output_among(self, paths: Collection[str]) -> set[str]:
+        return build_output_among(self.root, paths) - self.own_content.keys() if self.is_new else set()
 
     def changed_after(self, moment: float) -> dict[str, float]:
         """The files that have been written since then, each with the time of its latest change."""

@@ -1,10 +1,14 @@
 """Finds the folder that a run is to work in."""
 
+import re
 from pathlib import Path
 
 from cli_engineer.errors import UsageError
 from cli_engineer.toolchains.registry import is_project_root
 from cli_engineer.workspace.git import Git, repository_top
+from cli_engineer.workspace.walk import walk
+
+_PAPERS = re.compile(r"[^/]*\.(md|markdown|rst|adoc)|(LICEN[CS]E|README|SPEC)[^/.]*(\.txt)?|\.git\w+", re.IGNORECASE)
 
 
 def project_root(folder: Path) -> Path:
@@ -24,3 +28,16 @@ def existing_folder(workspace: Path) -> Path:
     if not folder.is_dir():
         raise UsageError(f"The workspace {folder} is not a folder. Create it first, or use --new.")
     return folder
+
+
+def new_or_existing_folder(workspace: Path, may_be_new: bool) -> Path:
+    """A new one is not made yet. Its parent has to exist, which catches most slips of the pen."""
+    folder = workspace.expanduser().resolve()
+    if may_be_new and not folder.exists() and folder.parent.is_dir():
+        return folder
+    return existing_folder(workspace)
+
+
+def has_no_code_yet(folder: Path) -> bool:
+    """Whether it holds no more than a fresh repository or a specification does."""
+    return all(_PAPERS.fullmatch(path) for path in walk(folder))

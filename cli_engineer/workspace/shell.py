@@ -71,8 +71,10 @@ class Shell:
         by_user: bool = False,
         place: Place | None = None,
         adjust: Adjust | None = None,
+        offline: bool = False,
     ) -> Finished:
-        return self.launch(span, self.prepare(span, command, by_user=by_user, place=place, adjust=adjust), timeout)
+        launch = self.prepare(span, command, by_user=by_user, place=place, adjust=adjust, offline=offline)
+        return self.launch(span, launch, timeout)
 
     def prepare(
         self,
@@ -84,9 +86,10 @@ class Shell:
         adjust: Adjust | None = None,
         may_read_secrets: bool = True,
         needs_network: bool = False,
+        offline: bool = False,
     ) -> Launch:
         """For running at the workspace's root, or at `place`. Raises Refusal if an approval is not given."""
-        permit = self._approvals.permit(span, command, by_user, needs_network)
+        permit = self._approvals.permit(span, command, by_user, needs_network, offline)
         withheld = [] if may_read_secrets else self._secret_files_to_withhold(command)
         place = place or Place(self._workspace.root)
         variables = self._environment.variables(place, permit.network)
@@ -109,6 +112,9 @@ class Shell:
         if launch.withheld:
             output += f"\n[{listed(launch.withheld)} may hold secrets, and looked empty to this command]"
         return replace(finished, output=output)
+
+    def may_install(self, span: Span, reason: str) -> bool:
+        return self._approvals.may_install(span, reason)
 
     def finds_the_program_of(self, command: str) -> bool:
         path = self._environment.variables(Place(self._workspace.root), network=False).get("PATH")

@@ -2,6 +2,7 @@
 
 import os
 from collections import deque
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -48,8 +49,10 @@ class Survey:
         return {"", *nearest, *further}
 
 
-def survey(root: Path, git: Git | None) -> Survey:
-    found = Survey(own=_own_files(root, "", git))
+def survey(root: Path, git: Git | None, also_ignored: Callable[[Collection[str]], set[str]]) -> Survey:
+    own = _own_files(root, "", git)
+    ignored = also_ignored(own)
+    found = Survey(own={path: blob for path, blob in own.items() if path not in ignored})
     _add_the_rest(root, found)
     return found
 

@@ -78,6 +78,23 @@ def syntax_error(path: str, text: str) -> str | None:
     return None
 
 
+def required_imports(path: str, text: str) -> list[tuple[str, int]]:
+    """Each module that a file imports, with its line. One under a `try` or an `if` may be optional, and is left out."""
+    language = language_of(path)
+    if language is None or not language.imports:
+        return []
+    import tree_sitter
+
+    query = tree_sitter.Query(_load_grammar(language.grammar), language.imports)
+    names = tree_sitter.QueryCursor(query).captures(parse(language, text)).get("name", [])
+    found = [((node.text or b"").decode(), node.start_point.row + 1) for node in names if not _is_guarded(node)]
+    return sorted(found, key=lambda name_and_line: name_and_line[1])
+
+
+def _is_guarded(node: "tree_sitter.Node") -> bool:
+    return node.type in ("try_statement", "if_statement") or (node.parent is not None and _is_guarded(node.parent))
+
+
 def _definitions_by_pattern(text: str) -> Iterator[Definition]:
     for found in _DEFINITION_WITHOUT_GRAMMAR.finditer(text):
         line = text.count("\n", 0, found.start()) + 1

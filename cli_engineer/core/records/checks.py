@@ -19,6 +19,10 @@ class Source(StrEnum):
     """The plan named it."""
     GATE = "gate"
     """It is the project's own linter, formatter check, type checker or build."""
+    MANIFEST = "manifest"
+    """It installs, builds or tests a new project, as its manifest implies."""
+    START = "start"
+    """It starts the project."""
 
 
 class Phase(StrEnum):
@@ -26,12 +30,16 @@ class Phase(StrEnum):
 
     BASELINE = "baseline"
     """To see how it stands before the run has changed anything."""
+    INSTALL = "install"
+    """To give a new project the packages that it declares."""
     NEAREST = "nearest"
     """To try the tests nearest to the change before all of a slow suite."""
     CHECK = "check"
     """To judge the files after an iteration's last edit."""
     RERUN = "rerun"
     """To see whether a new failure happens again."""
+    RUNS = "runs"
+    """To see that the project can be installed and started."""
     CONTROL = "control"
     """To see that it passes in a scratch copy too, and which of the changed lines it runs."""
     WITHOUT_THE_CODE = "without_the_code"

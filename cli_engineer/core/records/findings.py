@@ -38,6 +38,8 @@ class About(StrEnum):
     FLAKY = "flaky"
     NOT_RUN = "not_run"
     GATE = "gate"
+    RUNS = "runs"
+    """The project installs, starts and shows its pages, or does not."""
     WITNESS = "witness"
     PROVES_NOTHING = "proves_nothing"
     """A check that the model chose also passes without the change."""

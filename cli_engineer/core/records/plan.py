@@ -9,6 +9,7 @@ from typing import Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from cli_engineer.core.records.base import Names, Record
+from cli_engineer.core.records.running import Start
 
 
 class Category(StrEnum):
@@ -106,6 +107,10 @@ class Plan(Record):
     must_pass: Names | None = None
     """The tests or test files that are red now and are the task. Empty if none is, and None if it does not say."""
     requirements: tuple[Requirement, ...] = ()
+    start: Start | None = None
+    """How the project is started, to see that it runs."""
+    packages: Names = ()
+    """Those that have to be downloaded before the work can be checked."""
     blocked: str | None = None
     """Why the job cannot be done, in a plan that has no steps."""
     repairs: int | None = Field(default=None, ge=1)

@@ -8,6 +8,7 @@ from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import CheckResult, Outcome, Source
 from cli_engineer.core.records.findings import About, Finding, Verdict, Weight, verdict_of
 from cli_engineer.core.records.review import Issue
+from cli_engineer.core.records.running import Page, Recipe
 
 _A_TEST_WOULD_SETTLE = (About.WITNESS, About.STRENGTH, About.REACH)
 _ISSUE_CATEGORIES = {
@@ -44,6 +45,9 @@ class Proof(Record):
     checks: tuple[CheckResult, ...] = ()
     findings: tuple[Finding, ...] = ()
     requirements: tuple[RequirementStatus, ...] = ()
+    recipe: Recipe | None = None
+    """For a new project whose checks pass."""
+    pages: tuple[Page, ...] = ()
 
     @property
     def verdict(self) -> Verdict:

@@ -9,6 +9,7 @@ from cli_engineer.core.records.findings import Finding, Verdict, verdict_of
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.proof import RequirementStatus
 from cli_engineer.core.records.review import Issue
+from cli_engineer.core.records.running import Page, Recipe
 from cli_engineer.core.records.usage import NO_USAGE, Usage
 
 
@@ -47,6 +48,9 @@ class Result(Record):
     requirements: tuple[RequirementStatus, ...] = ()
     blocked: str | None = None
     """The model's reason, if it could not go on."""
+    recipe: Recipe | None = None
+    """How to install, test and start a new project."""
+    pages: tuple[Page, ...] = ()
 
     @property
     def verdict(self) -> str:

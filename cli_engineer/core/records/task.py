@@ -38,6 +38,8 @@ class Task(Record):
     kind: Kind
     workspace: Path | None = None
     """The project to change in place, or None for a new one in the run's folder."""
+    from_scratch: bool = False
+    """Whether it builds a project from nothing, in the run's folder or in a `workspace` that has no code yet."""
     kind_is_fixed: bool = False
     """Whether a command such as `docs` set the kind. A kind that was only guessed never restricts anything."""
     history: str = ""

@@ -30,9 +30,14 @@ Request = Annotated[str | None, Argument(help="What to do, in quotes; - reads st
 Run = Annotated[
     str | None, Argument(help="A run's name or a unique part of it (default: the latest).", show_default=False)
 ]
-Workspace = Annotated[Path | None, Option("--workspace", "-w", metavar="DIR", help="Work in place in this folder.")]
+Workspace = Annotated[
+    Path | None, Option("--workspace", "-w", metavar="DIR", help="Work in this folder, which a build makes.")
+]
 New = Annotated[bool, Option("--new", help="Build a new project in the run's folder.")]
 Images = Annotated[list[Path] | None, Option("--image", metavar="FILE", help="A picture for the model; repeatable.")]
+Specifications = Annotated[
+    list[Path] | None, Option("--spec", metavar="FILE", help="A specification, which joins the request; repeatable.")
+]
 Confirm = Annotated[bool, Option("--confirm", help="Show each plan, to accept, edit, comment on or refuse.")]
 
 app = typer.Typer(
@@ -77,11 +82,12 @@ def run(
     continues: Annotated[bool, Option("--continue", help="Follow up a run: --continue [RUN] REQUEST.")] = False,
     confirm: Confirm = False,
     image: Images = None,
+    spec: Specifications = None,
 ) -> None:
     """Carry out a request."""
     from cli_engineer.frontends.cli.commands import work
 
-    start = work.Start(workspace, new, confirm, image or ())
+    start = work.Start(workspace, new, confirm, image or (), spec or ())
     if continues and (workspace or new or plan):
         raise UsageError("--continue works where the earlier run did. Leave out --workspace, --new and --plan.")
     if continues and second_argument:
@@ -107,10 +113,16 @@ def _add_run_of_one_kind(name: str, help_text: str, kind: str, default_request: 
         new: New = False,
         confirm: Confirm = False,
         image: Images = None,
+        spec: Specifications = None,
     ) -> None:
         from cli_engineer.frontends.cli.commands import work
 
-        work.run(options, request or default_request, work.Start(workspace, new, confirm, image or ()), kind_name=kind)
+        work.run(
+            options,
+            request or default_request,
+            work.Start(workspace, new, confirm, image or (), spec or ()),
+            kind_name=kind,
+        )
 
 
 _add_run_of_one_kind("code", "Write code.", kind="create")
@@ -142,12 +154,22 @@ _add_run_of_one_kind(
 
 @command(_WORK)
 def plan(
-    options: RunOptions, request: Request = None, workspace: Workspace = None, new: New = False, image: Images = None
+    options: RunOptions,
+    request: Request = None,
+    workspace: Workspace = None,
+    new: New = False,
+    image: Images = None,
+    spec: Specifications = None,
 ) -> None:
     """Make a plan, print it and stop."""
     from cli_engineer.frontends.cli.commands import work
 
-    work.run(options, request, work.Start(workspace, new, confirm=False, images=image or ()), only_plan=True)
+    work.run(
+        options,
+        request,
+        work.Start(workspace, new, confirm=False, images=image or (), specifications=spec or ()),
+        only_plan=True,
+    )
 
 
 @command(_WORK)
@@ -203,11 +225,15 @@ def show(options: CommonOptions, run: Run = None) -> None:
 
 
 @command(_RUNS)
-def diff(options: CommonOptions, run: Run = None) -> None:
+def diff(
+    options: CommonOptions,
+    run: Run = None,
+    stat: Annotated[bool, Option("--stat", help="Only say how much each file changed.")] = False,
+) -> None:
     """Print what a run changed, as a patch."""
     from cli_engineer.frontends.cli.commands import changes
 
-    changes.print_diff(options.find_run(run), options.json)
+    changes.print_diff(options.find_run(run), options.json, stat)
 
 
 @command(_RUNS)
@@ -216,6 +242,20 @@ def report(options: CommonOptions, run: Run = None) -> None:
     from cli_engineer.frontends.cli.commands.show import report_on
 
     report_on(options.find_run(run), options)
+
+
+@command(_RUNS)
+def export(
+    options: CommonOptions,
+    run_and_folder: Annotated[list[str], Argument(metavar="[RUN] DIR", help="A run, and a new or empty folder.")],
+) -> None:
+    """Copy a new project out, to be your own."""
+    from cli_engineer.frontends.cli.commands.export import export_run
+
+    *runs, folder = run_and_folder
+    if len(runs) > 1:
+        raise UsageError("Give at most a run and a folder. Put a name that has spaces in quotes.")
+    export_run(options.find_run(runs[0] if runs else None), Path(folder), options.json)
 
 
 @command(_RUNS)

@@ -14,6 +14,10 @@ def plan_text(plan: Plan) -> str:
         details = {"why": step.why, "files": listed(step.files), "after": listed(step.depends_on)}
         lines += [f"     {name}: {value}" for name, value in details.items() if value]
     lines += [f"Check: {check}" for check in plan.checks]
+    if plan.packages:
+        lines.append(f"Packages: {listed(plan.packages, 30)}")
+    if plan.start:
+        lines.append(f"Start: {plan.start.command}")
     return "\n".join(lines)
 
 
@@ -23,10 +27,6 @@ def result_text(result: Result) -> str:
         "Checks": "\n".join(checks) or "none ran",
         "Files": f"{listed(result.files, 12)} in {result.workspace}" if result.files else "none changed",
     }
-    activate = result.workspace / ".venv/bin/activate"
-    is_new_project = result.workspace.parent == result.run_dir
-    if is_new_project and activate.exists():
-        facts["Python"] = f". {activate}"
     facts["Spent"] = str(result.usage)
     facts["Report"] = f"{result.run_dir}/report.html"
     return "\n".join([result.summary, "", *(labelled(label, text) for label, text in facts.items())])

@@ -21,7 +21,7 @@ class Gates:
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
         for gate in inquiry.gates:
             result = inquiry.lab.now(gate)
-            inquiry.gate_results.append(result)
+            inquiry.further_results.append(result)
             yield judge_gate(result, inquiry)
 
 

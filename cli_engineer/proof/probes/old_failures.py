@@ -10,7 +10,7 @@ from cli_engineer.core.text import listed
 from cli_engineer.proof.comparisons import Comparison
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.names_of_tests import file_of, function_of, subject_of
-from cli_engineer.proof.probes.regressions import missing_dependency
+from cli_engineer.proof.probes.regressions import missing_dependency, waits_for_packages
 
 _ABOUT_THE_SUITE = re.compile(
     r"\b(failing|broken|red|fix( the| all| my| our)*) (unit )?tests?\b"  # "fix the failing tests"
@@ -27,7 +27,9 @@ class OldFailures:
         for comparison in inquiry.comparisons:
             now = comparison.now
             is_a_suite = now.check.source is Source.PROJECT or now.red
-            if is_a_suite and now.outcome is Outcome.FAILED and not missing_dependency(comparison, inquiry):
+            if not is_a_suite or now.outcome is not Outcome.FAILED or waits_for_packages(comparison):
+                continue
+            if not missing_dependency(comparison, inquiry):
                 yield _judge(comparison, inquiry)
 
 

@@ -35,7 +35,10 @@ def _judge(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:
     if comparison.stands_for:
         message = f"`{comparison.stands_for}` does not finish within `check_timeout`, so only the nearest tests ran."
         yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message)
-    if source is Source.MODEL and runs_a_gate(now.check.command):
+    if waits_for_packages(comparison):
+        message = f"`{now.check}` cannot run without the project's packages."
+        yield Finding(kind=About.NOT_RUN, weight=Weight.NOTE, message=message, check=str(now.check))
+    elif source is Source.MODEL and runs_a_gate(now.check.command):
         yield judge_gate(now, inquiry)
     elif now.outcome is Outcome.PASSED:
         yield _held(now)
@@ -100,6 +103,13 @@ def _not_started(comparison: Comparison) -> Finding:
     message = f"`{now.check}` did not run: {last_message(now.output).rstrip('.')}.{advice}"
     weight = Weight.DOUBTS if is_the_projects else Weight.NOTE
     return Finding(kind=About.NOT_RUN, weight=weight, message=message, check=str(now.check))
+
+
+def waits_for_packages(comparison: Comparison) -> bool:
+    """Whether nothing passes in it, in a new project whose packages could not be installed."""
+    now = comparison.now
+    has_nothing_passing = now.outcome is not Outcome.PASSED and not now.green
+    return bool(comparison.lab.failed_install) and has_nothing_passing and now.check.source is not Source.USER
 
 
 def missing_dependency(comparison: Comparison, inquiry: Inquiry) -> str | None:

@@ -31,6 +31,7 @@ from cli_engineer.models.gateway import Models
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runs import driver
 from cli_engineer.runs.chat.memory import ChatMemory
+from cli_engineer.runs.export import home_of
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.followup import history_after
 from cli_engineer.runs.hooks import Hooks
@@ -166,7 +167,7 @@ class Chat:
         if self._named_workspace or run is None:
             return self._named_workspace
         require_trust(run, only="workspace")
-        return run.workspace
+        return home_of(run)
 
     def _run(self, request: str, message: str, new_project: bool) -> str:
         """Carry out a request that the user's `message` led to, and say how it went."""

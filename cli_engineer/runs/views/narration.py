@@ -10,6 +10,7 @@ from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.text import counted, listed, one_line, printable
 
 _TRIALS = {
+    Phase.RUNS: "trying it out",
     Phase.CONTROL: "in a copy",
     Phase.WITHOUT_THE_CODE: "on the old code, where it should fail",
     Phase.BREAK: "on broken code, where it should fail",
@@ -32,6 +33,8 @@ def describe_call(call: ToolCall, width: int = 100) -> str:
 
 def _about_the_run(event: BaseEvent) -> str:
     match event:
+        case events.TaskStarted() if event.task.workspace and event.task.from_scratch:
+            return f"New project, in place in {event.task.workspace}"
         case events.TaskStarted() if event.task.workspace:
             return f"Working in place in {event.task.workspace}"
         case events.TaskStarted():

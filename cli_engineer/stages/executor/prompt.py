@@ -34,6 +34,7 @@ def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Tra
 
     sections = [
         *builder.background(),
+        builder.what_to_hand_over(),
         builder.skills(),
         Section("How to write", prompts.render("writing"), once=True),
         progress_sections.baseline(context),

@@ -62,7 +62,15 @@ def _intent(given: dict[object, object]) -> Json:
         "expect": expect if expect in list(Expect) else None,
         "must_pass": given.get("must_pass"),
         "requirements": requirements,
+        "start": _as_start(given.get("start")),
+        "packages": given.get("packages"),
     }
+
+
+def _as_start(start: object) -> Json | None:
+    """It may be just the command. A model that must fill in every field leaves that empty."""
+    given = start if isinstance(start, dict) else {"command": start}
+    return {"command": given["command"], "url": given.get("url")} if given.get("command") else None
 
 
 def _as_requirement(requirement: object, number: int) -> Json:

@@ -22,16 +22,22 @@ from cli_engineer.models.schemas import strict_schema
 from cli_engineer.stages.commands.runner import CommandRunner
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.planner.parsing import parse_plan
+from cli_engineer.stages.planner.points import points_of, with_the_points
 from cli_engineer.stages.planner.supervision import NoUsablePlan
 from cli_engineer.stages.threads import MAIN_THREAD
+from cli_engineer.workspace.file_kinds import is_machine_made
 
 _NOTES = Share(1, 10)
 _EDITS = Share(1, 4)
 _NEW_FILES = Share(1, 2, at_most=40_000)
-_FIELDS_ASKED_FOR = ("steps", "checks", "expect", "must_pass", "requirements", "blocked")
+_FIELDS_ASKED_FOR = ("steps", "checks", "expect", "must_pass", "requirements", "start", "packages", "blocked")
 _PLAN_THE_REPAIR = (
     "Find the cause, and plan only what is still wrong, as JSON. Say in the description what the cause is. "
     "Until then, commands run in a copy."
+)
+_ONE_FOR_EACH_POINT = (
+    "The request lists {points} points, and the plan has {requirements} requirements. "
+    "Send the whole plan again, with a requirement for each point that asks for something."
 )
 
 
@@ -47,6 +53,7 @@ class ModelPlanner:
         self._also_does_the_steps = also_does_the_steps
 
     def plan(self, context: IterationContext) -> Plan:
+        points = points_of(context.task) if context.previous is None else []
         with self._commands.in_a_copy() as run_command:
             tools = [*self._tools, run_command]
             options = Options()
@@ -60,14 +67,14 @@ class ModelPlanner:
                 opening=partial(self._prompt, context),
                 thread=MAIN_THREAD,
                 images=context.task.images,
-                handle_reply=_check_plan,
+                handle_reply=_PlanCheck(points),
                 tools=tools,
                 options=options,
             )
             outcome = self._kit.agent.run(context.span, conversation)
         if isinstance(outcome, GaveUp):
             raise NoUsablePlan(outcome.reason)
-        return parse_plan(outcome.text)
+        return with_the_points(parse_plan(outcome.text), points)
 
     def _prompt(self, context: IterationContext, budget: int, earlier: Transcript) -> ConversationOpened:
         builder = self._kit.prompt_builder
@@ -75,6 +82,7 @@ class ModelPlanner:
         created = self._kit.artifacts.log.created
         sections = [
             *builder.background(),
+            builder.what_to_hand_over(),
             builder.skills(),
             progress_sections.baseline(context),
             builder.outline(),
@@ -99,7 +107,10 @@ class ModelPlanner:
         return [
             readable_diff(change, artifacts.store, CONTEXT_FOR_MODELS)
             for change in artifacts.log.changes
-            if change.before and change.after and not earlier.seen.saw_some(change.path, change.after.sha256)
+            if change.before
+            and change.after
+            and not is_machine_made(change.path)
+            and not earlier.seen.saw_some(change.path, change.after.sha256)
         ]
 
 
@@ -109,12 +120,22 @@ def _closing(context: IterationContext) -> str:
     return "Plan the missing test, as JSON." if context.previous.ready else _PLAN_THE_REPAIR
 
 
-def _check_plan(turn: Span, reply: Reply) -> Feedback:
-    if reply.calls:
-        return Feedback()
-    try:
-        parse_plan(reply.text)
-    except Refusal as refusal:
-        advice = " Your reply hit the output limit, so be briefer." if reply.cut_short else ""
-        return Feedback(f"That plan cannot be used: {refusal}.{advice} Send the whole plan again as JSON.")
-    return Feedback()
+class _PlanCheck:
+    """Sends back a plan that cannot be used and, once, one that seems to drop some of the request's points."""
+
+    def __init__(self, points: list[str]) -> None:
+        self._points = points
+
+    def __call__(self, turn: Span, reply: Reply) -> Feedback:
+        if reply.calls:
+            return Feedback()
+        try:
+            plan = parse_plan(reply.text)
+        except Refusal as refusal:
+            advice = " Your reply hit the output limit, so be briefer." if reply.cut_short else ""
+            return Feedback(f"That plan cannot be used: {refusal}.{advice} Send the whole plan again as JSON.")
+        if not 0 < len(plan.requirements) < len(self._points):
+            return Feedback()
+        reminder = _ONE_FOR_EACH_POINT.format(points=len(self._points), requirements=len(plan.requirements))
+        self._points = []
+        return Feedback(reminder)

@@ -1,7 +1,7 @@
 """The standard reviewer: a model reads the real changes and the checks' output, and says whether the work is ready."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from cli_engineer.agent import prompts
@@ -15,11 +15,14 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.findings import Weight
+from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.plan import StepResult
+from cli_engineer.core.records.proof import Evidence
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.shares import Share
-from cli_engineer.core.text import clip
+from cli_engineer.core.text import clip, listed
+from cli_engineer.errors import Refusal
 from cli_engineer.events import ConversationOpened
 from cli_engineer.proof.intent import declared_in
 from cli_engineer.proof.receipt import receipt
@@ -32,6 +35,7 @@ _ACCOUNTS = Share(1, 8)
 _ACCOUNTS_IF_NO_FILE_CHANGED = Share(1, 2)  # then they are the work
 _CHECK_OUTPUT = Share(1, 8, at_most=3000)
 _NOTES = Share(1, 8)
+_MOST_PICTURES = 4
 _QUESTIONS = "Questions about the tests: does the request call for all of this? Answer in `test_changes_justified`"
 
 
@@ -55,12 +59,20 @@ class ModelReviewer:
                 role=Role.REVIEWER,
                 subject=context.task.description,
                 opening=partial(self._prompt, context, attempt, part),
-                images=context.task.images,
+                images=(*context.task.images, *self._pictures(attempt)),
                 handle_reply=check_review,
                 tools=tools,
                 patience=2,
             )
             return review_from(self._kit.agent.run(span, conversation)) or UNREADABLE
+
+    def _pictures(self, attempt: Attempt) -> list[Image]:
+        """A model that cannot see is not sent them."""
+        pictures = []
+        for page in attempt.evidence.pages[:_MOST_PICTURES]:
+            with suppress(OSError, Refusal):
+                pictures.append(Image.of(page.path, (self._kit.artifacts.folder / page.picture).read_bytes()))
+        return pictures
 
     def _prompt(
         self, context: IterationContext, attempt: Attempt, part: Part, budget: int, earlier: Transcript
@@ -81,11 +93,18 @@ class ModelReviewer:
             passages("Checks after the last edit", outputs or ["None ran."], Priority.EVIDENCE, _CHECK_OUTPUT),
             Section("What the probes found", found, Priority.EVIDENCE, _NOTES),
             passages(_QUESTIONS, [f"- {question.message}" for question in questions], Priority.RULES, _NOTES),
+            Section("The commands that were run, which a README must agree with", _commands(evidence)),
+            Section("Pages, as any pictures show them", listed([page.path for page in evidence.pages], _MOST_PICTURES)),
             Section("Requirements", _requirements(context, attempt)),
             Section(part.title, clip(part.text, budget)),
             Section("", "Review it, as JSON."),
         ]
         return opening(prompts.render("reviewer"), sections, budget)
+
+
+def _commands(evidence: Evidence) -> str:
+    recipe = evidence.recipe
+    return "\n".join(recipe.commands) if recipe and (recipe.tests or recipe.start) else ""
 
 
 def _requirements(context: IterationContext, attempt: Attempt) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cli_engineer.toolchains.node import reporting, scripts
+from cli_engineer.toolchains.node import reporting, running, scripts
 from cli_engineer.toolchains.toolchain import (
     Gates,
     Generated,
@@ -11,6 +11,7 @@ from cli_engineer.toolchains.toolchain import (
     Probing,
     Reporting,
     RunnerOutput,
+    Running,
     Tests,
     Toolchain,
 )
@@ -37,14 +38,22 @@ TOOLCHAIN = Toolchain(
             suffixes=(".js", ".jsx", ".mjs", ".cjs"),
             grammar="tree_sitter_javascript:language",
             probing=_JAVASCRIPT,
+            imports=running.IMPORTS,
         ),
         Language(
             name="typescript",
             suffixes=(".ts", ".mts", ".cts"),
             grammar="tree_sitter_typescript:language_typescript",
             probing=_TYPESCRIPT,
+            imports=running.IMPORTS,
         ),
-        Language(name="tsx", suffixes=(".tsx",), grammar="tree_sitter_typescript:language_tsx", probing=_TYPESCRIPT),
+        Language(
+            name="tsx",
+            suffixes=(".tsx",),
+            grammar="tree_sitter_typescript:language_tsx",
+            probing=_TYPESCRIPT,
+            imports=running.IMPORTS,
+        ),
     ),
     tests=Tests(
         command=scripts.test_command,
@@ -69,6 +78,7 @@ TOOLCHAIN = Toolchain(
     ),
     packages=Packages(
         installs=(rf"\b(npm|pnpm|yarn|bun)\s+{_OPTIONS}(i|install|ci|add|update)\b", r"\byarn\s*($|[;&])"),
+        unreachable=(r"ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ETIMEDOUT|ERR_PNPM_META_FETCH_FAIL",),
         manifests={"npm": "package.json", "pnpm": "package.json", "yarn": "package.json"},
         manifest_options=("--prefix",),
         offline={"npm_config_offline": "true"},
@@ -79,10 +89,13 @@ TOOLCHAIN = Toolchain(
         },
         registry_tokens=(".npmrc",),
     ),
+    running=Running(setup=running.setup, start=running.start, missing_package=running.missing_package),
     generated=Generated(
+        ignored=("node_modules/", "dist/", "build/", "coverage/", ".next/", ".svelte-kit/", "*.tsbuildinfo"),
         dependency_folders=("node_modules", "bower_components"),
         caches=(r"\.next",),
         build_folders=("dist", "build", "coverage"),
         lock_files=(r"-lock\.(json|yaml)", r"\.min\.\w+", r"\.map"),
     ),
+    variables=lambda site, inherited: {"NODE_PATH": ""} if site.is_clean else {},
 )

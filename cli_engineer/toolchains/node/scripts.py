@@ -27,7 +27,7 @@ def test_command(project: Project) -> str | None:
     script = test_script(project.text("package.json"))
     if not script or _PLACEHOLDER_SCRIPT in script:
         return None
-    manager = _manager(project.root)
+    manager = manager_of(project.root)
     if manager == "bun":
         return "bun run test"  # `bun test` would start bun's own runner, whatever the script says
     return f"{manager} test"
@@ -35,7 +35,7 @@ def test_command(project: Project) -> str | None:
 
 def gates(project: Project) -> Iterator[str]:
     scripts = scripts_in(project.text("package.json"))
-    manager = _manager(project.root)
+    manager = manager_of(project.root)
     for name in scripts:
         is_part_of_the_tests = re.search(rf"\b(run|pnpm|yarn) {re.escape(name)}( |$)", scripts.get("test", ""))
         if re.fullmatch(GATE_SCRIPT, name) and not is_part_of_the_tests:
@@ -45,7 +45,7 @@ def gates(project: Project) -> Iterator[str]:
         yield "node_modules/.bin/tsc --noEmit"
 
 
-def _manager(package: Path) -> str:
+def manager_of(package: Path) -> str:
     """A member of a monorepo has its lock file further up."""
     for folder in (package, *package.parents):
         for lock_file, manager in _MANAGERS_BY_LOCK_FILE.items():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cli_engineer.toolchains.python import environment, gates, reporting, suites, syntax
+from cli_engineer.toolchains.python import environment, gates, reporting, running, suites, syntax
 from cli_engineer.toolchains.toolchain import (
     Gates,
     Generated,
@@ -12,6 +12,7 @@ from cli_engineer.toolchains.toolchain import (
     Probing,
     Reporting,
     RunnerOutput,
+    Running,
     Tests,
     Toolchain,
 )
@@ -42,6 +43,7 @@ TOOLCHAIN = Toolchain(
             grammar="tree_sitter_python:language",
             syntax_error=syntax.syntax_error,
             probing=_PROBING,
+            imports=running.IMPORTS,
         ),
     ),
     tests=Tests(
@@ -78,13 +80,17 @@ TOOLCHAIN = Toolchain(
     ),
     packages=Packages(
         installs=(environment.INSTALL_INTO_PYTHON, r"\buv\s+(sync|add|lock)\b"),
+        unreachable=(r"NewConnectionError|ConnectTimeoutError|ProxyError",),
+        lent=running.LENT,
         before_install=environment.venv_recipe,
         offline={"UV_OFFLINE": "1"},
         caches={"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv"},
         borrowed={"XDG_CACHE_HOME": (".cache/pypoetry",)},
         credentials=(".pypirc",),
     ),
+    running=Running(setup=running.setup, start=running.start, missing_package=running.missing_package),
     generated=Generated(
+        ignored=(".venv/", "__pycache__/", "*.egg-info/", ".pytest_cache/", "build/", "dist/", "htmlcov/"),
         dependency_folders=(".venv", "site-packages"),
         environment_marks=("pyvenv.cfg",),
         caches=(

@@ -59,7 +59,10 @@ def variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
     own = find_venv(site.project / site.package) or find_venv(site.project)
     environment = own if site.is_new else own or _activated_environment()
     venv = own or site.project / ".venv"  # an install may be about to make it
-    programs = [str(venv / "bin"), str(_shims(site.temp, site.is_new)), inherited.get("PATH", os.defpath)]
+    others = inherited.get("PATH", os.defpath).split(os.pathsep)
+    if site.is_clean:
+        others = [folder for folder in others if not os.path.exists(f"{folder}/../pyvenv.cfg")]
+    programs = [str(venv / "bin"), str(_shims(site.temp, site.is_new)), *others]
     return {
         "PATH": os.pathsep.join(programs),
         "VIRTUAL_ENV": str(own or ""),
@@ -97,9 +100,10 @@ def _pytest_options(site: Site) -> str:
 def _shims(temp: Path, is_new: bool) -> Path:
     """A folder with `python` and `pytest`, for a project that has no environment of its own."""
     python = shlex.quote(_users_python(temp, is_new) or sys.executable)
+    folder = temp / ("our-bin" if is_new else "bin")
     for name, command in {"python": python, "python3": python, "pytest": "python -m pytest"}.items():
-        write_atomically(temp / "bin" / name, f'#!/bin/sh\nexec {command} "$@"\n'.encode(), 0o755)
-    return temp / "bin"
+        write_atomically(folder / name, f'#!/bin/sh\nexec {command} "$@"\n'.encode(), 0o755)
+    return folder
 
 
 @cache

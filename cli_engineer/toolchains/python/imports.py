@@ -20,6 +20,8 @@ def has_package(environment: Path, name: str) -> bool:
 def import_path(site: Site, environment: Path | None, inherited: str) -> list[str]:
     """An editable install leads to the project itself, so in a scratch copy the same folders of the copy go first."""
     folders = [*_source_folder(site.folder / site.package), *map(Path, filter(None, inherited.split(":")))]
+    if site.is_clean:
+        folders = []
     if environment and site.folder != site.project:
         folders += [folder for folder in _editable_folders(environment) if folder.is_relative_to(site.project)]
     if environment and not has_package(environment, "pytest"):

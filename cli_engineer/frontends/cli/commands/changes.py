@@ -13,17 +13,30 @@ from cli_engineer.runs.undo import artifacts_of, undo
 _MOST_NAMED = 30
 
 
-def print_diff(folder: RunFolder, as_json: bool = False) -> None:
+def print_diff(folder: RunFolder, as_json: bool = False, only_statistics: bool = False) -> None:
     """A pipe gets the exact bytes, and a terminal only printable text."""
     artifacts = artifacts_of(folder)
-    patch = b"".join(git_patch(change, artifacts.store) for change in artifacts.log.changes)
+    patches = {change.path: git_patch(change, artifacts.store) for change in artifacts.log.changes}
+    patch = b"".join(patches.values())
     if as_json:
         terminal.say_json({"files": list(artifacts.log.state), "patch": patch.decode(errors="surrogateescape")})
-    elif sys.stdout.isatty():
-        terminal.say(patch.decode(errors="replace"), end="")
+    elif only_statistics or sys.stdout.isatty():
+        _show(patches, only_statistics)
     else:
         sys.stdout.buffer.write(patch)
         sys.stdout.buffer.flush()
+
+
+def _show(patches: dict[str, bytes], only_statistics: bool) -> None:
+    from rich.console import Console
+
+    from cli_engineer.frontends.cli.patch_view import FilePatch, coloured, statistics
+
+    files = [FilePatch(path, patch.decode(errors="replace")) for path, patch in patches.items()]
+    console = Console(soft_wrap=True)
+    for file in () if only_statistics else files:
+        console.print(coloured(file))
+    console.print(statistics(files), end="")
 
 
 def undo_run(folder: RunFolder, force: bool = False, as_json: bool = False) -> None:

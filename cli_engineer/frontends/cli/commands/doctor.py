@@ -26,11 +26,13 @@ from cli_engineer.models.local.catalogue import suited
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.models.providers import PROVIDERS
 from cli_engineer.models.retries import THEN_RESUME
+from cli_engineer.proof.running.self_test import try_the_browser
 from cli_engineer.workspace.sandbox import backends
 
 _MODULES_BY_EXTRA = {
     "local": "xllamacpp",
     "anthropic": "anthropic",
+    "browser": "playwright",
     "mcp": "mcp",
     "cluster": "distributed",
     "otel": "opentelemetry.sdk",
@@ -57,6 +59,7 @@ def examine(options: RunOptions) -> None:
         "keys": _keys_with_origins(configuration.credentials),
         "models": {name: trial.words for name, trial in trials.items()},
         "sandbox": str(sandbox),
+        "browser": try_the_browser(settings),
         "git": shutil.which("git"),
         "extras": {extra: is_installed(module) for extra, module in _MODULES_BY_EXTRA.items()},
         "warnings": configuration.warnings,
@@ -129,6 +132,7 @@ def _as_text(findings: Json) -> str:
     lines = ["Settings", terminal.table(settings), "", labelled("Keys", ", ".join(keys) or "none")]
     lines += [labelled("Model", f"{name}: {words}") for name, words in findings["models"].items()]
     lines.append(labelled("Sandbox", findings["sandbox"]))
+    lines.append(labelled("Browser", findings["browser"]))
     lines.append(labelled("Git", findings["git"] or "not found; projects are listed and backed up without it"))
     lines.append(labelled("Extras", ", ".join(extras)))
     lines += [labelled("Note", warning) for warning in findings["warnings"]]

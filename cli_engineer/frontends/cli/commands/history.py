@@ -1,5 +1,6 @@
 """`runs` and `prune`, which deal with all the runs."""
 
+import shutil
 from collections.abc import Sequence
 
 from cli_engineer.core.text import counted, one_line
@@ -9,6 +10,8 @@ from cli_engineer.frontends.cli.options import CommonOptions
 from cli_engineer.runs.folder import DATE_AND_TIME_LENGTH, RunFolder
 from cli_engineer.runs.prune import prune
 from cli_engineer.runs.views.overview import Overview
+
+_LEAST_ROOM_FOR_A_REQUEST = 40
 
 
 def list_runs(options: CommonOptions) -> None:
@@ -41,12 +44,19 @@ def prune_runs(options: CommonOptions, keep: int, projects: bool, dry_run: bool)
 
 
 def _table(overviews: Sequence[Overview]) -> str:
-    """A run's name is cut down to its date and time, if that tells all the runs apart."""
+    """A run's name is cut down to its date and time, if that tells all the runs apart.
+
+    The request gets the rest of the line.
+    """
     names = [overview.name[:DATE_AND_TIME_LENGTH] for overview in overviews]
     if len(set(names)) < len(names):
         names = [overview.name for overview in overviews]
-    rows = [["Run", "When", "Request", "Verdict", "Files", "Cost"]]
-    for name, run in zip(names, overviews, strict=True):
-        when = f"{run.started_at:%b %d %H:%M}"
-        rows.append([name, when, one_line(run.request, 40), run.verdict, str(len(run.files)), run.usage.price])
+    rows = [["Run", "Verdict", "Files", "Cost", "Request"]]
+    rows += [
+        [name, run.verdict, str(len(run.files)), run.usage.price, ""]
+        for name, run in zip(names, overviews, strict=True)
+    ]
+    room = shutil.get_terminal_size().columns - terminal.table(rows).index("Request")
+    for row, run in zip(rows[1:], overviews, strict=True):
+        row[-1] = one_line(run.request, max(room, _LEAST_ROOM_FOR_A_REQUEST))
     return terminal.table(rows)

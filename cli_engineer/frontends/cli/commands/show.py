@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.review import ReviewResult
-from cli_engineer.core.text import listed
 from cli_engineer.events import PlanCreated, ReviewCompleted
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.formatting import plan_text
@@ -71,9 +70,6 @@ def _as_text(details: _Details, folder: RunFolder) -> str:
     sections = {folder.name: f"{overview.request}\n{overview.verdict}; {overview.usage}"}
     if result and (result.findings or result.issues or result.notes or result.blocked):
         sections["Summary"] = result.summary
-    if result and result.requirements:
-        rows = [[wanted.id, wanted.status, wanted.text, listed(wanted.tests)] for wanted in result.requirements]
-        sections["Requirements"] = terminal.table(rows)
     if details.plan and details.plan.steps:
         sections["Plan"] = plan_text(details.plan)
     if result and result.checks:

@@ -19,13 +19,16 @@ from cli_engineer.frontends.cli.options import RunOptions
 from cli_engineer.frontends.cli.progress import exit_with, terminal_hooks
 from cli_engineer.runs import driver
 from cli_engineer.runs.consulting import Consultant
+from cli_engineer.runs.export import home_of
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.followup import history_after
 from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.planfile import read_plan
 from cli_engineer.stages.interpreter import LONGEST_REQUEST, Interpreter
+from cli_engineer.stages.specifications import with_specifications
 
 _MOST_BYTES_READ = 4 * (LONGEST_REQUEST + 2)  # enough to tell that a request is too long, in any encoding
+_IF_THERE_IS_ONLY_A_SPECIFICATION = "Build what the specification describes."
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,15 @@ class Start:
     new: bool
     confirm: bool
     images: Sequence[Path]
+    specifications: Sequence[Path]
+
+    def request(self, given: str | None) -> str:
+        """The words on the command line or on standard input, followed by the specifications."""
+        if given == "-":
+            given = decode_document(sys.stdin.buffer.read(_MOST_BYTES_READ)).strip()
+        if self.specifications:
+            return with_specifications(given or _IF_THERE_IS_ONLY_A_SPECIFICATION, self.specifications)
+        return given or ""
 
 
 def run(
@@ -55,7 +67,7 @@ def run(
     with ExitStack() as cleanup:
         consultant = Consultant(configuration, cleanup)
         interpreter = Interpreter(in_doubt=wants_it_in_place, consult=consultant.place)
-        task = interpreter.interpret(_text_of(request), kind=kind, workspace=start.workspace, new=start.new)
+        task = interpreter.interpret(start.request(request), kind=kind, workspace=start.workspace, new=start.new)
         needs_a_project = kind not in (None, Kind.CREATE)
         if needs_a_project and not task.workspace and not start.new:
             advice = "Change to its folder, or name it with --workspace."
@@ -87,7 +99,7 @@ def run_plan(options: RunOptions, path: Path, request: str | None, start: Start)
         task = (
             Interpreter()
             .interpret(
-                _text_of(request or file.task.description),
+                start.request(request or file.task.description),
                 kind=file.task.kind if file.task.kind_is_fixed else None,
                 workspace=workspace,
                 new=new or workspace is None,
@@ -97,13 +109,15 @@ def run_plan(options: RunOptions, path: Path, request: str | None, start: Start)
         )
     else:
         descriptions = "\n".join(step.description for step in file.steps)
-        task = Interpreter().interpret(_text_of(request or file.task or descriptions), workspace=workspace, new=new)
+        task = Interpreter().interpret(
+            start.request(request or file.task or descriptions), workspace=workspace, new=new
+        )
     _start(options, task, start, plan=file.plan)
 
 
 def follow_up(options: RunOptions, run_name: str | None, request: str | None, start: Start) -> None:
     earlier = options.find_run(run_name)
-    task = Interpreter().interpret(_text_of(request), workspace=earlier.workspace, history=history_after(earlier))
+    task = Interpreter().interpret(start.request(request), workspace=home_of(earlier), history=history_after(earlier))
     _start(options, task, start)
 
 
@@ -140,9 +154,3 @@ def _drive_again(
     with terminal_hooks(options, configuration.settings) as hooks:
         result = drive(folder, configuration, hooks)
     exit_with(result, options.json, configuration.settings)
-
-
-def _text_of(request: str | None) -> str:
-    if request == "-":
-        return decode_document(sys.stdin.buffer.read(_MOST_BYTES_READ)).strip()
-    return request or ""

@@ -13,6 +13,7 @@ from cli_engineer.core.text import clip
 from cli_engineer.events import ArtifactEvent, IterationCompleted, IterationStarted, PlanCreated, StepCompleted
 from cli_engineer.runs.views.report.graph import PlanGraph, plan_graph
 from cli_engineer.runs.views.trace import SpanNode
+from cli_engineer.workspace.file_kinds import is_machine_made
 
 _MOST_DIFFS = 200
 _LONGEST_DIFF = 60_000
@@ -87,5 +88,7 @@ def _net_changes(happened: Sequence[BaseEvent]) -> list[Change]:
 
 
 def _diff(change: Change, store: VersionStore) -> FileDiff:
+    if is_machine_made(change.path):
+        return FileDiff(change.path, [DiffLine("(generated, and not shown)", "dim")])
     _old_name, _new_name, *lines = clip(readable_diff(change, store), _LONGEST_DIFF).split("\n")
     return FileDiff(change.path, [DiffLine(line, _STYLES_BY_FIRST_CHARACTER.get(line[:1], "same")) for line in lines])

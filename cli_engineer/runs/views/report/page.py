@@ -1,17 +1,22 @@
 """Renders the report from its template, which escapes every value."""
 
+import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import BaseEvent
+from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.storage import write_atomically
 from cli_engineer.core.text import clip, counted, printable
+from cli_engineer.errors import Refusal
 from cli_engineer.events import ModelsChosen
-from cli_engineer.proof.receipt import Line, receipt
+from cli_engineer.proof.receipt import Line, accounting, receipt
 from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.handover import closing_words
 from cli_engineer.runs.views.overview import latest_result
 from cli_engineer.runs.views.report.iterations import iterations
 from cli_engineer.runs.views.report.timeline import timeline
@@ -39,6 +44,8 @@ def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: Version
         result=result,
         receipt=lines,
         rest_of_the_summary=_rest_of_the_summary(result, lines) if result else "",
+        pictures=_pictures(folder, result) if result else {},
+        folder=shlex.quote(str(result.workspace)) if result else "",
         tone=_tone(result),
         facts=_facts(root),
         iterations=iterations(root, store),
@@ -57,10 +64,22 @@ def _without_control_characters(value: object) -> object:
 
 
 def _rest_of_the_summary(result: Result, lines: Sequence[Line]) -> str:
-    """Without the verdict and the receipt, which the page shows in its own way."""
-    shown = set(map(str, lines))
+    """Without the parts that the page shows in its own way."""
+    shown = {*map(str, lines), *accounting(result.requirements)}
     text = result.summary.removeprefix(f"{result.verdict.capitalize()}.")
+    text = text.replace("\n".join(closing_words(result)), "")
     return "\n".join(line for line in text.split("\n") if line not in shown).strip()
+
+
+def _pictures(folder: RunFolder, result: Result) -> dict[str, str]:
+    """By each page's path, its picture as a data URL, so that the report can be sent on as one file."""
+    pictures = {}
+    for page in result.pages:
+        file = folder.path / page.picture
+        if file.resolve().is_relative_to(folder.path):
+            with suppress(OSError, Refusal):
+                pictures[page.path] = Image.of(page.path, file.read_bytes()).data_url
+    return pictures
 
 
 def _tone(result: Result | None) -> str:

@@ -1,0 +1,193 @@
+"""Does a new project install from its own manifest, start, answer, and load in a browser?"""
+
+import tempfile
+import time
+from base64 import b64decode
+from collections.abc import Iterator
+from pathlib import Path
+
+from cli_engineer.core.bus import Span
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Source
+from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.running import Page, Recipe, Start
+from cli_engineer.core.storage import digest, write_atomically
+from cli_engineer.errors import Refusal
+from cli_engineer.proof.discovery import is_the_same_suite, project_checks
+from cli_engineer.proof.inquiry import Inquiry
+from cli_engineer.proof.running import verdicts
+from cli_engineer.proof.running.job import Observation
+from cli_engineer.proof.running.setup import as_a_check, setup_of, typed_at_the_root
+from cli_engineer.proof.running.starting import Opening, observe, opening_of
+from cli_engineer.proof.running.undeclared import undeclared_packages
+from cli_engineer.proof.running.verdicts import Verdict
+from cli_engineer.workspace.clean_copy import copy_clean
+from cli_engineer.workspace.environment import Place
+from cli_engineer.workspace.files import Workspace
+
+
+class Installs:
+    """Reports why a new project does not have its packages."""
+
+    def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
+        if result := inquiry.lab.failed_install:
+            inquiry.further_results.append(result)
+            yield verdicts.on_setup(result).about(result)
+
+
+class Runs:
+    """An existing project is started only if the plan says how, and with the packages that it has."""
+
+    def examine(self, inquiry: Inquiry) -> list[Finding]:
+        if inquiry.intent.is_a_new_project:
+            return _NewProject(inquiry).findings()
+        if inquiry.intent.start and inquiry.change.changes_code:
+            return _existing_project(inquiry, Opening(inquiry.intent.start))
+        return []
+
+
+class _NewProject:
+    """Does in a clean copy what the owner will be told to do, and stops at the first thing that does not work."""
+
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._inquiry = inquiry
+        self._project = inquiry.change.workspace
+        self._setup = setup_of(self._project)
+        self._opening = opening_of(self._project, inquiry.intent.start)
+        self._suites = [
+            suite
+            for package in ("", *inquiry.packages)
+            for suite in project_checks(self._project, package)
+            if self._outcome_in_place(suite) not in (None, Outcome.NO_TESTS)
+        ]
+        self._done: list[str] = []
+
+    def findings(self) -> list[Finding]:
+        inquiry = self._inquiry
+        inquiry.recipe = Recipe(
+            setup=tuple(typed_at_the_root(setup.typed, setup.folder) for setup in self._setup),
+            tests=tuple(typed_at_the_root(suite.command, suite.folder) for suite in self._suites),
+            start=self._opening.start if self._opening else None,
+        )
+        if inquiry.lab.failed_install:
+            return []
+        with tempfile.TemporaryDirectory(dir=inquiry.lab.runner.shell.temp, ignore_cleanup_errors=True) as parent:
+            place = Place(Path(parent, self._project.root.name), is_clean=True)
+            place.root.mkdir()
+            copy_clean(self._project, inquiry.change.new_files, place.root)
+            findings = (
+                self._set_up(place)
+                or list(undeclared_packages(Workspace(place.root)))
+                or self._start(place)
+                or self._test(place)
+            )
+        return [*findings, *_holds(self._done, "in a clean copy, ")]
+
+    def _set_up(self, place: Place) -> list[Finding]:
+        for setup in (setup for setup in self._setup if setup.command):
+            if failure := self._run(as_a_check(setup), place, offline=not setup.downloads):
+                return failure
+            if setup.is_worth_telling:
+                self._done.append(f"`{typed_at_the_root(setup.typed, setup.folder)}` works")
+        return []
+
+    def _start(self, place: Place) -> list[Finding]:
+        """This comes before the tests, which may leave behind a file that it needs."""
+        if self._opening is None:
+            return []
+        start = _OneStart(self._inquiry, self._opening, place, any(setup.downloads for setup in self._setup))
+        start.put_on_record()
+        self._done += start.successes
+        if self._inquiry.recipe and start.answered_at:
+            served = Start(command=self._opening.start.command, url=start.answered_at)
+            self._inquiry.recipe = self._inquiry.recipe.but(start=served)
+        return start.faults
+
+    def _test(self, place: Place) -> list[Finding]:
+        for suite in (suite for suite in self._suites if self._outcome_in_place(suite) is Outcome.PASSED):
+            check = suite.but(source=Source.MANIFEST, title=f"{suite.command}, in a clean copy")
+            if failure := self._run(check, place, offline=True):
+                return failure
+        return []
+
+    def _run(self, check: Check, place: Place, offline: bool) -> list[Finding]:
+        lab = self._inquiry.lab
+        result = lab.afresh(check, lambda span: lab.runner.run(span, check, place, offline=offline))
+        if result.outcome is Outcome.PASSED:
+            return []
+        self._inquiry.further_results.append(result)
+        return [verdicts.on_setup(result).about(result)]
+
+    def _outcome_in_place(self, suite: Check) -> Outcome | None:
+        for comparison in self._inquiry.comparisons:
+            if comparison.check.folder == suite.folder and is_the_same_suite(comparison.check.command, suite.command):
+                return comparison.now.outcome
+        return None
+
+
+def _existing_project(inquiry: Inquiry, opening: Opening) -> list[Finding]:
+    """It may need a database or a key that is not here, so a failure blocks only if the old code starts."""
+    start = _OneStart(inquiry, opening, inquiry.lab.place_holding({}), installs_programs=False)
+    start.put_on_record()
+    if start.result.outcome is not Outcome.FAILED:
+        return [*start.faults, *_holds(start.successes)]
+    old = _OneStart(inquiry, opening, inquiry.lab.place_holding(inquiry.change.old_files), installs_programs=False)
+    if old.result.outcome is not Outcome.FAILED:
+        return start.faults
+    excuse = "It did not work before the change either."
+    return [fault.but(weight=Weight.DOUBTS, message=f"{fault.message} {excuse}") for fault in start.faults]
+
+
+class _OneStart:
+    """Starts the project when it is made, and holds what came of that."""
+
+    def __init__(self, inquiry: Inquiry, opening: Opening, place: Place, installs_programs: bool) -> None:
+        self._inquiry = inquiry
+        self._seen: Observation | None = None
+        self._verdicts: list[Verdict] = []
+        check = Check(command=opening.start.command, source=Source.START)
+
+        def run(span: Span) -> CheckResult:
+            began = time.monotonic()
+            try:
+                self._seen = observe(span, inquiry.lab.runner, opening, place)
+                self._verdicts = list(verdicts.on_start(opening, self._seen, installs_programs))
+            except Refusal as refusal:
+                self._verdicts = [Verdict(Weight.DOUBTS, f"`{check}` was not tried. {refusal}")]
+            output = verdicts.details(self._seen) if self._seen else ""
+            return CheckResult(check=check, outcome=self._outcome, output=output, seconds=time.monotonic() - began)
+
+        self.result = inquiry.lab.afresh(check, run)
+
+    @property
+    def successes(self) -> list[str]:
+        return [verdict.message for verdict in self._verdicts if verdict.weight is Weight.HOLDS]
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [verdict.about(self.result) for verdict in self._verdicts if verdict.weight is not Weight.HOLDS]
+
+    @property
+    def answered_at(self) -> str | None:
+        return self._seen.url if self._seen else None
+
+    def put_on_record(self) -> None:
+        """Make its result and the pictures of its pages part of the proof."""
+        self._inquiry.further_results.append(self.result)
+        folder = self._inquiry.lab.run_folder
+        for visit in self._seen.visits if self._seen else ():
+            if folder and visit.png:
+                png = b64decode(visit.png)
+                page = Page(path=visit.path, picture=f"pages/{digest(png)[:12]}.png")
+                write_atomically(folder / page.picture, png)
+                self._inquiry.pages.append(page)
+
+    @property
+    def _outcome(self) -> Outcome:
+        weights = {verdict.weight for verdict in self._verdicts}
+        if Weight.BLOCKS in weights:
+            return Outcome.FAILED
+        return Outcome.PASSED if Weight.HOLDS in weights else Outcome.CANNOT_START
+
+
+def _holds(successes: list[str], opening: str = "") -> list[Finding]:
+    return [Finding(kind=About.RUNS, weight=Weight.HOLDS, message=opening + ", ".join(successes))] if successes else []

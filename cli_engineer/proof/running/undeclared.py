@@ -1,0 +1,33 @@
+"""Finds the packages that a project's code imports, and that a clean install of it does not provide."""
+
+from collections.abc import Iterator
+
+from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.toolchains.registry import language_of, toolchains
+from cli_engineer.workspace.file_kinds import is_machine_made
+from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.syntax import required_imports
+
+_ONLY_MATERIAL = {"testdata", "fixtures", "templates", "vendor"}
+
+
+def undeclared_packages(installed: Workspace) -> Iterator[Finding]:
+    """It reads the code, since a test or a start need not get as far as every import."""
+    first_uses: dict[str, str] = {}
+    for path in installed.listing():
+        if is_machine_made(path) or not _ONLY_MATERIAL.isdisjoint(path.split("/")):
+            continue
+        for package, line in _missing_in(installed, path):
+            first_uses.setdefault(package, f"{path}:{line}")
+    for package, location in first_uses.items():
+        message = f"{location} imports {package}, which no manifest declares. Declare it, or do without it."
+        yield Finding(kind=About.RUNS, weight=Weight.BLOCKS, message=message, location=location)
+
+
+def _missing_in(installed: Workspace, path: str) -> Iterator[tuple[str, int]]:
+    for toolchain in toolchains():
+        if language_of(path) not in toolchain.languages:
+            continue
+        for module, line in required_imports(path, installed.text(path)):
+            if package := toolchain.running.missing_package(installed, path, module):
+                yield package, line
