@@ -69,6 +69,14 @@ def test_a_plan_can_be_commented_on_edited_and_accepted_and_a_command_refused(us
     assert "not approved" in model.asked("executor")[1].last and "\x1b[3" not in screen.all
 
 
+def test_diff_has_colour_and_counts_in_a_terminal_and_text_stays_text(user):
+    user.script(planner=writing("a.txt"), executor=block("a.txt", "[bold]x[/] \x1b[2J\n"))
+    user.builds()
+    with terminal(user, "diff") as (screen, _):
+        screen.shows("1 file changed")
+    assert "\x1b[32m+[bold]x[/]" in screen.all and "\x1b[2J" not in screen.all
+
+
 def test_a_refused_plan_is_not_carried_out(user):
     model = user.script(planner=ONE)
     with terminal(user, "build a thing", "--confirm") as (screen, process):

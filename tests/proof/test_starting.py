@@ -107,7 +107,7 @@ def test_a_start_script_is_found_where_it_says_that_it_listens(user):
 GO = {
     "go.mod": "module hello\n\ngo 1.19\n",
     "add.go": "package main\n\nfunc add(a, b int) int {\n\treturn a + b\n}\n",
-    "add_test.go": 'package main\n\nimport "testing"\n\nfunc TestAdd(t *testing.T) {\n\tif add(2, 3) != 5 {\n\t\tt.Fail()\n\t}\n}\n',
+    "add_test.go": 'package main\n\nimport "testing"\n\nfunc TestAdd(t *testing.T) {\n\tadd(2, 3)\n}\n',
     "main.go": "package main\n\nfunc main() {\n\tvar seen map[int]int\n\tseen[0] = add(1, 2)\n}\n",
 }
 RUST = {
