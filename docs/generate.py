@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from typer.main import get_command
 
@@ -22,9 +23,13 @@ def code(value: object) -> str:
 
 
 def commands() -> Rows:
+    def spelled(argument: Any) -> str:
+        name = argument.metavar or argument.name.upper()
+        return name if argument.required else f"[{name}]"
+
     def usage(name: str) -> str:
         arguments = [p for p in COMMANDS[name].params if p.param_type_name == "argument" and not p.hidden]
-        return " ".join([name, *(p.name.upper() if p.required else f"[{p.name.upper()}]" for p in arguments)])
+        return " ".join([name, *map(spelled, arguments)])
 
     return [["Command", "Does"], *([code(usage(name)), command.help] for name, command in COMMANDS.items())]
 

@@ -10,6 +10,7 @@ from cli_engineer.proof.running import starting
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 
+STRICT = """<meta http-equiv=Content-Security-Policy content="default-src 'none'"><p>Hello</p>"""
 CANVAS = "<canvas id=c></canvas><script>setTimeout(() => c.getContext('2d').fillRect(0, 0, 9, 9), 900)</script>"
 
 
@@ -45,8 +46,8 @@ def test_a_page_that_does_not_work_blocks(user, page, told):
 
 @pytest.mark.parametrize(
     "page",
-    [CANVAS, PAGE + "<img src=http://pictures.invalid/a.png><script>console.error('only a message')</script>"],
-    ids=["drawn late, with no text", "a picture from elsewhere"],
+    [CANVAS, STRICT, PAGE + "<img src=http://pictures.invalid/a.png><script>console.error('only a message')</script>"],
+    ids=["drawn late, with no text", "a strict policy", "a picture from elsewhere"],
 )
 def test_an_unusual_page_that_works_is_verified(user, page):
     assert build(user, LOGIC | {"index.html": page}).verdict == (0, True)

@@ -55,6 +55,17 @@ def test_a_service_has_to_answer(user, server, told):
     assert outcome.code == 1 and told in runs(outcome)
 
 
+def test_a_health_check_does_not_excuse_a_broken_front_page(user):
+    server = SERVER.replace("send_response(200)", "send_response(200 if self.path == '/health' else 500)")
+    outcome = build(user, LOGIC | {"server.py": server}, start=SERVES | {"url": "/health"})
+    assert outcome.code == 1 and "answers http://127.0.0.1:$PORT/ with 500" in runs(outcome)
+
+
+def test_the_receipt_quotes_the_exception_and_not_the_last_complaint(user):
+    main = "import atexit\n\natexit.register(print, 'ERROR: start-up failed')\nopen('missing.ini')\n"
+    assert "FileNotFoundError" in runs(build(user, {"main.py": main}, start="python main.py"))
+
+
 def test_a_service_that_wants_a_login_has_answered(user):
     outcome = build(user, LOGIC | {"server.py": SERVER.replace("(200)", "(401)")}, start=SERVES)
     assert outcome.verdict == (0, True)

@@ -32,7 +32,8 @@ class Reach:
 
 def _cannot_be_traced(edit: Edit) -> bool:
     """Data, or code in a language that has no grammar here."""
-    return edit.changes_code and edit.change.after is not None and edit.new.probing is None
+    is_only_for_git = edit.path.endswith((".gitignore", ".gitattributes"))
+    return edit.changes_code and not is_only_for_git and edit.change.after is not None and edit.new.probing is None
 
 
 def _code_that_never_ran(inquiry: Inquiry) -> Iterator[Finding]:

@@ -24,7 +24,8 @@ _MILLISECONDS_TO_LOAD = 20_000
 _MILLISECONDS_TO_SETTLE = 3000
 _LOOKS_AT_A_BLANK_PAGE = 4
 _MILLISECONDS_BETWEEN_LOOKS = 700
-_WITHOUT_CONTENT = "body { opacity: 0 !important; transition: none !important }"
+# A page's security policy can forbid a style sheet of ours, but not an animation.
+_HIDE_THE_CONTENT = "document.body.animate({opacity: [0, 0]}, {duration: Infinity})"
 _LINKS = "links => links.map(link => link.href).filter(href => typeof href === 'string')"
 
 
@@ -86,12 +87,18 @@ class _Tab:
     def _stays_blank(self) -> bool:
         """A page is blank if it looks the same with all that is in its body hidden."""
         for _ in range(_LOOKS_AT_A_BLANK_PAGE):
-            if self._page.screenshot() != self._page.screenshot(style=_WITHOUT_CONTENT):
+            if self._page.screenshot() != self._picture_without_content():
                 return False
             if self._errors:
                 break
             self._page.wait_for_timeout(_MILLISECONDS_BETWEEN_LOOKS)
         return True
+
+    def _picture_without_content(self) -> bytes:
+        hiding = self._page.evaluate_handle(_HIDE_THE_CONTENT)
+        picture = self._page.screenshot()
+        hiding.evaluate("animation => animation.cancel()")
+        return picture
 
     def _follow_links(self) -> None:
         """A script may handle a link by itself, so one that the service lacks counts only if it names a file."""
@@ -104,8 +111,9 @@ class _Tab:
                 self._missing.append(f"{path_of(link)} ({answer.status})")
 
     def _on_error(self, error: BrowserError) -> None:
-        lines = (error.stack or error.message).split("\n")[:_LINES_OF_A_STACK]
-        self._errors.append("\n".join(lines).replace(self._origin, "/"))
+        lines = (error.stack or error.message).split("\n")
+        own_lines = [line for line in lines if not (line.startswith("    at ") and "/node_modules/" in line)]
+        self._errors.append("\n".join(own_lines[:_LINES_OF_A_STACK]).replace(self._origin, "/"))
 
     def _on_message(self, message: ConsoleMessage) -> None:
         if message.type == "error" and not message.text.startswith("Failed to load resource"):

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import time
+from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -74,7 +75,11 @@ class Starter:
 
     def _with_its_pages(self, observation: Observation, url: str) -> Observation:
         candidates = [url, *(urljoin(url, path) for path in ("/", *self._job.paths))]
-        pages = [page for page in dict.fromkeys(candidates) if (answer := get(page)) and answer.is_a_page]
+        answers = {page: answer for page in dict.fromkeys(candidates) if (answer := get(page))}
+        for page, answer in answers.items():
+            if answer.status >= HTTPStatus.INTERNAL_SERVER_ERROR:  # a health check can be fine while the rest is not
+                return observation.but(url=page, code=answer.status)
+        pages = [page for page, answer in answers.items() if answer.is_a_page]
         if not pages:
             return observation
         if self._job.chromium is None:

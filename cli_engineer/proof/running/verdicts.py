@@ -19,7 +19,10 @@ HOW_TO_GET_A_BROWSER = (
 )
 
 _REGISTRY_IS_UNREACHABLE = re.compile(any_of(lambda t: t.packages.unreachable))
-_NAMES_AN_ERROR = re.compile(r"^(\S*(Error|Exception)\b|ERROR:|panic:|thread .* panicked|\S+ error TS|error\b).*", re.M)
+_ERRORS_BEST_FIRST = (
+    re.compile(r"^(\S*(Error|Exception)\b|panic:|thread .* panicked.*\n|\S+ error TS).*", re.MULTILINE),
+    re.compile(r"^(ERROR|error)\b.*", re.MULTILINE),
+)
 _LONGEST_QUOTE = 250
 _MOST_NAMED = 3
 
@@ -60,8 +63,8 @@ def on_start(opening: Opening, seen: Observation, installs_programs: bool) -> It
         case Course.ADDRESS_TAKEN:
             yield _untried(f"{name} was not tried, as something else answers at {seen.url}. Stop that, or use $PORT.")
         case Course.ANSWERED if is_a_failure(seen.code or 0) and not (opening.is_a_guess and seen.code == 404):
-            error = _NAMES_AN_ERROR.search(seen.output) and _its_own_error(seen.output)
-            yield Verdict(Weight.BLOCKS, joined([f"{name} answers {seen.url} with {seen.code}", error or ""], ": "))
+            answer = f"{name} answers {seen.url} with {seen.code}"
+            yield Verdict(Weight.BLOCKS, joined([answer, _error_in(seen.output)], ": "))
         case Course.ANSWERED:
             yield Verdict(Weight.HOLDS, f"{name} answers")
             yield from _on_the_pages(seen)
@@ -129,5 +132,12 @@ def _flag_in(refusal: str) -> str:
 
 
 def _its_own_error(output: str) -> str:
-    errors = [found[0] for found in _NAMES_AN_ERROR.finditer(output)]
-    return one_line(errors[-1], _LONGEST_QUOTE) if errors else last_message(output) or "it prints nothing"
+    return _error_in(output) or last_message(output) or "it prints nothing"
+
+
+def _error_in(output: str) -> str:
+    """The last exception says more than a framework's closing complaint."""
+    for pattern in _ERRORS_BEST_FIRST:
+        if errors := [found[0] for found in pattern.finditer(output)]:
+            return one_line(errors[-1], _LONGEST_QUOTE)
+    return ""

@@ -1,6 +1,6 @@
 """The standard reviewer: a model reads the real changes and the checks' output, and says whether the work is ready."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -17,7 +17,6 @@ from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.findings import Weight
 from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.messages import Role
-from cli_engineer.core.records.plan import StepResult
 from cli_engineer.core.records.proof import Evidence
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.shares import Share
@@ -80,7 +79,7 @@ class ModelReviewer:
         """The previous iteration's failing output is left out, since it no longer holds."""
         builder = self._kit.prompt_builder
         evidence = attempt.evidence
-        accounts = [f"Step {result.step.id}: {result.account}" for result in _steps(context, attempt) if result.account]
+        accounts = list(_accounts(context, attempt))
         accounts_share = _ACCOUNTS if attempt.files else _ACCOUNTS_IF_NO_FILE_CHANGED
         outputs = [standing(result) for result in evidence.checks]
         questions = evidence.weighing(Weight.ASKS)
@@ -114,7 +113,9 @@ def _requirements(context: IterationContext, attempt: Attempt) -> str:
     return "\n".join(lines)
 
 
-def _steps(context: IterationContext, attempt: Attempt) -> list[StepResult]:
-    """With those that it repairs, which nobody has reviewed yet."""
+def _accounts(context: IterationContext, attempt: Attempt) -> Iterator[str]:
+    """With those of the steps that it repairs, which nobody has reviewed yet."""
     first = attempt.plan.repairs or attempt.number
-    return [result for done in (*context.attempts[first - 1 :], attempt) for result in done.steps]
+    for done in (*context.attempts[first - 1 :], attempt):
+        label = "Repair of step" if done.plan.repairs else "Step"
+        yield from (f"{label} {result.step.id}: {result.account}" for result in done.steps if result.account)
