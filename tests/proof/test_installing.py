@@ -50,6 +50,7 @@ def test_without_the_network_it_is_not_verified_and_no_repair_is_paid_for(user):
     outcome = user.builds()
     assert outcome.verdict == (0, False) and outcome.json["iterations"] == 1
     assert "was not run, so the project was not tried. --allow-network lets it run." in summary(outcome)
+    assert "No test fails" not in summary(outcome)
 
 
 @pytest.mark.parametrize("package", ["rich", "pygments"], ids=["beside us", "lent with pytest"])

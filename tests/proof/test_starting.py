@@ -61,9 +61,13 @@ def test_a_health_check_does_not_excuse_a_broken_front_page(user):
     assert outcome.code == 1 and "answers http://127.0.0.1:$PORT/ with 500" in runs(outcome)
 
 
-def test_the_receipt_quotes_the_exception_and_not_the_last_complaint(user):
-    main = "import atexit\n\natexit.register(print, 'ERROR: start-up failed')\nopen('missing.ini')\n"
-    assert "FileNotFoundError" in runs(build(user, {"main.py": main}, start="python main.py"))
+@pytest.mark.parametrize(
+    ("slip", "exception"),
+    [("open('missing.ini')", "FileNotFoundError"), ("raise queue.Full('of work')", "queue.Full: of work")],
+)
+def test_the_receipt_quotes_the_exception_and_not_the_last_complaint(user, slip, exception):
+    main = f"import atexit, queue\n\natexit.register(print, 'ERROR: start-up failed')\n{slip}\n"
+    assert exception in runs(build(user, {"main.py": main}, start="python main.py"))
 
 
 def test_a_service_that_wants_a_login_has_answered(user):

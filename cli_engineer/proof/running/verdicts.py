@@ -19,9 +19,10 @@ HOW_TO_GET_A_BROWSER = (
 )
 
 _REGISTRY_IS_UNREACHABLE = re.compile(any_of(lambda t: t.packages.unreachable))
+_EXCEPTION = r"\S*(?:Error|Exception)\b|(?:\w+\.)+[A-Z]\w+: "
 _ERRORS_BEST_FIRST = (
-    re.compile(r"^(\S*(Error|Exception)\b|panic:|thread .* panicked.*\n|\S+ error TS).*", re.MULTILINE),
-    re.compile(r"^(ERROR|error)\b.*", re.MULTILINE),
+    re.compile(rf"^(?:E +)?((?:{_EXCEPTION}|panic:|thread .* panicked.*\n|\S+ error TS).*)", re.MULTILINE),
+    re.compile(r"^((?:ERROR|error)\b.*)", re.MULTILINE),
 )
 _LONGEST_QUOTE = 250
 _MOST_NAMED = 3
@@ -138,6 +139,6 @@ def _its_own_error(output: str) -> str:
 def _error_in(output: str) -> str:
     """The last exception says more than a framework's closing complaint."""
     for pattern in _ERRORS_BEST_FIRST:
-        if errors := [found[0] for found in pattern.finditer(output)]:
+        if errors := pattern.findall(output):
             return one_line(errors[-1], _LONGEST_QUOTE)
     return ""
