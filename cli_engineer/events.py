@@ -130,6 +130,8 @@ class ConversationOpened(BaseEvent):
     prompt: str
     sights: tuple[Sight, ...] = ()
     """What the prompt shows of the workspace's files."""
+    breakpoints: tuple[int, ...] = ()
+    """The lengths of those beginnings of the prompt that other conversations are likely to share."""
     role: Role | None = None
     thread: str = ""
     """Is the same for conversations that can carry each other on, as they have one model, job and set of tools."""

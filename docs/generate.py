@@ -63,7 +63,15 @@ def providers() -> Rows:
     rows = [["Provider", "API", "Key", "Address", "Default model"]]
     for p in PROVIDERS.values():
         address = " or ".join(map(code, filter(None, [p.url_variable, p.url])))
-        rows.append([code(p.name), p.api.name.capitalize(), code(p.key_variable), address, code(p.default_model)])
+        rows.append(
+            [
+                code(p.name),
+                p.api.name.capitalize(),
+                " or ".join(map(code, p.key_variables)),
+                address,
+                code(p.default_model),
+            ]
+        )
     return rows
 
 

@@ -1,7 +1,10 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
+from support.providers import LOOKS, OWN_KEY
+from support.replies import APPROVE, ONE, WHOLE
 from support.service import Service
 from support.user import KEY, ROLES, User
 
@@ -39,6 +42,12 @@ def user(tmp_path, service, monkeypatch, capfdbinary):
 
 
 @pytest.fixture
+def ruff(user):
+    """Puts the one that is installed beside the tests on the user's PATH."""
+    user.sets(PATH=f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
+
+
+@pytest.fixture
 def llama(user):
     """Makes the service a llama-server with a small model, and takes its replies."""
     user.sets(**{f"CLI_ENGINEER_{name.upper()}": None for name in ROLES})
@@ -48,3 +57,24 @@ def llama(user):
         "chat_template_caps": {"supports_tools": False},
     }
     return lambda *replies: user.script(tiny=list(replies))
+
+
+@pytest.fixture
+def run_on(user):
+    """One model of a named provider plays every role: it plans, calls a tool, writes and approves."""
+    user.sets(OPENAI_BASE_URL=None, OPENAI_ORG_ID="org-private", OPENAI_CUSTOM_HEADERS="X-Private: 1")
+    user.sets(**{f"CLI_ENGINEER_{name.upper()}": None for name in ROLES})
+
+    def run(spec, rules=None, looks=LOOKS, key=None, words=(), script=None, code=0):
+        user.sets(**{key: OWN_KEY} if key else {})
+        user.script(**{spec.partition(":")[2]: script or [ONE, looks, WHOLE, APPROVE]})
+        user.service.rules = rules or user.service.rules
+        url = user.service.root if spec.startswith(("anthropic", "azure")) else user.service.url
+        out = user.builds("--model", spec, "--base-url", url, *words)
+        assert out.code == code, out.err
+        if not spec.startswith("openai"):
+            sent = str([request.headers for request in user.service.requests])
+            assert KEY not in sent and "private" not in sent and (OWN_KEY in sent) == bool(key)
+        return out
+
+    return run

@@ -102,6 +102,6 @@ class ContextManager:
 
     def restart_from(self, compressed: ContextCompressed) -> None:
         """Take on the outcome of a compression, such as one that an earlier process recorded."""
-        self.request = replace(self.request, prompt=compressed.prompt, turns=())
+        self.request = replace(self.request, prompt=compressed.prompt, turns=(), breakpoints=())
         self._summary = compressed.summary
         self._texts = self.request.texts

@@ -47,6 +47,18 @@ class Section:
         return Excerpt(self.content if self.priority is Priority.ESSENTIAL else clip(self.content, budget))
 
 
+BREAKPOINT = Section("", "")
+"""Stands between two sections where all that comes before is likely to be the same in other prompts."""
+
+
+@dataclass(frozen=True)
+class Prompt(Excerpt):
+    """Sections that have been fitted."""
+
+    breakpoints: tuple[int, ...] = ()
+    """The length of the text before each BREAKPOINT."""
+
+
 def passages(title: str, texts: Sequence[str], priority: Priority, limit: Share = _ALL) -> Section:
     """A section of several texts, of which the long ones are cut first."""
 
@@ -56,7 +68,7 @@ def passages(title: str, texts: Sequence[str], priority: Priority, limit: Share 
     return Section(title, content if texts else "", priority, limit)
 
 
-def fit(sections: Sequence[Section], budget: int, said_before: str = "") -> Excerpt:
+def fit(sections: Sequence[Section], budget: int, said_before: str = "") -> Prompt:
     """The sections in the order given. `said_before` is what the model has been told in this conversation."""
     due = [section for section in sections if section.content and not (section.once and section.heading in said_before)]
     waiting = sorted(due, key=lambda section: section.priority)
@@ -67,5 +79,13 @@ def fit(sections: Sequence[Section], budget: int, said_before: str = "") -> Exce
         allowance = _WHILE_OTHERS_WAIT.of(left) if waiting else left
         fitted[section] = section.within(max(min(allowance, section.limit.of(budget)), 0))
         left -= size(section.heading + fitted[section].text)
-    parts = [section.heading + fitted[section].text for section in due if fitted[section].text]
-    return Excerpt(joined(parts, "\n\n"), tuple(sight for section in due for sight in fitted[section].sights))
+
+    text = ""
+    breakpoints = set()
+    for section in sections:
+        if section is BREAKPOINT and text:
+            breakpoints.add(len(text))
+        elif section in fitted and fitted[section].text:
+            text = joined([text, section.heading + fitted[section].text], "\n\n")
+    sights = tuple(sight for section in due for sight in fitted[section].sights)
+    return Prompt(text, sights, tuple(sorted(breakpoints)))

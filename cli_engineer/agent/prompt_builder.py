@@ -1,6 +1,6 @@
 """The sections about the task and the project that the prompts of several stages share.
 
-Stages put what never changes first, so that providers' prefix caches hit.
+Stages put what never changes first, and a BREAKPOINT after it, so that providers' caches hit.
 """
 
 import os
@@ -43,7 +43,7 @@ def opening(
 ) -> ConversationOpened:
     """The first prompt of a conversation, or the message that carries an `earlier` one on."""
     fitted = fit(sections, budget, earlier.said_to_the_model if earlier else "")
-    return ConversationOpened(system=system, prompt=fitted.text, sights=fitted.sights)
+    return ConversationOpened(system=system, prompt=fitted.text, sights=fitted.sights, breakpoints=fitted.breakpoints)
 
 
 class PromptBuilder:

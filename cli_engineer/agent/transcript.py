@@ -31,6 +31,7 @@ class Transcript:
     summary: str = ""
     """Of the turns that compression has replaced."""
     sights: tuple[Sight, ...] = ()
+    breakpoints: tuple[int, ...] = ()
 
     @property
     def said_to_the_model(self) -> str:
@@ -47,7 +48,7 @@ class Transcript:
 def before_the_first_reply(bus: EventBus, opened: ConversationOpened) -> Transcript:
     earlier = bus.latest(opened.continues, ConversationOpened)
     if earlier is None:
-        return Transcript(opened.prompt, sights=opened.sights)
+        return Transcript(opened.prompt, sights=opened.sights, breakpoints=opened.breakpoints)
     so_far = transcript_of(bus, earlier)
     *turns, last = so_far.turns
     last = replace(last, feedback=joined([last.feedback, opened.prompt], "\n\n"))

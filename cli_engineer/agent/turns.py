@@ -73,6 +73,7 @@ class Agent:
             tools=tuple(sorted((tool.spec for tool in conversation.tools), key=lambda spec: spec.name)),
             options=conversation.options,
             images=conversation.images,
+            breakpoints=transcript.breakpoints,
         )
 
         def reopen(budget: int) -> ConversationOpened:

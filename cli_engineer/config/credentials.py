@@ -2,12 +2,16 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from cli_engineer.core.documents import read_document
 from cli_engineer.core.secrets import Secrets
+from cli_engineer.errors import UsageError
+
+VARIABLE = re.compile(r"\$\{(?P<name>\w+)(:-(?P<default>[^}]*))?\}")
 
 
 def read_dotenv(folder: Path) -> dict[str, str]:
@@ -42,6 +46,24 @@ class Credentials:
         if key_variable in self.environment:
             return self.environment.get(url_variable)
         return self.get(url_variable)
+
+    def expanded(self, text: str, origin: str) -> str:
+        """The text with the value of each `${NAME}` and `${NAME:-default}`. Errors name `origin`."""
+
+        def value_of(variable: re.Match[str]) -> str:
+            value = self.get(variable["name"]) or variable["default"]
+            if value is None:
+                raise UsageError(f"{origin} needs {variable['name']}. Set it in the environment or in .env.")
+            return value
+
+        return VARIABLE.sub(value_of, text)
+
+    def expanded_headers(self, headers: Mapping[str, str], origin: str) -> dict[str, str]:
+        expanded = {name: self.expanded(value, origin).strip() for name, value in headers.items()}
+        for name, value in expanded.items():
+            if not (re.fullmatch(r"[\w-]+", name, re.ASCII) and value.isascii() and value.isprintable()):
+                raise UsageError(f"{origin}: the header {name!r} holds characters that HTTP forbids. Retype it.")
+        return expanded
 
     def secrets(self, workspace: Path | None = None) -> Secrets:
         """The values to mask, including those in the workspace's own `.env`."""

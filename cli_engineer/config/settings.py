@@ -3,52 +3,15 @@
 import difflib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError
 
-from cli_engineer.core.records.base import Json, Names, Record, explain
-from cli_engineer.core.records.messages import Role
+from cli_engineer.config.services import McpServer, NamedEndpoint, Price
+from cli_engineer.config.tables import Table, Url
+from cli_engineer.core.records.base import Json, Names, explain
+from cli_engineer.core.records.messages import Effort, Role
 from cli_engineer.errors import UsageError
-
-
-def _web_address(url: str) -> str:
-    if not url.startswith(("http://", "https://")):
-        raise ValueError("must start with http:// or https://")
-    return url
-
-
-Url = Annotated[str, AfterValidator(_web_address)]
-_DEFAULT_TEMPERATURES = {Role.PLANNER: 0.3, Role.EXECUTOR: 0.2, Role.SUMMARY: 0.1, Role.REVIEWER: 0.0}
-
-
-class Table(Record):
-    """A table of a settings file, in which an unknown name is an error."""
-
-    model_config = ConfigDict(extra="forbid")
-
-
-class Price(Table):
-    """A model's prices, in US dollars for a million tokens."""
-
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cached: float | None = Field(default=None, ge=0)
-
-
-class McpServer(Table):
-    """How to reach an MCP server: a program to start, or an address."""
-
-    command: str | None = None
-    args: tuple[str, ...] = ()
-    env: dict[str, str] = {}
-    url: Url | None = None
-
-    @model_validator(mode="after")
-    def _one_transport(self) -> Self:
-        if (self.command is None) == (self.url is None):
-            raise ValueError("give either `command` or `url`")
-        return self
 
 
 class Settings(Table):
@@ -60,8 +23,14 @@ class Settings(Table):
     summary_model: str | None = Field(
         default=None, description="The model that summarises and picks the place of work. Unset: `model`."
     )
-    fallback_model: str | None = Field(default=None, description="Takes over when a provider stays down.")
+    fallback_model: str | None = Field(default=None, description="Takes over from one that is down or declines.")
     base_url: Url | None = Field(default=None, description="The endpoint of `model`'s provider.")
+    endpoints: dict[str, NamedEndpoint] = Field(default={}, description="Providers of your own, by name.")
+    effort: Effort | None = Field(default=None, description="How hard to think when planning, writing and reviewing.")
+    planner_effort: Effort | None = Field(default=None, description="Unset: `effort`, or else medium.")
+    executor_effort: Effort | None = Field(default=None, description="Unset: `effort`, or else medium.")
+    reviewer_effort: Effort | None = Field(default=None, description="Unset: `effort`, or else high.")
+    summary_effort: Effort | None = Field(default=None, description="Unset: low.")
     context_window: int | None = Field(default=None, ge=1000, description="In tokens. Unset: looked up.")
     profile: Literal["auto", "standard", "small"] = Field(default="auto", description="`small` suits weak models.")
     text_tools: bool = Field(default=False, description="Describe tools in text instead of native function calls.")
@@ -69,6 +38,7 @@ class Settings(Table):
     prices: dict[str, Price] = Field(default={}, description="By model: `input`, `output`, `cached` in $ a million.")
     reply_timeout: float = Field(default=300, gt=0, description="Seconds that a reply may go without new content.")
     retries: int = Field(default=6, ge=0, description="Further tries after a transient error of the service.")
+    max_wait: float = Field(default=900, ge=0, description="Seconds that one call may wait for a quota or a retry.")
 
     max_iterations: int = Field(default=5, ge=1, description="Rounds of plan, execute, check and review.")
     max_turns: int = Field(default=50, ge=1, description="Model calls in one step.")
@@ -91,7 +61,9 @@ class Settings(Table):
     artifacts: Path = Field(default=Path("artifacts"), description="Where run folders go.")
     commit: bool = Field(default=False, description="Commit the run's files when it ends ready.")
     no_dashboard: bool = Field(default=False, description="Plain progress lines on a terminal too.")
-    mcp: dict[str, McpServer] = Field(default={}, description="MCP servers: `command`, `args`, `env`, or `url`.")
+    mcp: dict[str, McpServer] = Field(
+        default={}, description="MCP servers: `command`, `args`, `env`, or `url`, `headers`."
+    )
     otel_endpoint: Url | None = Field(default=None, description="An OTLP/HTTP collector for the run's spans.")
 
     def model_for(self, role: Role) -> str | None:
@@ -102,8 +74,15 @@ class Settings(Table):
         }
         return by_role.get(role) or self.model
 
-    def temperature_for(self, role: Role) -> float:
-        return self.temperature.get(role, _DEFAULT_TEMPERATURES[role])
+    def effort_for(self, role: Role) -> Effort | None:
+        """None if the user has not said."""
+        by_role = {
+            Role.PLANNER: self.planner_effort or self.effort,
+            Role.EXECUTOR: self.executor_effort or self.effort,
+            Role.REVIEWER: self.reviewer_effort or self.effort,
+            Role.SUMMARY: self.summary_effort,
+        }
+        return by_role[role]
 
 
 def validated(values: Mapping[str, object], origin: str) -> Json:

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from cli_engineer.config import trust
 from cli_engineer.config.credentials import Credentials
+from cli_engineer.config.mcp_file import MCP_FILE, read_mcp_file
 from cli_engineer.config.settings import Settings, validated
 from cli_engineer.core.documents import read_document, refusing_deep_nesting
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.storage import user_folder
+from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
 
 _VARIABLE_PREFIX = "CLI_ENGINEER_"
@@ -55,15 +57,20 @@ def load(flags: Mapping[str, object], config: Path | None = None, stored: Json |
     values: Json = {}
     origins: dict[str, str] = {}
     for layer in weakest_first:
-        values |= layer.values
+        endpoints = values.get("endpoints", {}) | layer.values.get("endpoints", {})
+        values |= layer.values | {"endpoints": endpoints}
         origins |= dict.fromkeys(layer.values, layer.origin)
+    mcp_file = _found_mcp_file()
+    if mcp_file.values:
+        values["mcp"] = mcp_file.values["mcp"] | values.get("mcp", {})
+        origins.setdefault("mcp", mcp_file.origin)
     if _base_url_is_outranked(values, origins, credentials):
         del values["base_url"]
         del origins["base_url"]
 
     settings = Settings.model_validate(values)
     settings = settings.but(artifacts=settings.artifacts.expanduser().absolute())
-    warnings = tuple(layer.warning for layer in weakest_first if layer.warning)
+    warnings = tuple(layer.warning for layer in (*weakest_first, mcp_file) if layer.warning)
     return Configuration(settings, credentials, origins, warnings)
 
 
@@ -109,6 +116,18 @@ def _found_file() -> _Layer:
         return _Layer(origin, table)
     allowed = {name: value for name, value in table.items() if name not in withheld}
     return _Layer(origin, allowed, f"Ignored in {origin} until you run `cli-engineer trust`: {', '.join(withheld)}.")
+
+
+def _found_mcp_file() -> _Layer:
+    """The file is other agents' too, so a fault in it stops no run."""
+    origin = f"./{MCP_FILE}"
+    try:
+        servers = read_mcp_file(MCP_FILE) if MCP_FILE.is_file() else {}
+    except UsageError as error:
+        return _Layer(origin, {}, f"Ignored {error}")
+    if trust.withheld(str(MCP_FILE.resolve()), {"mcp": servers}):
+        return _Layer(origin, {}, f"Ignored in {origin} until you run `cli-engineer trust`: {listed(servers)}.")
+    return _Layer(origin, {"mcp": servers} if servers else {})
 
 
 def _environment(credentials: Credentials) -> _Layer:

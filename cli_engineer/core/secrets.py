@@ -8,7 +8,10 @@ from typing import Any
 from cli_engineer.core.storage import digest
 from cli_engineer.errors import Refusal
 
-MODEL_KEY = re.compile(r"(OPENAI|AZURE_OPENAI|ANTHROPIC|GEMINI|OPENROUTER|DEEPSEEK|LLAMA|VLLM)_API_KEY")
+MODEL_KEY = re.compile(
+    r"(OPENAI|AZURE_OPENAI|ANTHROPIC|GEMINI|GOOGLE|OPENROUTER|DEEPSEEK|XAI|GROQ|MISTRAL|LLAMA|VLLM)_API_KEY"
+    r"|AWS_BEARER_TOKEN_BEDROCK|LM_API_TOKEN"
+)
 
 _SECRET_FILE = re.compile(
     r"\.env(\..+)?|.+\.env|\.envrc"

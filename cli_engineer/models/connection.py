@@ -1,78 +1,131 @@
 """An open connection to one model, and what has been learned about that model so far."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 
+from cli_engineer.config.services import Api
 from cli_engineer.core.records.messages import Profile, Reply, Request
-from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.records.usage import NO_USAGE, Usage
 from cli_engineer.core.text import size, well_formed
-from cli_engineer.models.adapters.protocol import Adapter, Listener
+from cli_engineer.models.adapters.anthropic_messages import AnthropicAdapter
+from cli_engineer.models.adapters.chat_completions import ChatCompletionsAdapter
+from cli_engineer.models.adapters.protocol import Adapter, Answer, Listener
+from cli_engineer.models.adapters.responses import ResponsesAdapter
 from cli_engineer.models.adapters.text_tools import TextTools
+from cli_engineer.models.adapters.transport import Transport
 from cli_engineer.models.adapters.written_calls import written_calls
 from cli_engineer.models.faults import Cause, Fault, reading_a_stream
 from cli_engineer.models.pricing import Pricing
 from cli_engineer.models.providers import Endpoint
+from cli_engineer.models.queueing import SharedHeads, Slots
 from cli_engineer.models.tokens import TokenCounter
+from cli_engineer.models.traits import Traits
 
+_ADAPTERS: dict[Api, Callable[[Endpoint, Transport, Traits], Adapter]] = {
+    Api.CHAT: ChatCompletionsAdapter,
+    Api.RESPONSES: ResponsesAdapter,
+    Api.ANTHROPIC: AnthropicAdapter,
+}
 _SMALLEST_WINDOW = 2000
 # A server is taken to have cut a prompt if it read fewer tokens than both of these imply.
 _MOST_BYTES_PER_TOKEN = 6
 _LEAST_PART_OF_OUR_COUNT = 0.6
-_MAY_BE_ABOUT_IMAGES = (Cause.REJECTED, Cause.TRANSIENT)
+_MAY_BE_ABOUT_IMAGES = (Cause.REJECTED, Cause.TRANSIENT, Cause.WRONG_MODEL, Cause.WRONG_ADDRESS)
 _IMAGES = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
+
+
+class WindowSource(StrEnum):
+    """How the size of a model's window is known."""
+
+    SETTINGS = "by your settings"
+    SERVER = "by its server"
+    PRICE_LIST = "by the price list"
+    ASSUMED = "assumed"
 
 
 @dataclass
 class Connection:
-    """A model that is ready to be called. `profile` is replaced when a fault shows it to be wrong."""
+    """A model that is ready to be called. `traits` and `profile` are replaced when a fault shows them to be wrong."""
 
     endpoint: Endpoint
-    adapter: Adapter
+    transport: Transport
+    traits: Traits
     profile: Profile
     pricing: Pricing
+    window_source: WindowSource
+    served: tuple[str, ...]
+    """The names of its server's models, if that lists them."""
     token_counter: TokenCounter = field(default_factory=TokenCounter)
     has_answered: bool = False
 
+    def __post_init__(self) -> None:
+        self._use(self.endpoint.provider.api)
+        self._queues: list[SharedHeads | Slots] = [SharedHeads()] if self.traits.cache else []
+        if self.traits.slots:
+            self._queues.append(Slots(self.traits.slots))
+
     def call(self, request: Request, listener: Listener) -> tuple[Reply, Usage]:
-        """Make one call and price it. Raises Fault."""
-        adapter = self.adapter if self.profile.native_tools else TextTools(self.adapter)
+        """Make one call and price it. Raises Fault, with the price of anything that was used."""
         if request.has_images and not self.profile.sees_images:
             request = request.without_images()
         try:
-            with reading_a_stream():
-                answer = adapter.answer(request, listener)
+            answer = self._answer(request, listener)
         except Fault as fault:
+            if fault.usage is not NO_USAGE:
+                fault.usage = self._priced(fault.usage)
             if request.has_images and fault.cause in _MAY_BE_ABOUT_IMAGES and _IMAGES.search(str(fault)):
                 raise Fault(Cause.NO_IMAGES, f"pictures are left out, as the model takes none ({fault})") from fault
             raise
         reply = answer.reply.but(text=well_formed(answer.reply.text), reasoning=well_formed(answer.reply.reasoning))
         if request.tools and not reply.calls and not reply.cut_short:
             reply = _with_its_written_calls(reply, request)
-        usage = answer.usage or self._counted_usage(request, reply)
-        if usage.cost is None:
-            usage = usage.but(cost=self.pricing.cost(usage))
-        return reply, usage.but(calls=1)
+        usage = self._priced(answer.usage or self._counted_usage(request, reply))
+        self._accept(request, reply, usage)
+        return reply, usage
 
-    def accept(self, request: Request, reply: Reply, usage: Usage) -> None:
+    def learn_from(self, fault: Fault, request: Request) -> None:
+        match fault.cause:
+            case Cause.NO_TOOLS:
+                self.profile = self.profile.but(native_tools=False)
+            case Cause.NO_IMAGES:
+                self.profile = self.profile.but(sees_images=False)
+            case Cause.NEEDS_RESPONSES if self.api is Api.CHAT:
+                self._use(Api.RESPONSES)
+            case Cause.OUTPUT_LIMIT:
+                self.traits = replace(self.traits, longest_reply=fault.tokens, output_limit=fault.tokens)
+            case Cause.OVERFLOW:
+                too_many = max(self.token_counter.count(request.texts), _SMALLEST_WINDOW)
+                window = min(self.profile.window, fault.tokens or too_many, too_many)
+                self.profile = self.profile.but(window=window)
+
+    def _use(self, api: Api) -> None:
+        self.api = api
+        self._adapter = _ADAPTERS[api](self.endpoint, self.transport, self.traits)
+
+    def _answer(self, request: Request, listener: Listener) -> Answer:
+        adapter = self._adapter if self.profile.native_tools else TextTools(self._adapter)
+        with ExitStack() as turns:
+            for queue in self._queues:
+                listener = turns.enter_context(queue.turn(request, listener))
+            with reading_a_stream():
+                return adapter.answer(request, listener)
+
+    def _accept(self, request: Request, reply: Reply, usage: Usage) -> None:
         """Take note of a reply that came whole, or raise Fault if it cannot be used."""
         if self._was_truncated(request, usage.input_tokens):
             sent = self.token_counter.count(request.texts)
             message = f"the server read only {usage.input_tokens:,} of about {sent:,} prompt tokens"
-            raise Fault(Cause.OVERFLOW, message, window=usage.input_tokens, usage=usage)
+            raise Fault(Cause.OVERFLOW, message, tokens=usage.input_tokens, usage=usage)
         if _is_empty(reply, request):
             raise Fault(Cause.EMPTY, "the reply was empty", usage=usage)
         self.token_counter.correct(request.texts, usage.input_tokens)
         self.has_answered = True
 
-    def learn_from(self, fault: Fault, request: Request) -> None:
-        if fault.cause is Cause.NO_TOOLS:
-            self.profile = self.profile.but(native_tools=False)
-        elif fault.cause is Cause.NO_IMAGES:
-            self.profile = self.profile.but(sees_images=False)
-        elif fault.cause is Cause.OVERFLOW:
-            too_many = max(self.token_counter.count(request.texts), _SMALLEST_WINDOW)
-            window = min(self.profile.window, fault.window or too_many, too_many)
-            self.profile = self.profile.but(window=window)
+    def _priced(self, usage: Usage) -> Usage:
+        return usage.but(calls=1, cost=self.pricing.cost(usage) if usage.cost is None else usage.cost)
 
     def _counted_usage(self, request: Request, reply: Reply) -> Usage:
         """For a service that reports none."""

@@ -1,87 +1,158 @@
 """Turns a model's name, the settings and the keys at hand into an endpoint."""
 
+import difflib
+import re
+
 from cli_engineer.config.credentials import Credentials
+from cli_engineer.config.services import NamedEndpoint
 from cli_engineer.config.settings import Settings
 from cli_engineer.errors import UsageError
+from cli_engineer.models.addresses import base_address, deployment_in, is_openai_itself, ollama_address
 from cli_engineer.models.providers import PROVIDERS, Endpoint, Provider
+
+_OLLAMA_TAG = re.compile(r"latest|instruct|text|v?\d.*|.*cloud")
+_ALSO_A_MODEL_OF_OLLAMAS = "mistral"
+_LIKENESS_OF_A_TYPO = 0.8
 
 
 def choose_endpoint(spec: str | None, settings: Settings, credentials: Credentials) -> Endpoint:
-    """`spec` is `PROVIDER:NAME`, a provider or a model's name alone, or None for the default."""
-    provider, model = _provider_and_model(spec, settings, credentials)
-    if provider.name == "local":
-        return Endpoint(provider, model, url="")
-    key = _key(provider, credentials)
-    url = _url(provider, settings, credentials)
-    model = model or provider.default_model or ""
-    if provider.hosted and not model:
-        raise UsageError(f"Name your deployment: --model {provider.name}:NAME.")
-    return Endpoint(provider, model, url, key)
+    """`spec` is `PROVIDER:NAME`, a provider or a model's name alone, or None for the default. Raises UsageError."""
+    return _Chooser(settings, credentials).endpoint(spec or "")
 
 
-def _provider_and_model(spec: str | None, settings: Settings, credentials: Credentials) -> tuple[Provider, str]:
-    prefix, _, model = (spec or "").partition(":")
-    if prefix in PROVIDERS:
-        return PROVIDERS[prefix], model
-    return _provider_of_bare_name(spec or "", settings, credentials), spec or ""
+class _Chooser:
+    """Decides where a model is, so that neither a key nor the user's code goes to a place that was not meant."""
+
+    def __init__(self, settings: Settings, credentials: Credentials) -> None:
+        self._settings = settings
+        self._credentials = credentials
+        self._main_spec = settings.model or ""
+
+    def endpoint(self, spec: str) -> Endpoint:
+        provider, model = self._provider_and_model(spec)
+        if provider.name == "local":
+            return Endpoint(provider, model, url="")
+        key_variable, key = self._key(provider)
+        origin, pasted = self._address(provider)
+        url = "" if provider.cloud_client and not pasted else base_address(pasted, provider, origin)
+        model = model or provider.default_model or deployment_in(pasted)
+        if provider.hosted and not model:
+            raise UsageError(f"Name your deployment: --model {provider.name}:NAME.")
+        return Endpoint(provider, model, url, key, key_variable)
+
+    def _provider_and_model(self, spec: str) -> tuple[Provider, str]:
+        if provider := self._provider_named_in(spec):
+            return provider, spec.partition(":")[2]
+        return self._provider_of_bare_name(spec), spec
+
+    def _provider_named_in(self, spec: str) -> Provider | None:
+        name, _, model = spec.partition(":")
+        if name in self._settings.endpoints:
+            return _as_a_provider(name, self._settings.endpoints[name], self._credentials)
+        if name == _ALSO_A_MODEL_OF_OLLAMAS and (_OLLAMA_TAG.fullmatch(model) or self._is_a_servers_model(spec)):
+            return None
+        return PROVIDERS.get(name)
+
+    def _is_a_servers_model(self, spec: str) -> bool:
+        """Whether a provider's name, standing alone, is the name of a model at the user's own address."""
+        has_an_address = self._settings.base_url or self._address_in_variable(PROVIDERS["compatible"])
+        return ":" not in spec and bool(has_an_address)
+
+    def _provider_of_bare_name(self, model: str) -> Provider:
+        main = self._provider_named_in(self._main_spec)
+        address = self._address_in_variable(PROVIDERS["compatible"])
+        if self._settings.base_url and main is None:
+            address = self._settings.base_url
+        if address:
+            return PROVIDERS["openai" if is_openai_itself(address) else "compatible"]
+        main = main or self._provider_of_tagged_name(self._main_spec)
+        if main and _serves_other_makers_models(main):
+            return main
+        provider = self._provider_of_tagged_name(model) or _maker_of(model) or main or self._first_with_a_key()
+        if provider:
+            return provider
+        if model:
+            raise UsageError(f"No provider for {model!r}. Write PROVIDER:NAME ({self._all_names}) or set --base-url.")
+        return PROVIDERS["local"]
+
+    def _provider_of_tagged_name(self, model: str) -> Provider | None:
+        """`NAME:TAG` is how Ollama names a model. OpenRouter has `MAKER/NAME:VARIANT`."""
+        name, has_a_tag, tag = model.partition(":")
+        if not has_a_tag or name == "ft":
+            return None
+        if name.count("/") == 1 and self._credentials.get("OPENROUTER_API_KEY"):
+            return PROVIDERS["openrouter"]
+        known = [*PROVIDERS, *self._settings.endpoints]
+        meant = difflib.get_close_matches(name.lower(), known, n=1, cutoff=_LIKENESS_OF_A_TYPO)
+        if meant and not _OLLAMA_TAG.fullmatch(tag):
+            raise UsageError(f"There is no provider {name!r}. Write {meant[0]}:{tag}, or ollama:{model} for Ollama's.")
+        return PROVIDERS["ollama"]
+
+    def _first_with_a_key(self) -> Provider | None:
+        """A provider's second variable, such as GOOGLE_API_KEY, may be there for something else. So it comes last."""
+        in_need = [provider for provider in PROVIDERS.values() if provider.needs_key]
+        for rank in (slice(1), slice(1, None)):
+            for variables in (self._credentials.environment, self._credentials.dotenv):
+                for provider in in_need:
+                    if any(variable in variables for variable in provider.key_variables[rank]):
+                        return provider
+        return None
+
+    def _key(self, provider: Provider) -> tuple[str | None, str | None]:
+        """The variable and its value."""
+        usual_variable = next(iter(provider.key_variables), None)
+        variable = next(filter(self._credentials.get, provider.key_variables), usual_variable)
+        key = self._credentials.get(variable) if variable else None
+        if provider.needs_key and not key:
+            raise UsageError(f"{provider.name} needs a key. Set {variable} in the environment or in .env.")
+        if key and not (key.isascii() and key.isprintable()):
+            raise UsageError(f"{variable} holds characters that no key has. Copy it again, without quotes.")
+        return variable, key
+
+    def _address(self, provider: Provider) -> tuple[str, str]:
+        """Where the address is set, and the address. `base_url` belongs to the main model's provider alone."""
+        if provider.name in self._settings.endpoints:
+            return f"endpoints.{provider.name}.url", provider.url or ""
+        main, _ = self._provider_and_model(self._main_spec)
+        if self._settings.base_url and provider in (main, PROVIDERS["compatible"]):
+            return "--base-url", self._settings.base_url
+        return f"{provider.url_variable} or --base-url", self._address_in_variable(provider) or provider.url or ""
+
+    def _address_in_variable(self, provider: Provider) -> str | None:
+        if provider.url_variable is None:
+            return None
+        if provider.name == "ollama":  # in a project's `.env`, the variable is about that project's containers
+            host = self._credentials.environment.get(provider.url_variable)
+            return ollama_address(host.strip()) if host else None
+        return self._credentials.address(provider.url_variable, provider.key_variables[0])
+
+    @property
+    def _all_names(self) -> str:
+        return ", ".join([*self._settings.endpoints, *PROVIDERS])
 
 
-def _provider_of_bare_name(model: str, settings: Settings, credentials: Credentials) -> Provider:
-    main_provider = PROVIDERS.get((settings.model or "").partition(":")[0])
-    address = _address_in_variable(PROVIDERS["compatible"], credentials)
-    if settings.base_url and main_provider is None:
-        address = settings.base_url
-    if address:
-        is_openai_itself = address.rstrip("/") == PROVIDERS["openai"].url
-        return PROVIDERS["openai" if is_openai_itself else "compatible"]
-    if main_provider and not main_provider.default_model:
-        return main_provider  # it serves other makers' models, and the user's code must not leave it unasked
-    provider = _maker_of(model) or main_provider or _first_with_a_key(credentials)
-    if provider:
-        return provider
-    if model:
-        raise UsageError(f"No provider for {model!r}. Write PROVIDER:NAME ({', '.join(PROVIDERS)}) or set --base-url.")
-    return PROVIDERS["local"]
+def _as_a_provider(name: str, named: NamedEndpoint, credentials: Credentials) -> Provider:
+    if name in PROVIDERS:
+        raise UsageError(f"endpoints.{name} has the name of a built-in provider. Give it another.")
+    origin = f"endpoints.{name}.headers"
+    return Provider(
+        name=name,
+        api=named.api,
+        hosted=False,
+        default_model=named.model,
+        url=named.url,
+        key_variables=(named.key_variable,) if named.key_variable else (),
+        needs_key=named.key_variable is not None,
+        headers=tuple(credentials.expanded_headers(named.headers, origin).items()),
+        price=named.prices,
+        window=named.context_window,
+    )
+
+
+def _serves_other_makers_models(provider: Provider) -> bool:
+    """If so, a bare name stays with it, since the user's code must not leave it unasked."""
+    return bool(provider.cloud_client) or not provider.hosted or not provider.default_model
 
 
 def _maker_of(model: str) -> Provider | None:
-    for provider in PROVIDERS.values():
-        if provider.model_prefix and model.startswith(provider.model_prefix):
-            return provider
-    return None
-
-
-def _first_with_a_key(credentials: Credentials) -> Provider | None:
-    for variables in (credentials.environment, credentials.dotenv):
-        for provider in PROVIDERS.values():
-            if provider.hosted and provider.key_variable in variables:
-                return provider
-    return None
-
-
-def _key(provider: Provider, credentials: Credentials) -> str | None:
-    key = credentials.get(provider.key_variable) if provider.key_variable else None
-    if provider.hosted and not key:
-        raise UsageError(f"{provider.name} needs a key. Set {provider.key_variable} in the environment or in .env.")
-    if key and not (key.isascii() and key.isprintable()):
-        raise UsageError(f"{provider.key_variable} holds characters that no key has. Copy it again, without quotes.")
-    return key
-
-
-def _url(provider: Provider, settings: Settings, credentials: Credentials) -> str:
-    """The `base_url` setting belongs to the main model's provider, so another provider's key never goes there."""
-    main_provider, _ = _provider_and_model(settings.model, settings, credentials)
-    url = _address_in_variable(provider, credentials) or provider.url
-    if settings.base_url and provider in (main_provider, PROVIDERS["compatible"]):
-        url = settings.base_url
-    if not url or not url.startswith(("http://", "https://")):
-        raise UsageError(f"Set {provider.url_variable} or --base-url to an address that starts with http(s)://.")
-    if provider.name == "azure" and "/openai/" not in url:
-        url = url.rstrip("/") + "/openai/v1"
-    return url.rstrip("/").removesuffix("/chat/completions")
-
-
-def _address_in_variable(provider: Provider, credentials: Credentials) -> str | None:
-    if provider.url_variable is None:
-        return None
-    return credentials.address(provider.url_variable, provider.key_variable)
+    return next((provider for provider in PROVIDERS.values() if model.startswith(provider.model_prefixes)), None)

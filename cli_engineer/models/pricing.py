@@ -1,12 +1,13 @@
 """What a call costs: by the user's own prices, or else by the genai-prices library."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from cli_engineer.config.settings import Price
+from cli_engineer.config.services import Price
 from cli_engineer.core.records.usage import Usage
-from cli_engineer.models.providers import Endpoint
+from cli_engineer.models.providers import PROVIDERS, Endpoint
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
@@ -19,9 +20,7 @@ class Pricing:
 
     def __init__(self, endpoint: Endpoint, own_prices: Mapping[str, Price]) -> None:
         self._endpoint = endpoint
-        self._own_price = own_prices.get(str(endpoint)) or own_prices.get(endpoint.model)
-        if self._own_price is None and endpoint.provider.free:
-            self._own_price = Price(input=0, output=0)
+        self._own_price = own_prices.get(str(endpoint)) or own_prices.get(endpoint.model) or endpoint.provider.price
 
     def cost(self, usage: Usage) -> float | None:
         """In US dollars. An unknown price gives None, and never 0."""
@@ -37,9 +36,8 @@ class Pricing:
 
     @cached_property
     def _listing(self) -> "PriceCalculation | None":
-        if self._endpoint.provider.free:
-            return None
-        return self._look_up(Usage())
+        is_the_users_own_server = self._endpoint.provider.price == PROVIDERS["local"].price
+        return None if is_the_users_own_server else self._look_up(Usage())
 
     def _look_up(self, usage: Usage) -> "PriceCalculation | None":
         import genai_prices
@@ -50,10 +48,16 @@ class Pricing:
             cache_write_tokens=usage.cache_write_tokens,
             output_tokens=usage.output_tokens,
         )
-        try:
-            return genai_prices.calc_price(counts, self._endpoint.model, provider_id=self._endpoint.provider.price_list)
-        except LookupError:
+        model = self._endpoint.model
+        if price_list := self._endpoint.provider.price_list:
+            with suppress(LookupError):
+                return genai_prices.calc_price(counts, model, provider_id=price_list)
             return None
+        with suppress(LookupError):
+            return genai_prices.calc_price(counts, model, provider_api_url=self._endpoint.url)
+        with suppress(LookupError):  # a gateway is taken to charge what the model's maker does
+            return genai_prices.calc_price(counts, model)
+        return None
 
 
 def _cost_at(price: Price, usage: Usage) -> float:

@@ -1,15 +1,11 @@
-"""The providers that can be named in `--model PROVIDER:NAME`, as data."""
+"""The providers that can be named in `--model PROVIDER:NAME`, and all that differs between them, as data."""
 
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
+from cli_engineer.config.services import Api, Price
 
-class Api(Enum):
-    """A wire format. Each has an adapter in `adapters/`."""
-
-    CHAT = auto()
-    RESPONSES = auto()
-    ANTHROPIC = auto()
+USER_AFTER_TOOL = "a user's message straight after a tool's"
+"""Something in a request that a service may refuse, as it may refuse a parameter."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,79 +14,183 @@ class Provider:
 
     name: str
     api: Api = Api.CHAT
+    hosted: bool = True
+    """A hosted provider has its own list of models. Any other is asked what it serves."""
+    default_model: str | None = None
+    model_prefixes: tuple[str, ...] = ()
+    """A bare model name that starts so is taken to be this provider's."""
+    telemetry_name: str = ""
+    """What OpenTelemetry's conventions call it, if not `name`."""
+
     url: str | None = None
     url_variable: str | None = None
     """An environment variable that overrides `url`."""
-    key_variable: str | None = None
-    default_model: str | None = None
-    model_prefix: str | None = None
-    """A bare model name that starts so is taken to be this provider's."""
+    key_variables: tuple[str, ...] = ()
+    """The first that is set is used."""
+    needs_key: bool = True
+    cloud_client: str | None = None
+    """The class of Anthropic's SDK that finds a cloud's address and credentials by itself."""
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
     price_list: str | None = None
     """Its id in genai-prices."""
-    hosted: bool = True
-    """A hosted provider needs a key. Any other is asked what it serves."""
-    free: bool = False
+    price: Price | None = None
+    """Of all its models."""
+    window: int | None = None
+    """Of all its models."""
+    model_pages: str | None = None
+    """The path under which it describes each model."""
+
+    refuses: tuple[str, ...] = ()
+    """Optional parts of a request that are left out from the start."""
+    effort_parameter: str = "reasoning_effort"
+    output_limit: int | None = None
+    """To state in every request."""
+    wants_reasoning_back: bool = False
+    stand_in_signature: str | None = None
+    """For the tool calls of another model, where every call must be signed."""
+    call_ids: str = r"[\w.:-]{1,40}"
+    """The ids of tool calls that it takes."""
 
 
-# With no model named, the first hosted provider here that has a key is used.
+_FREE = Price(input=0, output=0)
+
+
+def _own_server(name: str, port: int, *key_variables: str, url_variable: str | None = None) -> Provider:
+    url = f"http://localhost:{port}/v1"
+    return Provider(
+        name=name,
+        hosted=False,
+        url=url,
+        url_variable=url_variable,
+        key_variables=key_variables,
+        needs_key=False,
+        price=_FREE,
+    )
+
+
+# With no model named, the first provider here that needs a key and has one is used.
 _PROVIDERS = (
     Provider(
         name="openai",
         api=Api.RESPONSES,
+        default_model="gpt-6.2-sol",
+        model_prefixes=("gpt-", "ft:"),
         url="https://api.openai.com/v1",
         url_variable="OPENAI_BASE_URL",
-        key_variable="OPENAI_API_KEY",
-        default_model="gpt-6.2-sol",
-        model_prefix="gpt-",
+        key_variables=("OPENAI_API_KEY",),
         price_list="openai",
     ),
     Provider(
         name="anthropic",
         api=Api.ANTHROPIC,
+        default_model="claude-sonnet-5-6",
+        model_prefixes=("claude-",),
         url="https://api.anthropic.com",
         url_variable="ANTHROPIC_BASE_URL",
-        key_variable="ANTHROPIC_API_KEY",
-        default_model="claude-sonnet-5-6",
-        model_prefix="claude-",
+        key_variables=("ANTHROPIC_API_KEY",),
         price_list="anthropic",
+        model_pages="/v1/models",
     ),
     Provider(
         name="gemini",
-        url="https://generativelanguage.googleapis.com/v1beta/openai",
-        key_variable="GEMINI_API_KEY",
         default_model="gemini-3.8-flash",
-        model_prefix="gemini-",
+        model_prefixes=("gemini-",),
+        telemetry_name="gcp.gemini",
+        url="https://generativelanguage.googleapis.com/v1beta/openai",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         price_list="google",
+        stand_in_signature="skip_thought_signature_validator",
     ),
     Provider(
         name="openrouter",
+        default_model="anthropic/claude-sonnet-5.6",
         url="https://openrouter.ai/api/v1",
-        key_variable="OPENROUTER_API_KEY",
-        default_model="anthropic/claude-sonnet-5.5",
+        key_variables=("OPENROUTER_API_KEY",),
         price_list="openrouter",
+        effort_parameter="reasoning.effort",
+        output_limit=32_000,  # or it sets credit aside for the longest reply that the model could write
     ),
     Provider(
         name="deepseek",
-        url="https://api.deepseek.com",
-        key_variable="DEEPSEEK_API_KEY",
         default_model="deepseek-v4-pro",
-        model_prefix="deepseek-",
+        model_prefixes=("deepseek-",),
+        url="https://api.deepseek.com",
+        key_variables=("DEEPSEEK_API_KEY",),
         price_list="deepseek",
+        refuses=("response_format",),
+        wants_reasoning_back=True,
     ),
     Provider(
         name="azure",
         api=Api.RESPONSES,
+        telemetry_name="azure.ai.openai",
         url_variable="AZURE_OPENAI_ENDPOINT",
-        key_variable="AZURE_OPENAI_API_KEY",
+        key_variables=("AZURE_OPENAI_API_KEY",),
         price_list="azure",
     ),
-    Provider(name="ollama", url="http://localhost:11434/v1", hosted=False, free=True),
     Provider(
-        name="llama-server", url="http://localhost:8080/v1", key_variable="LLAMA_API_KEY", hosted=False, free=True
+        name="xai",
+        api=Api.RESPONSES,
+        default_model="grok-4.7",
+        model_prefixes=("grok-",),
+        telemetry_name="x_ai",
+        url="https://api.x.ai/v1",
+        key_variables=("XAI_API_KEY",),
+        price_list="x-ai",
     ),
-    Provider(name="vllm", url="http://localhost:8000/v1", key_variable="VLLM_API_KEY", hosted=False, free=True),
-    Provider(name="compatible", url_variable="OPENAI_BASE_URL", key_variable="OPENAI_API_KEY", hosted=False),
-    Provider(name="local", hosted=False, free=True),
+    Provider(
+        name="groq",
+        default_model="openai/gpt-oss-120b",
+        url="https://api.groq.com/openai/v1",
+        key_variables=("GROQ_API_KEY",),
+        price_list="groq",
+        model_pages="/models",
+    ),
+    Provider(
+        name="mistral",
+        default_model="mistral-medium-3-5",
+        model_prefixes=("mistral-", "ministral-", "codestral-", "devstral-"),
+        telemetry_name="mistral_ai",
+        url="https://api.mistral.ai/v1",
+        key_variables=("MISTRAL_API_KEY",),
+        price_list="mistral",
+        model_pages="/models",
+        refuses=("stream_options", USER_AFTER_TOOL),
+        call_ids=r"[A-Za-z0-9]{9}",
+    ),
+    Provider(
+        name="bedrock",
+        api=Api.ANTHROPIC,
+        default_model="global.anthropic.claude-sonnet-5-6",
+        telemetry_name="aws.bedrock",
+        key_variables=("AWS_BEARER_TOKEN_BEDROCK",),
+        needs_key=False,
+        cloud_client="AnthropicBedrock",
+        price_list="aws",
+    ),
+    Provider(
+        name="vertex",
+        api=Api.ANTHROPIC,
+        default_model="claude-sonnet-5-6",
+        telemetry_name="gcp.vertex_ai",
+        needs_key=False,
+        cloud_client="AnthropicVertex",
+        price_list="google",
+    ),
+    _own_server("ollama", 11434, url_variable="OLLAMA_HOST"),
+    _own_server("lmstudio", 1234, "LM_API_TOKEN"),
+    _own_server("llama-server", 8080, "LLAMA_API_KEY"),
+    _own_server("vllm", 8000, "VLLM_API_KEY"),
+    Provider(
+        name="compatible",
+        hosted=False,
+        telemetry_name="openai",
+        url_variable="OPENAI_BASE_URL",
+        key_variables=("OPENAI_API_KEY",),
+        needs_key=False,
+    ),
+    Provider(name="local", hosted=False, needs_key=False, price=_FREE),
 )
 PROVIDERS = {provider.name: provider for provider in _PROVIDERS}
 
@@ -103,7 +203,10 @@ class Endpoint:
     model: str
     """Empty until the server has been asked what it serves."""
     url: str
+    """Empty for the embedded model until it runs, and for a cloud until its client has been made."""
     key: str | None = field(default=None, repr=False)
+    key_variable: str | None = None
+    """Where the key is, or would be."""
 
     def __str__(self) -> str:
         if self.provider.name == "compatible":

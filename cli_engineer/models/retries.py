@@ -1,56 +1,68 @@
-"""The one retry policy: whether a failed call is tried again, after how long, and what the user is told if not."""
+"""The one retry policy: whether a failed call is tried again, and after how long."""
 
 import random
+from collections import Counter
 
+from cli_engineer.config.settings import Settings
 from cli_engineer.models.faults import Cause, Fault
-from cli_engineer.models.providers import Endpoint
-
-THEN_RESUME = ", then run `cli-engineer resume`"
 
 _FEW_RETRIES = 2
-_FIRST_BACKOFF = 0.5  # seconds
+# How often a call is sent again at once, having been changed to suit the service.
+_CORRECTIONS = {
+    Cause.PARAMETER: 10,
+    Cause.OUTPUT_LIMIT: 3,
+    Cause.NO_IMAGES: 1,
+    Cause.NO_TOOLS: 1,
+    Cause.NEEDS_RESPONSES: 1,
+}
+
+# In seconds:
+_FIRST_BACKOFF = 0.5
+_FIRST_BACKOFF_FOR_A_QUOTA = 2  # so that the default number of retries outlasts a minute
 _LONGEST_BACKOFF = 60
-_LONGEST_STATED_WAIT = 900
 
 
-def retry_delay(fault: Fault, times: int, retries: int, has_answered: bool) -> float | None:
-    """Seconds to wait before trying again, or None to give up.
+class Retries:
+    """The faults of one call so far, and the time that it has spent waiting."""
 
-    `times` counts this call's faults of the same cause, `retries` is the setting, and `has_answered` says whether the
-    endpoint has ever given a reply.
-    """
-    is_left_out_now = fault.cause in (Cause.PARAMETER, Cause.NO_IMAGES)
-    if is_left_out_now or (fault.cause is Cause.NO_TOOLS and times == 1):
+    def __init__(self, settings: Settings) -> None:
+        self._retries = settings.retries
+        self._time_left = settings.max_wait
+        self._times = Counter[Cause]()
+
+    def is_the_first(self, cause: Cause) -> bool:
+        return self._times[cause] == 1
+
+    def delay_after(self, fault: Fault, has_answered: bool) -> float | None:
+        """Seconds to wait, or None to give up. `has_answered` says whether the endpoint has ever given a reply."""
+        self._times[fault.cause] += 1
+        times = self._times[fault.cause]
+        if fault.cause in _CORRECTIONS:
+            return 0 if times <= _CORRECTIONS[fault.cause] else None
+
+        if times <= self._allowed(fault.cause, has_answered):
+            delay = _backoff(fault.cause, times) if fault.wait is None else fault.wait
+        elif fault.cause is Cause.RATE_LIMIT and fault.wait is not None and self._retries:
+            delay = max(
+                fault.wait, _backoff(fault.cause, times - self._retries)
+            )  # it is up, and says when to come back
+        else:
+            return None
+        self._time_left -= delay
+        return delay if self._time_left >= 0 else None
+
+    def _allowed(self, cause: Cause, has_answered: bool) -> int:
+        match cause:
+            case Cause.TRANSIENT | Cause.RATE_LIMIT:
+                return self._retries
+            case Cause.UNREACHABLE if has_answered:
+                return self._retries
+            case Cause.UNREACHABLE | Cause.EMPTY:  # the address is probably wrong, or the model has nothing to say
+                return min(self._retries, _FEW_RETRIES)
         return 0
-    if times > _retries_allowed(fault.cause, retries, has_answered):
-        return None
-    if fault.wait is not None:
-        return fault.wait if fault.wait <= _LONGEST_STATED_WAIT else None
-    backoff = min(_FIRST_BACKOFF * 2.0 ** (times - 1), _LONGEST_BACKOFF)
-    return backoff * random.uniform(0.75, 1.25)
 
 
-def explain_failure(endpoint: Endpoint, fault: Fault) -> str:
-    match fault.cause:
-        case Cause.WRONG_KEY:
-            advice = f"Check {endpoint.provider.key_variable or 'that the server needs no key'}"
-        case Cause.NO_CREDIT:
-            advice = "Add credit or choose another --model"
-        case Cause.UNREACHABLE:
-            advice = f"Start the server at {endpoint.url} or fix its address"
-        case Cause.REJECTED:
-            advice = "Check --model and --base-url"
-        case _:
-            advice = "Wait a while or choose another --model"
-    return f"{endpoint} failed: {str(fault).rstrip('.')}. {advice}{THEN_RESUME}."
-
-
-def _retries_allowed(cause: Cause, retries: int, has_answered: bool) -> int:
-    match cause:
-        case Cause.TRANSIENT:
-            return retries
-        case Cause.UNREACHABLE if has_answered:
-            return retries
-        case Cause.UNREACHABLE | Cause.EMPTY:  # the address is probably wrong, or the model has nothing to say
-            return min(retries, _FEW_RETRIES)
-    return 0
+def _backoff(cause: Cause, times: int) -> float:
+    first = _FIRST_BACKOFF_FOR_A_QUOTA if cause is Cause.RATE_LIMIT else _FIRST_BACKOFF
+    doublings = min(times - 1, 10)
+    return min(first * 2.0**doublings, _LONGEST_BACKOFF) * random.uniform(0.75, 1.25)

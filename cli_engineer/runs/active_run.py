@@ -48,6 +48,7 @@ class ActiveRun:
     ) -> None:
         """Whatever is opened for the run stays open until `cleanup` closes."""
         self._folder = folder
+        self._configuration = configuration
         self._settings = configuration.settings
         self._warnings = configuration.warnings
         self._has_images = bool(task.images)
@@ -76,7 +77,8 @@ class ActiveRun:
             result = self.span.emit(TaskCompleted(result=result)).result
             write_report(self._folder, self._bus.history, self.artifacts.store)
         if self._settings.otel_endpoint:
-            otel.export(span_tree(self._bus.history), self._folder.name, self._settings.otel_endpoint)
+            spans = span_tree(self._bus.history)
+            otel.export(spans, self._folder.name, self._settings.otel_endpoint, self._settings.endpoints)
         return result
 
     def _run_loop(self, started: TaskStarted, models: ModelSource, only_plan: bool) -> RunEnding:
@@ -109,7 +111,7 @@ class ActiveRun:
         temp = self._cleanup.enter_context(temporary_folder())
         shell = Shell(self.artifacts.workspace, settings, temp, self._folder.path, hooks.approver)
         watcher = self._cleanup.enter_context(closing(Watcher(self.artifacts)))
-        remote_tools = mcp_tools(settings.mcp, settings.command_timeout, self._folder.path / "mcp.log", self._cleanup)
+        remote_tools = mcp_tools(self._configuration, self._folder.path / "mcp.log", self._cleanup)
         wiring = Wiring(
             task=started.task,
             settings=settings,

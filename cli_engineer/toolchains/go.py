@@ -166,7 +166,7 @@ TOOLCHAIN = Toolchain(
     reporting=Reporting(command=_with_json, read=_read),
     gates=Gates(commands=_gates, programs=(r"go (vet|build|fmt)", r"gofmt", r"golangci-lint")),
     output=RunnerOutput(
-        noise=(r" *--- PASS", r" *=== (RUN|PAUSE|CONT)"),
+        noise=(r" *--- PASS", r" *=== (RUN|PAUSE|CONT)", r"exit status \d+$"),
         no_tests=(r"\A(\?.*\[no test files\]\s*)+\Z",),
         cannot_start=(r"module lookup disabled by GOPROXY=off",),
     ),

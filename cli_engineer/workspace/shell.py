@@ -149,7 +149,7 @@ class Shell:
             workspace=folder,
             temp=self.temp,
             writable=tuple(writable),
-            hidden=(*hidden_paths(workspace.root, permit.network), *withheld_files),
+            hidden=(*hidden_paths(workspace.root, permit.network, self._settings), *withheld_files),
             network=permit.network,
         )
         if folder != workspace.root:

@@ -1,30 +1,10 @@
 """The tools that a model can call."""
 
-import sys
 from datetime import date
 
-import pytest
 from support.replies import ONE, WHOLE, call, command
 
 import cli_engineer
-
-SERVER = """
-from mcp.server import MCPServer
-from mcp.types import EmbeddedResource, TextResourceContents
-server = MCPServer("sums")
-
-@server.tool()
-def divide(a: int, b: int) -> float:
-    "Divide a by b."
-    return a / b
-
-@server.tool(structured_output=False)
-def table() -> EmbeddedResource:
-    "The times table."
-    return EmbeddedResource(type="resource", resource=TextResourceContents(uri="sums://table", text="7 x 8 = 56"))
-
-server.run()
-"""
 
 
 def test_a_typed_function_becomes_a_tool_and_its_faults_go_to_the_model(user):
@@ -41,20 +21,6 @@ def test_a_typed_function_becomes_a_tool_and_its_faults_go_to_the_model(user):
     assert all(
         text in r.last for text, r in zip(('{"days":5}', "Wrong arguments: day", "ZeroDivision"), later, strict=True)
     )
-
-
-def test_a_real_mcp_server_adds_its_tools(user):
-    user.has({"server.py": SERVER})
-    calls = [call("sums_divide", a=6, b=4), call("sums_divide", a=1, b=0), call("sums_table")]
-    model = user.script(planner=ONE, executor=[*calls, WHOLE])
-    assert cli_engineer.run("build it", mcp={"sums": {"command": sys.executable, "args": ["server.py"]}}).files == (
-        "a.py",
-    )
-    first, second, third, fourth = model.asked("executor")
-    assert "Divide a by b." in first.text and second.last.endswith("1.5") and "Error:" in third.last
-    assert fourth.last.endswith("7 x 8 = 56")
-    with pytest.raises(cli_engineer.UsageError, match="`broken` did not start"):
-        cli_engineer.run("build it", mcp={"broken": {"command": "false"}})
 
 
 def test_tools_are_bounded_say_so_and_keep_secrets(user):

@@ -71,15 +71,3 @@ def test_a_key_from_dotenv_reaches_the_model_and_nothing_from_it_reaches_command
     model = user.script(planner=ONE, executor=WHOLE)
     assert user.builds("--check", 'test -z "$DATABASE_URL$OPENAI_API_KEY"').code == 0
     assert model.requests[0].headers["authorization"] == f"Bearer {KEY}"
-
-
-def test_doctor_shows_origins_and_whether_each_model_answers(user):
-    user.script(planner="OK", executor="OK", reviewer="")
-    out = user.types("doctor", "--jobs", "9", "--json")
-    assert out.code == 1 and KEY not in out.out
-    assert out.json["settings"]["jobs"] == {"value": 9, "from": "flag"} and out.json["keys"] == {
-        "OPENAI_API_KEY": "environment"
-    }
-    assert "answers" in out.json["models"]["planner"] and "empty" in out.json["models"]["reviewer"]
-    user.script(planner="OK", executor="OK")
-    assert user.types("doctor").code == 0

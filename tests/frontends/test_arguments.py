@@ -11,7 +11,7 @@ import pytest
         (["build", "a", "thing"], "in quotes"),
         (["build a thing", "-c", "absent.toml"], "Cannot read absent.toml"),
         (["build a thing", "--artifacts", "/dev/null/x"], "--artifacts"),
-        (["build a thing", "-w", "absent"], "not a folder"),
+        (["fix the thing", "-w", "absent"], "not a folder"),
         (["build a thing", "--jobs", "0"], "jobs"),
         (["build a thing", "--confirm"], "needs a terminal"),
         (["build " + "x" * 200_000], "over 200,000 characters"),

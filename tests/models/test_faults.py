@@ -9,8 +9,6 @@ from support.service import Reply, error
 from support.user import KEY
 from support.wire import delta
 
-from cli_engineer.models.faults import Cause, classify
-
 HALF = block("a.py", "x = 'half'\n")
 
 PRICES = "[cli-engineer.prices]\n" + "".join(
@@ -101,21 +99,6 @@ def test_a_reply_cut_at_the_limit_keeps_its_whole_blocks_and_goes_on(user):
     user.script(planner=ONE, executor=Reply('<artifact filename="a.py">\nx = 1\n', at_limit=True))
     out = user.builds("--max-iterations", "1")
     assert (out.code, out.json["files"]) == (1, []) and "output limit" in out.json["summary"]
-
-
-@pytest.mark.parametrize(
-    ("body", "window"),
-    [
-        ({"code": "context_length_exceeded"}, None),
-        ({"message": "prompt is too long: 250000 tokens > 200000 maximum"}, 200_000),
-        ({"message": "The input token count (9) exceeds the maximum number of tokens allowed (8192)."}, 8192),
-        ({"message": "This model's maximum context length is 4096 tokens."}, 4096),
-        ({"type": "exceed_context_size_error", "n_ctx": 8192}, 8192),
-    ],
-)
-def test_each_providers_overflow_is_recognised(body, window):
-    fault = classify(400, {"error": body})
-    assert (fault.cause, fault.window) == (Cause.OVERFLOW, window)
 
 
 def test_a_server_that_silently_reads_less_is_found_out(user):

@@ -1,49 +1,18 @@
 """Each adapter against a loopback server that enforces its provider's documented rules."""
 
+from itertools import pairwise
+
 import pytest
-from support.replies import APPROVE, ONE, WHOLE, call
+from support.providers import LOOKS, OWN_KEY, said
+from support.replies import APPROVE, ONE, WHOLE, edit
 from support.service import Reply, error
-from support.user import KEY, ROLES
 from support.wire import binding, delta
 
-from cli_engineer.config.credentials import Credentials
-from cli_engineer.config.settings import Price, Settings
-from cli_engineer.core.records.usage import Usage
-from cli_engineer.core.secrets import MODEL_KEY
-from cli_engineer.models.endpoints import choose_endpoint
-from cli_engineer.models.faults import Cause, classify
-from cli_engineer.models.local.catalogue import GB, suited
-from cli_engineer.models.pricing import Pricing
-from cli_engineer.models.providers import PROVIDERS, Endpoint
-
-OWN_KEY = "own-key-0123456789"
-LOOKS = Reply("Looking.", call("list_files", path=".").calls, reasoning="Let me think.")
 OFF_SCHEMA = [
     {"type": "message_start", "message": {"usage": {"input_tokens": 1}}},
     {"type": "message_delta", "delta": {"stop_reason": "schema_enforcement_failed"}, "usage": {"output_tokens": 1}},
     {"type": "message_stop"},
 ]
-
-
-@pytest.fixture
-def run_on(user):
-    """One model plays every role: it plans, calls a tool, writes and approves."""
-    user.sets(OPENAI_BASE_URL=None, OPENAI_ORG_ID="org-private", OPENAI_CUSTOM_HEADERS="X-Private: 1")
-    user.sets(**{f"CLI_ENGINEER_{name.upper()}": None for name in ROLES})
-
-    def run(spec, rules=None, looks=LOOKS, key=None, words=(), script=None):
-        user.sets(**{key: OWN_KEY} if key else {})
-        user.script(**{spec.partition(":")[2]: script or [ONE, looks, WHOLE, APPROVE]})
-        user.service.rules = rules or user.service.rules
-        url = user.service.root if spec.startswith(("anthropic", "azure")) else user.service.url
-        out = user.builds("--model", spec, "--base-url", url, *words)
-        assert out.code == 0, out.err
-        if not spec.startswith("openai"):
-            sent = str([request.headers for request in user.service.requests])
-            assert KEY not in sent and "private" not in sent and (OWN_KEY in sent) == bool(key)
-        return out
-
-    return run
 
 
 def is_strict(schema):
@@ -98,11 +67,11 @@ def anthropic_rules(request):
     return None
 
 
-def test_anthropic_caches_and_returns_thinking_blocks_in_place(run_on, service):
+def test_anthropic_counts_its_cache_and_returns_thinking_blocks_in_place(run_on, service):
     service.pages["/v1/models/claude-sonnet-5-6"] = {"max_input_tokens": 150_000}
     looks = Reply("", LOOKS.calls, reasoning="Hm.", usage={"input_tokens": 10, "cache_read_input_tokens": 900})
     out = run_on("anthropic:claude-sonnet-5-6", anthropic_rules, looks, "ANTHROPIC_API_KEY")
-    assert not service.rejected and all(r.body["cache_control"] == {"type": "ephemeral"} for r in service.requests)
+    assert not service.rejected
     usage = out.events("api_call_completed")[1]["usage"]
     assert (usage["input_tokens"], usage["cached_tokens"], out.events("api_call_started")[0]["window"]) == (
         910,
@@ -135,11 +104,6 @@ def test_faults_that_the_sdks_pass_over_are_retried(run_on, spec, key, fault):
 def test_a_reply_cut_off_while_thinking_is_not_sent_back_as_a_lone_thought(run_on, service, spec, key):
     run_on(spec, key=key, script=[ONE, Reply(reasoning="Lone thought.", at_limit=True), WHOLE, APPROVE])
     assert "output limit" in service.requests[2].last and "Lone thought." not in service.requests[2].text
-
-
-def said(request):
-    """The model's messages that called a tool."""
-    return [message for message in request.body["messages"] if message.get("tool_calls")]
 
 
 def test_gemini_gets_its_signature_back_though_it_came_alone_and_without_an_index(run_on, service):
@@ -183,17 +147,8 @@ def test_openrouter_gets_its_reasoning_details_back_and_states_the_cost(run_on, 
     usage = {"choices": [], "usage": {"prompt_tokens": 5, "completion_tokens": 5, "cost": 0.25}}
     looks = Reply(events=[*(delta(reasoning_details=[part]) for part in pieces), asked, usage])
     out = run_on("openrouter:anthropic/x", looks=looks, key="OPENROUTER_API_KEY")
-    assert said(service.requests[2])[0]["reasoning_details"] == details and "cache_control" in service.requests[0].body
+    assert said(service.requests[2])[0]["reasoning_details"] == details
     assert out.events("api_call_completed")[1]["usage"]["cost"] == 0.25
-
-
-def test_ollama_is_loaded_and_asked_for_its_real_window(run_on, service):
-    loaded = []
-    service.pages["/api/generate"] = loaded.append
-    service.pages["/api/ps"] = lambda: {"models": [{"name": "qwen:7b", "context_length": 6000}] * len(loaded)}
-    out = run_on("ollama:qwen:7b")
-    assert (out.events("api_call_started")[0]["window"], out.json["usage"]["cost"]) == (6000, 0)
-    assert "OLLAMA_CONTEXT_LENGTH" in out.err
 
 
 def test_vllm_states_its_window_and_without_a_tool_parser_gets_tools_as_text(run_on, service):
@@ -204,55 +159,87 @@ def test_vllm_states_its_window_and_without_a_tool_parser_gets_tools_as_text(run
     assert '<result of="list_files">\nNo files.' in service.requests[2].last
 
 
+def test_a_gateway_that_needs_responses_for_tools_is_switched_to_it(user):
+    refusal = (
+        "Function tools with reasoning_effort are not supported in /v1/chat/completions. Please use /v1/responses."
+    )
+    model = user.script(planner=ONE, executor=[LOOKS, WHOLE])
+    model.rules = lambda r: (
+        error(400, refusal, param="reasoning_effort") if "messages" in r.body and "tools" in r.body else None
+    )
+    assert user.builds().code == 0 and {r.path for r in model.asked("executor")} == {"/v1/responses"}
+
+
+@pytest.mark.parametrize("reason", ["MALFORMED_FUNCTION_CALL", "function_call_filter: MALFORMED_FUNCTION_CALL"])
+def test_a_call_that_gemini_drops_is_asked_for_again(run_on, service, reason):
+    run_on("gemini:g", key="GOOGLE_API_KEY", script=[ONE, LOOKS, Reply(events=[delta(reason)]), WHOLE, APPROVE])
+    assert "could not be read. Make it again." in service.requests[3].last
+    assert "skip_thought_signature_validator" in service.requests[3].text
+
+
+def mistral_rules(request):
+    messages = request.body["messages"]
+    ids = [message["tool_call_id"] for message in messages if message["role"] == "tool"]
+    if ("tool", "user") in pairwise(message["role"] for message in messages):
+        return error(400, "Unexpected role 'user' after role 'tool'")
+    if "mistral" in request.body["model"] and not all(len(name) == 9 and name.isalnum() for name in ids):
+        return error(400, "Tool call id must be a-z, A-Z, 0-9, with a length of 9.")
+    if "mistral" in request.body["model"] and "stream_options" in request.body:
+        return error(422, "Extra inputs are not permitted")
+    return None
+
+
+CALL_AND_BAD_EDIT = Reply(edit("a.py", ("no such line", "x")), LOOKS.calls)
+
+
+def test_mistral_gets_its_order_of_messages_its_ids_and_its_thoughts(run_on, service):
+    service.pages["/v1/models/mistral-medium-3-5"] = {"max_context_length": 90_000}
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    plans = Reply(events=[delta(content=[thought]), delta(content=ONE), delta("stop")])
+    script = [plans, CALL_AND_BAD_EDIT, WHOLE, APPROVE]
+    out = run_on("mistral:mistral-medium-3-5", mistral_rules, key="MISTRAL_API_KEY", script=script)
+    assert not service.rejected and out.events("api_call_started")[0]["window"] == 90_000
+    assert service.requests[1].body["messages"][2]["content"] == [thought, {"type": "text", "text": ONE}]
+    assert "no such line" in service.requests[2].text
+
+
+def test_any_server_that_takes_no_user_after_a_tool_is_refused_only_once(user):
+    model = user.script(planner=ONE, executor=[CALL_AND_BAD_EDIT, CALL_AND_BAD_EDIT, WHOLE])
+    model.rules = mistral_rules
+    assert (user.builds().code, len(model.rejected)) == (0, 1)
+
+
+@pytest.mark.parametrize("indexes", [(0, 1), (0, 0), (None, None)])
+def test_calls_that_share_an_id_stay_apart_and_go_back_with_distinct_ones(user, indexes):
+    function = {"name": "list_files", "arguments": "{}"}
+    pieces = [delta(tool_calls=[{"index": index, "id": "call_0", "function": function}]) for index in indexes]
+    twice = Reply(events=[*pieces, delta("tool_calls")])
+    model = user.script(planner=ONE, executor=[twice, twice, WHOLE])
+    assert user.builds().code == 0
+    last = model.asked("executor")[-1]
+    asked = [made["id"] for message in said(last) for made in message["tool_calls"]]
+    assert len(set(asked)) == 4 and asked == [m["tool_call_id"] for m in last.body["messages"] if m["role"] == "tool"]
+
+
+USAGE = {"choices": [], "usage": {"prompt_tokens": 5, "completion_tokens": 5}}
+
+
 @pytest.mark.parametrize(
-    ("spec", "environment", "dotenv", "chosen", "key"),
+    ("ending", "end_mark", "calls"),
+    [([USAGE], b"data: [DONE]\n\n", 1), ([USAGE], b"", 2), ([], b"data: [DONE]\n\n", 2)],
+)
+def test_a_stream_without_a_finish_reason_is_whole_if_it_has_usage_and_its_end_mark(user, ending, end_mark, calls):
+    model = user.script(planner=ONE, executor=[Reply(events=[delta(content=WHOLE), *ending], then=end_mark), WHOLE])
+    assert (user.builds().code, len(model.asked("executor"))) == (0, calls)
+
+
+@pytest.mark.parametrize(
+    ("spec", "key", "path"),
     [
-        (None, {}, {}, "local:", None),
-        (None, {"OPENAI_API_KEY": "o"}, {}, "openai:gpt-6.2-sol", "o"),
-        (None, {}, {"GEMINI_API_KEY": "g"}, "gemini:gemini-3.8-flash", "g"),
-        (None, {"ANTHROPIC_API_KEY": "a"}, {"OPENAI_API_KEY": "o"}, "anthropic:claude-sonnet-5-6", "a"),
-        ("claude-opus-5-6", {"OPENAI_API_KEY": "o", "ANTHROPIC_API_KEY": "a"}, {}, "anthropic:claude-opus-5-6", "a"),
-        ("qwen:7b", {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1", "ANTHROPIC_API_KEY": "a"}, {}, "qwen:7b", None),
-        (None, {"OPENAI_API_KEY": "o", "OPENAI_BASE_URL": PROVIDERS["openai"].url}, {}, "openai:gpt-6.2-sol", "o"),
-        ("gpt-6-luna", {"OPENAI_API_KEY": "o"}, {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}, "openai:gpt-6-luna", "o"),
+        ("xai:grok-4.7", "XAI_API_KEY", "/v1/responses"),
+        ("groq:openai/gpt-oss-120b", "GROQ_API_KEY", "/v1/chat/completions"),
     ],
 )
-def test_a_model_is_chosen_by_its_name_and_the_keys_at_hand(spec, environment, dotenv, chosen, key):
-    endpoint = choose_endpoint(spec, Settings(model=spec), Credentials(environment, dotenv))
-    assert (str(endpoint), endpoint.key) == (chosen, key)
-    assert "127.0.0.1" not in endpoint.url or "OPENAI_BASE_URL" in environment
-
-
-def test_a_bare_name_beside_a_local_model_stays_on_the_machine():
-    endpoint = choose_endpoint("gpt-oss:20b", Settings(model="ollama:qwen"), Credentials({"OPENAI_API_KEY": "o"}))
-    assert (str(endpoint), endpoint.key) == ("ollama:gpt-oss:20b", None)
-
-
-def test_every_providers_key_is_known_to_the_sandbox():
-    assert all(MODEL_KEY.fullmatch(p.key_variable) for p in PROVIDERS.values() if p.key_variable)
-
-
-@pytest.mark.parametrize(
-    ("status", "details", "words"),
-    [
-        (None, {"code": "bio_policy", "message": "No."}, "No."),
-        (403, {"code": "model_not_found", "message": "No access."}, "No access."),
-        (400, {"message": "Provider returned error", "metadata": {"raw": "bad signature"}}, "bad signature"),
-    ],
-)
-def test_a_lasting_refusal_is_told_with_its_real_reason(status, details, words):
-    fault = classify(status, {"error": details})
-    assert fault.cause is Cause.REJECTED and words in str(fault)
-
-
-def test_your_own_price_counts_the_extra_for_cache_writes():
-    pricing = Pricing(Endpoint(PROVIDERS["anthropic"], "c", ""), {"c": Price(input=4, output=0)})
-    assert pricing.cost(Usage(input_tokens=10**6, cache_write_tokens=10**6)) == 5
-
-
-@pytest.mark.parametrize(
-    ("memory", "cores", "best"), [(64, 16, "Coder-30B"), (16, 8, "Coder-7B"), (24, 2, "Coder-1.5B"), (2, 2, "SmolLM2")]
-)
-def test_the_embedded_model_is_the_best_that_the_machine_can_run(memory, cores, best):
-    candidates = suited(memory * GB, cores)
-    assert best in candidates[0].repo and "SmolLM2" in candidates[-1].repo
+def test_a_provider_by_name_gets_its_own_key_and_has_a_price(run_on, service, spec, key, path):
+    out = run_on(spec, key=key, words=("--max-cost", "2"))
+    assert {request.path for request in service.requests} == {path} and out.json["usage"]["cost"] > 0

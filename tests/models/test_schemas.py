@@ -16,7 +16,7 @@ def test_a_plans_schema_is_strict_and_has_nothing_that_a_provider_refuses():
     schema = strict_schema(Plan)
     assert schema["properties"]["steps"] == {"type": "array", "items": step}
     assert schema["properties"]["must_pass"] == TEXTS
-    assert schema["required"] == ["steps", "checks", "expect", "must_pass", "requirements", "blocked", "repairs"]
+    assert schema["required"] == list(Plan.model_fields)
     assert schema["additionalProperties"] is False
 
 

@@ -1,7 +1,6 @@
 """Each probe: what it catches, and the honest work that has to get past it."""
 
 import json
-import sys
 
 import pytest
 
@@ -187,11 +186,6 @@ def test_a_conflict_marker_blocks_unless_it_is_quoted(judge, path, text, code):
 
 
 RUFF = {"ruff.toml": 'fix = true\n[lint]\nselect = ["F"]\n', "old.py": "import os\n"}
-
-
-@pytest.fixture
-def ruff(monkeypatch):
-    monkeypatch.setenv("PATH", sys.prefix + "/bin", prepend=":")
 
 
 def test_only_a_new_complaint_of_a_gate_blocks_and_no_file_is_fixed(judge, user, ruff):

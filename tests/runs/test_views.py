@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from support.replies import ADDS, BAD, GOOD, ONE, WHOLE, block, plan, step
+from support.replies import ADDS, BAD, GOOD, ONE, WHOLE, block, command, plan, step
 from support.service import Reply
 
 import cli_engineer
@@ -14,18 +14,20 @@ import cli_engineer
 
 def test_the_spans_are_exported_over_otlp(user):
     bodies = []
-    user.script(planner=ONE, executor=WHOLE).pages["/v1/traces"] = bodies.append
-    cli_engineer.run("build it", otel_endpoint=user.service.root)
+    user.script(planner=ONE, executor=[command("echo private-words"), WHOLE]).pages["/v1/traces"] = bodies.append
+    user.sets(HTTP_PROXY="http://127.0.0.1:1")
+    cli_engineer.run("build it", check=["true private-words"], otel_endpoint=user.service.root)
     spans = [
         s for body in bodies for s in ExportTraceServiceRequest.FromString(body).resource_spans[0].scope_spans[0].spans
     ]
     names = {span.span_id: span.name for span in spans}
     parents = {span.name: names.get(span.parent_span_id) for span in spans}
-    assert (parents["run"], parents["step 1: Write a.py"], parents["call to executor"]) == (
-        None,
-        "iteration 1",
-        "turn 1",
-    )
+    assert (parents["run"], parents["step"], parents["chat executor"]) == (None, "iteration", "turn")
+    assert "execute_tool run_command" in parents and b"private-words" not in b"".join(bodies)
+    told = {
+        pair.key: pair.value.string_value for span in spans if span.name == "chat executor" for pair in span.attributes
+    }
+    assert (told["gen_ai.operation.name"], told["gen_ai.provider.name"]) == ("chat", "openai")
 
 
 def test_in_a_browser_the_report_shows_model_text_as_text(user, tmp_path):

@@ -44,6 +44,11 @@ class Request:
     at: float
 
     @property
+    def model(self):
+        """Empty for a cloud, which has it in the path."""
+        return self.body.get("model", "")
+
+    @property
     def text(self):
         """Every string that the model reads, in order."""
         return "\n".join(
@@ -75,9 +80,11 @@ class Service(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 64
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.root = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.root = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.url = f"{self.root}/v1"
         self.scripts, self.pages, self.requests, self.rejected = {}, {}, [], []
         self.rules = lambda request: None
@@ -93,16 +100,16 @@ class Service(ThreadingHTTPServer):
         """Clients are killed on purpose."""
 
     def asked(self, model):
-        return [request for request in self.requests if request.body["model"] == model]
+        return [request for request in self.requests if request.model == model]
 
     def answer(self, request):
         if rejection := self.rules(request):
             self.rejected.append(request)
             return rejection
         with self._lock:
-            turn = len(self.asked(request.body["model"]))
+            turn = len(self.asked(request.model))
             self.requests.append(request)
-        reply = self.scripts[request.body["model"]]
+        reply = self.scripts[request.model]
         reply = reply[min(turn, len(reply) - 1)] if isinstance(reply, list) else reply
         reply = reply(request) if callable(reply) else reply
         return Reply(reply) if isinstance(reply, str) else reply
@@ -130,7 +137,7 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.body is not None:
             return self._json(reply)
         self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Content-Type", reply.headers.get("Content-Type", "text/event-stream"))
         self.end_headers()
         for event in wire.events(request, reply) if reply.events is None else reply.events:
             name = f"event: {event['type']}\n" if "type" in event else ""

@@ -6,7 +6,7 @@ import uuid
 
 
 def events(request, reply):
-    api = {"completions": _chat, "responses": _responses, "messages": _messages}[request.path.rpartition("/")[2]]
+    api = {"completions": _chat, "responses": _responses}.get(request.path.rpartition("/")[2], _messages)
     pieces = (reply.text[at : at + reply.piece] for at in range(0, len(reply.text), reply.piece))
     calls = [(f"call_{uuid.uuid4().hex[:8]}", name, json.dumps(arguments)) for name, arguments in reply.calls]
     return api(request, reply, pieces, calls, len(reply.text) // 4 + 1)
@@ -27,7 +27,8 @@ def whole(reply):
 
 def binding(body, messages):
     """A thinking block's signature covers all that came before it."""
-    return hashlib.sha256(json.dumps([body["system"], body.get("tools"), messages]).encode()).hexdigest()
+    covered = json.dumps([body["system"], body.get("tools"), messages])
+    return hashlib.sha256(covered.replace(', "cache_control": {"type": "ephemeral"}', "").encode()).hexdigest()
 
 
 def _chat(request, reply, pieces, calls, written):

@@ -4,19 +4,24 @@ The SDK is asynchronous. It runs in a thread of its own, which a "portal" lets t
 """
 
 import re
-from collections.abc import Mapping
+from base64 import b64decode
+from collections.abc import AsyncIterator, Container
 from concurrent.futures import wait
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TextIO
 
 from cli_engineer.agent.tools.tool import CallContext, Tool, ToolOutput
-from cli_engineer.config.settings import McpServer
-from cli_engineer.core.extras import missing_extra
+from cli_engineer.config.services import McpServer
+from cli_engineer.config.sources import Configuration
+from cli_engineer.core.extras import is_installed, missing_extra
+from cli_engineer.core.network import route_to
 from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.messages import ToolSpec
-from cli_engineer.core.text import one_line
+from cli_engineer.core.storage import digest
+from cli_engineer.core.text import joined, one_line
 from cli_engineer.errors import Refusal, UsageError
 
 if TYPE_CHECKING:
@@ -25,38 +30,64 @@ if TYPE_CHECKING:
 
 _LONGEST_TOOL_NAME = 64
 _POLL_SECONDS = 0.1
+_CONNECT_SECONDS = 10
 
 
-def mcp_tools(servers: Mapping[str, McpServer], timeout: float, log: Path, cleanup: ExitStack) -> list[Tool]:
+def mcp_tools(configuration: Configuration, log: Path, cleanup: ExitStack) -> list[Tool]:
     """Start the servers, which stay up until `cleanup` closes. What they print goes to `log`."""
-    if not servers:
+    settings = configuration.settings
+    if not settings.mcp:
         return []
-    try:
-        from anyio.from_thread import start_blocking_portal
-        from mcp import Client, StdioServerParameters, stdio_client
-    except ImportError:
-        raise missing_extra("mcp", "An MCP server") from None
+    if not is_installed("mcp"):
+        raise missing_extra("mcp", "An MCP server")
+    from anyio.from_thread import start_blocking_portal
 
     portal = cleanup.enter_context(start_blocking_portal())
     log_file = cleanup.enter_context(log.open("a"))
-    tools = []
-    for name, server in servers.items():
-        program = StdioServerParameters(command=server.command or "", args=list(server.args), env=server.env)
-        client = Client(server.url or stdio_client(program, log_file), read_timeout_seconds=timeout)
+    tools: dict[str, Tool] = {}
+    for server_name, written in settings.mcp.items():
+        origin = f"The MCP server `{server_name}`"
+        server = written.expanded(configuration.credentials, origin)
+        session = portal.wrap_async_context_manager(_connected(server, settings.command_timeout, log_file))
         try:
-            _connect(client, portal, cleanup)
+            client = session.__enter__()
+            # Our own exceptions must not pass through the SDK's task groups, which would wrap them.
+            cleanup.callback(session.__exit__, None, None, None)
             offered = _offered_tools(client, portal)
         except Exception as error:
-            raise UsageError(f"The MCP server `{name}` did not start: {_cause(error)}. Check its settings.") from error
-        tools += [Tool(_spec(name, remote), partial(_call, client, portal, remote.name)) for remote in offered]
-    return tools
+            cause = configuration.credentials.secrets().mask(_cause(error))
+            what = "`url` and `headers`" if server.url else "`command`, `args` and `env`"
+            raise UsageError(f"{origin} did not start: {cause}. Check its {what}.") from error
+        for remote in offered:
+            name = _usable_name(f"{server_name}_{remote.name}", taken=tools)
+            spec = ToolSpec(name, remote.description or "", remote.input_schema)
+            tools[name] = Tool(spec, partial(_call, client, portal, remote.name))
+    return list(tools.values())
 
 
-def _connect(client: "Client", portal: "BlockingPortal", cleanup: ExitStack) -> None:
-    session = portal.wrap_async_context_manager(client)
-    session.__enter__()
-    # Our own exceptions must not pass through the SDK's task groups, which would wrap them.
-    cleanup.callback(session.__exit__, None, None, None)
+@asynccontextmanager
+async def _connected(server: McpServer, timeout: float, log: TextIO) -> AsyncIterator["Client"]:
+    import httpx2
+    from mcp import Client, StdioServerParameters, stdio_client
+    from mcp.client.sse import sse_client
+    from mcp.client.streamable_http import streamable_http_client
+
+    def http_client(*_: object, **__: object) -> httpx2.AsyncClient:
+        route = httpx2.AsyncHTTPTransport(**route_to(server.url or ""))
+        return httpx2.AsyncClient(
+            transport=route, headers=server.headers, timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None)
+        )
+
+    async with AsyncExitStack() as opened:
+        transport: Any
+        if server.url is None:
+            program = StdioServerParameters(command=server.command or "", args=list(server.args), env=server.env)
+            transport = stdio_client(program, log)
+        elif server.type == "sse":
+            transport = sse_client(server.url, httpx_client_factory=http_client)
+        else:
+            transport = streamable_http_client(server.url, http_client=await opened.enter_async_context(http_client()))
+        yield await opened.enter_async_context(Client(transport, read_timeout_seconds=timeout))
 
 
 def _offered_tools(client: "Client", portal: "BlockingPortal") -> list["types.Tool"]:
@@ -68,9 +99,13 @@ def _offered_tools(client: "Client", portal: "BlockingPortal") -> list["types.To
     return offered
 
 
-def _spec(server_name: str, remote: "types.Tool") -> ToolSpec:
-    name = re.sub(r"[^\w-]", "_", f"{server_name}_{remote.name}")
-    return ToolSpec(name[:_LONGEST_TOOL_NAME], remote.description or "", remote.input_schema)
+def _usable_name(wanted: str, taken: Container[str]) -> str:
+    """Providers take only short, plain names. One that has to be cut, or is taken, ends in a hash."""
+    name = re.sub(r"[^\w-]", "_", wanted, flags=re.ASCII)
+    if len(name) <= _LONGEST_TOOL_NAME and name not in taken:
+        return name
+    ending = f"_{digest(wanted.encode(errors='replace'))[:8]}"
+    return name[: _LONGEST_TOOL_NAME - len(ending)] + ending
 
 
 def _call(client: "Client", portal: "BlockingPortal", name: str, arguments: Json, context: CallContext) -> ToolOutput:
@@ -83,16 +118,26 @@ def _call(client: "Client", portal: "BlockingPortal", name: str, arguments: Json
         raise Refusal(f"The server failed: {_cause(error)}") from error
     finally:
         call.cancel()
-    text = "\n".join(map(_text_of, result.content)) or str(result.structured_content or "")
+    parts = [_as_output(part) for part in result.content]
+    text = "\n".join(part.text for part in parts) or str(result.structured_content or "")
     if result.is_error:
         raise Refusal(text)
-    return ToolOutput(text)
+    return ToolOutput(text, images=tuple(image for part in parts for image in part.images))
 
 
-def _text_of(part: "types.ContentBlock") -> str:
-    """An embedded resource may hold text too. Pictures and the like are only named."""
-    content = getattr(part, "resource", part)
-    return getattr(content, "text", f"[{part.type} left out]")
+def _as_output(part: "types.ContentBlock") -> ToolOutput:
+    """What a model cannot take, such as sound, is only named."""
+    match part.type:
+        case "text":
+            return ToolOutput(part.text)
+        case "resource_link":
+            return ToolOutput(joined([f"{part.name} <{part.uri}>", part.description or ""], ": "))
+        case "resource":
+            return ToolOutput(f"<{part.resource.uri}>\n{getattr(part.resource, 'text', '[binary content left out]')}")
+        case "image":
+            with suppress(Refusal, ValueError):
+                return ToolOutput("[a picture]", images=(Image.of("picture", b64decode(part.data)),))
+    return ToolOutput(f"[{part.type} left out]")
 
 
 def _cause(error: BaseException) -> str:

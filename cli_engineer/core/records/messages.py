@@ -18,6 +18,17 @@ class Role(StrEnum):
     SUMMARY = "summary"
 
 
+class Effort(StrEnum):
+    """How hard a model thinks before it answers, from least to most."""
+
+    NONE = "none"
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    XHIGH = "xhigh"
+    MAX = "max"
+
+
 class ToolCall(Record):
     """A model's request to run a tool."""
 
@@ -85,8 +96,9 @@ class Options:
     schema: Json | None = None
     """A JSON schema that the reply must match."""
     temperature: float | None = None
+    effort: Effort | None = None
     max_output: int | None = None
-    """In tokens."""
+    """In tokens. The gateway adds room for any thinking."""
     start: str = ""
     """The reply's first words, for servers that can continue them."""
     stop: tuple[str, ...] = ()
@@ -103,6 +115,8 @@ class Request:
     options: Options = Options()
     images: tuple[Image, ...] = ()
     """The pictures that go with the prompt."""
+    breakpoints: tuple[int, ...] = ()
+    """The lengths of those beginnings of the prompt that other conversations are likely to share."""
 
     @property
     def has_images(self) -> bool:

@@ -45,7 +45,8 @@ class Usage(Record):
         return f"${self.cost:.2f}"
 
     def __str__(self) -> str:
-        cached = f" ({self.cached_tokens:,} cached)" if self.cached_tokens else ""
+        share = self.cached_tokens / max(self.input_tokens, self.cached_tokens, 1)
+        cached = f" ({self.cached_tokens:,} cached, {share:.0%})" if self.cached_tokens else ""
         tokens = f"{self.input_tokens:,} tokens in{cached}, {self.output_tokens:,} out"
         return f"{counted(self.calls, 'call')}, {tokens}, {self.price}"
 

@@ -77,7 +77,8 @@ class RunOptions(VerifyOptions):
     summary_model: Annotated[
         str | None, _option(_MODELS, "NAME", "The model that summarises and picks the place of work.")
     ] = None
-    fallback_model: Annotated[str | None, _option(_MODELS, "NAME", "Takes over if a provider stays down.")] = None
+    fallback_model: Annotated[str | None, _option(_MODELS, "NAME", "Takes over if one is down or declines.")] = None
+    effort: Annotated[str | None, _option(_MODELS, "LEVEL", "none, low, medium, high, xhigh or max.")] = None
     base_url: Annotated[str | None, _option(_MODELS, "URL", "The model's endpoint.")] = None
     context_window: Annotated[int | None, _option(_MODELS, "N", "The model's window in tokens.")] = None
     reply_timeout: Annotated[float | None, _option(_MODELS, "S", "Seconds that a reply may stall.")] = None

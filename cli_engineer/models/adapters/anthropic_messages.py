@@ -6,36 +6,44 @@ from collections import defaultdict
 
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.images import Image
-from cli_engineer.core.records.messages import Reply, Request, ToolCall, ToolSpec, Turn
+from cli_engineer.core.records.messages import Effort, Options, Reply, Request, ToolCall, ToolSpec, Turn
 from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.text import joined
+from cli_engineer.models.adapters.caching import Breakpoints
+from cli_engineer.models.adapters.optional import OptionalParts, Refusals
 from cli_engineer.models.adapters.protocol import Answer, Listener
 from cli_engineer.models.adapters.transport import Transport
-from cli_engineer.models.faults import Cause, Fault, unfinished_stream
+from cli_engineer.models.faults import Cause, Fault, declined, unfinished_stream
 from cli_engineer.models.providers import Endpoint
+from cli_engineer.models.traits import Cache, Traits
 
-_OUTPUT_LIMIT = 32_000
+_OUTPUT_LIMIT_OF_AN_UNKNOWN_MODEL = 32_000  # this API needs one
 _STREAMED_FIELDS = ("text", "thinking", "signature", "partial_json")
 
 
 class AnthropicAdapter:
     """A thinking block is signed together with all that precedes it, so earlier turns go back exactly as they came."""
 
-    def __init__(self, endpoint: Endpoint, transport: Transport) -> None:
+    def __init__(self, endpoint: Endpoint, transport: Transport, traits: Traits) -> None:
         self._endpoint = endpoint
         self._transport = transport
+        self._longest_reply = traits.longest_reply or _OUTPUT_LIMIT_OF_AN_UNKNOWN_MODEL
+        self._refusals = Refusals([*endpoint.provider.refuses, *traits.refuses])
 
     def answer(self, request: Request, listener: Listener) -> Answer:
         message = _StreamedMessage(listener)
-        for event in self._transport.stream("/v1/messages", self._body(request), _optional(request), listener):
-            message.add(event)
+        with self._refusals.attempt() as optional:
+            for event in self._transport.stream("/v1/messages", self._body(request, optional), listener):
+                message.add(event)
         if not message.has_ended:
             raise unfinished_stream()
-        return Answer(self._reply(message.blocks(), message.stop_reason), _usage(message.usage))
+        usage = _usage(message.usage)
+        _raise_if_unusable(message, usage)
+        return Answer(self._reply(message.blocks(), message.stop_reason), usage)
 
-    def _body(self, request: Request) -> Json:
-        prompt: str | list[Json] = request.prompt
-        if request.images:
-            prompt = [*map(_image, request.images), {"type": "text", "text": request.prompt}]
+    def _body(self, request: Request, optional: OptionalParts) -> Json:
+        breakpoints = Breakpoints(request, Cache.ANTHROPIC, optional)
+        prompt = [*map(_image, request.images), *breakpoints.prompt_parts("text")]
         messages: list[Json] = [{"role": "user", "content": prompt}]
         for turn in request.turns:
             messages.append({"role": "assistant", "content": self._assistant_blocks(turn.reply)})
@@ -44,10 +52,12 @@ class AnthropicAdapter:
             "model": self._endpoint.model,
             "system": request.system,
             "messages": messages,
-            "max_tokens": min(request.options.max_output or _OUTPUT_LIMIT, _OUTPUT_LIMIT),
+            "max_tokens": request.options.max_output or min(self._longest_reply, _OUTPUT_LIMIT_OF_AN_UNKNOWN_MODEL),
         }
+        breakpoints.mark_the_end(body, messages)
         if request.tools:
             body["tools"] = [_tool(spec) for spec in request.tools]
+        _add_options(body, request.options, optional)
         return body
 
     def _assistant_blocks(self, reply: Reply) -> list[Json]:
@@ -60,13 +70,6 @@ class AnthropicAdapter:
         return blocks
 
     def _reply(self, blocks: list[Json], stop_reason: str | None) -> Reply:
-        match stop_reason:
-            case "refusal":
-                raise Fault(Cause.REJECTED, "the model declined the request")
-            case "model_context_window_exceeded":
-                raise Fault(Cause.OVERFLOW, "the reply ran into the context window")
-            case "schema_enforcement_failed":
-                raise Fault(Cause.TRANSIENT, "the reply did not match its schema")
         calls = [
             ToolCall(id=block["id"], name=block["name"], arguments=json.dumps(block["input"]))
             for block in blocks
@@ -91,6 +94,7 @@ class _StreamedMessage:
     def __init__(self, listener: Listener) -> None:
         self.usage: Json = {}
         self.stop_reason: str | None = None
+        self.stop_details: Json = {}
         self.has_ended = False
         self._listener = listener
         self._blocks: dict[int, Json] = {}
@@ -100,6 +104,7 @@ class _StreamedMessage:
     def add(self, event: Json) -> None:
         match event.get("type"):
             case "message_start":
+                self._listener.begun()
                 self.usage = event["message"].get("usage") or {}
             case "content_block_start":
                 self._blocks[event["index"]] = event["content_block"]
@@ -107,6 +112,7 @@ class _StreamedMessage:
                 self._add_delta(event["index"], event["delta"])
             case "message_delta":
                 self.stop_reason = event["delta"].get("stop_reason")
+                self.stop_details = event["delta"].get("stop_details") or {}
                 counts = event.get("usage") or {}
                 self.usage |= {name: count for name, count in counts.items() if count is not None}
             case "message_stop":
@@ -131,15 +137,23 @@ class _StreamedMessage:
             self._listener.reasoning(delta["thinking"])
 
 
-def _optional(request: Request) -> Json:
-    """The parameters that the transport leaves out if the service refuses them. This API has no temperature."""
-    optional: Json = {
-        "cache_control": {"type": "ephemeral"},
-        "thinking": {"type": "adaptive", "display": "summarized"},
-    }
-    if request.options.schema:
-        optional["output_config"] = {"format": {"type": "json_schema", "schema": request.options.schema}}
-    return optional
+def _add_options(body: Json, options: Options, optional: OptionalParts) -> None:
+    """This API has no temperature, and no effort below low."""
+    optional.add(body, "thinking", {"type": "adaptive", "display": "summarized"})
+    optional.add(body, "output_config.effort", Effort.LOW if options.effort is Effort.NONE else options.effort)
+    if options.schema:
+        optional.add_schema(body, "output_config.format", {"type": "json_schema", "schema": options.schema})
+
+
+def _raise_if_unusable(message: _StreamedMessage, usage: Usage) -> None:
+    match message.stop_reason:
+        case "refusal":
+            details = message.stop_details
+            raise declined(joined([details.get("category") or "", details.get("explanation") or ""], ": "), usage)
+        case "model_context_window_exceeded":
+            raise Fault(Cause.OVERFLOW, "the reply ran into the context window", usage=usage)
+        case "schema_enforcement_failed":
+            raise Fault(Cause.TRANSIENT, "the reply did not match its schema", usage=usage)
 
 
 def _tool(spec: ToolSpec) -> Json:

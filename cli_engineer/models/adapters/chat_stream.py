@@ -8,10 +8,17 @@ from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.messages import Reply, ToolCall
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.models.adapters.protocol import Answer, Listener
-from cli_engineer.models.faults import Cause, Fault, unfinished_stream
+from cli_engineer.models.adapters.transport import END_MARK
+from cli_engineer.models.adapters.written_calls import UNREADABLE
+from cli_engineer.models.faults import declined, unfinished_stream
+
+SIGNED_THOUGHTS = ("reasoning_details", "thinking_blocks")
+"""The fields in which OpenRouter and LiteLLM pass on a model's signed thinking, and want it back."""
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
-_TEXT_FIELD_OF_DETAIL = {"reasoning.text": "text", "reasoning.summary": "summary"}
+_TEXT_FIELD_OF_DETAIL = {"reasoning.text": "text", "reasoning.summary": "summary", "thinking": "thinking"}
+_BROKEN_OFF = ("error", "insufficient_system_resource")
+_FILTERED = ("content_filter", "refusal", "safety")
 
 
 @dataclass
@@ -24,6 +31,14 @@ class _PartialCall:
     arguments: list[str] = field(default_factory=list)
     signature: Json | None = None
 
+    @property
+    def is_whole(self) -> bool:
+        try:
+            json.loads("".join(self.arguments))
+        except (ValueError, RecursionError):
+            return False
+        return True
+
 
 class StreamedReply:
     """Gathers a stream's chunks into a reply."""
@@ -32,19 +47,26 @@ class StreamedReply:
         self._listener = listener
         self._text: list[str] = []
         self._reasoning: list[str] = []
+        self._refusal: list[str] = []
         self._calls: list[_PartialCall] = []
         self._to_send_back: Json = {}
-        self._finish_reason: str | None = None
+        self._finish_reason = ""
         self._usage: Usage | None = None
 
     def add(self, chunk: Json) -> None:
+        if chunk is END_MARK and self._usage:  # a proxy may end a stream that was cut, but then knows no usage
+            self._finish_reason = self._finish_reason or "stop"
         if chunk.get("usage"):
             self._usage = _usage(chunk["usage"])
         if not chunk.get("choices"):
             return
+        self._listener.begun()
         choice = chunk["choices"][0]
         self._finish_reason = choice.get("finish_reason") or self._finish_reason
+        if "malformed" in str(choice.get("native_finish_reason")).lower():  # OpenRouter calls that an error
+            self._finish_reason = choice["native_finish_reason"]
         delta = choice.get("delta") or choice.get("message") or {}  # a server that does not stream sends a message
+        self._refusal.append(delta.get("refusal") or "")
         self._add_text(delta)
         self._add_reasoning(delta)
         for piece in delta.get("tool_calls") or []:
@@ -52,10 +74,13 @@ class StreamedReply:
 
     def finish(self, origin: str, start: str) -> Answer:
         """`start` is the text that the reply was started with. Some servers repeat it, and some do not."""
-        if self._finish_reason in (None, "error", "insufficient_system_resource"):
+        reason = self._finish_reason.lower()
+        if not reason or reason in _BROKEN_OFF:
             raise unfinished_stream()
-        if self._finish_reason == "content_filter":
-            raise Fault(Cause.REJECTED, "the provider's content filter stopped the reply")
+        if reason.startswith(_FILTERED) or any(self._refusal):
+            raise declined("".join(self._refusal) or self._finish_reason, self._usage)
+        if "malformed" in reason and not self._calls:  # Gemini drops a call that its model has botched
+            self._calls.append(_PartialCall(id=_new_id(), index=None, name=UNREADABLE))
         if signatures := {call.id: call.signature for call in self._calls if call.signature}:
             self._to_send_back["extra_content"] = signatures
         calls = [ToolCall(id=call.id, name=call.name, arguments="".join(call.arguments)) for call in self._calls]
@@ -63,34 +88,40 @@ class StreamedReply:
             text=start + "".join(self._text).removeprefix(start),
             reasoning="".join(self._reasoning),
             calls=tuple(calls),
-            cut_short=self._finish_reason == "length",
+            cut_short=reason in ("length", "model_length"),
             origin=origin,
             echo=self._to_send_back,
         )
         return Answer(reply, self._usage)
 
     def _add_text(self, delta: Json) -> None:
-        content = delta.get("content") or delta.get("refusal")
-        if not content:
-            return
-        text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-        self._text.append(text)
-        self._listener.text(text)
+        content = delta.get("content") or []
+        parts: list[Json] = [{"text": content}] if isinstance(content, str) else content
+        for part in parts:
+            if part.get("text"):
+                self._text.append(part["text"])
+                self._listener.text(part["text"])
+            for thought in part.get("thinking") or []:  # Mistral's
+                self._add_thought("content", thought.get("text", ""))
+
+    def _add_thought(self, field_name: str, piece: str) -> None:
+        self._to_send_back["reasoning_field"] = field_name
+        self._reasoning.append(piece)
+        self._listener.reasoning(piece)
 
     def _add_reasoning(self, delta: Json) -> None:
         for name in _REASONING_FIELDS:
             if delta.get(name):
-                self._to_send_back["reasoning_field"] = name
-                self._reasoning.append(delta[name])
-                self._listener.reasoning(delta[name])
+                self._add_thought(name, delta[name])
                 break
-        for piece in delta.get("reasoning_details") or []:
-            _add_detail(self._to_send_back.setdefault("reasoning_details", []), piece)
+        for name in SIGNED_THOUGHTS:
+            for piece in delta.get(name) or []:
+                _add_detail(self._to_send_back.setdefault(name, []), piece)
 
     def _add_call_piece(self, piece: Json) -> None:
         call = self._call_continued_by(piece)
         if call is None:
-            call = _PartialCall(id=piece.get("id") or f"call_{uuid.uuid4().hex[:12]}", index=piece.get("index"))
+            call = _PartialCall(id=piece.get("id") or _new_id(), index=piece.get("index"))
             self._calls.append(call)
         function = piece.get("function") or {}
         arguments = function.get("arguments") or ""
@@ -102,19 +133,25 @@ class StreamedReply:
         """The latest call that the piece's id and index fit. Gemini may leave out the index, or never change it."""
         call_id = piece.get("id")
         index = piece.get("index")
-        names_a_function = (piece.get("function") or {}).get("name")
+        function = piece.get("function") or {}
+        names_a_function = function.get("name")
         if names_a_function and not call_id and index is None:
             return None
         for call in reversed(self._calls):
             id_fits = not call_id or call_id == call.id
             index_fits = index is None or index == call.index
             if id_fits and index_fits:
-                return call
+                is_another = names_a_function and function.get("arguments") and call.is_whole
+                return None if is_another else call
         return None
 
 
+def _new_id() -> str:
+    return f"call_{uuid.uuid4().hex[:12]}"
+
+
 def _add_detail(details: list[Json], piece: Json) -> None:
-    """OpenRouter streams a thought in pieces, but its signature holds only for the whole."""
+    """A thought is streamed in pieces, but its signature holds only for the whole."""
     text_field = _TEXT_FIELD_OF_DETAIL.get(piece.get("type", ""))
     last = details[-1] if details else {}
     is_same_thought = all(last.get(key) == piece.get(key) for key in ("type", "index")) and not last.get("signature")
@@ -135,7 +172,7 @@ def _usage(reported: Json) -> Usage:
     return Usage(
         input_tokens=prompt,
         cached_tokens=details.get("cached_tokens") or reported.get("prompt_cache_hit_tokens") or 0,
-        cache_write_tokens=details.get("cache_write_tokens") or 0,
+        cache_write_tokens=details.get("cache_write_tokens") or reported.get("cache_creation_input_tokens") or 0,
         output_tokens=max(completion, total - prompt),  # Gemini counts thinking only in the total
         cost=cost if isinstance(cost, int | float) else None,
     )

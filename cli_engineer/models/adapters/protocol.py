@@ -14,6 +14,8 @@ class Listener:
 
     text: Callable[[str], None] = lambda piece: None
     reasoning: Callable[[str], None] = lambda piece: None
+    begun: Callable[[], None] = lambda: None
+    """Called once the model has read the prompt, and perhaps again."""
     waiting: Callable[[], None] = lambda: None
     """Called several times a second. It raises to abandon the call."""
 

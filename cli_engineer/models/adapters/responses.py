@@ -1,18 +1,22 @@
-"""The adapter for the Responses API of OpenAI and Azure."""
+"""The adapter for the Responses API of OpenAI, Azure and xAI."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.images import Image
-from cli_engineer.core.records.messages import Reply, Request, ToolCall, Turn
+from cli_engineer.core.records.messages import Options, Reply, Request, ToolCall, Turn
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import fingerprint
+from cli_engineer.models.adapters.caching import Breakpoints, as_content
+from cli_engineer.models.adapters.optional import OptionalParts, Refusals
 from cli_engineer.models.adapters.protocol import Answer, Listener
 from cli_engineer.models.adapters.transport import Transport
-from cli_engineer.models.faults import Cause, Fault, classify, unfinished_stream
+from cli_engineer.models.diagnosis import classify
+from cli_engineer.models.faults import declined, unfinished_stream
 from cli_engineer.models.providers import Endpoint
+from cli_engineer.models.traits import Cache, Traits
 
-_MODELS_WITHOUT_REASONING = ("gpt-3", "gpt-4")
 _LOWEST_OUTPUT_LIMIT = 16
 _CACHE_KEY_CHARACTERS = 200  # the start of the request, which all of a run's prompts share
 
@@ -20,15 +24,23 @@ _CACHE_KEY_CHARACTERS = 200  # the start of the request, which all of a run's pr
 class ResponsesAdapter:
     """An Adapter that has the service store nothing, so reasoning comes encrypted and is sent back with each call."""
 
-    def __init__(self, endpoint: Endpoint, transport: Transport) -> None:
+    def __init__(self, endpoint: Endpoint, transport: Transport, traits: Traits) -> None:
         self._endpoint = endpoint
         self._transport = transport
+        self._traits = traits
+        self._refusals = Refusals([*endpoint.provider.refuses, *traits.refuses])
 
     def answer(self, request: Request, listener: Listener) -> Answer:
+        with self._refusals.attempt() as optional:
+            return self._read(self._transport.stream("/responses", self._body(request, optional), listener), listener)
+
+    def _read(self, events: Iterator[Json], listener: Listener) -> Answer:
         items: list[Json] = []
         response: Json | None = None
-        for event in self._transport.stream("/responses", self._body(request), self._optional(request), listener):
+        for event in events:
             match event.get("type"):
+                case "response.output_item.added":
+                    listener.begun()
                 case "response.output_text.delta":
                     listener.text(event["delta"])
                 case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
@@ -46,38 +58,42 @@ class ResponsesAdapter:
         reply = self._reply(items or response.get("output") or [], response)
         return Answer(reply, _usage(response.get("usage")))
 
-    def _body(self, request: Request) -> Json:
-        items: list[Json] = [{"role": "user", "content": _content(request.prompt, request.images)}]
+    def _body(self, request: Request, optional: OptionalParts) -> Json:
+        breakpoints = Breakpoints(request, self._traits.cache, optional)
+        prompt = [*map(_image, request.images), *breakpoints.prompt_parts("input_text")]
+        items: list[Json] = [{"role": "user", "content": as_content(prompt)}]
         for turn in request.turns:
             items += self._items(turn)
         body: Json = {"model": self._endpoint.model, "instructions": request.system, "input": items, "store": False}
+        if self._traits.cache is Cache.OPENAI:  # this API has no place for another maker's mark on a tool's output
+            breakpoints.mark_the_end(body, items)
         if request.tools:
             body["tools"] = [{"type": "function", "strict": False, **asdict(spec)} for spec in request.tools]
+        self._add_options(body, request.options, optional)
+        optional.add(body, "prompt_cache_key", fingerprint(request.system, request.prompt[:_CACHE_KEY_CHARACTERS]))
         return body
 
-    def _optional(self, request: Request) -> Json:
-        """The parameters that the transport leaves out if the service refuses them."""
-        options = request.options
-        optional: Json = {}
+    def _add_options(self, body: Json, options: Options, optional: OptionalParts) -> None:
         if options.max_output:
-            optional["max_output_tokens"] = max(options.max_output, _LOWEST_OUTPUT_LIMIT)
-        if self._endpoint.model.startswith(_MODELS_WITHOUT_REASONING):
-            optional["temperature"] = options.temperature
+            optional.add(body, "max_output_tokens", max(options.max_output, _LOWEST_OUTPUT_LIMIT))
+        does_not_reason = self._traits.efforts == ()
+        if does_not_reason:
+            optional.add(body, "temperature", options.temperature)
         else:
-            optional["reasoning"] = {"summary": "auto"}
-            optional["include"] = ["reasoning.encrypted_content"]
+            optional.add(body, "reasoning.effort", options.effort)
+            optional.add(body, "reasoning.summary", "auto")
+            optional.add(body, "include", ["reasoning.encrypted_content"], sign="encrypted")
         if options.schema:
             schema = {"type": "json_schema", "name": "reply", "strict": True, "schema": options.schema}
-            optional["text"] = {"format": schema}
-        optional["prompt_cache_key"] = fingerprint(request.system, request.prompt[:_CACHE_KEY_CHARACTERS])
-        return optional
+            optional.add_schema(body, "text.format", schema)
 
     def _items(self, turn: Turn) -> list[Json]:
         items = self._assistant_items(turn.reply)
         for call, output in turn.answered:
             items.append({"type": "function_call_output", "call_id": call.id, "output": output})
         if turn.feedback or turn.images:
-            items.append({"role": "user", "content": _content(turn.feedback, turn.images)})
+            text = [{"type": "input_text", "text": turn.feedback}] if turn.feedback else []
+            items.append({"role": "user", "content": as_content([*map(_image, turn.images), *text])})
         return items
 
     def _assistant_items(self, reply: Reply) -> list[Json]:
@@ -92,21 +108,20 @@ class ResponsesAdapter:
 
     def _reply(self, items: list[Json], response: Json) -> Reply:
         why_incomplete = (response.get("incomplete_details") or {}).get("reason")
-        if why_incomplete == "content_filter":
-            raise Fault(Cause.REJECTED, "the provider's content filter stopped the reply")
-        texts: list[str] = []
+        parts = [part for item in items if item["type"] == "message" for part in item["content"]]
+        refusal = "".join(part.get("refusal") or "" for part in parts)
+        if refusal or why_incomplete == "content_filter":
+            raise declined(refusal or "content_filter", _usage(response.get("usage")))
         summaries: list[str] = []
         calls = []
         for item in items:
             match item["type"]:
-                case "message":
-                    texts += [part.get("text") or part.get("refusal") or "" for part in item["content"]]
                 case "reasoning":
                     summaries += [part["text"] for part in item.get("summary") or []]
                 case "function_call":
                     calls.append(ToolCall(id=item["call_id"], name=item["name"], arguments=item["arguments"]))
         return Reply(
-            text="\n".join(texts),
+            text="\n".join(part.get("text") or "" for part in parts),
             reasoning="\n".join(summaries),
             calls=tuple(calls),
             cut_short=why_incomplete is not None,
@@ -122,11 +137,8 @@ def _can_be_sent_back(items: list[Json]) -> bool:
     return all(item.get("encrypted_content") for item in items if item["type"] == "reasoning")
 
 
-def _content(text: str, images: tuple[Image, ...]) -> str | list[Json]:
-    if not images:
-        return text
-    parts: list[Json] = [{"type": "input_image", "image_url": image.data_url, "detail": "auto"} for image in images]
-    return [*parts, {"type": "input_text", "text": text}] if text else parts
+def _image(image: Image) -> Json:
+    return {"type": "input_image", "image_url": image.data_url, "detail": "auto"}
 
 
 def _usage(reported: Json | None) -> Usage | None:

@@ -1,30 +1,35 @@
 """Sends requests through a provider's SDK, and yields what comes back as plain JSON.
 
-The SDKs supply authentication, TLS and event parsing. Their retries are off, because the gateway has the one
-policy. Their typed resources go unused, because compatible servers add fields that must survive.
+The SDKs supply authentication and event parsing. Their typed resources go unused, because compatible servers add
+fields that must survive.
 """
 
-import os
+import json
 import queue
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from types import ModuleType
 from typing import Any
 
 import httpx2
 
-from cli_engineer.core.extras import missing_extra
 from cli_engineer.core.records.base import Json
+from cli_engineer.core.text import one_line
+from cli_engineer.models.adapters.clients import client_for
 from cli_engineer.models.adapters.protocol import Listener
-from cli_engineer.models.faults import Cause, Fault, classify
-from cli_engineer.models.providers import Api, Endpoint
+from cli_engineer.models.diagnosis import classify
+from cli_engineer.models.faults import Cause, Fault
+from cli_engineer.models.providers import Endpoint
+
+END_MARK: Json = {"type": "[DONE]"}
+"""The last event of a Chat Completions stream that the server has ended properly."""
 
 _POLL_SECONDS = 0.1
 _CONNECT_SECONDS = 10
 _QUESTION_SECONDS = 5
+_SLOWEST_READING = 20  # bytes of a prompt in a second
 
 
 @dataclass
@@ -38,71 +43,55 @@ class _Call:
 
 
 class Transport:
-    """The HTTP connection to one endpoint. It remembers which optional parameters the service has refused."""
+    """The HTTP connection to one endpoint."""
 
     def __init__(self, endpoint: Endpoint, idle_limit: float) -> None:
         """`idle_limit` is how many seconds a reply may go without new content."""
-        self._sdk, self._client = _sdk_and_client(endpoint, idle_limit)
+        self._client = client_for(endpoint, _timeout(idle_limit))
+        self._is_a_cloud = endpoint.provider.cloud_client is not None
         self._idle_limit = idle_limit
-        self._refused: set[str] = set()
+        self.url = endpoint.url or str(self._client.api.base_url).rstrip("/")
+        self.reads_slowly = False
+        """Whether a reply may take longer to begin, by as much as a processor needs for the prompt."""
 
     def get(self, path: str) -> Json:
         """What the server says about itself, which is empty if it says nothing."""
-        with suppress(self._sdk.APIError, ValueError):
-            found = self._client.get(path, cast_to=object, options={"timeout": _QUESTION_SECONDS})
-            if isinstance(found, dict):
-                return found
+        with suppress(self._client.sdk.APIError, ValueError):
+            return _if_an_object(self._client.api.get(path, cast_to=object, options={"timeout": _QUESTION_SECONDS}))
         return {}
 
-    def post(self, path: str, body: Json) -> None:
-        """Send a request and ignore its failure, which the first real call will report."""
-        with suppress(self._sdk.APIError, ValueError):
-            self._client.post(path, body=body, cast_to=object)
+    def post(self, path: str, body: Json) -> Json:
+        """As `get`. A failure is left for the first real call to report."""
+        with suppress(self._client.sdk.APIError, ValueError):
+            return _if_an_object(self._client.api.post(path, body=body, cast_to=object))
+        return {}
 
-    def was_refused(self, parameter: str) -> bool:
-        return parameter in self._refused
-
-    def stream(self, path: str, body: Json, optional: Json, listener: Listener) -> Iterator[Json]:
-        """The events of a model call. An `optional` parameter that the service refuses is left out from then on."""
-        sent = {name: value for name, value in optional.items() if value is not None and name not in self._refused}
-        try:
-            yield from self._events_within_idle_limit(path, {**body, **sent, "stream": True}, listener)
-        except Fault as fault:
-            if fault.cause is not Cause.REJECTED:
-                raise
-            parameter = _parameter_to_blame(str(fault).lower(), sent)
-            if parameter is None:
-                self._refused.clear()  # leaving them out did not help
-                raise
-            self._refused.add(parameter)
-            raise Fault(Cause.PARAMETER, f"`{parameter}` was refused and is now left out") from fault
-
-    def _events_within_idle_limit(self, path: str, body: Json, listener: Listener) -> Iterator[Json]:
-        """Reads in another thread, since keep-alive comments would reset a socket's own timeout for ever."""
+    def stream(self, path: str, body: Json, listener: Listener) -> Iterator[Json]:
+        """The events of a model call. Another thread reads them, as keep-alives would reset a socket's timeout."""
+        limit = self._idle_limit + (len(json.dumps(body)) / _SLOWEST_READING if self.reads_slowly else 0)
         call = _Call()
-        threading.Thread(target=self._read, args=(call, path, body), daemon=True).start()
+        threading.Thread(target=self._read, args=(call, path, {**body, "stream": True}, limit), daemon=True).start()
         try:
-            while (item := self._next_item(call, listener)) is not None:
+            while (item := _next_item(call, listener, limit)) is not None:
                 if isinstance(item, Exception):
                     raise item
+                limit = self._idle_limit
                 yield item
         finally:
             call.is_abandoned = True
             if call.response is not None:
                 call.response.close()
 
-    def _next_item(self, call: _Call, listener: Listener) -> Json | Exception | None:
-        deadline = time.monotonic() + self._idle_limit
-        while time.monotonic() < deadline:
-            listener.waiting()
-            with suppress(queue.Empty):
-                return call.inbox.get(timeout=_POLL_SECONDS)
-        raise Fault(Cause.TRANSIENT, f"nothing came for {self._idle_limit:g} s (see --reply-timeout)")
-
-    def _read(self, call: _Call, path: str, body: Json) -> None:
+    def _read(self, call: _Call, path: str, body: Json, limit: float) -> None:
         try:
-            stream_class = self._sdk.Stream[object]
-            stream = self._client.post(path, body=body, cast_to=object, stream=True, stream_cls=stream_class)
+            stream = self._client.api.post(
+                path,
+                body=body,
+                cast_to=object,
+                options={"timeout": _timeout(limit)},
+                stream=True,
+                stream_cls=self._client.stream_class,
+            )
             call.response = stream.response
             for event in _events_of(stream):
                 if call.is_abandoned:
@@ -110,58 +99,65 @@ class Transport:
                 call.inbox.put(event)
             call.inbox.put(None)
         except Exception as error:
-            call.inbox.put(self._as_fault(error))
+            call.inbox.put(self._as_fault(error, has_begun=call.response is not None))
 
-    def _as_fault(self, error: Exception) -> Exception:
+    def _as_fault(self, error: Exception, has_begun: bool) -> Exception:
         """An error that has nothing to do with the service is returned as it is."""
-        if isinstance(error, self._sdk.APIStatusError):
+        sdk = self._client.sdk
+        cause = error.__cause__
+        if isinstance(error, sdk.APIStatusError):
             status = error.status_code if error.status_code != 200 else None
             return classify(status, error.body or error.message, error.response.headers)
-        if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
-            return Fault(Cause.UNREACHABLE, f"no connection ({error.__cause__})")
-        if isinstance(error, self._sdk.APIConnectionError | httpx2.TransportError | ValueError):
-            return Fault(Cause.TRANSIENT, f"the stream broke off ({error.__cause__ or error})")
-        if isinstance(error, self._sdk.APIError):
+        if "CERTIFICATE_VERIFY_FAILED" in str(cause):
+            return Fault(Cause.UNTRUSTED, f"the certificate of {self.url} is not trusted ({cause})")
+        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+            return Fault(Cause.UNREACHABLE, f"no connection ({cause})")
+        if isinstance(error, sdk.APIConnectionError) and not has_begun and not isinstance(cause, httpx2.ReadTimeout):
+            return Fault(Cause.UNREACHABLE, f"no answer ({one_line(str(cause), 200)})")
+        if self._is_a_cloud and not has_begun and not isinstance(error, sdk.APIError):
+            return Fault(Cause.WRONG_KEY, one_line(str(error), 400))  # only now does its library look for credentials
+        if isinstance(error, sdk.APIConnectionError | httpx2.TransportError | ValueError):
+            return Fault(Cause.TRANSIENT, f"the stream broke off ({cause or error})")
+        if isinstance(error, sdk.APIError):
             return classify(None, error.body or error.message)
         return error
 
 
-def _sdk_and_client(endpoint: Endpoint, idle_limit: float) -> tuple[ModuleType, Any]:
-    timeout = httpx2.Timeout(idle_limit + 1, connect=_CONNECT_SECONDS)
-    options: Json = {"base_url": endpoint.url, "max_retries": 0, "timeout": timeout}
-    if endpoint.provider.api is Api.ANTHROPIC:
-        try:
-            import anthropic
-        except ImportError:
-            raise missing_extra("anthropic", "Claude") from None
-        return anthropic, anthropic.Anthropic(api_key=endpoint.key, **options)
-
-    import openai
-
-    key = endpoint.key or "none"
-    if endpoint.provider.key_variable != "OPENAI_API_KEY":
-        omitted = dict.fromkeys(_headers_meant_for_openai(), openai.omit)
-        options["default_headers"] = {**omitted, "Authorization": f"Bearer {key}"}
-    return openai, openai.OpenAI(api_key=key, admin_api_key="", **options)
+def _timeout(idle_limit: float) -> httpx2.Timeout:
+    return httpx2.Timeout(idle_limit + 1, connect=_CONNECT_SECONDS)
 
 
-def _headers_meant_for_openai() -> list[str]:
-    """The SDK takes these from the environment, and would send them to any address."""
-    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
-    custom = [line.partition(":")[0].strip() for line in lines]
-    return ["OpenAI-Organization", "OpenAI-Project", *filter(None, custom)]
+def _if_an_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _next_item(call: _Call, listener: Listener, limit: float) -> Json | Exception | None:
+    deadline = time.monotonic() + limit
+    while time.monotonic() < deadline:
+        listener.waiting()
+        with suppress(queue.Empty):
+            return call.inbox.get(timeout=_POLL_SECONDS)
+    raise Fault(Cause.TRANSIENT, f"nothing came for {limit:.4g} s (see --reply-timeout)")
 
 
 def _events_of(stream: Any) -> Iterator[Json]:
     """A server that answers with one JSON object instead of a stream gives one event."""
-    if not stream.response.headers.get("content-type", "").startswith("application/json"):
-        yield from filter(_has_content, stream)
+    content_type = stream.response.headers.get("content-type", "")
+    if content_type.startswith("application/json"):
+        stream.response.read()
+        whole = stream.response.json()
+        if not isinstance(whole, dict) or whole.get("error"):
+            raise classify(None, whole)
+        yield whole
         return
-    stream.response.read()
-    whole = stream.response.json()
-    if not isinstance(whole, dict) or whole.get("error"):
-        raise classify(None, whole)
-    yield whole
+    is_empty = True
+    for event in filter(_has_content, stream):
+        is_empty = False
+        yield event
+    if is_empty and content_type.startswith("text/html"):
+        raise Fault(Cause.WRONG_ADDRESS, "the answer was a web page")
+    if getattr(stream, "has_ended", False):
+        yield END_MARK
 
 
 def _has_content(event: object) -> bool:
@@ -172,14 +168,6 @@ def _has_content(event: object) -> bool:
         return True
     for choice in event["choices"] or []:
         delta = choice.get("delta") or {}
-        if choice.get("finish_reason") or any(delta.values()):
+        if choice.get("finish_reason") or any(value for name, value in delta.items() if name != "role"):
             return True
     return False
-
-
-def _parameter_to_blame(message: str, sent: Json) -> str | None:
-    named = [name for name in sent if name in message]
-    if named:
-        return max(named, key=len)
-    # Servers reject a schema in many words that never name the parameter.
-    return next((name for name, value in sent.items() if "schema" in str(value)), None)

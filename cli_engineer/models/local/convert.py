@@ -1,8 +1,10 @@
-"""Converts a SmolLM2-family model from bfloat16 safetensors to a 4-bit GGUF file."""
+"""Converts a SmolLM2 or SmolLM3 model from bfloat16 safetensors to a 4-bit GGUF file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import gguf
 import numpy as np
@@ -12,19 +14,33 @@ from cli_engineer.core.records.base import Json
 from cli_engineer.errors import UsageError
 
 Weights = NDArray[np.float32]
-_SMOLLM_VOCABULARY = 49152
 
 
-def convert(source: Path, target: Path) -> None:
+class _Family(NamedTuple):
+    """What llama.cpp calls a family's network, and its way of cutting text."""
+
+    architecture: str
+    pre_tokenizer: str
+
+
+_FAMILIES_BY_TYPE_AND_VOCABULARY = {
+    ("llama", 49_152): _Family("llama", "smollm"),
+    ("smollm3", 128_256): _Family("smollm3", "smaug-bpe"),
+}
+
+
+def convert(source: Path, weights: Sequence[Path], target: Path) -> None:
+    """`source` is the folder that holds the model's configuration and its tokenizer."""
     config = json.loads((source / "config.json").read_bytes())
-    if config.get("model_type") != "llama" or config.get("vocab_size") != _SMOLLM_VOCABULARY:
-        raise UsageError("Only SmolLM2 models are converted here. Name a GGUF repository or file instead.")
-    out = gguf.GGUFWriter(target, "llama", use_temp_file=True)
+    family = _FAMILIES_BY_TYPE_AND_VOCABULARY.get((config.get("model_type"), config.get("vocab_size")))
+    if family is None:
+        raise UsageError("Only SmolLM2 and SmolLM3 models are converted here. Name a GGUF repository or file instead.")
+    out = gguf.GGUFWriter(target, family.architecture, use_temp_file=True)
     _describe(out, config)
-    _add_tokenizer(out, source)
+    _add_tokenizer(out, source, family)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     rotary_heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for name, weight in _tensors(source / "model.safetensors"):
+    for name, weight in chain.from_iterable(map(_tensors, weights)):
         layer_kind = name.split(".")[-2]
         if heads := rotary_heads.get(layer_kind):
             # The hub stores each head's rotary pairs as two halves; llama.cpp wants them adjacent.
@@ -58,15 +74,19 @@ def _describe(out: gguf.GGUFWriter, config: Json) -> None:
     out.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
 
-def _add_tokenizer(out: gguf.GGUFWriter, source: Path) -> None:
+def _add_tokenizer(out: gguf.GGUFWriter, source: Path, family: _Family) -> None:
+    """A control token never shows in a reply. Any other that was added, such as `<tool_call>`, has to."""
     tokenizer = json.loads((source / "tokenizer.json").read_bytes())
     vocabulary = tokenizer["model"]["vocab"]
+    kinds = {}
+    for added in tokenizer["added_tokens"]:
+        vocabulary[added["content"]] = added["id"]
+        kinds[added["content"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
     tokens = sorted(vocabulary, key=vocabulary.get)
-    control = {added["content"] for added in tokenizer["added_tokens"]}
     out.add_tokenizer_model("gpt2")
-    out.add_tokenizer_pre("smollm")
+    out.add_tokenizer_pre(family.pre_tokenizer)
     out.add_token_list(tokens)
-    out.add_token_types([gguf.TokenType.CONTROL if token in control else gguf.TokenType.NORMAL for token in tokens])
+    out.add_token_types([kinds.get(token, gguf.TokenType.NORMAL) for token in tokens])
     gguf.SpecialVocab(source, load_merges=True).add_to_gguf(out, quiet=True)
     out.add_add_bos_token(False)
 

@@ -1,51 +1,93 @@
 """Gets a GGUF file from the Hugging Face hub. The hub's client resumes downloads, and renames them when whole."""
 
 import logging
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 import httpx2
-from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, list_repo_files, try_to_load_from_cache
+from huggingface_hub import constants, list_repo_files, set_client_factory, snapshot_download, try_to_load_from_cache
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
+from cli_engineer.core.network import route_to
 from cli_engineer.core.storage import replacing, user_folder
 from cli_engineer.errors import UsageError
-from cli_engineer.models.local.catalogue import GB, suited
+from cli_engineer.models.local.catalogue import CATALOGUE, GB, Candidate, suited, this_machine
 
 Notify = Callable[[str], None]
-_WEIGHTS = "model.safetensors"
-_BESIDE_THE_WEIGHTS = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_WEIGHTS = "model*.safetensors"
+_FILES_TO_CONVERT = [_WEIGHTS, "config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"]
 _UNAVAILABLE = (OSError, ValueError, httpx2.HTTPError)
 
 
 def obtain(name: str, notice: Notify) -> Path:
     """`name` is a GGUF file, a folder of safetensors, `OWNER/REPO`, `OWNER/REPO/FILE.gguf`, or empty for the best."""
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    if not name:
+        return _the_best(notice)
     if found := find_on_disk(name):
         return found
-    if not name:
-        return _download_the_best(notice)
     folder = Path(name).expanduser()
-    if (folder / _WEIGHTS).is_file():
+    if any(folder.glob(_WEIGHTS)):
         return _converted(folder, str(folder.resolve()), notice)
+    _prepare_the_client()
     repo, file = _repo_and_file(name)
     try:
-        return _download(repo, file or _best_file_in(repo), notice)
+        file = file or _best_file_in(repo)
+        size = _bytes_to_download(repo, file)
     except _UNAVAILABLE as error:
         raise UsageError(f"{name} is neither a file here nor on the hub ({_why(error)}). Check the name.") from error
+    return _download(repo, file, size, notice)
 
 
 def find_on_disk(name: str) -> Path | None:
     """The model, if it can be had without the network."""
     if not name:
-        cached = (_cached(candidate.repo, candidate.file) for candidate in suited())
-        return next(filter(None, cached), None)
+        return next(filter(None, map(_cached, _suited_first())), None)
     if Path(name).expanduser().is_file():
         return Path(name).expanduser()
     repo, file = _repo_and_file(name)
+    file = file or next((candidate.file for candidate in CATALOGUE if candidate.repo == repo), "")
     try:
-        return _cached(repo, file or _WEIGHTS)
+        return _cached_file(repo, file)
     except ValueError:  # it is not a repository's name
         return None
+
+
+def _the_best(notice: Notify) -> Path:
+    """A model that is here already is used, since nobody should meet a large download by surprise twice."""
+    candidates = suited(this_machine())
+    if found := find_on_disk(""):
+        best = candidates[0]
+        is_the_best = any(_cached(other) for other in candidates if other.gigabytes >= best.gigabytes)
+        if not is_the_best:
+            notice(f"This machine can run a better model. `--model local:{best.repo}` downloads it, once.")
+        return found
+    _prepare_the_client()
+    for candidate in candidates:
+        try:
+            size = _bytes_to_download(candidate.repo, candidate.file)
+        except _UNAVAILABLE as error:
+            notice(f"The hub does not serve {candidate.repo} ({_why(error)}).")
+        else:
+            return _download(candidate.repo, candidate.file, size, notice)
+    raise UsageError("No model could be downloaded. Check the network, set an API key, or use --model local:FILE.gguf.")
+
+
+def _suited_first() -> list[Candidate]:
+    """The others count too, as whoever downloaded one wanted it."""
+    return [*suited(this_machine()), *reversed(CATALOGUE)]
+
+
+def _prepare_the_client() -> None:
+    from huggingface_hub.utils._http import hf_request_event_hook
+
+    def client() -> httpx2.Client:
+        route = httpx2.HTTPTransport(**route_to(constants.ENDPOINT))
+        hooks = {"request": [hf_request_event_hook]}
+        return httpx2.Client(transport=route, event_hooks=hooks, follow_redirects=True, timeout=None)
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    set_client_factory(client)
 
 
 def _repo_and_file(name: str) -> tuple[str, str]:
@@ -53,47 +95,48 @@ def _repo_and_file(name: str) -> tuple[str, str]:
     return "/".join(parts[:2]), "/".join(parts[2:])
 
 
-def _download_the_best(notice: Notify) -> Path:
-    for candidate in suited():
-        try:
-            get_hf_file_metadata(hf_hub_url(candidate.repo, candidate.file))
-        except _UNAVAILABLE as error:
-            notice(f"The hub does not serve {candidate.repo} ({_why(error)}).")
-            continue
-        try:
-            return _download(candidate.repo, candidate.file, notice)
-        except _UNAVAILABLE as error:
-            raise UsageError(f"The download broke off ({_why(error)}). Run the command again.") from error
-    raise UsageError("No model could be downloaded. Check the network, set an API key, or use --model local:FILE.gguf.")
-
-
 def _best_file_in(repo: str) -> str:
-    """A GGUF file that is not split into parts, 4-bit if possible. Failing that, the weights to convert."""
+    """A GGUF file that is not split into parts, 4-bit if possible. It is empty if there are only weights."""
     whole = [file for file in list_repo_files(repo) if file.endswith(".gguf") and "-of-0" not in file]
     for quantisation in ("q4_k_m", "q4", ""):
         for file in whole:
             if quantisation in file.lower():
                 return file
-    return _WEIGHTS
+    return ""
 
 
-def _cached(repo: str, file: str) -> Path | None:
-    found = _conversion_path(repo) if file == _WEIGHTS else try_to_load_from_cache(repo, file)
+def _cached(candidate: Candidate) -> Path | None:
+    return _cached_file(candidate.repo, candidate.file)
+
+
+def _cached_file(repo: str, file: str) -> Path | None:
+    found = try_to_load_from_cache(repo, file) if file else _conversion_path(repo)
     if isinstance(found, str | Path) and Path(found).is_file():
         return Path(found)
     return None
 
 
-def _download(repo: str, file: str, notice: Notify) -> Path:
-    if not isinstance(try_to_load_from_cache(repo, file), str):
-        size = get_hf_file_metadata(hf_hub_url(repo, file)).size or 0
-        notice(f"Downloading {repo}, {size / GB:.1f} GB, once.")
-    downloaded = Path(hf_hub_download(repo, file))
-    if file != _WEIGHTS:
-        return downloaded
-    for name in _BESIDE_THE_WEIGHTS:
-        hf_hub_download(repo, name)
-    return _converted(downloaded.parent, repo, notice)
+def _bytes_to_download(repo: str, file: str) -> int:
+    with disable_progress_bars():
+        files = snapshot_download(repo, allow_patterns=file or _FILES_TO_CONVERT, dry_run=True)
+    if not any(entry.filename.endswith((".gguf", ".safetensors")) for entry in files):
+        raise FileNotFoundError(file or _WEIGHTS)
+    return sum(entry.file_size or 0 for entry in files if entry.will_download)
+
+
+def _download(repo: str, file: str, size: int, notice: Notify) -> Path:
+    cache = Path(constants.HF_HUB_CACHE)
+    if size:
+        free = shutil.disk_usage(next(folder for folder in (cache, *cache.parents) if folder.exists())).free
+        if size > free:
+            advice = "Free some space, or set HF_HOME to a folder on another disk."
+            raise UsageError(f"{repo} takes {size / GB:.1f} GB, and {cache} has {free / GB:.1f} GB free. {advice}")
+        notice(f"Downloading {repo}, {size / GB:.1f} GB, to {cache}. This happens once.")
+    try:
+        folder = Path(snapshot_download(repo, allow_patterns=file or _FILES_TO_CONVERT))
+    except _UNAVAILABLE as error:
+        raise UsageError(f"The download broke off ({_why(error)}). Run the command again.") from error
+    return folder / file if file else _converted(folder, repo, notice)
 
 
 def _converted(folder: Path, name: str, notice: Notify) -> Path:
@@ -101,9 +144,9 @@ def _converted(folder: Path, name: str, notice: Notify) -> Path:
 
     target = _conversion_path(name)
     if not target.exists():
-        notice("Converting it for llama.cpp, once.")
+        notice("Converting it for llama.cpp, which takes a few minutes. This happens once.")
         with replacing(target) as scratch:
-            convert(folder, scratch)
+            convert(folder, sorted(folder.glob(_WEIGHTS)), scratch)
     return target
 
 
@@ -111,8 +154,9 @@ def _conversion_path(name: str) -> Path:
     return user_folder("cache") / "models" / f"{name.strip('/').replace('/', '--')}.gguf"
 
 
-def _why(error: Exception) -> str:
+def _why(error: BaseException) -> str:
+    """The hub's client wraps the error that says most."""
     response = getattr(error, "response", None)
-    if response is None:
-        return type(error).__name__
-    return f"HTTP {response.status_code}"
+    if response is not None:
+        return f"HTTP {response.status_code}"
+    return _why(error.__cause__) if error.__cause__ else type(error).__name__

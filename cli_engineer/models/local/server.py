@@ -16,13 +16,12 @@ from typing import IO
 from cli_engineer.core.extras import is_installed
 from cli_engineer.core.text import one_line
 from cli_engineer.errors import UsageError
-from cli_engineer.models.local.catalogue import GB, cores
+from cli_engineer.models.local.catalogue import GB, cores, this_machine
 from cli_engineer.models.providers import Endpoint
 
-_LARGE_MODEL = 3 * GB
-_WINDOW_OF_A_LARGE_MODEL = 32_768
-_WINDOW_OF_A_SMALL_MODEL = 8192
+_WINDOWS_BY_LEAST_FILE_SIZE = {3 * GB: 32_768, 1.5 * GB: 16_384, 0: 8192}
 _MOST_THREADS = 16
+_AS_MANY_AS_FIT = -1
 _LOG_QUOTED = 300
 
 
@@ -38,7 +37,9 @@ def serve(endpoint: Endpoint, window: int | None, notice: Callable[[str], None])
 
     path = obtain(endpoint.model, notice)
     if window is None:
-        window = _WINDOW_OF_A_LARGE_MODEL if path.stat().st_size > _LARGE_MODEL else _WINDOW_OF_A_SMALL_MODEL
+        window = next(tokens for least, tokens in _WINDOWS_BY_LEAST_FILE_SIZE.items() if path.stat().st_size >= least)
+    if gpu := this_machine().gpu:
+        notice(f"The model runs on {gpu}.")
     key = uuid.uuid4().hex
     command = [sys.executable, "-P", "-m", __name__, str(path), str(window)]
     with (
@@ -75,6 +76,7 @@ def _run_the_child(path: str, window: str) -> None:
     parameters.port = 0  # any free one
     parameters.n_ctx = int(window)
     parameters.n_parallel = 1
+    parameters.n_gpu_layers = _AS_MANY_AS_FIT
     parameters.cpuparams.n_threads = threads
     parameters.cpuparams_batch.n_threads = threads
     server = xllamacpp.Server(parameters)

@@ -72,7 +72,7 @@ class Chat:
             self._bus = EventBus(self.folder.recorder(), self.folder.events(ChatRemembered), secrets)
             for subscriber in hooks.subscribers:
                 self._bus.subscribe(subscriber)
-            remote_tools = mcp_tools(settings.mcp, settings.command_timeout, self.folder.path / "mcp.log", cleanup)
+            remote_tools = mcp_tools(configuration, self.folder.path / "mcp.log", cleanup)
             self._extra_tools = (*hooks.tools, *remote_tools)
             self._cleanup = cleanup.pop_all()  # all went well, so these now stay open until `__exit__`
         self.memory = ChatMemory(self._bus)

@@ -1,8 +1,14 @@
-"""Exports a run's spans over OTLP/HTTP. Prompts and replies are not sent."""
+"""Exports a run's spans over OTLP/HTTP. Prompts, replies, commands and file names are not sent."""
+
+from collections.abc import Container
 
 from cli_engineer.core.extras import is_installed, missing_extra
-from cli_engineer.events import ApiCallCompleted
+from cli_engineer.core.network import is_loopback
+from cli_engineer.events import ApiCallCompleted, ToolStarted
+from cli_engineer.models.providers import PROVIDERS
 from cli_engineer.runs.views.trace import SpanNode
+
+_Attributes = dict[str, str | int | float]
 
 _TIMEOUT_SECONDS = 5
 _SMALLEST_QUEUE = 2048
@@ -13,7 +19,9 @@ def require_extra() -> None:
         raise missing_extra("otel", "`otel_endpoint`")
 
 
-def export(root: SpanNode, run_name: str, endpoint: str) -> None:
+def export(root: SpanNode, run_name: str, endpoint: str, own_providers: Container[str]) -> None:
+    """`own_providers` holds the names of the user's `endpoints`."""
+    import requests
     from opentelemetry import trace
     from opentelemetry.context import Context
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -24,13 +32,17 @@ def export(root: SpanNode, run_name: str, endpoint: str) -> None:
     url = endpoint.rstrip("/").removesuffix("/v1/traces") + "/v1/traces"
     queue_size = max(_SMALLEST_QUEUE, len(list(root.walk())))  # all spans come at once, and none may be dropped
     provider = TracerProvider(resource=Resource.create({"service.name": "cli-engineer", "cli_engineer.run": run_name}))
-    exporter = OTLPSpanExporter(url, timeout=_TIMEOUT_SECONDS)
+    session = requests.Session()
+    session.trust_env = not is_loopback(url)  # which would send it to a proxy
+    exporter = OTLPSpanExporter(url, timeout=_TIMEOUT_SECONDS, session=session)
     provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=queue_size))
     tracer = provider.get_tracer("cli_engineer")
 
     def send(node: SpanNode, parent: Context) -> None:
-        span = tracer.start_span(node.title, parent, start_time=_nanoseconds(node.start))
-        span.set_attributes(_attributes(node))
+        name, attributes = _described(node, own_providers)
+        kind = trace.SpanKind.CLIENT if node.has(ApiCallCompleted) else trace.SpanKind.INTERNAL
+        span = tracer.start_span(name, parent, kind, start_time=_nanoseconds(node.start))
+        span.set_attributes({"cli_engineer.span": node.id, **attributes})
         if node.failed:
             span.set_status(trace.StatusCode.ERROR)
         for child in node.children:
@@ -41,16 +53,38 @@ def export(root: SpanNode, run_name: str, endpoint: str) -> None:
     provider.shutdown()
 
 
-def _attributes(node: SpanNode) -> dict[str, str | int | float]:
-    attributes: dict[str, str | int | float] = {"cli_engineer.span": node.id}
+def _described(node: SpanNode, own_providers: Container[str]) -> tuple[str, _Attributes]:
+    """Its name and attributes, by OpenTelemetry's conventions for generative AI where they apply."""
     for event in node.own_events:
-        if isinstance(event, ApiCallCompleted):
-            attributes["gen_ai.request.model"] = event.model
-            attributes["gen_ai.usage.input_tokens"] = event.usage.input_tokens
-            attributes["gen_ai.usage.output_tokens"] = event.usage.output_tokens
-            if event.usage.cost is not None:
-                attributes["cli_engineer.cost"] = event.usage.cost
-    return attributes
+        match event:
+            case ApiCallCompleted():
+                return _a_model_call(event, own_providers)
+            case ToolStarted():
+                tool = event.call.name
+                return f"execute_tool {tool}", {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}
+    label = node.id.rpartition("/")[2]
+    return label.partition(":")[0], {}
+
+
+def _a_model_call(event: ApiCallCompleted, own_providers: Container[str]) -> tuple[str, _Attributes]:
+    provider, _, model = event.model.partition(":")
+    if not model or (provider not in PROVIDERS and provider not in own_providers):
+        provider = "compatible"
+        model = event.model
+    if provider in PROVIDERS:
+        provider = PROVIDERS[provider].telemetry_name or provider
+    usage = event.usage
+    attributes: _Attributes = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": provider,
+        "gen_ai.request.model": model,
+        "gen_ai.usage.input_tokens": usage.input_tokens,
+        "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens,
+        "gen_ai.usage.output_tokens": usage.output_tokens,
+    }
+    if usage.cost is not None:
+        attributes["cli_engineer.cost"] = usage.cost
+    return f"chat {model}", attributes
 
 
 def _nanoseconds(seconds: float) -> int:

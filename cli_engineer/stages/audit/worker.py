@@ -6,6 +6,7 @@ from functools import partial
 from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Conversation
 from cli_engineer.agent.file_section import whole_files
+from cli_engineer.agent.fitting import BREAKPOINT
 from cli_engineer.agent.progress_sections import open_problems
 from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.tools.tool import Tool
@@ -56,6 +57,7 @@ class AuditWorker:
             *builder.background(),
             builder.progress(assignment.context),
             *open_problems(assignment.context),
+            BREAKPOINT,
             earlier_findings(assignment, earlier),
             whole_files(self._kit.workspace, [*assignment.step.files, *writer.landed], cited=True),
             step_instructions(assignment.step),

@@ -2,7 +2,7 @@
 
 from cli_engineer.agent import progress_sections, prompts
 from cli_engineer.agent.file_section import path_and_lines, places_in_files
-from cli_engineer.agent.fitting import Priority, Section, passages
+from cli_engineer.agent.fitting import BREAKPOINT, Priority, Section, passages
 from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.transcript import Transcript
 from cli_engineer.core.records.plan import Category, Step
@@ -30,24 +30,23 @@ def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Tra
 
     reads = [] if is_a_repair and earlier.turns else [*_reads(kit, assignment), *handover.reads]
     subject = joined([step.description, context.task.description, *progress_sections.failing_outputs(context)])
+    findings = [] if knows_the_plan else handover.findings
     files_limit = _FILES_IF_IT_HAS_LOOKED if handover.is_known else _FILES
 
     sections = [
         *builder.background(),
         builder.what_to_hand_over(),
         builder.skills(),
+        BREAKPOINT,  # the planner's prompt is the same up to here
         Section("How to write", prompts.render("writing"), once=True),
         progress_sections.baseline(context),
+        *([] if knows_the_problems else progress_sections.open_problems(context)),
+        passages("What the planner found", findings, Priority.BACKGROUND, _PLANNERS_FINDINGS),
+        BREAKPOINT,  # every step's of this iteration
         builder.outline(),
         builder.progress(context),
-        *([] if knows_the_problems else progress_sections.open_problems(context)),
         _plan(assignment, knows_the_plan),
-        passages(
-            "What the planner found",
-            [] if knows_the_plan else handover.findings,
-            Priority.BACKGROUND,
-            _PLANNERS_FINDINGS,
-        ),
+        BREAKPOINT,  # and that of the steps which start together
         earlier_findings(assignment, earlier),
         builder.folder_rules([path_and_lines(read)[0] for read in (*step.files, *step.reads)], earlier),
         places_in_files(kit.workspace, reads, subject, earlier.seen, files_limit),

@@ -6,7 +6,7 @@ from functools import partial
 from cli_engineer.agent import progress_sections, prompts
 from cli_engineer.agent.conversation import Conversation, Feedback, GaveUp
 from cli_engineer.agent.file_section import places_in_files
-from cli_engineer.agent.fitting import Priority, Section, passages
+from cli_engineer.agent.fitting import BREAKPOINT, Priority, Section, passages
 from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.tools.tool import Tool
 from cli_engineer.agent.transcript import Transcript
@@ -84,6 +84,7 @@ class ModelPlanner:
             *builder.background(),
             builder.what_to_hand_over(),
             builder.skills(),
+            BREAKPOINT,
             progress_sections.baseline(context),
             builder.outline(),
             Section("How to plan", prompts.render("planning"), once=True),

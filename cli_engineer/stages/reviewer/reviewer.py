@@ -6,7 +6,7 @@ from functools import partial
 
 from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Conversation
-from cli_engineer.agent.fitting import Priority, Section, passages
+from cli_engineer.agent.fitting import BREAKPOINT, Priority, Section, passages
 from cli_engineer.agent.progress_sections import previous_issues, standing
 from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.tools.tool import Tool
@@ -86,6 +86,7 @@ class ModelReviewer:
         found = "\n".join(map(str, receipt([finding for finding in evidence.findings if finding not in questions])))
         sections = [
             *builder.background(),
+            BREAKPOINT,
             builder.folder_rules(attempt.files, earlier),
             Section("Earlier issues, which this iteration set out to fix", previous_issues(context)),
             passages("The agent's account", accounts, Priority.EVIDENCE, accounts_share),

@@ -5,18 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from cli_engineer.config.settings import Settings
 from cli_engineer.errors import UsageError
-from cli_engineer.workspace.sandbox.policy import Policy
-
-_FULL_PROTECTION = (
-    "writes only in the workspace; .git and run folders read-only; no outside network; credential files hidden"
-)
+from cli_engineer.workspace.sandbox.policy import FULL_PROTECTION, Policy
+from cli_engineer.workspace.sandbox.seatbelt import Seatbelt
 
 
 class Sandbox(Protocol):
@@ -62,7 +58,7 @@ class Bubblewrap:
         return [str(argument) for argument in arguments]
 
     def __str__(self) -> str:
-        return f"bubblewrap: {_FULL_PROTECTION}"
+        return f"bubblewrap: {FULL_PROTECTION}"
 
 
 @dataclass(frozen=True)
@@ -87,35 +83,11 @@ class Landlock:
 
     def __str__(self) -> str:
         if self.protects_within:
-            return f"Landlock with namespaces: {_FULL_PROTECTION}"
+            return f"Landlock with namespaces: {FULL_PROTECTION}"
         return (
             "Landlock alone: writes only in the workspace; credential files outside it hidden; ports below 1024 closed "
             "(Linux 6.7+), higher ones open; git's settings and hooks and the run's records are put back"
         )
-
-
-class Seatbelt:
-    """The sandbox of macOS, through `sandbox-exec`. In its profile, a later rule overrides an earlier one."""
-
-    protects_within = True
-
-    def wrap(self, command: list[str], policy: Policy) -> list[str]:
-        rules = ["(version 1)", "(allow default)", "(deny file-write*)"]
-        rules += self._rules("allow file-write*", [Path("/dev"), *policy.all_writable])
-        rules += self._rules("deny file-write-unlink", policy.pinned, reach="literal")
-        rules += self._rules("deny file-write*", policy.protected)
-        rules += self._rules("deny file-read*", policy.hidden)
-        if not policy.network:
-            rules += ["(deny network-outbound)", '(allow network-outbound (remote ip "localhost:*"))']
-        return ["sandbox-exec", "-p", "\n".join(rules), *command]
-
-    def __str__(self) -> str:
-        return f"sandbox-exec (untested by this project): {_FULL_PROTECTION}"
-
-    @staticmethod
-    def _rules(action: str, paths: Iterable[Path], reach: str = "subpath") -> list[str]:
-        quoted = [json.dumps(str(path.resolve()), ensure_ascii=False) for path in paths]
-        return [f"({action} ({reach} {path}))" for path in quoted]
 
 
 class Unconfined:

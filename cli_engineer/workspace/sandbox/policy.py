@@ -4,12 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cli_engineer.config.credentials import read_dotenv
+from cli_engineer.config.settings import Settings
 from cli_engineer.core.secrets import MODEL_KEY
 from cli_engineer.core.storage import user_folder
 from cli_engineer.toolchains.registry import gather
 from cli_engineer.workspace.file_kinds import is_environment
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.names import on_disk
+
+FULL_PROTECTION = (
+    "writes only in the workspace; .git and run folders read-only; no outside network; credential files hidden"
+)
 
 _CREDENTIALS_IN_HOME = (
     ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".netrc", ".git-credentials", ".pgpass", ".env",
@@ -72,7 +77,7 @@ def protected_paths(workspace: Workspace, may_change_git: bool) -> tuple[Path, .
     return tuple(path for path in (*run_folders, *paths) if path.exists() and not path.is_symlink())
 
 
-def hidden_paths(workspace: Path, network: bool) -> tuple[Path, ...]:
+def hidden_paths(workspace: Path, network: bool, settings: Settings) -> tuple[Path, ...]:
     """The user's credentials, our own settings, and the `.env` files that hold a model's key."""
     in_home = [*_CREDENTIALS_IN_HOME, *gather(lambda t: t.packages.credentials)]
     if not network:
@@ -81,7 +86,8 @@ def hidden_paths(workspace: Path, network: bool) -> tuple[Path, ...]:
     paths.append(user_folder("config"))
     if Path.cwd() != workspace:
         paths.append(Path.cwd() / ".env")
-    if any(MODEL_KEY.fullmatch(name) for name in read_dotenv(workspace)):
+    own_keys = {variable for endpoint in settings.endpoints.values() for variable in endpoint.variables}
+    if any(MODEL_KEY.fullmatch(name) or name in own_keys for name in read_dotenv(workspace)):
         paths.append(workspace / ".env")  # otherwise the project's tests may read it
 
     # Some people call their virtual environment `.env`.

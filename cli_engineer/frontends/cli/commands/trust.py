@@ -1,9 +1,11 @@
-"""`trust`: lets `./config.toml`, or a run from elsewhere, use its risky settings."""
+"""`trust`: lets `./config.toml` and `./.mcp.json`, or a run from elsewhere, use its risky settings."""
 
 import json
 from pathlib import Path
 
 from cli_engineer.config import sources, trust
+from cli_engineer.config.mcp_file import MCP_FILE, read_mcp_file
+from cli_engineer.core.records.base import Json
 from cli_engineer.errors import UsageError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import CommonOptions
@@ -13,20 +15,34 @@ from cli_engineer.runs.trust import risky_settings
 def grant_trust(options: CommonOptions, run_name: str | None) -> None:
     if run_name:
         folder = options.find_run(run_name)
-        place = folder.name
-        settings = risky_settings(folder)
+        by_place = {folder.name: risky_settings(folder)}
     else:
-        place = str(Path("config.toml").resolve())
-        table = sources.read_table(Path(place))
-        if table is None:
-            raise UsageError(f"{place} has no [cli-engineer] table, so there is nothing to trust.")
-        settings = trust.guarded(table)
-    trust.grant(place, settings)
+        by_place = _in_this_folder()
 
+    trusted: Json = {}
+    lines = []
+    for place, settings in by_place.items():
+        trust.grant(place, settings)
+        servers = trusted.get("mcp", {}) | settings.get("mcp", {})
+        trusted |= settings | ({"mcp": servers} if servers else {})
+        if settings:
+            lines.append(f"Trusted in {place}, until these change:")
+            lines += [f"  {name} = {json.dumps(value)}" for name, value in settings.items()]
     if options.json:
-        terminal.say_json({"trusted": settings})
-    elif settings:
-        lines = [f"  {name} = {json.dumps(value)}" for name, value in settings.items()]
-        terminal.say("\n".join([f"Trusted in {place}, until these change:", *lines]))
+        terminal.say_json({"trusted": trusted})
     else:
-        terminal.say("Nothing there needs trust.")
+        terminal.say("\n".join(lines) or "Nothing there needs trust.")
+
+
+def _in_this_folder() -> dict[str, Json]:
+    """The risky settings of each file, by its path."""
+    config = Path("config.toml").resolve()
+    by_place = {}
+    if MCP_FILE.is_file():
+        by_place[str(MCP_FILE.resolve())] = trust.guarded({"mcp": read_mcp_file(MCP_FILE)})
+    table = sources.read_table(config) if config.is_file() else None
+    if table is not None:
+        by_place[str(config)] = trust.guarded(table)
+    if not by_place:
+        raise UsageError(f"There is nothing to trust: no {MCP_FILE}, and no [cli-engineer] table in {config}.")
+    return by_place
