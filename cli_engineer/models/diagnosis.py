@@ -24,12 +24,13 @@ _OVERFLOW = _any_of(
     r"prompt exceeds|range of input length|reduce the length of the messages|too many (input )?tokens",
 )
 _STATED_WINDOW = _any_of(
-    r"(?:(?:context|prompt) length (?:is |of |\()|'n_ctx': |tokens > |tokens allowed \(|limit(?::| of)? )(\d{4,})",
+    r"(?:(?:context|prompt) length (?:is |of |\()|'n_ctx': |tokens > |tokens allowed \(|limit(?::| of)? )(\d{4,})\b(?! \+)",
     r"(\d{4,}) maximum context",
 )
 _STATED_OUTPUT_LIMIT = _any_of(
     r"can only afford (\d+)",
-    r"max_\w*tokens\W.{,60}?(?:\d > |at most |less than or equal to `?|is \[1, )(\d+)",
+    r"max_tokens: \d+ > (\d+)",
+    r"max_\w*tokens\W.{,60}?(?:at most |less than or equal to `?|is \[1, )(\d+)",
 )
 _SHORTEST_USEFUL_LIMIT = 2000
 

@@ -50,7 +50,7 @@ PROGRAM = {"command": sys.executable, "args": ["server.py"]}
 
 def results(user, *calls, **settings):
     model = user.script(planner=ONE, executor=[*calls, WHOLE])
-    assert cli_engineer.run("build it", new=True, **settings).files == ("a.py",)
+    assert cli_engineer.run("build it", **settings).files == ("a.py",)
     return [request.body["messages"][-1]["content"] for request in model.asked("executor")[1:]]
 
 
@@ -65,7 +65,7 @@ def test_a_server_adds_its_tools(user):
     assert (quotient, link) == ("1.5", "More <sums://more>") and "Error:" in failure and table.endswith("7 x 8 = 56")
     assert "Divide a by b." in user.service.asked("executor")[0].text
     with pytest.raises(cli_engineer.UsageError, match="`broken` did not start"):
-        cli_engineer.run("build it", new=True, mcp={"broken": {"command": "false"}})
+        cli_engineer.run("build it", mcp={"broken": {"command": "false"}})
 
 
 def test_long_names_are_cut_and_stay_apart(user):

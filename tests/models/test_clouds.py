@@ -72,6 +72,7 @@ def test_vertex(cloud):
 
 @pytest.mark.parametrize(("name", "region"), [("bedrock", "AWS_REGION"), ("vertex", "CLOUD_ML_REGION")])
 def test_missing_credentials_or_a_missing_region_get_one_message(cloud, name, region):
+    cloud.sets(**{region: "us-east5"})  # the SDK remembers the credentials that it has found for a region
     out = cloud.builds("-m", name)
     assert (out.code, len(out.events("api_call_retried"))) == (3, 1) and "Sign in to your cloud account" in out.err
     cloud.sets(**{region: None})

@@ -97,7 +97,7 @@ def test_a_refusal_keeps_its_reason_and_its_cost_and_goes_to_the_fallback(user, 
 
     service.scripts["spare"] = [ONE, WHOLE, APPROVE]
     resumed = user.types("resume", "--fallback-model", f"{provider}:spare")
-    assert resumed.code == 0 and f"Not this.). {provider}:spare takes over" in resumed.err
+    assert resumed.code == 0 and f"Not this.). {provider}:spare takes over" in resumed.out
 
 
 @pytest.mark.parametrize(

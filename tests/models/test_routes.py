@@ -71,7 +71,7 @@ def test_a_proxy_that_does_not_work_is_named(user, proxy, code, told):
 
 
 def test_an_organisations_certificate_is_trusted_once_its_bundle_is_named(user):
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
+    make = "openssl req -x509 -newkey rsa -nodes -keyout key -out cert -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(make.split(), check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain("cert", "key")

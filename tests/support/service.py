@@ -132,7 +132,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._json(Reply(body=self.server.pages[self.path](raw) or {}))
         request = Request(self.path, json.loads(raw), {k.lower(): v for k, v in self.headers.items()}, time.monotonic())
         reply = self.server.answer(request)
-        if reply.body is None and not request.body.get("stream"):
+        if reply.body is None and not request.body.get("stream") and not self.path.endswith("stream"):
             reply = Reply(body=wire.whole(reply))
         if reply.body is not None:
             return self._json(reply)

@@ -108,14 +108,14 @@ class Transport:
         if isinstance(error, sdk.APIStatusError):
             status = error.status_code if error.status_code != 200 else None
             return classify(status, error.body or error.message, error.response.headers)
+        if self._is_a_cloud and not has_begun and not isinstance(cause, httpx2.TransportError):
+            return Fault(Cause.WRONG_KEY, one_line(str(cause or error), 400))  # its library found no credentials
         if "CERTIFICATE_VERIFY_FAILED" in str(cause):
             return Fault(Cause.UNTRUSTED, f"the certificate of {self.url} is not trusted ({cause})")
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
             return Fault(Cause.UNREACHABLE, f"no connection ({cause})")
         if isinstance(error, sdk.APIConnectionError) and not has_begun and not isinstance(cause, httpx2.ReadTimeout):
             return Fault(Cause.UNREACHABLE, f"no answer ({one_line(str(cause), 200)})")
-        if self._is_a_cloud and not has_begun and not isinstance(error, sdk.APIError):
-            return Fault(Cause.WRONG_KEY, one_line(str(error), 400))  # only now does its library look for credentials
         if isinstance(error, sdk.APIConnectionError | httpx2.TransportError | ValueError):
             return Fault(Cause.TRANSIENT, f"the stream broke off ({cause or error})")
         if isinstance(error, sdk.APIError):

@@ -144,7 +144,7 @@ def _converted(folder: Path, name: str, notice: Notify) -> Path:
 
     target = _conversion_path(name)
     if not target.exists():
-        notice("Converting it for llama.cpp, which takes a few minutes. This happens once.")
+        notice("Converting it for llama.cpp, which takes a minute or so. This happens once.")
         with replacing(target) as scratch:
             convert(folder, sorted(folder.glob(_WEIGHTS)), scratch)
     return target
