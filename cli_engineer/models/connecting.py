@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
+from cli_engineer.config.services import Api
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.records.messages import Profile
 from cli_engineer.core.shares import Share
@@ -18,6 +19,7 @@ _WORKING_WINDOW = 200_000  # beyond this prices rise and attention fades, so a l
 _ASSUMED_HOSTED_WINDOW = 128_000
 _ASSUMED_LOCAL_WINDOW = 32_000
 _LEAST_USEFUL_WINDOW = 16_000
+_USUAL_OUTPUT_LIMIT = 32_000
 _HOW_TO_WIDEN_THE_WINDOW = {
     "ollama": "Start it with OLLAMA_CONTEXT_LENGTH=32768",
     "lmstudio": "Load the model with a context length of 32768",
@@ -70,4 +72,6 @@ def _with_an_output_limit(traits: Traits, endpoint: Endpoint, window: int) -> Tr
     if traits.reads_slowly:
         share = _LONGEST_SMALL_REPLY if traits.small else _LONGEST_LOCAL_REPLY
         return replace(traits, output_limit=share.of(window))
-    return replace(traits, output_limit=traits.output_limit or endpoint.provider.output_limit)
+    if endpoint.provider.needs_an_output_limit or endpoint.provider.api is Api.ANTHROPIC:
+        return replace(traits, output_limit=traits.output_limit or _USUAL_OUTPUT_LIMIT)
+    return traits

@@ -96,10 +96,12 @@ class Connection:
                 self._use(Api.RESPONSES)
             case Cause.OUTPUT_LIMIT:
                 self.traits = replace(self.traits, longest_reply=fault.tokens, output_limit=fault.tokens)
+            case Cause.OVERFLOW if fault.tokens and fault.tokens < self.profile.window:
+                self.profile = self.profile.but(window=fault.tokens)
+                self.traits = replace(self.traits, window=fault.tokens)
             case Cause.OVERFLOW:
                 too_many = max(self.token_counter.count(request.texts), _SMALLEST_WINDOW)
-                window = min(self.profile.window, fault.tokens or too_many, too_many)
-                self.profile = self.profile.but(window=window)
+                self.profile = self.profile.but(window=min(self.profile.window, too_many))
 
     def _use(self, api: Api) -> None:
         self.api = api

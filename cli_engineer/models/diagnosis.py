@@ -40,7 +40,10 @@ _NO_CREDIT = _any_of(
 )
 _DAILY = re.compile(r"per.?day|daily")
 _RATE_LIMIT = re.compile(r"rate.?limit|throttl|resource_exhausted")
-_WRONG_KEY = re.compile(r"api.key not valid|api_key_invalid|(invalid|incorrect|valid).api.key|authentication_error")
+_WRONG_KEY = _any_of(
+    r"api.key not valid|api_key_invalid|(invalid|incorrect|valid).api.key|authentication_error",
+    r"no connected db",  # LiteLLM's, for any key but its master key
+)
 _WRONG_MODEL = _any_of(
     r"(model|deployment)_?not_?found|(invalid|unknown|no such|not a valid).model",
     r"model\b.{,80}(not (found|exist)|is invalid)|supported api model names",

@@ -44,8 +44,7 @@ class Provider:
     refuses: tuple[str, ...] = ()
     """Optional parts of a request that are left out from the start."""
     effort_parameter: str = "reasoning_effort"
-    output_limit: int | None = None
-    """To state in every request."""
+    needs_an_output_limit: bool = False
     wants_reasoning_back: bool = False
     stand_in_signature: str | None = None
     """For the tool calls of another model, where every call must be signed."""
@@ -109,7 +108,7 @@ _PROVIDERS = (
         key_variables=("OPENROUTER_API_KEY",),
         price_list="openrouter",
         effort_parameter="reasoning.effort",
-        output_limit=32_000,  # or it sets credit aside for the longest reply that the model could write
+        needs_an_output_limit=True,  # or it sets credit aside for the longest reply that the model could write
     ),
     Provider(
         name="deepseek",

@@ -18,6 +18,7 @@ _EFFORTS = {
 
 # In tokens:
 _LONGEST_REPLY = Share(1, 4)  # of the window
+_LONGEST_STATED_LIMIT = Share(1, 3)  # of the window, which some servers count it against
 _ROOM_TO_THINK = {
     Effort.LOW: 8000,
     Effort.MEDIUM: 16_000,
@@ -66,6 +67,7 @@ def _own_limit(answer_limit: int | None, effort: Effort | None, traits: Traits, 
     room_to_think = _ROOM_TO_THINK.get(effort or Effort.NONE, 0)
     if answer_limit:
         return min(answer_limit + room_to_think, _LONGEST_REPLY.of(window))
-    if traits.output_limit and traits.longest_reply:
-        return max(traits.output_limit, 2 * room_to_think)
-    return traits.output_limit
+    if traits.output_limit is None:
+        return None
+    limit = max(traits.output_limit, 2 * room_to_think) if traits.longest_reply else traits.output_limit
+    return min(limit, _LONGEST_STATED_LIMIT.of(max(window, traits.window or 0)))

@@ -61,6 +61,7 @@ def test_an_overflow_is_recognised_in_any_providers_words(status, error, window)
         (400, "Invalid model name passed in model=x", Cause.WRONG_MODEL),
         (400, "The provided model identifier is invalid.", Cause.WRONG_MODEL),
         (400, "Incorrect API key provided: xa***bc", Cause.WRONG_KEY),
+        (400, "No connected db.", Cause.WRONG_KEY),
         (404, "No endpoints found that support tool use.", Cause.NO_TOOLS),
         (404, "404 page not found", Cause.WRONG_ADDRESS),
     ],

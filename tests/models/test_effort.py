@@ -65,7 +65,7 @@ def test_refused_summaries_of_reasoning_do_not_take_the_effort_with_them(run_on,
     ("stated", "effort", "limit"), [(128_000, "high", 64_000), (128_000, "max", 128_000), (20_000, "max", 20_000)]
 )
 def test_claudes_output_limit_leaves_room_to_think_within_what_it_can_write(run_on, service, stated, effort, limit):
-    service.pages["/v1/models/claude-sonnet-5-6"] = {"max_tokens": stated}
+    service.pages["/v1/models/claude-sonnet-5-6"] = {"max_tokens": stated, "max_input_tokens": 1_000_000}
     run_on("anthropic:claude-sonnet-5-6", key="ANTHROPIC_API_KEY", words=("--effort", effort))
     assert service.requests[0].body["max_tokens"] == limit
 
@@ -83,3 +83,13 @@ def test_what_anthropic_says_of_a_model_outweighs_its_name(run_on, service):
 def test_a_short_answer_gets_room_for_thinking_as_far_as_the_budget_goes(model, affordable, limit):
     options = tuned(Options(max_output=200), Role.PLANNER, Settings(), traits_by_name(model), 200_000, affordable)
     assert options.max_output == limit
+
+
+def test_an_output_limit_does_not_crowd_the_prompt_out_of_a_small_window(run_on, service):
+    overflow = error(400, "This endpoint's maximum context length is 30000 tokens.")
+    out = run_on(
+        "openrouter:some/model",
+        lambda r: overflow if r.tokens + r.body["max_tokens"] > 30_000 else None,
+        key="OPENROUTER_API_KEY",
+    )
+    assert (len(service.rejected), out.events("api_call_started")[-1]["window"]) == (1, 30_000)

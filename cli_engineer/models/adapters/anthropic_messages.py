@@ -17,7 +17,6 @@ from cli_engineer.models.faults import Cause, Fault, declined, unfinished_stream
 from cli_engineer.models.providers import Endpoint
 from cli_engineer.models.traits import Cache, Traits
 
-_OUTPUT_LIMIT_OF_AN_UNKNOWN_MODEL = 32_000  # this API needs one
 _STREAMED_FIELDS = ("text", "thinking", "signature", "partial_json")
 
 
@@ -27,7 +26,6 @@ class AnthropicAdapter:
     def __init__(self, endpoint: Endpoint, transport: Transport, traits: Traits) -> None:
         self._endpoint = endpoint
         self._transport = transport
-        self._longest_reply = traits.longest_reply or _OUTPUT_LIMIT_OF_AN_UNKNOWN_MODEL
         self._refusals = Refusals([*endpoint.provider.refuses, *traits.refuses])
 
     def answer(self, request: Request, listener: Listener) -> Answer:
@@ -52,7 +50,7 @@ class AnthropicAdapter:
             "model": self._endpoint.model,
             "system": request.system,
             "messages": messages,
-            "max_tokens": request.options.max_output or min(self._longest_reply, _OUTPUT_LIMIT_OF_AN_UNKNOWN_MODEL),
+            "max_tokens": request.options.max_output,
         }
         breakpoints.mark_the_end(body, messages)
         if request.tools:
