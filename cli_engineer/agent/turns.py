@@ -86,7 +86,7 @@ class Agent:
         profile = self._models.profile(conversation.role)
         thread = ""
         previous = None
-        if conversation.thread:
+        if conversation.thread and not profile.echoes:
             thread = fingerprint(
                 conversation.thread, profile.name, sorted(tool.spec.name for tool in conversation.tools)
             )

@@ -52,6 +52,7 @@ def connect(endpoint: Endpoint, settings: Settings, cleanup: ExitStack, notice: 
         native_tools=traits.native_tools and not settings.text_tools,
         sees_images=traits.sees_images,
         small=traits.small if settings.profile == "auto" else settings.profile == "small",
+        echoes=traits.small,
         continues_replies=traits.continues_replies,
         slots=traits.slots,
     )

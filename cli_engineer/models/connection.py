@@ -90,6 +90,7 @@ class Connection:
         match fault.cause:
             case Cause.NO_TOOLS:
                 self.profile = self.profile.but(native_tools=False)
+                self.traits = replace(self.traits, template_shows_tools=False)
             case Cause.NO_IMAGES:
                 self.profile = self.profile.but(sees_images=False)
             case Cause.NEEDS_RESPONSES if self.api is Api.CHAT:
@@ -108,7 +109,9 @@ class Connection:
         self._adapter = _ADAPTERS[api](self.endpoint, self.transport, self.traits)
 
     def _answer(self, request: Request, listener: Listener) -> Answer:
-        adapter = self._adapter if self.profile.native_tools else TextTools(self._adapter)
+        adapter = self._adapter
+        if not self.profile.native_tools:
+            adapter = TextTools(adapter, self.traits.template_shows_tools)
         with ExitStack() as turns:
             for queue in self._queues:
                 listener = turns.enter_context(queue.turn(request, listener))

@@ -24,7 +24,8 @@ _OVERFLOW = _any_of(
     r"prompt exceeds|range of input length|reduce the length of the messages|too many (input )?tokens",
 )
 _STATED_WINDOW = _any_of(
-    r"(?:(?:context|prompt) length (?:is |of |\()|'n_ctx': |tokens > |tokens allowed \(|limit(?::| of)? )(\d{4,})\b(?! \+)",
+    r"(?:(?:context|prompt) length (?:is |of |\()|'n_ctx': |tokens > |tokens allowed \()(\d{4,})",
+    r"limit(?::| of)? (\d{4,})\b(?! \+)",
     r"(\d{4,}) maximum context",
 )
 _STATED_OUTPUT_LIMIT = _any_of(

@@ -93,6 +93,7 @@ def _ask_llama_cpp(traits: Traits, entry: Json, properties: Json) -> Traits:
         window=_at(properties, "default_generation_settings", "n_ctx"),
         # A template may show the tools and still leave the model's earlier calls out of the conversation.
         native_tools=abilities.get("supports_tools", True) and abilities.get("supports_tool_calls", True),
+        template_shows_tools=abilities.get("supports_tools", False) and not abilities.get("supports_tool_calls", True),
         sees_images=_at(properties, "modalities", "vision") is not False,
         small=(_at(entry, "meta", "n_params") or _SMALL_BELOW) < _SMALL_BELOW,
         continues_replies=True,

@@ -33,6 +33,8 @@ class Traits:
     """Optional parts of a request that are left out from the start."""
 
     native_tools: bool = True
+    template_shows_tools: bool = False
+    """Whether a model without native tools can still be sent them, and then writes its calls as text."""
     sees_images: bool = True
     small: bool = False
     continues_replies: bool = False

@@ -12,23 +12,22 @@ from cli_engineer.models.adapters.written_calls import written_calls
 
 
 class TextTools:
-    """Wraps an adapter: tools are described in the system prompt, and calls are read from the reply's text."""
+    """Wraps an adapter: calls are read from a reply's text, and stay text in the conversation."""
 
-    def __init__(self, adapter: Adapter) -> None:
+    def __init__(self, adapter: Adapter, template_shows_tools: bool) -> None:
+        """Unless the model's own template shows it the tools, as it was trained on, the system prompt does."""
         self._adapter = adapter
+        self._template_shows_tools = template_shows_tools
 
     def answer(self, request: Request, listener: Listener) -> Answer:
         if not request.tools:
             return self._adapter.answer(request, listener)
-        without_tools = replace(
-            request,
-            system=f"{request.system}\n\n{_manual(request.tools)}",
-            tools=(),
-            turns=tuple(map(_as_text, request.turns)),
-        )
-        answer = self._adapter.answer(without_tools, listener)
+        in_text = replace(request, turns=tuple(map(_as_text, request.turns)))
+        if not self._template_shows_tools:
+            in_text = replace(in_text, system=f"{request.system}\n\n{_manual(request.tools)}", tools=())
+        answer = self._adapter.answer(in_text, listener)
         calls, _ = written_calls(answer.reply.text, [tool.name for tool in request.tools], len(request.turns))
-        return replace(answer, reply=answer.reply.but(calls=calls))
+        return replace(answer, reply=answer.reply.but(calls=answer.reply.calls or calls))
 
 
 def _manual(tools: Sequence[ToolSpec]) -> str:

@@ -55,6 +55,8 @@ def _as_plan(value: object) -> Json | None:
 def _intent(given: dict[object, object]) -> Json:
     """An `expect` that we do not know counts as none, which asks the most of the change."""
     expect = re.sub(r"[ -]", "_", str(given.get("expect")).lower()).replace("behavior", "behaviour")
+    if expect == Expect.SAME_BEHAVIOUR and given.get("must_pass"):  # a red test cannot turn green without a change
+        expect = ""
     requirements = given.get("requirements") or []
     if isinstance(requirements, list):
         requirements = [_as_requirement(requirement, number) for number, requirement in enumerate(requirements, 1)]
