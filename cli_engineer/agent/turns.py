@@ -1,5 +1,6 @@
 """The turn loop: ask the model, act on its reply, run its tools, and repeat until it asks for nothing."""
 
+from dataclasses import replace
 from functools import partial
 
 from cli_engineer.agent.context import ContextManager
@@ -25,6 +26,15 @@ from cli_engineer.models.gateway import Models, Overflow
 _REPEATING = "You have done exactly this before, with the same result. Do something else, or finish."
 _NO_PROGRESS = "No progress: the same tool calls kept giving the same results."
 
+# A model that gets to these has begun to make up our side of the conversation, so its reply is stopped there.
+_OUR_OWN_WORDS = (
+    "\n# Your step:",
+    "\n# Plan of iteration",
+    "\n# The project's checks",
+    "\nChanged so far:",
+    "\n<result of=",
+)
+
 
 class Agent:
     """Holds conversations with the models. Every step of one is journalled, so a resumed run repeats none of them."""
@@ -36,6 +46,10 @@ class Agent:
     def window(self, role: Role) -> int:
         """The context window of the role's model, as far as it is known by now."""
         return self._models.profile(role).window
+
+    def echoes(self, role: Role) -> bool:
+        """Whether the role's model tends to repeat what it has been shown."""
+        return self._models.profile(role).echoes
 
     def run(self, span: Span, conversation: Conversation) -> Reply | GaveUp:
         """Returns the closing reply, or why there was none."""
@@ -66,12 +80,15 @@ class Agent:
         opened = span.once(ConversationOpened, lambda: self._opening(span, conversation))
         transcript = before_the_first_reply(span.bus, opened)
         conversation.seen.add(transcript.sights)
+        options = conversation.options
         request = Request(
             opened.system,
             transcript.prompt,
             transcript.turns,
             tools=tuple(sorted((tool.spec for tool in conversation.tools), key=lambda spec: spec.name)),
-            options=conversation.options,
+            options=replace(options, stop=options.stop or _OUR_OWN_WORDS)
+            if self.echoes(conversation.role)
+            else options,
             images=conversation.images,
             breakpoints=transcript.breakpoints,
         )

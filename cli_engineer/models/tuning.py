@@ -32,7 +32,7 @@ def tuned(
     options: Options, role: Role, settings: Settings, traits: Traits, window: int, affordable: int | None
 ) -> Options:
     """`affordable` is the most output tokens that the budget allows, if it sets any limit."""
-    if not traits.continues_replies:
+    if options.start and not traits.continues_replies:
         options = replace(options, start="", stop=())
     if options.temperature is None:
         usual_temperature = _TEMPERATURES[role] if traits.wants_a_temperature else None

@@ -147,7 +147,7 @@ class Profile(Record):
     small: bool = False
     """Whether it needs the stages that are made for small models."""
     echoes: bool = False
-    """Whether it tends to repeat its earlier replies, so that no stage should carry another's conversation on."""
+    """Whether it tends to repeat the prompt or its own replies. No stage then carries another's conversation on."""
     continues_replies: bool = False
     """Whether its server can go on from a reply that was started for it."""
     slots: int | None = None

@@ -108,5 +108,5 @@ class CommandRunner:
     def _folder(self, session: Session, cwd: str) -> str:
         folder = self.workspace.locate(cwd or ".")
         if not (session.place.root / folder).is_dir():
-            raise Refusal(f"Not run: there is no folder {cwd}.")
+            raise Refusal(f"Not run: there is no folder {cwd}. Leave `cwd` out for the top one.")
         return "" if folder == "." else folder

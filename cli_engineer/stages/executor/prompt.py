@@ -5,6 +5,7 @@ from cli_engineer.agent.file_section import path_and_lines, places_in_files
 from cli_engineer.agent.fitting import BREAKPOINT, Priority, Section, passages
 from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.transcript import Transcript
+from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.plan import Category, Step
 from cli_engineer.core.records.task import is_documentation
 from cli_engineer.core.shares import Share
@@ -17,6 +18,8 @@ from cli_engineer.stages.kit import StageKit
 _FILES = Share(2, 3, at_most=40_000)
 _FILES_IF_IT_HAS_LOOKED = Share(1, 3, at_most=12_000)  # it could have read them, so it may not need them
 _PLANNERS_FINDINGS = Share(1, 4, at_most=8000)
+
+_ACT_NOW = "Nothing of this step is done yet. Make the change now, by calling edit_file or write_file."
 
 
 def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Transcript) -> ConversationOpened:
@@ -52,6 +55,7 @@ def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Tra
         places_in_files(kit.workspace, reads, subject, earlier.seen, files_limit),
         progress_sections.resumed(context),
         _repair_instructions(step, earlier) if is_a_repair else step_instructions(step, knows_the_plan),
+        Section("", _ACT_NOW if kit.agent.echoes(Role.EXECUTOR) and not step.only_reads else ""),
     ]
     return opening(prompts.render("engineer"), sections, budget, earlier)
 

@@ -1,5 +1,6 @@
 """The standard worker: a conversation in which the model writes files and calls tools until its step is done."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
@@ -19,6 +20,10 @@ from cli_engineer.stages.executor.replies import ReplyHandler
 from cli_engineer.stages.executor.writer import StepWriter
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.threads import thread_of
+
+_SHOWN_FILE = re.compile(
+    r'^<file (?P<attributes>path="[^"\n]+"(?: action="edit")?)>(?P<body>.*?)^</file>', re.DOTALL | re.MULTILINE
+)
 
 
 class ModelWorker:
@@ -61,8 +66,14 @@ class ModelWorker:
         if not (found or reply.cut_short or writer.files):
             found = unified_diffs_in(parsed.prose)
             if not found and not reply.calls:
-                found = self._bare_file(step, parsed.prose)
+                found = self._files_as_they_were_shown(step, parsed.prose) or self._bare_file(step, parsed.prose)
         return ParsedReply(tuple(found), parsed.prose)
+
+    def _files_as_they_were_shown(self, step: Step, prose: str) -> list[Block]:
+        """Those of the step's own that come back changed, in the tag that a prompt shows a whole file in."""
+        as_blocks = _SHOWN_FILE.sub(r"<artifact \g<attributes>>\g<body></artifact>", prose)
+        own = [block for block in blocks.parse(as_blocks).blocks if block.name in step.files]
+        return [block for block in own if block.body.strip() != self._kit.workspace.text(block.name).strip()]
 
     def _bare_file(self, step: Step, prose: str) -> list[Block]:
         """A fence may be a mere excerpt, so it never replaces a file that the user had."""
