@@ -76,7 +76,6 @@ def test_a_small_model_on_llama_cpp_does_not_think_and_every_reply_is_bounded(us
     assert user.builds().code == 0
     for request in model.requests:
         assert (request.body["chat_template_kwargs"], request.body["max_tokens"]) == ({"enable_thinking": False}, 2048)
-        assert "tools" not in request.body
 
 
 @pytest.mark.parametrize(

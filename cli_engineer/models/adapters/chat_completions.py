@@ -35,6 +35,8 @@ class ChatCompletionsAdapter:
         with self._refusals.attempt() as optional:
             for chunk in self._transport.stream("/chat/completions", self._body(request, optional), listener):
                 reply.add(chunk)
+                if self._traits.small and reply.stop_if_looping():
+                    break
         return reply.finish(origin=str(self._endpoint), start=request.options.start)
 
     def _body(self, request: Request, optional: OptionalParts) -> Json:

@@ -19,7 +19,8 @@ _FILES = Share(2, 3, at_most=40_000)
 _FILES_IF_IT_HAS_LOOKED = Share(1, 3, at_most=12_000)  # it could have read them, so it may not need them
 _PLANNERS_FINDINGS = Share(1, 4, at_most=8000)
 
-_ACT_NOW = "Nothing of this step is done yet. Make the change now, by calling edit_file or write_file."
+ACT_NOW = "Nothing of this step is done yet. Make the change now, by calling edit_file or write_file."
+"""The last words to a model that echoes, which would otherwise go on with the prompt."""
 
 
 def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Transcript) -> ConversationOpened:
@@ -55,7 +56,7 @@ def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Tra
         places_in_files(kit.workspace, reads, subject, earlier.seen, files_limit),
         progress_sections.resumed(context),
         _repair_instructions(step, earlier) if is_a_repair else step_instructions(step, knows_the_plan),
-        Section("", _ACT_NOW if kit.agent.echoes(Role.EXECUTOR) and not step.only_reads else ""),
+        Section("", ACT_NOW if kit.agent.echoes(Role.EXECUTOR) and not step.only_reads else ""),
     ]
     return opening(prompts.render("engineer"), sections, budget, earlier)
 

@@ -20,7 +20,7 @@ _SAYS_NO_CHANGE_IS_NEEDED = re.compile(
     r"\bno (?!further|other|more|additional)(\w+ )?changes? (is |are |was |were )?(needed|necessary|required)",
     re.IGNORECASE,
 )
-_NOTHING_WRITTEN = "Nothing was written. Send the files in <artifact> blocks, or say NO CHANGE NEEDED and why."
+NOTHING_WRITTEN = "Nothing was written. Send the files in <artifact> blocks, or say NO CHANGE NEEDED and why."
 _CUT_SHORT = "Your reply hit the output limit. Go on from the first unfinished block, in smaller pieces."
 
 
@@ -34,16 +34,19 @@ class ReplyHandler:
         parse: Callable[[Reply], ParsedReply],
         should_write: bool,
         may_be_stuck: bool = False,
+        reminder: str = NOTHING_WRITTEN,
     ) -> None:
         """`parse` finds the blocks in a reply. `should_write` is false for a step whose result is its words.
 
-        `may_be_stuck` is true for a model that has been told about `BLOCKED:` and `REPLAN:`.
+        `may_be_stuck` is true for a model that has been told about `BLOCKED:` and `REPLAN:`. `reminder` is for a
+        reply that should have written something.
         """
         self._assignment = assignment
         self._writer = writer
         self._parse = parse
         self._should_write = should_write
         self._may_be_stuck = may_be_stuck
+        self._reminder = reminder
         self._stuck: tuple[Stuck, str] | None = None
         self._landed_before: FileStates = {}
         self._closing_words = ""
@@ -68,7 +71,7 @@ class ReplyHandler:
         if reply.cut_short:
             problems.append(_CUT_SHORT)
         elif means_to_finish and not _SAYS_NO_CHANGE_IS_NEEDED.search(parsed.prose) and self._owes_files(turn):
-            problems.append(_NOTHING_WRITTEN)
+            problems.append(self._reminder)
 
         has_progressed = self._writer.landed != self._landed_before  # by these blocks, or by the last turn's tools
         self._landed_before = dict(self._writer.landed)

@@ -15,8 +15,8 @@ from cli_engineer.artifacts.wrappers import fence_in_place_of_a_block
 from cli_engineer.core.records.messages import Reply, Role
 from cli_engineer.core.records.plan import Step, StepResult
 from cli_engineer.stages.executor.assignment import Assignment
-from cli_engineer.stages.executor.prompt import step_prompt
-from cli_engineer.stages.executor.replies import ReplyHandler
+from cli_engineer.stages.executor.prompt import ACT_NOW, step_prompt
+from cli_engineer.stages.executor.replies import NOTHING_WRITTEN, ReplyHandler
 from cli_engineer.stages.executor.writer import StepWriter
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.threads import thread_of
@@ -41,7 +41,9 @@ class ModelWorker:
         step = assignment.step
         writer = StepWriter(self._kit, assignment, follows_rules=True)
         parse = partial(self._parse, step, writer)
-        replies = ReplyHandler(assignment, writer, parse, should_write=not step.only_reads, may_be_stuck=True)
+        # A model that echoes would take any way out that it was offered.
+        reminder = ACT_NOW if self._kit.agent.echoes(Role.EXECUTOR) else NOTHING_WRITTEN
+        replies = ReplyHandler(assignment, writer, parse, not step.only_reads, may_be_stuck=True, reminder=reminder)
         with self._commands(assignment) as run_command:
             conversation = Conversation(
                 role=Role.EXECUTOR,
