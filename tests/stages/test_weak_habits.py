@@ -41,7 +41,7 @@ def test_a_step_does_not_see_its_plan_as_json_and_is_stopped_at_our_own_headings
 
 @pytest.mark.parametrize(
     "reply",
-    [f'<file path="calc.py">\n{GOOD}</file>', f'<file path="calc.py" action="edit">\n{hunks((BAD, GOOD))}</file>'],
+    [f'<file path="calc.py">\n{GOOD}</file>', f'<file path="calc.py" action="edit">\n{hunks((BAD.strip(), GOOD.strip()))}</file>'],
 )
 def test_a_file_that_comes_back_changed_in_the_tag_that_it_was_shown_in_lands(fixes, reply):
     assert fixes(PLAN, reply).verdict == (0, True)

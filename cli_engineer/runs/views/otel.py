@@ -1,4 +1,4 @@
-"""Exports a run's spans over OTLP/HTTP. Prompts, replies, commands and file names are not sent."""
+"""Exports a run's spans over OTLP/HTTP. Prompts, replies and commands are not sent."""
 
 from collections.abc import Container
 
