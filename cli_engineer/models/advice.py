@@ -41,7 +41,7 @@ def _advice(endpoint: Endpoint, fault: Fault, served: Sequence[str]) -> str:
         case Cause.UNREACHABLE:
             return _about_the_route(endpoint.url)
         case Cause.RATE_LIMIT if fault.wait:
-            return f"It asks for {fault.wait:,.0f} s more. Wait, raise `max_wait` or choose another --model"
+            return f"It asks for {fault.wait:,.0f} s more. Wait, raise --max-wait or choose another --model"
     return _ADVICE.get(fault.cause, "Wait a while or choose another --model")
 
 

@@ -79,7 +79,7 @@ class Gateway:
                     self._fall_back(span, connection, fault)
                     retries = Retries(self._settings)
                 elif fault.cause is Cause.RATE_LIMIT and retries.is_the_first(Cause.RATE_LIMIT):
-                    limit = f"{self._settings.max_wait:g} s (`max_wait`)"
+                    limit = f"{self._settings.max_wait:g} s (--max-wait)"
                     span.notice(f"{connection.endpoint} is over its quota. The run waits, for up to {limit}.")
                 span.sleep(delay or 0)
 

@@ -38,14 +38,14 @@ def test_a_passing_quota_is_waited_out_visibly(user, fault):
     user.script(planner=[fault] * 3 + [ONE], executor=WHOLE)
     out = user.builds()
     assert out.code == 0 and [event["wait"] for event in out.events("api_call_retried")][:2] == [0.2, 0.2]
-    assert "waiting 0.2 s" in out.err and out.err.count("waits, for up to 900 s (`max_wait`)") == 1
+    assert "waiting 0.2 s" in out.err and out.err.count("waits, for up to 900 s (--max-wait)") == 1
 
 
 @pytest.mark.parametrize(
     ("fault", "told"),
     [
         (googles("GenerateRequestsPerDayPerProjectPerModel", "34s"), "The day's quota is used up"),
-        (error(429, headers={"Retry-After": "3600"}), "It asks for 3,600 s more. Wait, raise `max_wait`"),
+        (error(429, headers={"Retry-After": "3600"}), "It asks for 3,600 s more. Wait, raise --max-wait"),
     ],
 )
 def test_a_long_quota_stops_at_once_and_can_be_resumed(user, fault, told):

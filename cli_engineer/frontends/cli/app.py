@@ -312,7 +312,7 @@ def trust(
     options: CommonOptions,
     run: Annotated[str | None, Argument(help="A run from elsewhere.", show_default=False)] = None,
 ) -> None:
-    """Trust ./config.toml as it is now, or a run's settings."""
+    """Trust ./config.toml and ./.mcp.json, or a run's settings."""
     from cli_engineer.frontends.cli.commands.trust import grant_trust
 
     grant_trust(options, run)

@@ -86,6 +86,7 @@ class RunOptions(VerifyOptions):
     max_iterations: Annotated[int | None, _option(_LIMITS, "N", "Rounds of work (default 5).")] = None
     max_tokens: Annotated[int | None, _option(_LIMITS, "N", "Tokens for the whole run.")] = None
     max_cost: Annotated[float | None, _option(_LIMITS, "USD", "Dollars for the whole run.")] = None
+    max_wait: Annotated[float | None, _option(_LIMITS, "S", "Seconds to wait for a quota (default 900).")] = None
     jobs: Annotated[int | None, _option(_LIMITS, "N", "Steps in flight together (default 4).")] = None
 
     command_timeout: Annotated[float | None, _option(_SAFETY, "S", "Seconds for a command (default 120).")] = None
