@@ -2,6 +2,7 @@
 
 import pytest
 from support.replies import APPROVE, BAD, FIX, GOOD, TEST, hunks, writing
+from support.service import Reply
 
 PLAN = writing("calc.py")
 EDIT = '{"name": "edit_file", "arguments": {"path": "calc.py", "old": "a - b", "new": "a + b", "replace_all": False}}'
@@ -21,11 +22,16 @@ def fixes(user, llama):
     return run
 
 
-@pytest.mark.parametrize("call", [f"<tool_call>\n{EDIT}\n</tool_call>", f"# Response\n{EDIT}\n\nThat mends it."])
+@pytest.mark.parametrize("call", [f"<tool_call>\n{EDIT}\n</tool_call>", f"# Response\n{EDIT}\nThat mends it."])
 def test_its_own_template_shows_the_tools_and_its_calls_stay_text(fixes, service, call):
     assert fixes(PLAN, call, "Done.").verdict == (0, True)
     after_the_call = service.requests[2].body
     assert after_the_call["tools"] and after_the_call["messages"][2] == {"role": "assistant", "content": call}
+
+
+def test_it_is_stopped_before_it_makes_up_the_result_of_a_call(fixes):
+    out = fixes(PLAN, Reply(f"First this.\n\n{EDIT}\n\nThe tests pass.", piece=1), "Done.")
+    assert out.verdict == (0, True) and out.events("api_call_completed")[1]["reply"]["text"].endswith("}}\n\n")
 
 
 def test_a_line_of_json_that_names_no_tool_is_no_call(fixes, service):
@@ -41,7 +47,10 @@ def test_a_step_does_not_see_its_plan_as_json_and_is_stopped_at_our_own_headings
 
 @pytest.mark.parametrize(
     "reply",
-    [f'<file path="calc.py">\n{GOOD}</file>', f'<file path="calc.py" action="edit">\n{hunks((BAD.strip(), GOOD.strip()))}</file>'],
+    [
+        f'<file path="calc.py">\n{GOOD}</file>',
+        f'<file path="calc.py" action="edit">\n{hunks((BAD.strip(), GOOD.strip()))}</file>',
+    ],
 )
 def test_a_file_that_comes_back_changed_in_the_tag_that_it_was_shown_in_lands(fixes, reply):
     assert fixes(PLAN, reply).verdict == (0, True)

@@ -12,6 +12,7 @@ from cli_engineer.models.adapters.caching import Breakpoints, as_content
 from cli_engineer.models.adapters.chat_stream import SIGNED_THOUGHTS, StreamedReply
 from cli_engineer.models.adapters.optional import OptionalParts, Refusals
 from cli_engineer.models.adapters.protocol import Answer, Listener
+from cli_engineer.models.adapters.rambling import reason_to_stop
 from cli_engineer.models.adapters.transport import Transport
 from cli_engineer.models.providers import USER_AFTER_TOOL, Endpoint
 from cli_engineer.models.traits import Traits
@@ -32,10 +33,12 @@ class ChatCompletionsAdapter:
 
     def answer(self, request: Request, listener: Listener) -> Answer:
         reply = StreamedReply(listener)
+        tool_names = [tool.name for tool in request.tools]
         with self._refusals.attempt() as optional:
             for chunk in self._transport.stream("/chat/completions", self._body(request, optional), listener):
                 reply.add(chunk)
-                if self._traits.small and reply.stop_if_looping():
+                if self._traits.small and (reason := reason_to_stop(reply.text, tool_names)):
+                    reply.end_early(reason)
                     break
         return reply.finish(origin=str(self._endpoint), start=request.options.start)
 

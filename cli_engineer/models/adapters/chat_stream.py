@@ -17,8 +17,6 @@ SIGNED_THOUGHTS = ("reasoning_details", "thinking_blocks")
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _TEXT_FIELD_OF_DETAIL = {"reasoning.text": "text", "reasoning.summary": "summary", "thinking": "thinking"}
-_TELLING_LENGTH = 200  # characters
-_REPEATS_OF_A_LOOP = 3
 _BROKEN_OFF = ("error", "insufficient_system_resource")
 _FILTERED = ("content_filter", "refusal", "safety")
 
@@ -74,16 +72,12 @@ class StreamedReply:
         for piece in delta.get("tool_calls") or []:
             self._add_call_piece(piece)
 
-    def stop_if_looping(self) -> bool:
-        """Count the reply as cut short if it ends in one passage, over and over."""
-        text = "".join(self._text)
-        ending = text[-_TELLING_LENGTH:]
-        period = len(text) - len(ending) - text.rfind(ending, 0, -1)
-        repeats = max(_REPEATS_OF_A_LOOP, _REPEATS_OF_A_LOOP * _TELLING_LENGTH // period)
-        if len(ending) < _TELLING_LENGTH or not text.endswith(text[-period:] * repeats):
-            return False
-        self._finish_reason = "length"
-        return True
+    @property
+    def text(self) -> str:
+        return "".join(self._text)
+
+    def end_early(self, finish_reason: str) -> None:
+        self._finish_reason = finish_reason
 
     def finish(self, origin: str, start: str) -> Answer:
         """`start` is the text that the reply was started with. Some servers repeat it, and some do not."""
@@ -98,7 +92,7 @@ class StreamedReply:
             self._to_send_back["extra_content"] = signatures
         calls = [ToolCall(id=call.id, name=call.name, arguments="".join(call.arguments)) for call in self._calls]
         reply = Reply(
-            text=start + "".join(self._text).removeprefix(start),
+            text=start + self.text.removeprefix(start),
             reasoning="".join(self._reasoning),
             calls=tuple(calls),
             cut_short=reason in ("length", "model_length"),
