@@ -2,7 +2,6 @@
 
 import pytest
 from support.replies import APPROVE, BAD, FIX, GOOD, TEST, hunks, writing
-from support.service import Reply
 
 PLAN = writing("calc.py")
 EDIT = '{"name": "edit_file", "arguments": {"path": "calc.py", "old": "a - b", "new": "a + b", "replace_all": False}}'
@@ -30,8 +29,8 @@ def test_its_own_template_shows_the_tools_and_its_calls_stay_text(fixes, service
 
 
 def test_it_is_stopped_before_it_makes_up_the_result_of_a_call(fixes):
-    out = fixes(PLAN, Reply(f"First this.\n\n{EDIT}\n\nThe tests pass.", piece=1), "Done.")
-    assert out.verdict == (0, True) and out.events("api_call_completed")[1]["reply"]["text"].endswith("}}\n\n")
+    out = fixes(PLAN, f"First this.\n\n{EDIT}\n\nNow the tests pass.", "Done.")
+    assert out.verdict == (0, True) and "tests pass" not in out.events("api_call_completed")[1]["reply"]["text"]
 
 
 def test_a_line_of_json_that_names_no_tool_is_no_call(fixes, service):

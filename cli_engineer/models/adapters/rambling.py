@@ -5,6 +5,7 @@ from collections.abc import Collection
 from cli_engineer.models.adapters.written_calls import UNREADABLE, written_calls
 
 _TELLING_LENGTH = 200  # characters
+_LONGEST_PIECE = 30  # of a stream
 _REPEATS_OF_A_LOOP = 3
 
 
@@ -25,7 +26,7 @@ def _is_looping(text: str) -> bool:
 
 def _is_past_its_calls(text: str, tool_names: Collection[str]) -> bool:
     """After a call and a blank line, it would make up the result."""
-    if not tool_names or not text.endswith("\n\n"):
+    if not tool_names or "\n\n" not in text[-_LONGEST_PIECE:]:
         return False
-    calls, _ = written_calls(text, tool_names, turn_number=0)
+    calls, _ = written_calls(text.rpartition("\n\n")[0], tool_names, turn_number=0)
     return bool(calls) and calls[-1].name != UNREADABLE
