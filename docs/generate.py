@@ -44,7 +44,9 @@ def options() -> Rows:
     def scope(names: list[str]) -> str:
         if len(names) == len(COMMANDS):
             return "all"
-        return "all that ask a model" if "doctor" in names else ", ".join(map(code, names))
+        if "doctor" not in names:
+            return ", ".join(map(code, names))
+        return "all that ask a model" + ("" if "verify" not in names else ", `verify`, `hook`")
 
     rows = [[code(spelled), meaning, scope(names)] for (spelled, meaning), names in takers.items()]
     return [["Option", "Meaning", "Commands"], *sorted(rows, key=lambda row: row[2], reverse=True)]

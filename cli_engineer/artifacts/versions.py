@@ -1,6 +1,7 @@
 """Keeps every version of the files that a run touches, and can put any of them on disk."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,6 +43,9 @@ class VersionStore:
         else:
             mode = 0o666 & ~_UMASK
         return Version(sha256=self.objects.put(data), size=len(data), mode=mode)
+
+    def keep_only(self, versions: Iterable[Version | None]) -> None:
+        self.objects.keep_only({version.sha256 for version in versions if version})
 
     def content(self, version: Version | None) -> bytes:
         """A file that is not there is empty."""

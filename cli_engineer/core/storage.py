@@ -4,7 +4,7 @@ import fcntl
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
@@ -111,3 +111,8 @@ class ObjectStore:
             if digest(data) == sha256:
                 return data
         raise StorageError(f"{path} is missing or damaged. Restore the run folder from a copy.")
+
+    def keep_only(self, hashes: Collection[str]) -> None:
+        for path in self._folder.glob("*"):
+            if path.name not in hashes:
+                path.unlink(missing_ok=True)

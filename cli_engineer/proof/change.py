@@ -7,13 +7,14 @@ from enum import Enum, auto
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from cli_engineer.artifacts.line_diff import LineMatcher
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.records.files import Change, FileStates, Version
 from cli_engineer.proof.code.source import Source
 from cli_engineer.toolchains.registry import any_of, gather, is_project_root
 from cli_engineer.workspace.file_kinds import is_named_as_a_test, is_prose, is_test_setting, test_folder_of
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.textfile import TextFile
+from cli_engineer.workspace.textfile import TextFile, bare_lines
 
 _TEST_HOOKS = gather(lambda t: t.tests.hooks)
 _TEST_SCRIPTS = dict(gather(lambda t: t.tests.scripts.items()))
@@ -61,6 +62,16 @@ class Edit:
         if self.new.probing is None or not keeps_its_mode:
             return True
         return self.old.tokens != self.new.tokens
+
+    @cached_property
+    def changed_lines(self) -> list[int]:
+        """The numbers of the new text's lines that are new, or that follow lines which were taken out."""
+        new_lines = bare_lines(self.new.text)
+        numbers: list[int] = []
+        for operation, _, _, start, end in LineMatcher(bare_lines(self.old.text), new_lines).get_opcodes():
+            if operation != "equal" and new_lines:
+                numbers += range(start + 1, end + 1) or [min(start + 1, len(new_lines))]
+        return numbers
 
     @property
     def changes_tests(self) -> bool:

@@ -98,6 +98,13 @@ class Git:
         """The latest commit that HEAD shares with this one."""
         return self._answer("merge-base", commit, "HEAD")
 
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return self._run("merge-base", "--is-ancestor", commit, of).returncode == 0
+
+    def last_commit_before(self, moment: float) -> str | None:
+        """The latest one in HEAD's history that was made in an earlier second."""
+        return self._answer("rev-list", "-1", "--first-parent", f"--min-age={int(moment) - 1}", "HEAD") or None
+
     def is_shallow(self) -> bool:
         return self._answer("rev-parse", "--is-shallow-repository") == "true"
 

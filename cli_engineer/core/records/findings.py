@@ -69,6 +69,8 @@ class Finding(Record):
     check: str | None = None
     """The check that it is about, as that is shown."""
     tests: tuple[str, ...] = ()
+    complaints: tuple[str, ...] = ()
+    """A gate's new ones, of which the message quotes only the first."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -10,7 +10,15 @@ from typer import Argument, Option
 from cli_engineer import __version__
 from cli_engineer.errors import UsageError
 from cli_engineer.frontends.cli.help import Command, Group
-from cli_engineer.frontends.cli.options import CommonOptions, RunOptions, VerifyOptions, with_options
+from cli_engineer.frontends.cli.options import (
+    CommonOptions,
+    Format,
+    Publishing,
+    RunOptions,
+    VerifyOptions,
+    WorkOptions,
+    with_options,
+)
 
 _EXAMPLES = """Examples:
 
@@ -39,6 +47,11 @@ Specifications = Annotated[
     list[Path] | None, Option("--spec", metavar="FILE", help="A specification, which joins the request; repeatable.")
 ]
 Confirm = Annotated[bool, Option("--confirm", help="Show each plan, to accept, edit, comment on or refuse.")]
+
+Form = Annotated[
+    Format, Option("--format", metavar="FORM", help="text, markdown, github or sarif.", show_default=False)
+]
+SarifFile = Annotated[Path | None, Option("--sarif", metavar="FILE", help="Also write the findings there, as SARIF.")]
 
 app = typer.Typer(
     cls=Group,
@@ -73,7 +86,7 @@ def about(version: Annotated[bool, Option("--version", help="Print the version."
 
 @command(_WORK)
 def run(
-    options: RunOptions,
+    options: WorkOptions,
     request: Request = None,
     second_argument: Annotated[str | None, Argument(hidden=True)] = None,
     workspace: Workspace = None,
@@ -107,7 +120,7 @@ def _add_run_of_one_kind(name: str, help_text: str, kind: str, default_request: 
 
     @command(_WORK, name, help_text)
     def run_of_one_kind(
-        options: RunOptions,
+        options: WorkOptions,
         request: Request = None,
         workspace: Workspace = None,
         new: New = False,
@@ -154,7 +167,7 @@ _add_run_of_one_kind(
 
 @command(_WORK)
 def plan(
-    options: RunOptions,
+    options: WorkOptions,
     request: Request = None,
     workspace: Workspace = None,
     new: New = False,
@@ -180,11 +193,22 @@ def verify(
     ] = None,
     workspace: Annotated[Path | None, Option("--workspace", "-w", metavar="DIR", help="The project's folder.")] = None,
     refactor: Annotated[bool, Option("--refactor", help="The change is meant to keep the behaviour.")] = False,
+    form: Form = Format.TEXT,
+    sarif: SarifFile = None,
+    hook: Annotated[bool, Option("--hook", help="Act as another agent's Stop hook.")] = False,
+    hook_timeout: Annotated[int, Option(min=1, metavar="S", help="Seconds after which the hook gives up.")] = 540,
 ) -> None:
     """Show whether anyone's change works. Needs no model."""
-    from cli_engineer.frontends.cli.commands import verify
+    if hook and (base or workspace or sarif or form is not Format.TEXT):
+        raise UsageError("--hook judges the agent's turn. Leave out --base, --workspace, --format and --sarif.")
+    if hook:
+        from cli_engineer.frontends.cli.commands.hook import answer_the_host
 
-    verify.verify(options, workspace, base, refactor)
+        answer_the_host(options, refactor, hook_timeout)
+    else:
+        from cli_engineer.frontends.cli.commands import verify
+
+        verify.verify(options, workspace, base, refactor, Publishing(form, sarif))
 
 
 @command(_WORK)
@@ -271,7 +295,7 @@ def undo(
 
 
 @command(_RUNS)
-def resume(options: RunOptions, run: Run = None) -> None:
+def resume(options: WorkOptions, run: Run = None) -> None:
     """Carry on a run that stopped."""
     from cli_engineer.frontends.cli.commands import work
 
@@ -279,7 +303,7 @@ def resume(options: RunOptions, run: Run = None) -> None:
 
 
 @command(_RUNS)
-def replay(options: RunOptions, run: Run = None) -> None:
+def replay(options: WorkOptions, run: Run = None) -> None:
     """Rebuild a run's files with no model."""
     from cli_engineer.frontends.cli.commands import work
 
@@ -305,6 +329,20 @@ def doctor(options: RunOptions) -> None:
     from cli_engineer.frontends.cli.commands.doctor import examine
 
     examine(options)
+
+
+@command(_SETUP)
+def hook(
+    options: VerifyOptions,
+    action: Annotated[Literal["install", "remove"], Argument(metavar="ACTION", help="install or remove.")],
+    agent: Annotated[Literal["claude", "codex"], Argument(metavar="AGENT", help="claude or codex.")],
+    everywhere: Annotated[bool, Option("--user", help="In your own settings, for all your projects.")] = False,
+) -> None:
+    """Have Claude Code or Codex prove each change."""
+    from cli_engineer.frontends.cli.commands.hook import install_hook, remove_hook
+
+    carry_out = install_hook if action == "install" else remove_hook
+    carry_out(options, agent, everywhere)
 
 
 @command(_SETUP)

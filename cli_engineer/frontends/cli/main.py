@@ -23,7 +23,17 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(with_command(sys.argv[1:]), prog_name="cli-engineer")
+        _run(sys.argv[1:])
+    except SystemExit as ending:
+        if not ending.code or "--hook" not in sys.argv:
+            raise
+        terminal.say_json({})  # an agent's host takes exit code 2 for an order to go on
+        sys.exit(ExitCode.OK)
+
+
+def _run(words: list[str]) -> None:
+    try:
+        app(with_command(words), prog_name="cli-engineer")
     except EngineerError as error:
         terminal.tell(str(error))
         sys.exit(_exit_code_for(error))

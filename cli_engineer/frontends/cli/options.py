@@ -4,10 +4,13 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
+
+from cli_engineer.errors import UsageError
 
 if TYPE_CHECKING:
     from cli_engineer.config.sources import Configuration
@@ -19,7 +22,7 @@ _LIMITS = "Limits"
 _SAFETY = "Checks and safety"
 _OUTPUT = "Files and output"
 
-_NOT_SETTINGS = ("config", "json", "verbose")
+_NOT_SETTINGS = ("config", "json", "stream_json", "verbose")
 
 
 def _option(section: str, metavar: str | None, help_text: str, *names: str) -> Any:
@@ -39,10 +42,23 @@ class CommonOptions:
     json: Annotated[bool, _switch(_OUTPUT, "Print one JSON value and nothing else.", "--json")] = False
 
     @property
+    def prints_json(self) -> bool:
+        return self.json
+
+    @property
     def flags(self) -> dict[str, object]:
         """The settings that were given on the command line."""
         given = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _NOT_SETTINGS}
         return {name: value for name, value in given.items() if value is not None and value is not False}
+
+    def as_words(self) -> list[str]:
+        """The same settings as arguments for a later command, which may run in another folder."""
+        words = [f"--config={self.config.resolve()}"] if self.config else []
+        for name, given in self.flags.items():
+            flag = f"--{name.replace('_', '-')}"
+            values = given if isinstance(given, list) else [given]
+            words += [flag if value is True else f"{flag}={value}" for value in values]
+        return words
 
     def configuration(self) -> "Configuration":
         from cli_engineer.config import sources
@@ -95,6 +111,45 @@ class RunOptions(VerifyOptions):
     commit: Annotated[bool, _switch(_OUTPUT, "Commit the run's files if it ends ready.", "--commit")] = False
     no_dashboard: Annotated[bool, _switch(_OUTPUT, "Plain progress lines.", "--no-dashboard")] = False
     verbose: Annotated[bool, _switch(_OUTPUT, "Log every event to standard error.", "--verbose", "-v")] = False
+
+
+@dataclass(frozen=True)
+class WorkOptions(RunOptions):
+    """The options of the commands that drive one run."""
+
+    stream_json: Annotated[bool, _switch(_OUTPUT, "Print each event as a line of JSON.", "--stream-json")] = False
+
+    def __post_init__(self) -> None:
+        if self.json and self.stream_json:
+            raise UsageError("Give --json or --stream-json, not both. The stream's last line holds the result.")
+
+    @property
+    def prints_json(self) -> bool:
+        return self.json or self.stream_json
+
+
+class Format(StrEnum):
+    """The forms in which a change's assessment can be printed."""
+
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    GITHUB = "github"
+    SARIF = "sarif"
+
+
+@dataclass(frozen=True)
+class Publishing:
+    """What `--format` and `--sarif` ask for."""
+
+    format: Format = Format.TEXT
+    sarif_file: Path | None = None
+
+    def check_against(self, options: CommonOptions) -> None:
+        """Raises UsageError now, and not after the work has been done."""
+        if options.prints_json and self.format is not Format.TEXT:
+            raise UsageError("--format and JSON would share standard output. Give one of them.")
+        if self.sarif_file and (self.sarif_file.is_dir() or not self.sarif_file.parent.is_dir()):
+            raise UsageError(f"--sarif cannot write {self.sarif_file}. Name a file in a folder that exists.")
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:

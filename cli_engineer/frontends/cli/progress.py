@@ -3,8 +3,10 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import NoReturn, Protocol
 
 import typer
@@ -14,10 +16,12 @@ from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.errors import UsageError
+from cli_engineer.events import TaskCompleted
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.confirm import confirm_plan
 from cli_engineer.frontends.cli.formatting import result_text
-from cli_engineer.frontends.cli.options import RunOptions
+from cli_engineer.frontends.cli.options import Format, RunOptions, WorkOptions
+from cli_engineer.frontends.cli.publishing import tell_beside
 from cli_engineer.frontends.cli.terminal import ExitCode
 from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.views.log import LOG_FORMAT
@@ -45,8 +49,8 @@ class _Display(Protocol):
 class _PlainLines:
     """Prints a line for each event that is worth one."""
 
-    def __init__(self, to_stderr: bool) -> None:
-        self._print = terminal.tell if to_stderr else terminal.say
+    def __init__(self, print_line: Callable[[str], None]) -> None:
+        self._print = print_line
 
     def show(self, event: BaseEvent) -> None:
         if line := narrate(event):
@@ -56,15 +60,28 @@ class _PlainLines:
         return nullcontext()
 
 
+class _JsonLines:
+    """Prints each event for a program to read. The result is left to `exit_with`, so that it always comes last."""
+
+    def show(self, event: BaseEvent) -> None:
+        if not isinstance(event, TaskCompleted):
+            terminal.say_json(event.model_dump(mode="json"))
+
+    def paused(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+
 @contextmanager
-def terminal_hooks(options: RunOptions, settings: Settings, confirm: bool = False) -> Iterator[Hooks]:
-    """Yield the hooks for a run that is started inside the block."""
+def terminal_hooks(
+    options: RunOptions, settings: Settings, confirm: bool = False, form: Format = Format.TEXT
+) -> Iterator[Hooks]:
+    """Yield the hooks for a run that is started inside the block. `form` is that of what is printed after it."""
     if confirm and not terminal.is_interactive():
         raise UsageError("--confirm needs a terminal. In a script, use `plan` and then `run --plan`.")
     if options.verbose:
         logging.basicConfig(format=LOG_FORMAT)
         logging.getLogger("cli_engineer").setLevel(logging.DEBUG)
-    with _display(options, settings) as display:
+    with _display(options, settings, form) as display:
 
         def ask_for_approval(question: str) -> bool:
             with display.paused():
@@ -81,12 +98,15 @@ def terminal_hooks(options: RunOptions, settings: Settings, confirm: bool = Fals
         )
 
 
-def exit_with(result: Result, as_json: bool, settings: Settings) -> NoReturn:
-    if as_json:
+def exit_with(result: Result, options: WorkOptions, settings: Settings, form: Format = Format.TEXT) -> NoReturn:
+    if options.stream_json:
+        terminal.say_json(TaskCompleted(result=result, span="run", time=time.time()).model_dump(mode="json"))
+    elif options.json:
         terminal.say_json(result.model_dump(mode="json"))
-    if result.status is Status.FAILED:
-        terminal.tell(result.summary)
-    elif not as_json:
+
+    if result.status is Status.FAILED or form is not Format.TEXT:
+        tell_beside(form, result.summary)
+    elif not options.prints_json:
         terminal.say(f"\n{result_text(result)}")
     raise typer.Exit(exit_code(result.status, result.verified, settings))
 
@@ -97,11 +117,14 @@ def exit_code(status: Status, verified: bool, settings: Settings) -> ExitCode:
     return _EXIT_CODES[status]
 
 
-def _display(options: RunOptions, settings: Settings) -> AbstractContextManager[_Display]:
-    wants_plain = options.json or options.verbose or settings.no_dashboard
+def _display(options: RunOptions, settings: Settings, form: Format) -> AbstractContextManager[_Display]:
+    if isinstance(options, WorkOptions) and options.stream_json:
+        return nullcontext(_JsonLines())
+    if options.json or form is not Format.TEXT:
+        return nullcontext(_PlainLines(partial(tell_beside, form)))
     can_redraw = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-    if wants_plain or not can_redraw:
-        return nullcontext(_PlainLines(to_stderr=options.json))
+    if options.verbose or settings.no_dashboard or not can_redraw:
+        return nullcontext(_PlainLines(terminal.say))
     from cli_engineer.frontends.cli.dashboard import Dashboard
 
     return Dashboard()

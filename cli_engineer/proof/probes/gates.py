@@ -43,7 +43,9 @@ def judge_gate(now: CheckResult, inquiry: Inquiry) -> Finding:
     complaints.sort(key=lambda complaint: not any(path in complaint for path in changed))
     quoted = listed(complaints, _MOST_COMPLAINTS_QUOTED) or last_message(now.output)
     message = f"`{name}` has a new complaint: {quoted}"
-    return Finding(kind=About.GATE, weight=Weight.BLOCKS, message=message, check=name, location=_location(complaints))
+    location = location_in(complaints[0]) if complaints else None
+    finding = Finding(kind=About.GATE, weight=Weight.BLOCKS, message=message, check=name, location=location)
+    return finding.but(complaints=complaints)
 
 
 def new_complaints(before: CheckResult, now: CheckResult) -> list[str]:
@@ -61,6 +63,7 @@ def _gist(complaint: str) -> str:
     return re.sub(r"[\d\s]+", " ", _LOCATION.sub("", complaint))
 
 
-def _location(complaints: list[str]) -> str | None:
-    found = _LOCATION.search(complaints[0]) if complaints else None
+def location_in(complaint: str) -> str | None:
+    """The `path` or `path:line` that it points at."""
+    found = _LOCATION.search(complaint)
     return ":".join(filter(None, found.groups())) if found else None

@@ -15,7 +15,7 @@ from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.errors import Refusal, UsageError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.formatting import plan_text
-from cli_engineer.frontends.cli.options import RunOptions
+from cli_engineer.frontends.cli.options import WorkOptions
 from cli_engineer.frontends.cli.progress import exit_with, terminal_hooks
 from cli_engineer.runs import driver
 from cli_engineer.runs.consulting import Consultant
@@ -51,7 +51,7 @@ class Start:
 
 
 def run(
-    options: RunOptions, request: str | None, start: Start, kind_name: str | None = None, only_plan: bool = False
+    options: WorkOptions, request: str | None, start: Start, kind_name: str | None = None, only_plan: bool = False
 ) -> None:
     hints: list[str] = []
 
@@ -83,12 +83,12 @@ def run(
                 models=consultant.pool,
                 earlier_events=consultant.events,
             )
-    if result.status is Status.PLANNED and not options.json:
+    if result.status is Status.PLANNED and not options.prints_json:
         terminal.say("\n" + plan_text(read_plan(result.run_dir / "plan.json")))
-    exit_with(result, options.json, configuration.settings)
+    exit_with(result, options, configuration.settings)
 
 
-def run_plan(options: RunOptions, path: Path, request: str | None, start: Start) -> None:
+def run_plan(options: WorkOptions, path: Path, request: str | None, start: Start) -> None:
     """What the command line gives overrides what the file holds."""
     file = read_plan(path)
     workspace = start.workspace
@@ -115,28 +115,28 @@ def run_plan(options: RunOptions, path: Path, request: str | None, start: Start)
     _start(options, task, start, plan=file.plan)
 
 
-def follow_up(options: RunOptions, run_name: str | None, request: str | None, start: Start) -> None:
+def follow_up(options: WorkOptions, run_name: str | None, request: str | None, start: Start) -> None:
     earlier = options.find_run(run_name)
     task = Interpreter().interpret(start.request(request), workspace=home_of(earlier), history=history_after(earlier))
     _start(options, task, start)
 
 
-def resume(options: RunOptions, run_name: str | None) -> None:
+def resume(options: WorkOptions, run_name: str | None) -> None:
     _drive_again(options, run_name, driver.resume)
 
 
-def replay_run(options: RunOptions, run_name: str | None) -> None:
+def replay_run(options: WorkOptions, run_name: str | None) -> None:
     from cli_engineer.runs.replay import replay
 
     _drive_again(options, run_name, replay)
 
 
-def _start(options: RunOptions, task: Task, start: Start, plan: Plan | None = None) -> None:
+def _start(options: WorkOptions, task: Task, start: Start, plan: Plan | None = None) -> None:
     task = task.but(images=_read_images(start.images) or task.images)
     configuration = options.configuration()
     with terminal_hooks(options, configuration.settings, start.confirm) as hooks:
         result = driver.start(task, configuration, hooks, plans={1: plan} if plan else None)
-    exit_with(result, options.json, configuration.settings)
+    exit_with(result, options, configuration.settings)
 
 
 def _read_images(paths: Sequence[Path]) -> list[Image]:
@@ -147,10 +147,10 @@ def _read_images(paths: Sequence[Path]) -> list[Image]:
 
 
 def _drive_again(
-    options: RunOptions, run_name: str | None, drive: Callable[[RunFolder, Configuration, Hooks], Result]
+    options: WorkOptions, run_name: str | None, drive: Callable[[RunFolder, Configuration, Hooks], Result]
 ) -> None:
     folder = options.find_run(run_name)
     configuration = driver.configuration_of(folder, options.flags, options.config)
     with terminal_hooks(options, configuration.settings) as hooks:
         result = drive(folder, configuration, hooks)
-    exit_with(result, options.json, configuration.settings)
+    exit_with(result, options, configuration.settings)
