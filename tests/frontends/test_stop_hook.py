@@ -39,7 +39,7 @@ def test_the_agent_is_sent_back_with_the_test_that_broke_and_let_through_once_it
 
 
 def test_a_new_complaint_of_the_linter_is_quoted(user, host, ruff):
-    user.has(GREEN | {"ruff.toml": "line-length = 100\n"}, git=True)
+    user.has(GREEN | {"ruff.toml": ""}, git=True)
     user.has({"calc.py": f"import os\n\n\n{GOOD}"})
     assert "calc.py:1:8: F401" in host()
 
@@ -112,7 +112,6 @@ def test_it_never_loops_for_ever(user, host):
     for attempt in range(4):
         user.has({"calc.py": BAD.replace("a - b", str(attempt))})
         answers.append(host("Stop", "--check", "grep -q 'a + b' calc.py"))
-        host("UserPromptSubmit", prompt=answers[-1] or "Thanks")
     assert [bool(answer) for answer in answers] == [True, True, True, False]
 
 

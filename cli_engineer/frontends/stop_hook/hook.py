@@ -22,7 +22,6 @@ class HostEvent(Record):
     hook_event_name: str = "Stop"
     session_id: str = ""
     cwd: Path = Path()
-    prompt: str = ""
 
     @property
     def repository(self) -> Git | None:
@@ -44,7 +43,7 @@ class StopHook:
         match event.hook_event_name:
             case "Stop":
                 return self._judge(turn or self.session.turn_since_the_last_commit())
-            case "UserPromptSubmit" if reasons.OPENING not in event.prompt:  # a host may hand our reason back as one
+            case "UserPromptSubmit":
                 self.session.begin_a_turn()
             case "SessionStart" if turn is None:  # it also comes in the middle of a turn, after a compaction
                 self.session.begin_a_turn()

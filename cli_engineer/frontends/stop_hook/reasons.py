@@ -5,8 +5,7 @@ from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.text import clip, clip_together, one_line
 from cli_engineer.proof.outputs import without_noise
 
-OPENING = "CLI Engineer checked the changes of this turn"
-
+_OPENING = "CLI Engineer checked the changes of this turn"
 _MOST_FINDINGS = 5
 _LONGEST_FINDING = 500
 _ALL_OUTPUT = 3000
@@ -27,7 +26,7 @@ def what_is_broken(proof: Proof) -> str | None:
         return None
     outputs = [f"$ {result.check}\n{without_noise(result.output).strip()}" for result in proof.failing]
     shown = clip("\n\n".join(clip_together(outputs, _ALL_OUTPUT)), 2 * _ALL_OUTPUT)
-    return "\n\n".join(filter(None, [f"{OPENING}, and they are not ready:\n{_list(blocking)}", shown, _HOW_TO_FIX]))
+    return "\n\n".join(filter(None, [f"{_OPENING}, and they are not ready:\n{_list(blocking)}", shown, _HOW_TO_FIX]))
 
 
 def what_is_unproven(proof: Proof) -> str | None:
@@ -36,7 +35,7 @@ def what_is_unproven(proof: Proof) -> str | None:
     doubts = [*questions, *proof.missing_evidence]
     if not doubts:
         return None
-    return f"{OPENING}. Nothing broke, but they are not shown to work:\n{_list(doubts)}\n\n{_HOW_TO_PROVE}"
+    return f"{_OPENING}. Nothing broke, but they are not shown to work:\n{_list(doubts)}\n\n{_HOW_TO_PROVE}"
 
 
 def _list(findings: list[Finding]) -> str:

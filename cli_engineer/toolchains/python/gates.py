@@ -51,7 +51,8 @@ def gates(project: Project) -> Iterator[str]:
 
 
 def _is_set_up(tool: _Tool, project: Project, settings: str, lines: list[str]) -> bool:
-    has_settings = any(section in settings for section in tool.sections) or any(map(project.text, tool.files))
+    has_a_file = any((project.root / name).is_file() for name in tool.files)
+    has_settings = has_a_file or any(section in settings for section in tool.sections)
     return has_settings or tool.program in lines or (bool(tool.hook) and mentions(lines, rf"^id: {tool.hook}$"))
 
 
