@@ -2,6 +2,8 @@
 
 from typing import ClassVar, Literal, get_args
 
+from pydantic import SerializeAsAny
+
 from cli_engineer.core.bus import BaseEvent as BaseEvent
 from cli_engineer.core.bus import Notice as Notice
 from cli_engineer.core.records.attempt import Attempt
@@ -64,6 +66,48 @@ class ProjectExported(BaseEvent):
 
     type: Literal["project_exported"] = "project_exported"
     path: str
+
+
+class BranchCommitted(BaseEvent):
+    """The run's changes are a commit, to which this branch is being moved."""
+
+    type: Literal["branch_committed"] = "branch_committed"
+    branch: str
+    commit: str
+    previous: str | None
+    """Where the branch was, if it existed."""
+
+
+class AttemptStarted(BaseEvent):
+    """One of several attempts has begun, or has been taken up again."""
+
+    type: Literal["attempt_started"] = "attempt_started"
+    number: int
+
+
+class AttemptProgressed(BaseEvent):
+    """Something has happened in an attempt. It is not journalled here, since the attempt has a journal of its own."""
+
+    is_journalled: ClassVar[bool] = False
+
+    type: Literal["attempt_progressed"] = "attempt_progressed"
+    number: int
+    event: SerializeAsAny[BaseEvent]
+
+
+class AttemptCompleted(BaseEvent):
+    """An attempt has ended, or has been stopped."""
+
+    type: Literal["attempt_completed"] = "attempt_completed"
+    number: int
+    result: Result
+
+
+class AttemptChosen(BaseEvent):
+    """This attempt is the one whose changes are to land."""
+
+    type: Literal["attempt_chosen"] = "attempt_chosen"
+    number: int
 
 
 class ModelsChosen(BaseEvent):
@@ -358,6 +402,7 @@ class ChatRemembered(BaseEvent):
 
 Event = (
     TaskStarted | TaskResumed | TaskCompleted | TaskUndone | ProjectExported | ModelsChosen | Notice
+    | BranchCommitted | AttemptStarted | AttemptProgressed | AttemptCompleted | AttemptChosen
     | IterationStarted | IterationCompleted | IterationRestored | PlanCreated | StepStarted | StepCompleted
     | ConversationOpened | ContextCompressed | FeedbackGiven | ChatRemembered
     | ApiCallStarted | TextStreamed | ApiCallRetried | ApiCallCompleted

@@ -12,8 +12,10 @@ from cli_engineer.workspace.git import LINK, SUBMODULE, Git, IndexEntry, is_obje
 from cli_engineer.workspace.names import recordable
 
 
-def changes_from(commit: str | None, git: Git, workspace: Workspace, store: VersionStore) -> list[Change]:
-    """With no commit at all, every file is new."""
+def changes_from(
+    commit: str | None, git: Git, workspace: Workspace, store: VersionStore, filters_of: Git | None = None
+) -> list[Change]:
+    """With no commit at all, every file is new. A clone needs the `filters_of` its original to check files out."""
     old_entries = git.differing_from(commit) if commit else dict.fromkeys(git.index())
     changes = []
     for name in own_files_among(workspace.root, {*old_entries, *git.paths("--others")}):
@@ -24,7 +26,7 @@ def changes_from(commit: str | None, git: Git, workspace: Workspace, store: Vers
             after = store.keep(recordable(name))
             if entry and after and _is_only_touched(entry, after, store):
                 continue
-            before = _old_version(name, entry, after, git, store) if entry else None
+            before = _old_version(name, entry, after, filters_of or git, store) if entry else None
             changes.append(Change(path=recordable(name), before=before, after=after))
     return [change for change in changes if change.before != change.after]
 

@@ -25,6 +25,8 @@ class Undone:
     """Files that may hold someone's work, or all that remains of a lost file. Forcing takes them back too."""
     not_covered: list[str]
     """Files whose old content was never kept."""
+    branch: str | None = None
+    """The branch from which the run's commit was taken."""
 
 
 class Undoer:

@@ -25,6 +25,10 @@ class VersionStore:
         self.objects = ObjectStore(folder)
         self._workspace = workspace
 
+    def at(self, folder: Path) -> "VersionStore":
+        """Another store for the same workspace."""
+        return VersionStore(self._workspace, folder)
+
     def keep(self, path: str) -> Version | None:
         """Store the workspace's file as it is now. None if there is no such file."""
         snapshot = self._workspace.snapshot(path)
@@ -74,6 +78,11 @@ class VersionStore:
     def copy_project(self, root: Path, replaced: FileStates) -> None:
         """Make a scratch tree at `root`, in which some files are replaced by other versions."""
         self.replace_in(ScratchTree(self._workspace, root), replaced)
+
+    def lay_out(self, state: FileStates) -> None:
+        """Put these versions into the workspace, whatever is there. It has to be a copy of ours."""
+        for path in sorted(state, key=lambda path: state[path] is not None):
+            self.check_out(self._workspace.root, path, state[path], durably=False)
 
     def replace_in(self, tree: ScratchTree, replaced: FileStates) -> None:
         deletions_first = sorted(replaced, key=lambda path: replaced[path] is not None)

@@ -41,6 +41,7 @@ class Settings(Table):
     max_wait: float = Field(default=900, ge=0, description="Seconds that one call may wait for a quota or a retry.")
 
     max_iterations: int = Field(default=5, ge=1, description="Rounds of plan, execute, check and review.")
+    attempts: int = Field(default=1, ge=1, le=100, description="Independent tries, of which one lands.")
     max_turns: int = Field(default=50, ge=1, description="Model calls in one step.")
     max_tokens: int | None = Field(default=None, ge=1, description="Tokens for the whole run.")
     max_cost: float | None = Field(default=None, gt=0, description="US dollars for the whole run.")

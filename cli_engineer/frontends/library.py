@@ -11,6 +11,7 @@ from cli_engineer.errors import UsageError
 from cli_engineer.events import Event
 from cli_engineer.loop import Executor, Planner, Reviewer
 from cli_engineer.runs import driver
+from cli_engineer.runs.branching import on_a_new_branch
 from cli_engineer.runs.chat.chat import Chat
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks
@@ -26,6 +27,7 @@ def run(
     request: str,
     *,
     workspace: str | Path | None = None,
+    branch: str | None = None,
     plan: Plan | None = None,
     planner: Planner | None = None,
     executor: Executor | None = None,
@@ -35,11 +37,12 @@ def run(
     approve: Approver | None = None,
     **settings: object,
 ) -> Result:
-    """Carry out a request, in `workspace` or else in a new project.
+    """Carry out a request, in `workspace` or else in a new project. With `branch`, in a copy of the workspace.
 
     Raises UsageError for bad input. Every other ending is a Result.
     """
     task = Interpreter().interpret(request, workspace=workspace, new=not workspace)
+    task = on_a_new_branch(task, branch)
     hooks = _hooks(tools, on_event, approve, _stages(planner, executor, reviewer))
     return driver.start(task, sources.load(settings), hooks, plans={1: plan} if plan else None)
 

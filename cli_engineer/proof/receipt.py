@@ -1,11 +1,13 @@
 """The receipt: what a person needs to know in order to decide how closely to read a change."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.proof import RequirementStatus
+from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.text import listed, one_line
 
 _LABELS_BY_KIND = {About.RUNS: "Runs", About.STRENGTH: "Strength", About.REACH: "Unseen", About.UNTESTED: "Untested"}
@@ -34,6 +36,10 @@ class Line(NamedTuple):
     def __str__(self) -> str:
         return f"  {self.label:<9} {one_line(self.text, _LONGEST_LINE)}"
 
+    def wrapped(self, width: int) -> str:
+        indent = str(Line("", ""))
+        return textwrap.fill(str(self), width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+
 
 def receipt(findings: Sequence[Finding], requirements: Sequence[RequirementStatus] = ()) -> list[Line]:
     lines = [Line(_label(finding), finding.message) for finding in findings]
@@ -56,6 +62,20 @@ def accounting(requirements: Sequence[RequirementStatus]) -> list[str]:
         if wanted.tests:
             lines.append(str(Line("", f"by {listed(wanted.tests, _MOST_TESTS_NAMED)}")))
     return lines
+
+
+def first_to_read(result: Result) -> str:
+    """The one thing that most deserves a look: what is wrong, or else in doubt, or else not covered by a test."""
+    doubts = [finding for finding in result.findings if finding.weight in (Weight.ASKS, Weight.DOUBTS)]
+    weak_spots = [finding for finding in result.findings if finding.weight is Weight.NOTE and finding.location]
+    candidates = [
+        *filter(None, [result.blocked]),
+        *(issue.description for issue in result.issues if issue.blocks),
+        *([] if result.status is Status.READY else [result.summary.partition("\n")[0]]),
+        *(finding.message for finding in (*doubts, *weak_spots)),
+        *map(str, result.issues),
+    ]
+    return one_line(candidates[0], _LONGEST_LINE) if candidates else ""
 
 
 def _with_few_unseen(lines: list[Line]) -> list[Line]:

@@ -1,26 +1,32 @@
 """A run while this process drives it. Whatever happens, it ends with a result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 from typing import Protocol
 
 from cli_engineer.agent.tools.mcp_servers import mcp_tools
 from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.artifacts.tracking.recovery import recover, restore_a_fresh_copy
 from cli_engineer.artifacts.tracking.watcher import Watcher
+from cli_engineer.config.settings import Settings
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import EventBus
+from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.endings import Failed, Interrupted, RunEnding
 from cli_engineer.core.records.messages import Role
+from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Result
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.text import listed
 from cli_engineer.errors import EngineerError, StorageError, UsageError
-from cli_engineer.events import ApiCallCompleted, ModelsChosen, TaskCompleted, TaskStarted
+from cli_engineer.events import ModelsChosen, TaskCompleted, TaskResumed, TaskStarted
 from cli_engineer.loop import AgenticLoop
 from cli_engineer.models.gateway import Models
 from cli_engineer.models.ledger import Ledger
-from cli_engineer.runs import trust
+from cli_engineer.runs import best_iteration, trust
 from cli_engineer.runs.conclusion import conclude
+from cli_engineer.runs.delivery import deliver
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.views import otel
@@ -29,7 +35,7 @@ from cli_engineer.runs.views.report.page import write_report
 from cli_engineer.runs.views.spending import total_usage
 from cli_engineer.runs.views.trace import span_tree
 from cli_engineer.wiring import Wiring
-from cli_engineer.workspace.secret_files import guarded_workspace
+from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.shell import Shell
 from cli_engineer.workspace.temporary import temporary_folder
 
@@ -44,19 +50,15 @@ class ActiveRun:
     """Holds a run's event bus and files, runs its loop, and records how that ended."""
 
     def __init__(
-        self, folder: RunFolder, task: Task, configuration: Configuration, hooks: Hooks, cleanup: ExitStack
+        self, folder: RunFolder, workspace: Workspace, configuration: Configuration, hooks: Hooks, cleanup: ExitStack
     ) -> None:
         """Whatever is opened for the run stays open until `cleanup` closes."""
-        self._folder = folder
-        self._configuration = configuration
+        self.folder = folder
+        self.configuration = configuration
+        self.hooks = hooks
         self._settings = configuration.settings
-        self._warnings = configuration.warnings
-        self._has_images = bool(task.images)
-        self._hooks = hooks
         self._cleanup = cleanup
 
-        workspace = guarded_workspace(task.workspace or folder.new_project, configuration.credentials)
-        workspace.is_new = task.from_scratch
         self._bus = EventBus(folder.recorder(), folder.events(), workspace.secrets, hooks.cancelled)
         self._bus.subscribe(cleanup.enter_context(logging_to(folder.path / "run.log")))
         for subscriber in hooks.subscribers:
@@ -66,52 +68,78 @@ class ActiveRun:
 
     @property
     def has_done_anything(self) -> bool:
-        return bool(self._bus.all(ApiCallCompleted) or self.artifacts.log.changes)
+        return bool(self.folder.calls() or self.artifacts.log.changes)
 
-    def drive(self, started: TaskStarted, models: ModelSource, only_plan: bool) -> Result:
+    def begin(self, task: Task, plans: Mapping[int, Plan]) -> None:
+        started = TaskStarted(
+            task=task,
+            run_dir=str(self.folder.path),
+            settings=_settings_to_store(self._settings),
+            address=self.configuration.credentials.environment.get("OPENAI_BASE_URL"),
+            plans=dict(plans),
+            custom_stages=self.hooks.stages.names,
+        )
+        self.span.emit(started)
+
+    def take_up(self) -> None:
+        """Bring the files to where the journal's work stopped."""
+        if self.folder.start.task.works_in_a_copy:
+            restore_a_fresh_copy(self.artifacts)
+        recover(self.artifacts)
+        best_iteration.return_to_the_latest(self.span, self.artifacts)
+        if edited := self.artifacts.ownership.changed_since():
+            message = f"Changed by someone else while the run was stopped, and left as they are: {listed(edited)}."
+            self.span.notice(message)
+        self.span.emit(TaskResumed(settings=_settings_to_store(self._settings)))
+
+    def run_the_loop(self, models: ModelSource, only_plan: bool = False) -> Result:
         """Raises UsageError for bad input. Every other ending is a result."""
-        ending = self._run_loop(started, models, only_plan)
-        result = conclude(self.span, self._folder, self.artifacts, ending, self._settings)
-        result = self._hooks.amend(result)
+        return self.conclude(self._ending_of_the_loop(models, only_plan))
+
+    def conclude(self, ending: RunEnding) -> Result:
+        return conclude(self.span, self.folder, self.artifacts, ending)
+
+    def finish(self, result: Result) -> Result:
+        """Hand the changes over, and record the result."""
+        result = deliver(self.span, self.folder.start.task, self.artifacts, result, self._settings)
+        result = self.hooks.amend(result)
         with suppress(StorageError):  # the result still reaches the caller, and `resume` can write it down later
             result = self.span.emit(TaskCompleted(result=result)).result
-            write_report(self._folder, self._bus.history, self.artifacts.store)
+            write_report(self.folder, self._bus.history, self.artifacts.store)
         if self._settings.otel_endpoint:
             spans = span_tree(self._bus.history)
-            otel.export(spans, self._folder.name, self._settings.otel_endpoint, self._settings.endpoints)
+            otel.export(spans, self.folder.name, self._settings.otel_endpoint, self._settings.endpoints)
         return result
 
-    def _run_loop(self, started: TaskStarted, models: ModelSource, only_plan: bool) -> RunEnding:
+    def prepare(self) -> None:
+        if self.folder.start.task.attempt is None:
+            trust.trust_own_run(self.folder)
+        self.artifacts.log.save_manifest()
+        for warning in self.configuration.warnings:
+            self.span.notice(warning)
+        if self._settings.otel_endpoint:
+            otel.require_extra()
+
+    def _ending_of_the_loop(self, models: ModelSource, only_plan: bool) -> RunEnding:
+        started = self.folder.start
         try:
-            self._prepare()
+            self.prepare()
             loop = self._build_loop(started, models)
             if only_plan:
                 return loop.plan_only(started.task, self._settings.max_iterations)
             return loop.run(started.task, self._settings.max_iterations)
         except UsageError:
             raise
-        except KeyboardInterrupt:
-            return Interrupted("`cli-engineer resume` carries on.")
-        except EngineerError as error:
-            return Failed(str(error))
-        except OSError as error:
-            return Failed(f"{error}. Fix that, then run `cli-engineer resume`.")
-
-    def _prepare(self) -> None:
-        trust.trust_own_run(self._folder)
-        self.artifacts.log.save_manifest()
-        for warning in self._warnings:
-            self.span.notice(warning)
-        if self._settings.otel_endpoint:
-            otel.require_extra()
+        except (KeyboardInterrupt, EngineerError, OSError) as error:
+            return ending_for(error)
 
     def _build_loop(self, started: TaskStarted, models: ModelSource) -> AgenticLoop:
         settings = self._settings
-        hooks = self._hooks
+        hooks = self.hooks
         temp = self._cleanup.enter_context(temporary_folder())
-        shell = Shell(self.artifacts.workspace, settings, temp, self._folder.path, hooks.approver)
+        shell = Shell(self.artifacts.workspace, settings, temp, self.folder.path, hooks.approver)
         watcher = self._cleanup.enter_context(closing(Watcher(self.artifacts)))
-        remote_tools = mcp_tools(self._configuration, self._folder.path / "mcp.log", self._cleanup)
+        remote_tools = mcp_tools(self.configuration, self.folder.path / "mcp.log", self._cleanup)
         wiring = Wiring(
             task=started.task,
             settings=settings,
@@ -127,8 +155,21 @@ class ActiveRun:
         return wiring.loop()
 
     def _open_models(self, source: ModelSource) -> Models:
-        models = source.gateway(self.span.notice, total_usage(self._bus.history), self._hooks.ledger)
+        models = source.gateway(self.span.notice, total_usage(self._bus.history), self.hooks.ledger)
         self.span.emit(ModelsChosen(profiles={role: models.profile(role) for role in Role}))
-        if self._has_images and models.profile(Role.EXECUTOR).small:
+        if self.folder.start.task.images and models.profile(Role.EXECUTOR).small:
             self.span.notice("The pictures are left out, as a small model is not shown any.")
         return models
+
+
+def ending_for(error: KeyboardInterrupt | EngineerError | OSError) -> RunEnding:
+    if isinstance(error, KeyboardInterrupt):
+        return Interrupted("`cli-engineer resume` carries on.")
+    if isinstance(error, OSError):
+        return Failed(f"{error}. Fix that, then run `cli-engineer resume`.")
+    return Failed(str(error))
+
+
+def _settings_to_store(settings: Settings) -> Json:
+    """MCP servers may carry secrets, and the other two say only where the run is kept and how it is watched."""
+    return settings.model_dump(mode="json", exclude={"mcp", "artifacts", "no_dashboard"})

@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import assert_never
 
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records import endings
 from cli_engineer.core.records.attempt import Attempt
@@ -16,8 +15,7 @@ from cli_engineer.core.text import clip, joined, listed, one_line
 from cli_engineer.errors import StorageError
 from cli_engineer.events import FilesSetAside, IterationCompleted, IterationStarted, UnkeptFilesChanged
 from cli_engineer.proof.receipt import accounting, receipt
-from cli_engineer.runs import best_iteration, handover
-from cli_engineer.runs.commit import commit_changes
+from cli_engineer.runs import best_iteration
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.undo import artifacts_of
 from cli_engineer.runs.views.spending import total_usage, usage_by_role
@@ -27,9 +25,7 @@ _LONGEST_SUMMARY_LINE = 600
 _HOW_TO_GO_ON = "Once that is settled, `cli-engineer resume` tries again. It takes flags such as --allow-network."
 
 
-def conclude(
-    span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: RunEnding, settings: Settings
-) -> Result:
+def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: RunEnding) -> Result:
     task = folder.start.task
     best = best_iteration.best_attempt(span)
     budget_spent = isinstance(ending, endings.OutOfBudget)
@@ -57,16 +53,13 @@ def conclude(
     if best:
         result = _with_findings(result, best, artifacts)
     notes = [*result.notes, *notes, *_notes_on_other_hands(artifacts), *_notes_on_keeping(artifacts)]
-    is_accepted = status is Status.READY and (result.verified or not settings.require_verified)
-    if settings.commit and is_accepted and artifacts.log.changes:
-        notes.append(commit_changes(task, artifacts))
     result = result.but(notes=notes)
     return result.but(summary=_summary(result, task, best, ending))
 
 
 def as_it_stands_now(result: Result, folder: RunFolder) -> Result:
     """The result of a run that ended ready, which is no longer verified if its files have been edited since."""
-    edited = artifacts_of(folder).ownership.changed_since()
+    edited = [] if folder.start.task.works_in_a_copy else artifacts_of(folder).ownership.changed_since()
     if not edited:
         return result
     note = f"Changed since the run ended: {listed(edited)}."
@@ -160,8 +153,7 @@ def _summary(result: Result, task: Task, attempt: Attempt | None, ending: RunEnd
     notes = [note for note in result.notes if note not in on_the_receipt]
     details = [f"- {one_line(detail, _LONGEST_SUMMARY_LINE)}" for detail in (*issues, *notes)]
     lines = [opening, *map(str, receipt(result.findings, result.requirements)), *accounting(result.requirements)]
-    closing = handover.closing_words(result) if task.from_scratch and result.files and ending.ready else []
-    return "\n".join([*lines, *details, *closing])
+    return "\n".join([*lines, *details])
 
 
 def _answer(attempt: Attempt) -> str:

@@ -6,25 +6,25 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from cli_engineer.artifacts.tracking.recovery import recover
 from cli_engineer.config import sources
-from cli_engineer.config.settings import Settings
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.storage import writing
-from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
-from cli_engineer.events import BaseEvent, TaskResumed, TaskStarted
+from cli_engineer.events import BaseEvent
 from cli_engineer.models.pool import ModelPool
-from cli_engineer.runs import best_iteration, trust
+from cli_engineer.runs import trust
 from cli_engineer.runs.active_run import ActiveRun, ModelSource
+from cli_engineer.runs.attempts.landing import run_attempts
 from cli_engineer.runs.conclusion import as_it_stands_now
-from cli_engineer.runs.folder import RunFolder, lock_workspace
+from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks
+from cli_engineer.runs.places import open_workspace
 from cli_engineer.runs.views.overview import Overview, RunState
+from cli_engineer.workspace.files import Workspace
 
 
 def start(
@@ -44,22 +44,14 @@ def start(
     """
     with ExitStack() as cleanup:
         models = models or cleanup.enter_context(ModelPool(configuration))
-        folder = _new_locked_folder(task, configuration, cleanup)
+        folder, workspace = _new_locked_folder(task, configuration, cleanup)
         prepare(folder)
-        run = ActiveRun(folder, task, configuration, hooks, cleanup)
-        started = TaskStarted(
-            task=task,
-            run_dir=str(folder.path),
-            settings=_settings_to_store(configuration.settings),
-            address=configuration.credentials.environment.get("OPENAI_BASE_URL"),
-            plans=dict(plans or {}),
-            custom_stages=hooks.stages.names,
-        )
-        started = run.span.emit(started)
+        run = ActiveRun(folder, workspace, configuration, hooks, cleanup)
+        run.begin(task, plans or {})
         for event in earlier_events:
             run.span.bus.publish(event)
         try:
-            return run.drive(started, models, only_plan)
+            return _drive(run, models, only_plan)
         except UsageError:
             if not run.has_done_anything:
                 shutil.rmtree(folder.path)
@@ -70,46 +62,49 @@ def resume(folder: RunFolder, configuration: Configuration, hooks: Hooks, models
     overview = Overview.of(folder)
     if overview.status is Status.READY and overview.result:
         return as_it_stands_now(overview.result, folder)
-    _check_can_be_resumed(folder, overview, hooks)
+    _check_can_be_resumed(folder, overview, configuration, hooks)
     with ExitStack() as cleanup:
         cleanup.enter_context(folder.lock())
-        cleanup.enter_context(lock_workspace(folder.workspace))
+        workspace = open_workspace(folder.start.task, folder.workspace, configuration.credentials, cleanup)
         models = models or cleanup.enter_context(ModelPool(configuration))
-        run = ActiveRun(folder, folder.start.task, configuration, hooks, cleanup)
-        recover(run.artifacts)
-        best_iteration.return_to_the_latest(run.span, run.artifacts)
-        if edited := run.artifacts.ownership.changed_since():
-            message = f"Changed by someone else while the run was stopped, and left as they are: {listed(edited)}."
-            run.span.notice(message)
-        run.span.emit(TaskResumed(settings=_settings_to_store(configuration.settings)))
-        return run.drive(folder.start, models, only_plan=False)
+        run = ActiveRun(folder, workspace, configuration, hooks, cleanup)
+        run.take_up()
+        return _drive(run, models, only_plan=False)
 
 
 def configuration_of(folder: RunFolder, flags: Json, config: Path | None = None) -> Configuration:
     """The run's own settings, with `flags` over them. Keys come from the present environment."""
     trust.require_trust(folder)
-    loaded = sources.load(flags | {"artifacts": folder.path.parent}, config, stored=folder.settings())
+    loaded = sources.load(flags | {"artifacts": folder.path.parent}, config, stored={"attempts": 1} | folder.settings())
     environment = dict(loaded.credentials.environment)
     if folder.start.address:
         environment.setdefault("OPENAI_BASE_URL", folder.start.address)
     return replace(loaded, credentials=replace(loaded.credentials, environment=environment))
 
 
-def _new_locked_folder(task: Task, configuration: Configuration, cleanup: ExitStack) -> RunFolder:
-    """An existing workspace is locked first, so that a busy one leaves no folder behind."""
+def _drive(run: ActiveRun, models: ModelSource, only_plan: bool) -> Result:
+    if _has_several_attempts(run.folder) and not only_plan:
+        return run.finish(run_attempts(run, models))
+    return run.finish(run.run_the_loop(models, only_plan))
+
+
+def _has_several_attempts(folder: RunFolder) -> bool:
+    return bool(folder.start.settings.get("attempts", 1) > 1)
+
+
+def _new_locked_folder(task: Task, configuration: Configuration, cleanup: ExitStack) -> tuple[RunFolder, Workspace]:
+    """An existing workspace is opened first, so that a busy one leaves no folder behind."""
+    credentials = configuration.credentials
     if task.workspace and task.from_scratch:
         _make_the_workspace(task.workspace, cleanup)
-    if task.workspace:
-        cleanup.enter_context(lock_workspace(task.workspace))
-    title = configuration.credentials.secrets().mask(task.goal)
-    folder = RunFolder.create(configuration.settings.artifacts, title)
+    workspace = open_workspace(task, task.workspace, credentials, cleanup) if task.workspace else None
+    folder = RunFolder.create(configuration.settings.artifacts, credentials.secrets().mask(task.goal))
     cleanup.enter_context(folder.lock())
-    if task.workspace:
+    if workspace:
         folder.make_private()
-    else:
-        folder.new_project.mkdir()
-        cleanup.enter_context(lock_workspace(folder.new_project))
-    return folder
+        return folder, workspace
+    folder.new_project.mkdir()
+    return folder, open_workspace(task, folder.new_project, credentials, cleanup)
 
 
 def _make_the_workspace(folder: Path, cleanup: ExitStack) -> None:
@@ -126,7 +121,9 @@ def _make_the_workspace(folder: Path, cleanup: ExitStack) -> None:
         cleanup.push(remove_after_an_error)
 
 
-def _check_can_be_resumed(folder: RunFolder, overview: Overview, hooks: Hooks) -> None:
+def _check_can_be_resumed(folder: RunFolder, overview: Overview, configuration: Configuration, hooks: Hooks) -> None:
+    if configuration.settings.attempts > 1 and not _has_several_attempts(folder):
+        raise UsageError(f"{folder.name} began with one attempt. For several, give the request again with --attempts.")
     if overview.status is Status.PLANNED:
         raise UsageError(f"{folder.name} is a plan. Carry it out with: cli-engineer run --plan {folder.path}/plan.json")
     if overview.status is RunState.UNDONE:
@@ -139,8 +136,3 @@ def _check_can_be_resumed(folder: RunFolder, overview: Overview, hooks: Hooks) -
         raise UsageError(f"{folder.name} was started with its caller's own {' and '.join(needed)}. {advice}")
     if hooks.stages.names != needed:
         raise UsageError(f"{folder.name} was started with the standard stages. Resume it without stages of your own.")
-
-
-def _settings_to_store(settings: Settings) -> Json:
-    """MCP servers may carry secrets, and the other two say only where the run is kept and how it is watched."""
-    return settings.model_dump(mode="json", exclude={"mcp", "artifacts", "no_dashboard"})

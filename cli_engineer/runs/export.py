@@ -37,6 +37,8 @@ class Export:
 def export(run: RunFolder, destination: Path) -> Export:
     """Raises UsageError, with nothing written, unless the destination is new or empty."""
     require_trust(run, only="workspace")
+    if branch := run.start.task.branch:
+        raise UsageError(f"{run.name} worked for the branch {branch}, so there is no new project to export.")
     destination = destination.expanduser().resolve()
     overview = Overview.of(run)
     origin = _run_that_began(run)

@@ -17,7 +17,16 @@ from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.storage import exclusive, write_atomically
 from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
-from cli_engineer.events import IterationCompleted, PlanCreated, ReviewCompleted, TaskResumed, TaskStarted
+from cli_engineer.events import (
+    ApiCallCompleted,
+    ApiCallRetried,
+    AttemptChosen,
+    IterationCompleted,
+    PlanCreated,
+    ReviewCompleted,
+    TaskResumed,
+    TaskStarted,
+)
 from cli_engineer.runs import journal
 from cli_engineer.runs.relocation import present_workspace
 from cli_engineer.workspace.file_kinds import is_run_folder
@@ -25,6 +34,7 @@ from cli_engineer.workspace.file_kinds import is_run_folder
 E = TypeVar("E", bound=BaseEvent)
 DATE_AND_TIME_LENGTH = len("YYYYMMDD-HHMMSS")
 _DATE_AND_TIME = "%Y%m%d-%H%M%S"
+_ATTEMPTS = "attempts"
 _WORDS_IN_A_NAME = 6
 _LONGEST_SLUG = 40
 
@@ -110,6 +120,25 @@ class RunFolder:
         workspace = present_workspace(task.workspace, Path(started[0].run_dir), self.path)
         return started[0].but(task=task.but(workspace=workspace))
 
+    @property
+    def behind_the_result(self) -> "RunFolder":
+        """The run whose plans, replies and checks led to the result: the attempt that was chosen, or else this one."""
+        choices = self.events_of(AttemptChosen)
+        return self.attempt(choices[-1].number) if choices else self
+
+    def attempt(self, number: int) -> "RunFolder":
+        return RunFolder(self.path / _ATTEMPTS / str(number))
+
+    def attempts(self) -> dict[int, "RunFolder"]:
+        """Those that have started, by their numbers."""
+        numbers = sorted(int(path.name) for path in self.path.glob(f"{_ATTEMPTS}/*") if path.name.isdecimal())
+        return {number: self.attempt(number) for number in numbers if self.attempt(number).is_certainly_ours}
+
+    def calls(self) -> list[BaseEvent]:
+        """All that the run has paid for, in its attempts too."""
+        folders = [self, *self.attempts().values()]
+        return [call for folder in folders for call in folder.events(ApiCallCompleted, ApiCallRetried)]
+
     def make(self) -> bool:
         """Create the folder. Returns False if it exists already."""
         try:
@@ -157,7 +186,7 @@ class RunFolder:
         def record(event: BaseEvent) -> None:
             writer.append(event)
             if isinstance(event, PlanCreated):
-                task = self.start.task.model_dump(mode="json")
+                task = self.start.task.model_dump(mode="json", exclude={"start_commit", "branch", "attempt"})
                 self._save("plan.json", {"task": task, **event.plan.model_dump(mode="json")})
             elif isinstance(event, IterationCompleted):
                 self.save_proof(event.attempt.evidence)

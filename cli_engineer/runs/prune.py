@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cli_engineer.errors import Busy
+from cli_engineer.runs.delivery import PATCH_FILE
 from cli_engineer.runs.folder import RunFolder
 
 
@@ -18,12 +19,11 @@ class Pruning:
 
 
 def prune(artifacts: Path, keep: int, projects: bool, dry_run: bool) -> Pruning:
-    """A run may hold the only copy of a project, or of files set aside. Such a run goes only if `projects` says so."""
+    """A run may hold the only copy of a project, a patch or files set aside. It goes only if `projects` says so."""
     folders = [folder for folder in RunFolder.all(artifacts) if folder.is_certainly_ours]
     outcome = Pruning()
     for folder in folders[: max(len(folders) - keep, 0)]:
-        holds_work = any(folder.new_project.glob("*")) or folder.set_aside.exists()
-        if holds_work and not projects:
+        if _holds_work(folder) and not projects:
             outcome.spared.append(folder.name)
             continue
         with suppress(Busy), folder.lock():
@@ -31,3 +31,8 @@ def prune(artifacts: Path, keep: int, projects: bool, dry_run: bool) -> Pruning:
                 shutil.rmtree(folder.path)
             outcome.pruned.append(folder.name)
     return outcome
+
+
+def _holds_work(run: RunFolder) -> bool:
+    has_a_patch = any((folder.path / PATCH_FILE).exists() for folder in (run, *run.attempts().values()))
+    return has_a_patch or any(run.new_project.glob("*")) or run.set_aside.exists()

@@ -8,6 +8,7 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.records.messages import Profile, Reply, Request, Role
 from cli_engineer.core.records.plan import Stuck
 from cli_engineer.core.records.result import Result, Status
+from cli_engineer.core.records.task import Task
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import listed
 from cli_engineer.errors import Stopped, UsageError
@@ -23,6 +24,7 @@ from cli_engineer.events import (
 from cli_engineer.models.ledger import Ledger
 from cli_engineer.models.tokens import TokenCounter
 from cli_engineer.runs import driver
+from cli_engineer.runs.branching import branches_of
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.undo import artifacts_of
@@ -54,31 +56,39 @@ class Recording:
 
 def replay(original: RunFolder, configuration: Configuration, hooks: Hooks) -> Result:
     """Works in place if the project is as the run found it, as after `undo`, and otherwise in a copy that is."""
-    _check_can_be_replayed(original)
-    task = original.start.task
+    recorded = original.behind_the_result
+    _check_can_be_replayed(recorded)
+    task = _without_a_taken_branch(original.start.task)
     artifacts = artifacts_of(original)
     is_as_it_was = all(artifacts.workspace.holds(change.path, change.before) for change in artifacts.log.changes)
-    needs_a_copy = task.workspace is not None and not is_as_it_was
+    needs_a_copy = task.workspace is not None and not task.works_in_a_copy and not is_as_it_was
 
     def prepare(folder: RunFolder) -> None:
         if needs_a_copy:
             as_it_was = {change.path: change.before for change in artifacts.log.changes}
             artifacts.store.copy_project(folder.new_project, as_it_was)
 
-    configuration = replace(configuration, settings=configuration.settings.but(commit=False, mcp={}))
+    configuration = replace(configuration, settings=configuration.settings.but(commit=False, mcp={}, attempts=1))
     hooks = replace(hooks, amend=lambda result: _compared(result, original))
-    recording = Recording(original)
+    recording = Recording(recorded)
     result = driver.start(
         task.but(workspace=None) if needs_a_copy else task,
         configuration,
         hooks,
-        plans={event.iteration: event.plan for event in original.events_of(PlanCreated)},
+        plans={event.iteration: event.plan for event in recorded.events_of(PlanCreated)},
         models=recording,
         prepare=prepare,
     )
-    while result.blocked and _times_blocked(RunFolder(result.run_dir)) <= _times_unblocked(original):
+    while result.blocked and _times_blocked(RunFolder(result.run_dir)) <= _times_unblocked(recorded):
         result = driver.resume(RunFolder(result.run_dir), configuration, hooks, recording)
     return result
+
+
+def _without_a_taken_branch(task: Task) -> Task:
+    """The commit is made again only where it has been undone."""
+    if task.branch and branches_of(task.workspace).tip(task.branch) not in (None, task.start_commit):
+        return task.but(branch=None)
+    return task
 
 
 def _times_blocked(run: RunFolder) -> int:
@@ -108,7 +118,7 @@ def _check_can_be_replayed(run: RunFolder) -> None:
 def _compared(result: Result, original: RunFolder) -> Result:
     """The replay's result, with notes on where it differs from the run."""
     again = RunFolder(result.run_dir)
-    differences = list(_differing_checks(original, again))
+    differences = list(_differing_checks(original.behind_the_result, again))
     differing_files = sorted({path for path, _ in _hashes(original).items() ^ _hashes(again).items()})
     if differing_files:
         differences.append(f"These files differ from the run's: {listed(differing_files)}.")
@@ -118,8 +128,9 @@ def _compared(result: Result, original: RunFolder) -> Result:
 
     if differing_files and result.status is Status.READY:  # the recorded review was of other files
         result = result.but(status=Status.NOT_READY, summary="Not ready.")
-    summary = "\n".join([result.summary, *(f"- {note}" for note in notes)])
-    return result.but(notes=(*result.notes, *notes), summary=summary)
+    for note in notes:
+        result = result.noting(note)
+    return result
 
 
 def _differing_checks(original: RunFolder, again: RunFolder) -> Iterator[str]:

@@ -23,6 +23,8 @@ def trust_own_run(folder: RunFolder) -> None:
 
 def require_trust(folder: RunFolder, only: str | None = None) -> None:
     """Raise UsageError if the run has untrusted settings. `only` names the one setting that the caller relies on."""
+    if folder.start.task.attempt is not None:
+        raise UsageError(f"{folder.path} is only one attempt. Name its run instead: {folder.path.parent.parent.name}")
     untrusted = [name for name in trust.withheld(folder.name, risky_settings(folder)) if only in (None, name)]
     if untrusted:
         advice = f"If you know the run, use `cli-engineer trust {folder.name}`."

@@ -31,6 +31,8 @@ class Site:
     """The place where a command is about to run."""
 
     project: Path
+    origin: Path
+    """The user's own folder. That is `project`, unless the whole run works in a copy."""
     folder: Path
     """The project, or the scratch copy of it that the command runs in."""
     package: str

@@ -36,18 +36,24 @@ class Place:
 class Environment:
     """Builds the variables for the commands of one run."""
 
-    def __init__(self, project: Path, temp: Path, passed: Sequence[str] = ()) -> None:
+    def __init__(self, project: Path, origin: Path, temp: Path, passed: Sequence[str] = ()) -> None:
         """`passed` names variables that commands get although they look secret."""
         self.temp = temp
         self._site = Site(
-            project=project, folder=project, package="", temp=temp, builds=None, is_new=is_run_folder(project.parent)
+            project=project,
+            origin=origin,
+            folder=project,
+            package="",
+            temp=temp,
+            builds=None,
+            is_new=is_run_folder(project.parent),
         )
         self._passed = passed
 
     @cached_property
     def cache(self) -> Path:
         """A folder for package caches. It lasts from run to run, and is never shared between projects."""
-        folder = user_folder("cache") / "projects" / digest(os.fsencode(self._site.project))[:16]
+        folder = user_folder("cache") / "projects" / digest(os.fsencode(self._site.origin))[:16]
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError:
@@ -58,7 +64,7 @@ class Environment:
     def variables(self, place: Place, network: bool) -> dict[str, str]:
         site = replace(self._site, folder=place.root, package=place.package, builds=place.builds)
         if place.is_clean:
-            site = replace(site, project=place.root, is_new=True, is_clean=True)
+            site = replace(site, project=place.root, origin=place.root, is_new=True, is_clean=True)
         variables = self._inherited() | _UNATTENDED | self._caches(network) | {"TMPDIR": str(self.temp)}
         if not network:
             variables.update(gather(lambda t: t.packages.offline.items()))

@@ -34,6 +34,8 @@ class Workspace:
 
     def __init__(self, root: Path, secrets: Secrets | None = None) -> None:
         self.root = root.resolve()
+        self.origin = self.root
+        """The user's own folder, if this is a working copy of it."""
         self.secrets = secrets or Secrets()
         self.own_content: dict[str, str] = {}
         """By path, the hashes of files that the run made. They are no secret from it, whatever they are called."""

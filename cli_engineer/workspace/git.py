@@ -1,4 +1,4 @@
-"""Asks git about a folder. Only `commit` writes to the repository."""
+"""Asks git about a folder. Only `commit` here, and `branches.py`, write to the user's repository."""
 
 import hashlib
 import io
@@ -21,6 +21,8 @@ LINK = "120000"
 
 # A repository can name programs for git to run, and those would run outside the sandbox.
 _GIT = ("git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
+_WITH_AN_INDEX_OF_OURS = ("-c", "core.splitIndex=false")  # or half of it would be written into the repository
+_LEADS_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # as git sets them for its hooks
 _NOT_IGNORED = 1  # the exit code of `git check-ignore`
 _SHA1_LENGTH = 40
 
@@ -53,6 +55,8 @@ class Git:
     """Git commands run in `root`, which may be a subfolder of the repository. Paths are relative to it."""
 
     root: Path
+    index_file: Path | None = None
+    """Takes the place of the repository's own index."""
 
     @classmethod
     def at(cls, root: Path) -> "Git | None":
@@ -62,14 +66,14 @@ class Git:
             return None
         git = cls(root)
         if top == root:
-            is_tracked = git._run("rev-parse").returncode == 0
+            is_tracked = git.run("rev-parse").returncode == 0
         else:
-            is_tracked = git._run("check-ignore", ".").returncode == _NOT_IGNORED
+            is_tracked = git.run("check-ignore", ".").returncode == _NOT_IGNORED
         return git if is_tracked else None
 
     def paths(self, *options: str) -> list[str]:
         """What `git ls-files` lists with these options, each once."""
-        output = self._run("ls-files", "-z", "--exclude-standard", *options).stdout
+        output = self.run("ls-files", "-z", "--exclude-standard", *options).stdout
         entries = os.fsdecode(output).split("\0")[:-1]
         return list(dict.fromkeys(entries))
 
@@ -83,7 +87,7 @@ class Git:
 
     def objects(self, object_ids: Iterable[str]) -> dict[str, bytes]:
         """The raw content of those objects that git has."""
-        answer = io.BytesIO(self._run("cat-file", "--batch", given="\n".join(object_ids).encode()).stdout)
+        answer = io.BytesIO(self.run("cat-file", "--batch", given="\n".join(object_ids).encode()).stdout)
         objects = {}
         for heading in answer:
             match heading.decode().split():
@@ -94,12 +98,15 @@ class Git:
     def commit_of(self, name: str) -> str | None:
         return self._answer("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
 
+    def current_branch(self) -> str | None:
+        return self._answer("branch", "--show-current") or None
+
     def merge_base(self, commit: str) -> str | None:
         """The latest commit that HEAD shares with this one."""
         return self._answer("merge-base", commit, "HEAD")
 
     def is_ancestor(self, commit: str, of: str) -> bool:
-        return self._run("merge-base", "--is-ancestor", commit, of).returncode == 0
+        return self.run("merge-base", "--is-ancestor", commit, of).returncode == 0
 
     def last_commit_before(self, moment: float) -> str | None:
         """The latest one in HEAD's history that was made in an earlier second."""
@@ -110,7 +117,7 @@ class Git:
 
     def differing_from(self, commit: str) -> dict[str, IndexEntry | None]:
         """The tracked files that may not be as this commit has them, each with the commit's entry if it has one."""
-        output = self._run("diff-index", "--raw", "-z", "--no-renames", "--relative", commit, "--").stdout
+        output = self.run("diff-index", "--raw", "-z", "--no-renames", "--relative", commit, "--").stdout
         fields = os.fsdecode(output).split("\0")
         entries: dict[str, IndexEntry | None] = {}
         for details, path in zip(fields[::2], fields[1::2], strict=False):
@@ -120,14 +127,14 @@ class Git:
 
     def folders(self) -> list[Path]:
         """Where the repository itself lies. For a linked worktree or a package, that is outside `root`."""
-        lines = os.fsdecode(self._run("rev-parse", "--git-dir", "--git-common-dir").stdout).splitlines()
+        lines = os.fsdecode(self.run("rev-parse", "--git-dir", "--git-common-dir").stdout).splitlines()
         return [(self.root / line).resolve() for line in lines]
 
     def content(self, object_name: str, path: str) -> bytes | None:
         """An object as it would be checked out at `path`, or None if git does not have it."""
         top = repository_top(self.root) or self.root
         path_from_top = self.root.relative_to(top) / path
-        found = self._run("cat-file", "--filters", f"--path={path_from_top}", object_name)
+        found = self.run("cat-file", "--filters", f"--path={path_from_top}", object_name)
         return found.stdout if found.returncode == 0 else None
 
     def commit(self, paths: Sequence[str], message: str) -> None:
@@ -143,17 +150,25 @@ class Git:
                 self._change(["rm", "--cached", "--force", "--ignore-unmatch"], new)
             raise Refusal(f"git would not take {listed(paths)}: {refusal}") from None
 
-    def _change(self, command: list[str], names: Sequence[str]) -> None:
-        if not names:
-            return
-        done = self._run("--literal-pathspecs", *command, "--", *names)
+    def require(self, *arguments: str, given: bytes = b"") -> str:
+        """The command's output. Raises Refusal if it fails."""
+        done = self.run(*arguments, given=given)
         if done.returncode != 0:
             raise Refusal(one_line((done.stderr or done.stdout).decode(errors="replace"), 200))
+        return os.fsdecode(done.stdout).removesuffix("\n")
+
+    def run(self, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        env = {name: value for name, value in os.environ.items() if name not in _LEADS_ELSEWHERE}
+        env["GIT_OPTIONAL_LOCKS"] = "0"  # or even a question would rewrite the index
+        if self.index_file:
+            env["GIT_INDEX_FILE"] = str(self.index_file)
+            arguments = (*_WITH_AN_INDEX_OF_OURS, *arguments)
+        return subprocess.run([*_GIT, *arguments], cwd=self.root, env=env, input=given, capture_output=True)
+
+    def _change(self, command: list[str], names: Sequence[str]) -> None:
+        if names:
+            self.require("--literal-pathspecs", *command, "--", *names)
 
     def _answer(self, *arguments: str) -> str | None:
-        done = self._run(*arguments)
+        done = self.run(*arguments)
         return os.fsdecode(done.stdout).strip() if done.returncode == 0 else None
-
-    def _run(self, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-        env = os.environ | {"GIT_OPTIONAL_LOCKS": "0"}  # or even a question would rewrite the index
-        return subprocess.run([*_GIT, *arguments], cwd=self.root, env=env, input=given, capture_output=True)

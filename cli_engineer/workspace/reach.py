@@ -41,6 +41,12 @@ def readable(workspace: Workspace, name: str) -> Readable:
                 holder = Workspace(Path.home() / folder / skill, workspace.secrets)
                 return Readable(holder, holder.locate(inside or "."), f"~/{folder}/{skill}")
 
+    if workspace.origin != workspace.root and name.isprintable() and not os.path.isabs(name):
+        real = Path(os.path.realpath(workspace.root / name))
+        if real.is_relative_to(workspace.origin):  # a working copy has only links to installed packages
+            holder = Workspace(workspace.origin, workspace.secrets)
+            return Readable(holder, holder.locate(str(real)), workspace.origin)
+
     top = top_above(workspace)
     if top and name.isprintable():
         real = Path(os.path.realpath(workspace.root / name))

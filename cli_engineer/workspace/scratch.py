@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from cli_engineer.core.secrets import is_secret_file
@@ -56,8 +57,9 @@ class ScratchTree:
     def _copy_folder(self, folder: Path, copy: Path) -> None:
         copy.mkdir(parents=True, exist_ok=True)
         for entry in sorted(folder.iterdir()):
-            if not _is_left_out(entry):
-                self._copy_entry(entry, copy / entry.name)
+            with suppress(FileNotFoundError):  # its owner may be at work, and has just removed it
+                if not _is_left_out(entry):
+                    self._copy_entry(entry, copy / entry.name)
 
     def _copy_entry(self, entry: Path, copy: Path) -> None:
         if entry.is_symlink():
@@ -145,5 +147,6 @@ def _size_up_to(entry: Path, limit: int) -> int:
     for inner in entry.iterdir():
         if total > limit:
             break
-        total += _size_up_to(inner, limit - total)
+        with suppress(FileNotFoundError):
+            total += _size_up_to(inner, limit - total)
     return total

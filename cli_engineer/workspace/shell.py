@@ -57,7 +57,7 @@ class Shell:
         self._workspace = workspace
         self._settings = settings
         self._sandbox = backends.choose(settings, self.temp)
-        self._environment = Environment(workspace.root, self.temp, settings.pass_env)
+        self._environment = Environment(workspace.root, workspace.origin, self.temp, settings.pass_env)
         self.is_confined = not isinstance(self._sandbox, backends.Unconfined)
         self.can_ask_the_user = approver is not None
         self._approvals = Approvals(settings, approver, self.is_confined, in_repository=workspace.git is not None)
@@ -149,11 +149,12 @@ class Shell:
             workspace=folder,
             temp=self.temp,
             writable=tuple(writable),
+            readable=tuple({workspace.root, workspace.origin} - {folder}),  # a copy links into the project
             hidden=(*hidden_paths(workspace.root, permit.network, self._settings), *withheld_files),
             network=permit.network,
         )
         if folder != workspace.root:
-            return replace(policy, readable=(workspace.root,))  # a scratch copy links into the project
+            return policy
         if permit.git and workspace.git:
             writable += workspace.git.folders()
         protected = protected_paths(workspace, may_change_git=permit.git)

@@ -17,16 +17,17 @@ DIES_AT = """
 import os, signal, sys
 from cli_engineer.frontends.cli.main import main
 from cli_engineer.runs.journal import Journal
-left, append = [int(sys.argv.pop())], Journal.append
+kind, _, number = sys.argv.pop().rpartition(":")
+left, append = [int(number)], Journal.append
 def dying(journal, event):
     append(journal, event)
-    left[0] -= 1
+    left[0] -= kind in ("", event.type)
     if not left[0]:
         os.kill(os.getpid(), signal.SIGKILL)
 Journal.append = dying
 main()
 """
-"""A program that is killed once it has journalled as many events as its last argument says."""
+"""A program that is killed once it has journalled as many events as its last argument says: `9`, or `plan_created:2`."""
 
 
 def until(condition, seconds=60):

@@ -21,6 +21,12 @@ def recover(artifacts: ArtifactManager) -> None:
         remove_scratch_files(folder)
 
 
+def restore_a_fresh_copy(artifacts: ArtifactManager) -> None:
+    """Give a working copy that has been made again the run's changes. What a cut-off command did went with the old."""
+    Watcher(artifacts).forget()
+    artifacts.store.lay_out(artifacts.log.state)
+
+
 def _since_the_last_recovery(artifacts: ArtifactManager) -> list[BlocksChecked]:
     found: list[BlocksChecked] = []
     for event in artifacts.bus.history:

@@ -78,12 +78,15 @@ class Watcher:
             ended = file.stat().st_mtime + 2 * _HEARTBEAT_SECONDS
             author = Author(taken.step, taken.iteration, taken.origin)
             self._record_changes(Span(bus, taken.span, taken.parent), author, snapshot, ended)
+        self.forget()
+
+    def forget(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def close(self) -> None:
         """Drop the copies of files that never changed, unless a snapshot still waits to be compared."""
         if not any(map(Path.is_file, self._folder.glob("*"))):
-            shutil.rmtree(self._folder, ignore_errors=True)
+            self.forget()
 
     def _record_changes(self, span: Span, author: Author, snapshot: Snapshot, ended: float = math.inf) -> Differences:
         artifacts = self._artifacts

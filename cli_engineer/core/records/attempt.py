@@ -42,12 +42,17 @@ class Attempt(Record):
         """A sort key by which the best attempt is the greatest, and the later one of two equals."""
         if self.ready:  # a later one has only added to it
             return True, self.number
+        return False, *self.standing, self.number
+
+    @property
+    def standing(self) -> tuple[int, ...]:
+        """A sort key by which the one whose checks came out best is the greatest."""
         failing = self.evidence.failing
         passing = [result for result in self.evidence.checks if result.outcome is Outcome.PASSED]
         green_tests = sum(len(result.green) for result in failing)
         red_tests = sum(len(result.red) for result in failing)
         # Green tests count before red ones, since a suite that cannot even load has few of either.
-        return False, self.evidence.clear, len(passing), -len(failing), green_tests, -red_tests, self.number
+        return self.evidence.clear, len(passing), -len(failing), green_tests, -red_tests
 
     @property
     def state(self) -> str:

@@ -27,6 +27,19 @@ class Status(StrEnum):
         return self.replace("_", " ")
 
 
+class AttemptSummary(Record):
+    """How one of a run's several attempts came out."""
+
+    number: int
+    verdict: str
+    """As a result words it, or `stopped`."""
+    chosen: bool
+    run_dir: Path
+    files: tuple[str, ...]
+    usage: Usage
+    read_first: str
+
+
 class Result(Record):
     """A run's verdict, the files that it changed, and what it cost."""
 
@@ -51,6 +64,10 @@ class Result(Record):
     recipe: Recipe | None = None
     """How to install, test and start a new project."""
     pages: tuple[Page, ...] = ()
+    branch: str | None = None
+    """The branch that has been given the changes, as `commit`."""
+    commit: str | None = None
+    attempts: tuple[AttemptSummary, ...] = ()
 
     @property
     def verdict(self) -> str:
@@ -60,3 +77,11 @@ class Result(Record):
             return Verdict.VERIFIED.value
         was_tested = verdict_of(self.findings) is not Verdict.NOT_TESTED if self.findings else bool(self.checks)
         return Verdict.NOT_VERIFIED.value if was_tested else Verdict.NOT_TESTED.value
+
+    def noting(self, note: str) -> "Result":
+        return self.but(notes=(*self.notes, note), summary=f"{self.summary}\n- {note}")
+
+    def not_ready(self, reason: str) -> "Result":
+        """For work that could not be put where it was wanted. The rest of the summary still describes that work."""
+        summary = f"Not ready. {reason}\nThe work itself: {self.summary}"
+        return self.but(status=Status.NOT_READY, verified=False, notes=(*self.notes, reason), summary=summary)

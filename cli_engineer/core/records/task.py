@@ -46,10 +46,20 @@ class Task(Record):
     """The earlier requests and conversation that this request follows up."""
     images: tuple[Image, ...] = ()
     """Pictures that go with the request."""
+    start_commit: str | None = None
+    """The commit in a copy of which the work is done, so that the workspace itself stays as it is."""
+    branch: str | None = None
+    """The branch that gets a ready result, as a commit on top of that one."""
+    attempt: int | None = None
+    """Its number, if this is one of a run's several attempts."""
 
     @property
     def is_new_project(self) -> bool:
         return self.workspace is None
+
+    @property
+    def works_in_a_copy(self) -> bool:
+        return not self.is_new_project and (self.start_commit is not None or self.attempt is not None)
 
     @property
     def report(self) -> str | None:

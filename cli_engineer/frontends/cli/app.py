@@ -46,6 +46,9 @@ Images = Annotated[list[Path] | None, Option("--image", metavar="FILE", help="A 
 Specifications = Annotated[
     list[Path] | None, Option("--spec", metavar="FILE", help="A specification, which joins the request; repeatable.")
 ]
+Branch = Annotated[
+    str | None, Option("--branch", metavar="NAME", help="Work in a copy of HEAD, and commit to this new branch.")
+]
 Confirm = Annotated[bool, Option("--confirm", help="Show each plan, to accept, edit, comment on or refuse.")]
 
 Form = Annotated[
@@ -93,6 +96,7 @@ def run(
     new: New = False,
     plan: Annotated[Path | None, Option(metavar="FILE", help="Carry out a saved or edited plan.")] = None,
     continues: Annotated[bool, Option("--continue", help="Follow up a run: --continue [RUN] REQUEST.")] = False,
+    branch: Branch = None,
     confirm: Confirm = False,
     image: Images = None,
     spec: Specifications = None,
@@ -100,7 +104,7 @@ def run(
     """Carry out a request."""
     from cli_engineer.frontends.cli.commands import work
 
-    start = work.Start(workspace, new, confirm, image or (), spec or ())
+    start = work.Start(workspace, new, confirm, image or (), spec or (), branch)
     if continues and (workspace or new or plan):
         raise UsageError("--continue works where the earlier run did. Leave out --workspace, --new and --plan.")
     if continues and second_argument:
@@ -124,6 +128,7 @@ def _add_run_of_one_kind(name: str, help_text: str, kind: str, default_request: 
         request: Request = None,
         workspace: Workspace = None,
         new: New = False,
+        branch: Branch = None,
         confirm: Confirm = False,
         image: Images = None,
         spec: Specifications = None,
@@ -133,7 +138,7 @@ def _add_run_of_one_kind(name: str, help_text: str, kind: str, default_request: 
         work.run(
             options,
             request or default_request,
-            work.Start(workspace, new, confirm, image or (), spec or ()),
+            work.Start(workspace, new, confirm, image or (), spec or (), branch),
             kind_name=kind,
         )
 
@@ -222,14 +227,15 @@ def chat(options: RunOptions, workspace: Workspace = None) -> None:
 @command(_WORK)
 def batch(
     options: RunOptions,
-    tasks: Annotated[Path, Argument(help="One JSON object a line: id, request, workspace, check.")],
+    tasks: Annotated[Path, Argument(help="One JSON object a line: id, request, workspace, check, branch.")],
     workers: Annotated[int, Option(min=1, metavar="N", help="Tasks at a time on this machine.")] = 4,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask cluster.")] = None,
+    branch: Annotated[str | None, Option(metavar="PREFIX", help="End each task in a new branch, PREFIX/ID.")] = None,
 ) -> None:
     """Carry out many requests under one budget."""
     from cli_engineer.frontends.cli.commands.batch import run_batch
 
-    run_batch(options, tasks, workers, scheduler)
+    run_batch(options, tasks, workers, scheduler, branch)
 
 
 @command(_RUNS)

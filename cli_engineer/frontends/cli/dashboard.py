@@ -53,9 +53,10 @@ class Dashboard:
 
     def show(self, event: BaseEvent) -> None:
         self._state.update(event)
+        inner = event.event if isinstance(event, events.AttemptProgressed) else event
         if words := narrate(event):
-            self._print(Text(words, _style(event)))
-        if isinstance(event, events.ModelsChosen):  # not sooner, since a download draws its own progress bar
+            self._print(Text(words, _style(inner)))
+        if isinstance(inner, events.ModelsChosen):  # not sooner, since a download draws its own progress bar
             self._live.start()
 
     @contextmanager

@@ -44,8 +44,18 @@ class DashboardState:
     """The part of its window that the latest call filled."""
 
     def update(self, event: BaseEvent) -> None:
+        if isinstance(event, events.AttemptProgressed):
+            self._follow_an_attempt(event)
+            return
         self._follow_the_work(event)
         self._follow_the_calls(event)
+
+    def _follow_an_attempt(self, progress: events.AttemptProgressed) -> None:
+        """Several may be under way, so the panel shows their calls and leaves out their steps."""
+        self.title = "Attempts"
+        self._follow_the_calls(progress.event.but(span=f"{progress.span}/{progress.event.span}"))
+        if line := narrate(progress):
+            self.activity = line
 
     def _follow_the_work(self, event: BaseEvent) -> None:
         match event:

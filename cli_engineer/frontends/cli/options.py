@@ -100,6 +100,7 @@ class RunOptions(VerifyOptions):
     reply_timeout: Annotated[float | None, _option(_MODELS, "S", "Seconds that a reply may stall.")] = None
 
     max_iterations: Annotated[int | None, _option(_LIMITS, "N", "Rounds of work (default 5).")] = None
+    attempts: Annotated[int | None, _option(_LIMITS, "N", "Independent tries; the first verified one lands.")] = None
     max_tokens: Annotated[int | None, _option(_LIMITS, "N", "Tokens for the whole run.")] = None
     max_cost: Annotated[float | None, _option(_LIMITS, "USD", "Dollars for the whole run.")] = None
     max_wait: Annotated[float | None, _option(_LIMITS, "S", "Seconds to wait for a quota (default 900).")] = None

@@ -22,6 +22,7 @@ class BatchTask(Record):
     request: str = Field(pattern=r"\S", max_length=LONGEST_REQUEST)
     workspace: Path | None = None
     check: Names = ()
+    branch: str | None = None
 
 
 def read_tasks(path: Path) -> list[BatchTask]:

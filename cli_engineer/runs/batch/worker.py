@@ -32,11 +32,14 @@ class Job:
     settings: Settings
     batch_folder: Path
     """Every worker must be able to reach it."""
+    start_commit: str | None = None
+    """Where the task's branch starts, if it has one and no run yet."""
 
     @property
     def fingerprint(self) -> str:
         """A task whose line has been edited is a new task."""
-        return digest(self.task.model_dump_json().encode())[:16]
+        absent = {"branch"} if self.task.branch is None else None  # as it is from batches older than that field
+        return digest(self.task.model_dump_json(exclude=absent).encode())[:16]
 
     def note_run(self, folder: RunFolder) -> None:
         write_atomically(self._pointer, folder.name.encode())
@@ -70,7 +73,7 @@ class Job:
 
 
 def work(job: Job, pool: ModelPool | None = None, cancelled: threading.Event | None = None) -> Result:
-    """Tasks that share a workspace take turns."""
+    """Tasks that change one workspace in place take turns."""
     settings = job.settings.but(check=job.task.check or job.settings.check)
     configuration = Configuration(settings, Credentials.find(Path.cwd()))
     hooks = Hooks(ledger=Ledger(job.batch_folder, job.fingerprint), cancelled=cancelled)
@@ -87,4 +90,5 @@ def _start_or_resume(job: Job, configuration: Configuration, hooks: Hooks, pool:
         return job.final_result() or driver.resume(folder, configuration, hooks, pool)
     workspace = job.task.workspace
     task = Interpreter().interpret(job.task.request, workspace=workspace, new=workspace is None)
+    task = task.but(branch=job.task.branch, start_commit=job.start_commit)
     return driver.start(task, configuration, hooks, models=pool, prepare=job.note_run)

@@ -107,7 +107,8 @@ class Chat:
             return
         latest = runs[-1]
         with suppress(UsageError):  # a run from elsewhere is not followed unasked
-            if latest.start.time > self.memory.last_changed and self._named_workspace in (None, latest.workspace):
+            is_here = self._named_workspace in (None, latest.workspace) and not latest.start.task.works_in_a_copy
+            if is_here and latest.start.time > self.memory.last_changed:
                 history = history_after(latest)
                 self.memory.run_name = latest.name
                 self.memory.add(history)

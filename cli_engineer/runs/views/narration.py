@@ -7,6 +7,7 @@ from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.checks import Phase
 from cli_engineer.core.records.messages import ToolCall
 from cli_engineer.core.records.plan import Plan
+from cli_engineer.core.records.result import Status
 from cli_engineer.core.text import counted, listed, one_line, printable
 
 _TRIALS = {
@@ -19,7 +20,9 @@ _TRIALS = {
 
 def narrate(event: BaseEvent) -> str:
     """Empty for an event that is not worth a line. The indentation shows what is part of what."""
-    return printable(_about_the_run(event) or _about_the_work(event) or _about_the_verdict(event))
+    return printable(
+        _about_the_attempts(event) or _about_the_run(event) or _about_the_work(event) or _about_the_verdict(event)
+    )
 
 
 def describe_call(call: ToolCall, width: int = 100) -> str:
@@ -31,8 +34,24 @@ def describe_call(call: ToolCall, width: int = 100) -> str:
     return one_line(f"{call.name} {arguments}", width)
 
 
+def _about_the_attempts(event: BaseEvent) -> str:
+    match event:
+        case events.AttemptStarted():
+            return f"Attempt {event.number} is under way"
+        case events.AttemptProgressed() if not isinstance(event.event, events.TaskStarted):
+            return "\n".join(f"[{event.number}] {line}" for line in narrate(event.event).splitlines())
+        case events.AttemptCompleted(result=result):
+            return f"Attempt {event.number}: {'stopped' if result.status is Status.INTERRUPTED else result.verdict}"
+        case events.AttemptChosen():
+            return f"Attempt {event.number} is chosen"
+    return ""
+
+
 def _about_the_run(event: BaseEvent) -> str:
     match event:
+        case events.TaskStarted(task=task) if task.start_commit:
+            goal = f", for the branch {task.branch}" if task.branch else ""
+            return f"Working in a copy of {task.workspace} as it is committed{goal}"
         case events.TaskStarted() if event.task.workspace and event.task.from_scratch:
             return f"New project, in place in {event.task.workspace}"
         case events.TaskStarted() if event.task.workspace:

@@ -10,7 +10,7 @@ from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.errors import Busy
-from cli_engineer.events import ApiCallCompleted, ApiCallRetried, ArtifactEvent, TaskCompleted, TaskResumed, TaskUndone
+from cli_engineer.events import ArtifactEvent, TaskCompleted, TaskResumed, TaskUndone
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.views.spending import total_usage
 
@@ -48,7 +48,7 @@ class Overview(Record):
             usage = result.usage
         else:
             files = tuple(sorted({event.path for event in folder.events_of(ArtifactEvent)}))
-            usage = total_usage(folder.events(ApiCallCompleted, ApiCallRetried))
+            usage = total_usage(folder.calls())
         return cls(
             name=folder.name,
             run_dir=folder.path,

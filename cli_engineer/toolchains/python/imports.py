@@ -22,16 +22,17 @@ def import_path(site: Site, environment: Path | None, inherited: str) -> list[st
     folders = [*_source_folder(site.folder / site.package), *map(Path, filter(None, inherited.split(":")))]
     if site.is_clean:
         folders = []
-    if environment and site.folder != site.project:
-        folders += [folder for folder in _editable_folders(environment) if folder.is_relative_to(site.project)]
+    if environment and site.folder != site.origin:
+        folders += [folder for folder in _editable_folders(environment) if folder.is_relative_to(site.origin)]
     if environment and not has_package(environment, "pytest"):
         folders.append(_lend_pytest(environment, site.temp))
     return [str(_in_the_copy(site, folder)) for folder in dict.fromkeys(folders)]
 
 
 def _in_the_copy(site: Site, folder: Path) -> Path:
-    if folder.is_relative_to(site.project) and not folder.is_relative_to(site.temp):
-        return site.folder / folder.relative_to(site.project)
+    for original in (site.project, site.origin):
+        if folder.is_relative_to(original) and not folder.is_relative_to(site.temp):
+            return site.folder / folder.relative_to(original)
     return folder
 
 

@@ -1,7 +1,7 @@
 """`batch`: a progress bar, and then a table."""
 
+import shutil
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,19 +10,22 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from cli_engineer.core.records.result import Status
-from cli_engineer.core.records.usage import Usage
-from cli_engineer.core.text import one_line
+from cli_engineer.core.text import joined, listed, one_line
 from cli_engineer.frontends.cli import terminal
+from cli_engineer.frontends.cli.formatting import labelled
 from cli_engineer.frontends.cli.options import RunOptions
 from cli_engineer.frontends.cli.progress import exit_code
-from cli_engineer.runs.batch.dispatch import Batch, Row
+from cli_engineer.runs.batch.dispatch import Batch
+from cli_engineer.runs.batch.results import Row, overlaps, total_of
 from cli_engineer.runs.batch.tasks import read_tasks
 
+_READ_FIRST_AT_LEAST = 50
 
-def run_batch(options: RunOptions, path: Path, workers: int, scheduler: str | None) -> None:
+
+def run_batch(options: RunOptions, path: Path, workers: int, scheduler: str | None, branch_prefix: str | None) -> None:
     tasks = read_tasks(path)
     configuration = options.configuration()
-    batch = Batch(path, tasks, configuration)
+    batch = Batch(path, tasks, configuration, branch_prefix)
     for warning in configuration.warnings:
         terminal.tell(warning)
     try:
@@ -32,20 +35,20 @@ def run_batch(options: RunOptions, path: Path, workers: int, scheduler: str | No
     except KeyboardInterrupt:
         status = Status.INTERRUPTED
 
-    usage = sum((row.usage for row in batch.rows), Usage())
-    summary = f"{_tally(batch.rows)} of {len(tasks)}; {usage}"
     if options.json:
         outcome = {
             "status": status,
-            "summary": summary,
-            "usage": usage.model_dump(),
+            "summary": batch.summary,
+            "usage": total_of(batch.rows).model_dump(),
             "results_file": batch.results_file,
+            "report": batch.page,
             "results": [row.model_dump(mode="json") for row in batch.rows],
+            "overlaps": [overlap.model_dump() for overlap in overlaps(batch.rows)],
         }
         terminal.say_json(outcome)
     else:
-        terminal.say(_table(batch.rows))
-        terminal.say(f"\n{summary}\nResults: {batch.results_file}")
+        files = [labelled("Results", str(batch.results_file)), labelled("Report", str(batch.page))]
+        terminal.say(joined([_table(batch.rows), _overlaps(batch.rows), "\n".join([batch.summary, *files])], "\n\n"))
     raise typer.Exit(exit_code(status, all(row.verified for row in batch.rows), configuration.settings))
 
 
@@ -58,14 +61,18 @@ def _show_progress(rows: Iterator[Row], total: int) -> None:
             terminal.tell(f"[{done}/{total}] {one_line(row.id, 40)}: {one_line(row.summary, 140)}")
 
 
-def _tally(rows: Sequence[Row]) -> str:
-    counts = Counter(row.status for row in rows)
-    return ", ".join(f"{count} {status.words}" for status, count in counts.items()) or "None finished"
-
-
 def _table(rows: Sequence[Row]) -> str:
-    cells = [["Task", "Status", "Verified", "Tokens", "Cost"]]
+    """What to read first gets the rest of the line."""
+    cells = [["Task", "Verdict", "Branch", "Tokens", "Cost", "Read first"]]
     for row in rows:
-        verified = "yes" if row.verified else "no"
-        cells.append([one_line(row.id, 40), row.status.words, verified, f"{row.usage.total_tokens:,}", row.usage.price])
+        tokens = f"{row.usage.total_tokens:,}"
+        cells.append([one_line(row.id, 40), row.verdict, row.branch or "-", tokens, row.usage.price, ""])
+    room = shutil.get_terminal_size().columns - terminal.table(cells).index("Read first")
+    for line, row in zip(cells[1:], rows, strict=True):
+        line[-1] = one_line(row.read_first, max(room, _READ_FIRST_AT_LEAST))
     return terminal.table(cells)
+
+
+def _overlaps(rows: Sequence[Row]) -> str:
+    lines = [f"  {listed(overlap.files, 5)}: {listed(overlap.branches)}" for overlap in overlaps(rows)]
+    return "\n".join(["Changed on more than one branch:", *lines]) if lines else ""

@@ -50,6 +50,7 @@ def undo_run(folder: RunFolder, force: bool = False, as_json: bool = False) -> N
         "files": undone.put_back,
         "left_alone": undone.left_alone,
         "not_covered": undone.not_covered,
+        "branch": undone.branch,
         "set_aside": folder.set_aside if set_aside else None,
     }
     terminal.say_json(fields)
@@ -57,6 +58,8 @@ def undo_run(folder: RunFolder, force: bool = False, as_json: bool = False) -> N
 
 def _sentences(undone: Undone, folder: RunFolder, set_aside: list[str]) -> list[str]:
     sentences = [f"{folder.name} left nothing to put back."]
+    if undone.branch:
+        sentences = [f"Took the run's commit off {undone.branch}. `cli-engineer diff` still prints it."]
     if undone.put_back:
         sentences = [f"Put back {listed(undone.put_back, _MOST_NAMED)}."]
     if undone.left_alone:

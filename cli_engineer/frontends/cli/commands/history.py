@@ -39,7 +39,7 @@ def prune_runs(options: CommonOptions, keep: int, projects: bool, dry_run: bool)
     total = f"{verb} {counted(len(outcome.pruned), 'run')}."
     if outcome.spared:
         spared = counted(len(outcome.spared), "run")
-        total += f" Spared {spared} holding a project or files set aside; --projects deletes those too."
+        total += f" Spared {spared} holding a project, a patch or files set aside; --projects deletes those too."
     terminal.say("\n".join([*outcome.pruned, total]))
 
 

@@ -7,7 +7,7 @@ from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.events import PlanCreated, ReviewCompleted
 from cli_engineer.frontends.cli import terminal
-from cli_engineer.frontends.cli.formatting import plan_text
+from cli_engineer.frontends.cli.formatting import attempts_text, plan_text
 from cli_engineer.frontends.cli.options import CommonOptions
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.undo import artifacts_of
@@ -27,13 +27,14 @@ class _Details:
 
 def show_run(folder: RunFolder, as_json: bool) -> None:
     artifacts = artifacts_of(folder)
-    plans = folder.events_of(PlanCreated)
-    reviews = folder.events_of(ReviewCompleted)
+    plans = folder.behind_the_result.events_of(PlanCreated)
+    reviews = folder.behind_the_result.events_of(ReviewCompleted)
+    in_the_workspace = {} if folder.start.task.works_in_a_copy else artifacts.log.state
     details = _Details(
         overview=Overview.of(folder),
         plan=plans[-1].plan if plans else None,
         review=reviews[-1].review if reviews else None,
-        matches={path: artifacts.workspace.holds(path, version) for path, version in artifacts.log.state.items()},
+        matches={path: artifacts.workspace.holds(path, version) for path, version in in_the_workspace.items()},
     )
     if as_json:
         terminal.say_json(_as_json(details))
@@ -76,6 +77,11 @@ def _as_text(details: _Details, folder: RunFolder) -> str:
         sections["Checks"] = "\n".join(f"{ran.check}: {ran.outcome.words}" for ran in result.checks)
     if review:
         sections["Review"] = "\n".join([f"{review.quality}: {review.summary}", *map(str, review.issues)])
+    if result and result.attempts:
+        sections["Attempts"] = attempts_text(result)
+    if folder.start.task.works_in_a_copy and overview.files:
+        place = f"on the branch {result.branch}" if result and result.branch else "that `diff` prints"
+        sections[f"Files {place}"] = "\n".join(overview.files)
     if details.matches:
         rows = [[path, "as written" if matches else "changed since"] for path, matches in details.matches.items()]
         sections[f"Files in {folder.workspace}"] = terminal.table(rows)

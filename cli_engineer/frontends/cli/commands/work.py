@@ -18,6 +18,7 @@ from cli_engineer.frontends.cli.formatting import plan_text
 from cli_engineer.frontends.cli.options import WorkOptions
 from cli_engineer.frontends.cli.progress import exit_with, terminal_hooks
 from cli_engineer.runs import driver
+from cli_engineer.runs.branching import following_up, on_a_new_branch
 from cli_engineer.runs.consulting import Consultant
 from cli_engineer.runs.export import home_of
 from cli_engineer.runs.folder import RunFolder
@@ -26,6 +27,7 @@ from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.planfile import read_plan
 from cli_engineer.stages.interpreter import LONGEST_REQUEST, Interpreter
 from cli_engineer.stages.specifications import with_specifications
+from cli_engineer.workspace.roots import project_root
 
 _MOST_BYTES_READ = 4 * (LONGEST_REQUEST + 2)  # enough to tell that a request is too long, in any encoding
 _IF_THERE_IS_ONLY_A_SPECIFICATION = "Build what the specification describes."
@@ -40,6 +42,18 @@ class Start:
     confirm: bool
     images: Sequence[Path]
     specifications: Sequence[Path]
+    branch: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.new and self.branch is not None:
+            raise UsageError("--new and --branch contradict each other, as a branch is of a project that exists.")
+
+    @property
+    def named_workspace(self) -> Path | None:
+        """A branch can only be of the project here, unless another is named."""
+        if self.workspace is None and self.branch is not None:
+            return project_root(Path.cwd())
+        return self.workspace
 
     def request(self, given: str | None) -> str:
         """The words on the command line or on standard input, followed by the specifications."""
@@ -67,7 +81,7 @@ def run(
     with ExitStack() as cleanup:
         consultant = Consultant(configuration, cleanup)
         interpreter = Interpreter(in_doubt=wants_it_in_place, consult=consultant.place)
-        task = interpreter.interpret(start.request(request), kind=kind, workspace=start.workspace, new=start.new)
+        task = interpreter.interpret(start.request(request), kind=kind, workspace=start.named_workspace, new=start.new)
         needs_a_project = kind not in (None, Kind.CREATE)
         if needs_a_project and not task.workspace and not start.new:
             advice = "Change to its folder, or name it with --workspace."
@@ -76,7 +90,7 @@ def run(
         configuration = replace(configuration, warnings=(*configuration.warnings, *hints))
         with terminal_hooks(options, configuration.settings, start.confirm) as hooks:
             result = driver.start(
-                task.but(images=images),
+                on_a_new_branch(task, start.branch).but(images=images),
                 configuration,
                 replace(hooks, cancelled=consultant.cancelled),
                 only_plan=only_plan,
@@ -109,16 +123,15 @@ def run_plan(options: WorkOptions, path: Path, request: str | None, start: Start
         )
     else:
         descriptions = "\n".join(step.description for step in file.steps)
-        task = Interpreter().interpret(
-            start.request(request or file.task or descriptions), workspace=workspace, new=new
-        )
-    _start(options, task, start, plan=file.plan)
+        request = start.request(request or file.task or descriptions)
+        task = Interpreter().interpret(request, workspace=start.named_workspace, new=new)
+    _start(options, on_a_new_branch(task, start.branch), start, plan=file.plan)
 
 
 def follow_up(options: WorkOptions, run_name: str | None, request: str | None, start: Start) -> None:
     earlier = options.find_run(run_name)
     task = Interpreter().interpret(start.request(request), workspace=home_of(earlier), history=history_after(earlier))
-    _start(options, task, start)
+    _start(options, following_up(earlier, task, start.branch), start)
 
 
 def resume(options: WorkOptions, run_name: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Renders the report from its template, which escapes every value."""
+"""Writes a run's report.html."""
 
 import shlex
 from collections.abc import Sequence
@@ -9,9 +9,8 @@ from pathlib import Path
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.images import Image
-from cli_engineer.core.records.result import Result, Status
+from cli_engineer.core.records.result import Result
 from cli_engineer.core.storage import write_atomically
-from cli_engineer.core.text import clip, counted, printable
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ModelsChosen
 from cli_engineer.proof.receipt import Line, accounting, receipt
@@ -19,26 +18,21 @@ from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.handover import closing_words
 from cli_engineer.runs.views.overview import latest_result
 from cli_engineer.runs.views.report.iterations import iterations
+from cli_engineer.runs.views.report.rendering import render, tone_of
 from cli_engineer.runs.views.report.timeline import timeline
 from cli_engineer.runs.views.trace import SpanNode, span_tree
 
 
 def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: VersionStore) -> Path:
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_without_control_characters,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"clip": clip, "counted": counted}
-    root = span_tree(history)
     result = latest_result(history)
+    facts = _facts(span_tree(history), result)
+    if (chosen := folder.behind_the_result) != folder:
+        history = chosen.events()
+        store = store.at(chosen.path / "objects")
+    root = span_tree(history)
     lines = receipt(result.findings, result.requirements) if result else []
-    page = environment.get_template("page.html").render(
+    page = render(
+        "page.html",
         run_name=folder.name,
         task=folder.start.task,
         result=result,
@@ -46,21 +40,14 @@ def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: Version
         rest_of_the_summary=_rest_of_the_summary(result, lines) if result else "",
         pictures=_pictures(folder, result) if result else {},
         folder=shlex.quote(str(result.workspace)) if result else "",
-        tone=_tone(result),
-        facts=_facts(root),
+        tone=tone_of(result.verdict if result else ""),
+        facts=facts,
         iterations=iterations(root, store),
         timeline=timeline(root),
     )
     path = folder.path / "report.html"
     write_atomically(path, page.encode())
     return path
-
-
-def _without_control_characters(value: object) -> object:
-    """What a macro has rendered is markup already, and must stay so."""
-    if hasattr(value, "__html__"):
-        return value
-    return printable(str(value))
 
 
 def _rest_of_the_summary(result: Result, lines: Sequence[Line]) -> str:
@@ -82,17 +69,8 @@ def _pictures(folder: RunFolder, result: Result) -> dict[str, str]:
     return pictures
 
 
-def _tone(result: Result | None) -> str:
-    """The CSS class of the verdict."""
-    if result and result.status is Status.READY and result.verified:
-        return "good"
-    if result and result.status in (Status.NOT_READY, Status.FAILED):
-        return "bad"
-    return "wary"
-
-
-def _facts(root: SpanNode) -> list[str]:
+def _facts(root: SpanNode, result: Result | None) -> list[str]:
     choices = [event for event in root.own_events if isinstance(event, ModelsChosen)]
     models = {profile.name for choice in choices for profile in choice.profiles.values()}
     started = f"{datetime.fromtimestamp(root.start):%Y-%m-%d %H:%M}"
-    return [started, f"{root.seconds:.0f} s", str(root.usage), *sorted(models)]
+    return [started, f"{root.seconds:.0f} s", str(result.usage if result else root.usage), *sorted(models)]

@@ -1,0 +1,4 @@
+"""`--attempts`: independent tries at one task, of which one lands.
+
+Each attempt is a whole run, with a folder inside the run's own and a working copy of the run's workspace.
+"""
