@@ -6,6 +6,7 @@ from pydantic import SerializeAsAny
 
 from cli_engineer.core.bus import BaseEvent as BaseEvent
 from cli_engineer.core.bus import Notice as Notice
+from cli_engineer.core.records.assessment import Assessment
 from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.checks import Check, CheckResult, Phase
@@ -369,6 +370,13 @@ class ChangeFound(BaseEvent):
     base: str
 
 
+class ChangeAssessed(BaseEvent):
+    """The change that an audit is about has been proved. It comes again with the findings of each report."""
+
+    type: Literal["change_assessed"] = "change_assessed"
+    assessment: Assessment
+
+
 class ChecksFound(BaseEvent):
     """The checks that every iteration must pass are settled: the user's, or else the project's own."""
 
@@ -409,7 +417,7 @@ Event = (
     | BlocksChecked | ArtifactCreated | ArtifactUpdated | ArtifactDeleted
     | ToolStarted | ToolCompleted | ApprovalAnswered
     | SnapshotTaken | UnkeptFilesChanged | FilesSetAside
-    | ChangeFound | ChecksFound | CheckStarted | CheckCompleted | EvidenceWeighed | ReviewCompleted
+    | ChangeFound | ChangeAssessed | ChecksFound | CheckStarted | CheckCompleted | EvidenceWeighed | ReviewCompleted
 )  # fmt: skip
 
 EVENT_TYPES: dict[str, type[Event]] = {kind.model_fields["type"].default: kind for kind in get_args(Event)}

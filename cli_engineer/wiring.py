@@ -22,7 +22,10 @@ from cli_engineer.models.gateway import Models
 from cli_engineer.proof.no_checks import NoChecks
 from cli_engineer.proof.runner import CheckRunner
 from cli_engineer.proof.verifier import ProofVerifier
+from cli_engineer.stages.audit.change import OneChange
 from cli_engineer.stages.audit.planner import AuditPlanner
+from cli_engineer.stages.audit.subject import Subject, WholeProject
+from cli_engineer.stages.audit.verifier import ChangeVerifier
 from cli_engineer.stages.audit.worker import AuditWorker
 from cli_engineer.stages.commands.runner import CommandRunner
 from cli_engineer.stages.custom import CustomStages, TrackedExecutor
@@ -73,7 +76,7 @@ class Wiring:
         if self.custom.planner:
             return self.custom.planner
         if self._audit_report:
-            return AuditPlanner(self._kit, self._audit_report)
+            return AuditPlanner(self._kit, self._audit_subject, self._audit_report)
         if self._is_small(Role.PLANNER):
             return SmallPlanner(self._kit)
         tools = self._reading_tools
@@ -100,7 +103,7 @@ class Wiring:
         tools = [*self._reading_tools, *self.extra_tools]
         is_small = self._is_small(Role.EXECUTOR)  # it cannot be relied on to call tools
         if self._audit_report:
-            return AuditWorker(self._kit, [] if is_small else tools, self._audit_report)
+            return AuditWorker(self._kit, self._audit_subject, None if is_small else tools, self._audit_report)
         if is_small:
             return SmallWorker(self._kit)
         if self.task.write_limit:  # it may write only documentation, and a command could write anything
@@ -108,6 +111,8 @@ class Wiring:
         return ModelWorker(self._kit, tools, StepCommands(self._commands, self.watcher).tool_for)
 
     def _verifier(self) -> Verifier:
+        if self._audit_report and isinstance(self._audit_subject, OneChange):
+            return ChangeVerifier(self._audit_subject, self._audit_report)
         if self._audit_report:
             return NoChecks()
         timeout = self.settings.check_timeout
@@ -124,7 +129,7 @@ class Wiring:
             return self.custom.reviewer
         if self._is_small(Role.REVIEWER):
             return SmallReviewer(self._kit)
-        # An audit may be of code that nobody trusts, so it runs none of it.
+        # An audit may be of code that nobody trusts, so its reviewer runs none of it.
         return ModelReviewer(self._kit, self._reading_tools, None if self._audit_report else self._commands)
 
     def _is_small(self, role: Role) -> bool:
@@ -134,6 +139,12 @@ class Wiring:
     def _audit_report(self) -> str | None:
         """The file to write if the task is an audit, as it is for `review` and `security`."""
         return self.task.report
+
+    @cached_property
+    def _audit_subject(self) -> Subject:
+        if self.task.base:
+            return OneChange(self.task.base, self.artifacts, self._commands, self.settings)
+        return WholeProject(self.task, self.artifacts.workspace)
 
     @cached_property
     def _models(self) -> Models:

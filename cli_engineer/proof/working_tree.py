@@ -4,11 +4,13 @@ from pathlib import Path
 
 from cli_engineer.artifacts.uncommitted import changes_from
 from cli_engineer.artifacts.versions import VersionStore
+from cli_engineer.core.records.task import REPORT_FILES, Base
 from cli_engineer.errors import UsageError
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.toolchains.registry import is_project_root
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import Git, repository_top
+from cli_engineer.workspace.temporary import temporary_folder
 
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 _FETCH_THE_HISTORY = (
@@ -26,18 +28,45 @@ def project_around(folder: Path) -> Path:
 
 def change_since(base: str | None, workspace: Workspace, store: VersionStore) -> tuple[ChangeSet, str]:
     """The change, and in words what it is compared with. Raises UsageError if there is nothing to judge."""
-    git = workspace.git
-    if git is None:
-        raise UsageError(f"{workspace.root} is not in a git repository. Run `verify` inside one, or name one with -w.")
+    git = _git_of(workspace)
     if base is None:
         if uncommitted := changes_from(git.commit_of("HEAD"), git, workspace, store):
             return ChangeSet(uncommitted, workspace, store), "HEAD"
         base = _default_branch(git)
-    changes = changes_from(where_it_left(base, git), git, workspace, store)
+    changes = changes_from(_where_it_left(base, git), git, workspace, store)
     if not changes:
-        advice = _FETCH_THE_HISTORY if git.is_shallow() else "To judge the last commit, give --base HEAD~1."
-        raise UsageError(f"There is nothing to judge: no file differs from {base}. {advice}")
+        raise _nothing_differs_from(base, git)
     return ChangeSet(changes, workspace, store), base
+
+
+def base_to_audit(name: str, root: Path) -> Base:
+    """Raises UsageError if there is no such commit, or nothing to judge."""
+    workspace = Workspace(root)
+    base = Base(name=name, commit=_where_it_left(name, _git_of(workspace)))
+    with temporary_folder() as temp:
+        change_to_audit(base, workspace, VersionStore(workspace, temp / "objects"))
+    return base
+
+
+def change_to_audit(base: Base, workspace: Workspace, store: VersionStore) -> ChangeSet:
+    """The report of an audit is no part of the change."""
+    git = _git_of(workspace)
+    changes = changes_from(base.commit, git, workspace, store)
+    changes = [change for change in changes if change.path not in REPORT_FILES.values()]
+    if not changes:
+        raise _nothing_differs_from(base.name, git)
+    return ChangeSet(changes, workspace, store)
+
+
+def _git_of(workspace: Workspace) -> Git:
+    if workspace.git is None:
+        raise UsageError(f"{workspace.root} is not in a git repository. Run this inside one, or name one with -w.")
+    return workspace.git
+
+
+def _nothing_differs_from(base: str, git: Git) -> UsageError:
+    advice = _FETCH_THE_HISTORY if git.is_shallow() else "To judge the last commit, give --base HEAD~1."
+    return UsageError(f"There is nothing to judge: no file differs from {base}. {advice}")
 
 
 def _default_branch(git: Git) -> str:
@@ -47,7 +76,7 @@ def _default_branch(git: Git) -> str:
     raise UsageError(f"There is nothing to judge: all is committed, and there is no default branch. {advice}")
 
 
-def where_it_left(base: str, git: Git) -> str:
+def _where_it_left(base: str, git: Git) -> str:
     """What has happened on `base` since the branch left it is not the branch's doing."""
     commit = git.commit_of(base)
     if commit is None:

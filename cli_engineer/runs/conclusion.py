@@ -6,15 +6,16 @@ from typing import assert_never
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records import endings
+from cli_engineer.core.records.assessment import Assessment
 from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.checks import CheckResult
 from cli_engineer.core.records.endings import RunEnding
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Kind, Task
-from cli_engineer.core.text import clip, joined, listed, one_line
+from cli_engineer.core.text import clip, counted, joined, listed, one_line
 from cli_engineer.errors import StorageError
-from cli_engineer.events import FilesSetAside, IterationCompleted, IterationStarted, UnkeptFilesChanged
-from cli_engineer.proof.receipt import accounting, receipt
+from cli_engineer.events import ChangeAssessed, FilesSetAside, IterationCompleted, IterationStarted, UnkeptFilesChanged
+from cli_engineer.proof.receipt import Line, accounting, receipt
 from cli_engineer.runs import best_iteration
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.undo import artifacts_of
@@ -50,6 +51,8 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
         budget_spent=budget_spent,
         blocked=ending.reason if isinstance(ending, endings.Blocked) else None,
     )
+    if assessed := span.bus.all(ChangeAssessed):
+        result = result.but(assessment=assessed[-1].assessment)
     if best:
         result = _with_findings(result, best, artifacts)
     notes = [*result.notes, *notes, *_notes_on_other_hands(artifacts), *_notes_on_keeping(artifacts)]
@@ -144,6 +147,8 @@ def _summary(result: Result, task: Task, attempt: Attempt | None, ending: RunEnd
         opening = f"{verdict} Blocked: {result.blocked}\n{_HOW_TO_GO_ON}"
     elif not ending.ready or attempt is None or attempt.review is None:
         opening = joined([verdict, ending.reason], " ")
+    elif result.assessment:
+        opening = f"The report is in {task.report}."
     elif result.files and task.kind is not Kind.ASK:
         opening = joined([verdict, attempt.review.summary], " ")
     else:
@@ -153,7 +158,19 @@ def _summary(result: Result, task: Task, attempt: Attempt | None, ending: RunEnd
     notes = [note for note in result.notes if note not in on_the_receipt]
     details = [f"- {one_line(detail, _LONGEST_SUMMARY_LINE)}" for detail in (*issues, *notes)]
     lines = [opening, *map(str, receipt(result.findings, result.requirements)), *accounting(result.requirements)]
-    return "\n".join([*lines, *details])
+    return "\n".join([*lines, *details, *(_about_the_change(result.assessment) if result.assessment else [])])
+
+
+def _about_the_change(assessment: Assessment) -> list[str]:
+    proof = assessment.proof
+    lines = [f"The change since {assessment.base} is {proof.verdict}.", *map(str, receipt(proof.findings))]
+    if assessment.findings is not None:
+        lines.append(f"The model reports {counted(len(assessment.findings), 'finding')}.")
+    for found in assessment.findings or ():
+        shown = " (reproduced)" if found.reproduction and found.reproduction.passed_before else ""
+        title = found.text.partition("\n")[0]
+        lines.append(str(Line(found.severity.capitalize(), f"{found.path}:{found.line} {title}{shown}")))
+    return lines
 
 
 def _answer(attempt: Attempt) -> str:

@@ -27,7 +27,7 @@ def dying(journal, event):
 Journal.append = dying
 main()
 """
-"""A program that is killed once it has journalled as many events as its last argument says: `9`, or `plan_created:2`."""
+"""A program that is killed once it has journalled the event that its last argument names: `9`, or `plan_created:2`."""
 
 
 def until(condition, seconds=60):

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from pathlib import Path
 
+from cli_engineer.core.records.assessment import Assessment
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import CheckResult
 from cli_engineer.core.records.findings import Finding, Verdict, verdict_of
@@ -68,6 +69,8 @@ class Result(Record):
     """The branch that has been given the changes, as `commit`."""
     commit: str | None = None
     attempts: tuple[AttemptSummary, ...] = ()
+    assessment: Assessment | None = None
+    """Of the change that `review --base` or `security --base` has read."""
 
     @property
     def verdict(self) -> str:

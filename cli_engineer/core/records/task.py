@@ -21,11 +21,19 @@ class Kind(StrEnum):
     ASK = "ask"
 
 
-_REPORT_FILES = {Kind.REVIEW: "code_review.md", Kind.SECURITY: "security_report.md"}
+REPORT_FILES = {Kind.REVIEW: "code_review.md", Kind.SECURITY: "security_report.md"}
 _DOCUMENT_SUFFIXES = (".md", ".mdx", ".markdown", ".rst", ".adoc")
 _DOCUMENT_NAMES = ("readme", "changelog", "contributing", "mkdocs.yml")
 _DOCS_FOLDERS = ("doc", "docs")
 _DOCS_FOLDER_SUFFIXES = (".txt", ".html", ".css", ".svg", ".yml", ".yaml")
+
+
+class Base(Record):
+    """What an audit of one change compares the project with."""
+
+    name: str
+    commit: str
+    """The one at which HEAD left it."""
 
 
 class Task(Record):
@@ -46,6 +54,8 @@ class Task(Record):
     """The earlier requests and conversation that this request follows up."""
     images: tuple[Image, ...] = ()
     """Pictures that go with the request."""
+    base: Base | None = None
+    """If there is one, `review` or `security` reads only what has changed since then."""
     start_commit: str | None = None
     """The commit in a copy of which the work is done, so that the workspace itself stays as it is."""
     branch: str | None = None
@@ -66,7 +76,7 @@ class Task(Record):
         """The one file that `review` or `security` writes. None for any other task."""
         if not self.kind_is_fixed:
             return None
-        return _REPORT_FILES.get(self.kind)
+        return REPORT_FILES.get(self.kind)
 
     @property
     def write_limit(self) -> str | None:

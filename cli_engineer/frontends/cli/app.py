@@ -19,6 +19,18 @@ from cli_engineer.frontends.cli.options import (
     WorkOptions,
     with_options,
 )
+from cli_engineer.frontends.cli.parameters import (
+    Branch,
+    Confirm,
+    Form,
+    Images,
+    New,
+    Request,
+    Run,
+    SarifFile,
+    Specifications,
+    Workspace,
+)
 
 _EXAMPLES = """Examples:
 
@@ -33,28 +45,6 @@ _EXAMPLES = """Examples:
 _WORK = "Do work"
 _RUNS = "Look back, undo, carry on"
 _SETUP = "Set-up"
-
-Request = Annotated[str | None, Argument(help="What to do, in quotes; - reads standard input.", show_default=False)]
-Run = Annotated[
-    str | None, Argument(help="A run's name or a unique part of it (default: the latest).", show_default=False)
-]
-Workspace = Annotated[
-    Path | None, Option("--workspace", "-w", metavar="DIR", help="Work in this folder, which a build makes.")
-]
-New = Annotated[bool, Option("--new", help="Build a new project in the run's folder.")]
-Images = Annotated[list[Path] | None, Option("--image", metavar="FILE", help="A picture for the model; repeatable.")]
-Specifications = Annotated[
-    list[Path] | None, Option("--spec", metavar="FILE", help="A specification, which joins the request; repeatable.")
-]
-Branch = Annotated[
-    str | None, Option("--branch", metavar="NAME", help="Work in a copy of HEAD, and commit to this new branch.")
-]
-Confirm = Annotated[bool, Option("--confirm", help="Show each plan, to accept, edit, comment on or refuse.")]
-
-Form = Annotated[
-    Format, Option("--format", metavar="FORM", help="text, markdown, github or sarif.", show_default=False)
-]
-SarifFile = Annotated[Path | None, Option("--sarif", metavar="FILE", help="Also write the findings there, as SARIF.")]
 
 app = typer.Typer(
     cls=Group,
@@ -143,6 +133,30 @@ def _add_run_of_one_kind(name: str, help_text: str, kind: str, default_request: 
         )
 
 
+def _add_audit(name: str, help_text: str, default_request: str) -> None:
+    """Declare a command that writes a report. `default_request` has a gap for what the report is about."""
+
+    @command(_WORK, name, help_text)
+    def audit(
+        options: WorkOptions,
+        request: Request = None,
+        base: Annotated[str | None, Option(metavar="REF", help="Read only what has changed since then.")] = None,
+        form: Form = Format.TEXT,
+        sarif: SarifFile = None,
+        workspace: Workspace = None,
+        new: New = False,
+        branch: Branch = None,
+        confirm: Confirm = False,
+        image: Images = None,
+        spec: Specifications = None,
+    ) -> None:
+        from cli_engineer.frontends.cli.commands import work
+
+        start = work.Start(workspace, new, confirm, image or (), spec or (), branch, base, Publishing(form, sarif))
+        subject = "this project" if base is None else "this change"
+        work.run(options, request or default_request.format(subject), start, kind_name=name)
+
+
 _add_run_of_one_kind("code", "Write code.", kind="create")
 _add_run_of_one_kind(
     "refactor",
@@ -150,24 +164,14 @@ _add_run_of_one_kind(
     kind="refactor",
     default_request="Refactor this project for clarity, keeping its behaviour.",
 )
-_add_run_of_one_kind(
-    "review",
-    "Write code_review.md, and change nothing else.",
-    kind="review",
-    default_request="Review this project's code.",
-)
+_add_audit("review", "Write code_review.md, and change nothing else.", "Review {}'s code.")
 _add_run_of_one_kind(
     "docs",
     "Write documentation, and change no code.",
     kind="docs",
     default_request="Bring this project's documentation up to date.",
 )
-_add_run_of_one_kind(
-    "security",
-    "Write security_report.md, and change nothing else.",
-    kind="security",
-    default_request="Audit this project's security.",
-)
+_add_audit("security", "Write security_report.md, and change nothing else.", "Audit {}'s security.")
 
 
 @command(_WORK)

@@ -15,6 +15,8 @@ _TRIALS = {
     Phase.CONTROL: "in a copy",
     Phase.WITHOUT_THE_CODE: "on the old code, where it should fail",
     Phase.BREAK: "on broken code, where it should fail",
+    Phase.REPRODUCTION: "reproducing a finding, which should fail",
+    Phase.REPRODUCTION_BEFORE: "the same on the old code",
 }
 
 

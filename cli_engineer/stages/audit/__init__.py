@@ -1,4 +1,4 @@
-"""The stages of `review` and `security`, which read a project of any size and write one report about it.
+"""The stages of `review` and `security`, which read a project of any size, or one change, and write a report.
 
-No check applies to a report, so their verifier is `NoChecks`. The usual reviewer judges the report.
+No check applies to a report. The usual reviewer judges it.
 """

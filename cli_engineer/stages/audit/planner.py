@@ -9,7 +9,7 @@ from cli_engineer.core.records.plan import Category, Plan, Step
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.shares import Share
 from cli_engineer.core.text import listed
-from cli_engineer.stages.audit.scope import files_in_scope
+from cli_engineer.stages.audit.subject import Subject
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.file_kinds import is_prose, is_test
@@ -19,16 +19,16 @@ from cli_engineer.workspace.ranking import ranked
 _MOST_PARTS = 40
 _FILES_OF_A_PART = Share(2, 3)  # of a step's prompt
 _USUALLY_FILLED = Share(3, 4)  # of a part, since files do not pack perfectly
-_WITH_LINE_NUMBERS = Share(6, 5)  # of a file's size
 _HEADING_SIZE = 100
 
 
 class AuditPlanner:
     """The Planner of `review` and `security`."""
 
-    def __init__(self, kit: StageKit, report: str) -> None:
+    def __init__(self, kit: StageKit, subject: Subject, report: str) -> None:
         """`report` is the path of the file to write."""
         self._kit = kit
+        self._subject = subject
         self._report = report
 
     def plan(self, context: IterationContext) -> Plan:
@@ -66,11 +66,11 @@ class AuditPlanner:
     def _files_that_can_be_read(self, task: Task, part_budget: int) -> dict[str, int]:
         """Each with the bytes that it takes in a prompt. If not all fit, the most relevant code is chosen."""
         workspace = self._kit.workspace
-        by_relevance = ranked(workspace, files_in_scope(task, workspace), task.description)
+        by_relevance = ranked(workspace, self._subject.paths(), task.description)
         left = _USUALLY_FILLED.of(part_budget * _MOST_PARTS)
         sizes = {}
         for path in sorted(by_relevance, key=is_prose):
-            size = _WITH_LINE_NUMBERS.of((workspace.root / path).stat().st_size) + _HEADING_SIZE
+            size = self._subject.size_of(path) + _HEADING_SIZE
             size_shown = min(size, part_budget)
             if size < LARGEST_FILE and size_shown <= left:
                 sizes[path] = size

@@ -5,7 +5,6 @@ from functools import partial
 
 from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Conversation
-from cli_engineer.agent.file_section import whole_files
 from cli_engineer.agent.fitting import BREAKPOINT
 from cli_engineer.agent.progress_sections import open_problems
 from cli_engineer.agent.prompt_builder import opening
@@ -17,6 +16,7 @@ from cli_engineer.core.records.messages import Reply, Role
 from cli_engineer.core.records.plan import StepResult
 from cli_engineer.events import ConversationOpened
 from cli_engineer.stages.audit.report import checked_report
+from cli_engineer.stages.audit.subject import Subject
 from cli_engineer.stages.executor.assignment import Assignment
 from cli_engineer.stages.executor.prompt import earlier_findings, step_instructions
 from cli_engineer.stages.executor.replies import ReplyHandler
@@ -25,10 +25,12 @@ from cli_engineer.stages.kit import StageKit
 
 
 class AuditWorker:
-    """The StepWorker of `review` and `security`. It shows files with line numbers, and runs no commands."""
+    """The StepWorker of `review` and `security`. It shows code with line numbers, and writes only the report."""
 
-    def __init__(self, kit: StageKit, tools: Sequence[Tool], report: str) -> None:
+    def __init__(self, kit: StageKit, subject: Subject, tools: Sequence[Tool] | None, report: str) -> None:
+        """`tools` is None for a model that cannot be relied on to call any."""
         self._kit = kit
+        self._subject = subject
         self._tools = tools
         self._report = report
 
@@ -39,15 +41,16 @@ class AuditWorker:
             replies = ReplyHandler(assignment, writer, parse, should_write=True)
         else:
             replies = ReplyHandler(assignment, writer, _parse_findings, should_write=False)
-        conversation = Conversation(
-            role=Role.EXECUTOR,
-            subject=assignment.subject,
-            opening=partial(self._prompt, assignment, writer),
-            handle_reply=replies.handle,
-            tools=self._tools,
-            seen=writer.seen,
-        )
-        return replies.result(self._kit.agent.run(assignment.context.span, conversation))
+        with self._subject.command_tool() as commands:
+            conversation = Conversation(
+                role=Role.EXECUTOR,
+                subject=assignment.subject,
+                opening=partial(self._prompt, assignment, writer),
+                handle_reply=replies.handle,
+                tools=[] if self._tools is None else [*self._tools, *filter(None, [commands])],
+                seen=writer.seen,
+            )
+            return replies.result(self._kit.agent.run(assignment.context.span, conversation))
 
     def _prompt(
         self, assignment: Assignment, writer: StepWriter, budget: int, earlier: Transcript
@@ -59,7 +62,7 @@ class AuditWorker:
             *open_problems(assignment.context),
             BREAKPOINT,
             earlier_findings(assignment, earlier),
-            whole_files(self._kit.workspace, [*assignment.step.files, *writer.landed], cited=True),
+            *self._subject.sections([*assignment.step.files, *writer.landed]),
             step_instructions(assignment.step),
         ]
         return opening(prompts.render("audit"), sections, budget)
@@ -71,8 +74,10 @@ class AuditWorker:
         read = writer.seen.ever_whole.union(*(result.read for result in earlier_steps))
 
         parsed = blocks.parse(reply.text, reply.cut_short)
-        task = assignment.context.task
-        checked = [checked_report(block, task, self._kit.workspace, read) for block in parsed.blocks]
+        checked = [
+            checked_report(block, self._subject, self._kit.workspace, read) if block.name == self._report else block
+            for block in parsed.blocks
+        ]
         return ParsedReply(tuple(checked), parsed.prose)
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cli_engineer.config.sources import Configuration
@@ -15,8 +15,10 @@ from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.errors import Refusal, UsageError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.formatting import plan_text
-from cli_engineer.frontends.cli.options import WorkOptions
+from cli_engineer.frontends.cli.options import Publishing, WorkOptions
 from cli_engineer.frontends.cli.progress import exit_with, terminal_hooks
+from cli_engineer.frontends.cli.publishing import publish
+from cli_engineer.proof.working_tree import base_to_audit
 from cli_engineer.runs import driver
 from cli_engineer.runs.branching import following_up, on_a_new_branch
 from cli_engineer.runs.consulting import Consultant
@@ -43,15 +45,22 @@ class Start:
     images: Sequence[Path]
     specifications: Sequence[Path]
     branch: str | None = None
+    base: str | None = None
+    publishing: Publishing = field(default_factory=Publishing)
 
     def __post_init__(self) -> None:
-        if self.new and self.branch is not None:
-            raise UsageError("--new and --branch contradict each other, as a branch is of a project that exists.")
+        if self.new and self._needs_a_repository:
+            raise UsageError("--new contradicts --branch and --base, which are for a project that exists.")
+        if self.base is None and self.publishing != Publishing():
+            raise UsageError("--format and --sarif are for the findings on one change. Add --base REF.")
+
+    @property
+    def _needs_a_repository(self) -> bool:
+        return self.branch is not None or self.base is not None
 
     @property
     def named_workspace(self) -> Path | None:
-        """A branch can only be of the project here, unless another is named."""
-        if self.workspace is None and self.branch is not None:
+        if self.workspace is None and self._needs_a_repository:
             return project_root(Path.cwd())
         return self.workspace
 
@@ -75,6 +84,7 @@ def run(
         hints.append(f"This became a new project. To change {project} in place, add: -w {project}")
         return False
 
+    start.publishing.check_against(options)
     kind = Kind(kind_name) if kind_name else None
     images = _read_images(start.images)
     configuration = options.configuration()
@@ -87,10 +97,14 @@ def run(
             advice = "Change to its folder, or name it with --workspace."
             raise UsageError(f"There is no project here for `{kind}`. {advice}")
 
+        task = on_a_new_branch(task, start.branch).but(images=images)
+        if start.base is not None and task.workspace:
+            task = task.but(base=base_to_audit(start.base, task.workspace))
+
         configuration = replace(configuration, warnings=(*configuration.warnings, *hints))
-        with terminal_hooks(options, configuration.settings, start.confirm) as hooks:
+        with terminal_hooks(options, configuration.settings, start.confirm, start.publishing.format) as hooks:
             result = driver.start(
-                on_a_new_branch(task, start.branch).but(images=images),
+                task,
                 configuration,
                 replace(hooks, cancelled=consultant.cancelled),
                 only_plan=only_plan,
@@ -99,7 +113,9 @@ def run(
             )
     if result.status is Status.PLANNED and not options.prints_json:
         terminal.say("\n" + plan_text(read_plan(result.run_dir / "plan.json")))
-    exit_with(result, options, configuration.settings)
+    if result.assessment:
+        publish(result.assessment, result.workspace, start.publishing)
+    exit_with(result, options, configuration.settings, start.publishing.format)
 
 
 def run_plan(options: WorkOptions, path: Path, request: str | None, start: Start) -> None:
@@ -119,7 +135,7 @@ def run_plan(options: WorkOptions, path: Path, request: str | None, start: Start
                 new=new or workspace is None,
                 history=file.task.history,
             )
-            .but(images=file.task.images)
+            .but(images=file.task.images, base=file.task.base)
         )
     else:
         descriptions = "\n".join(step.description for step in file.steps)

@@ -1,0 +1,159 @@
+"""`--base`: the subject of an audit is one change, which is proved before a model reads it."""
+
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from cli_engineer.agent import prompts
+from cli_engineer.agent.file_section import whole_files
+from cli_engineer.agent.fitting import Priority, Section, passages
+from cli_engineer.agent.progress_sections import standing
+from cli_engineer.agent.tools.tool import Tool
+from cli_engineer.artifacts.blocks import Action, Block
+from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.config.settings import Settings
+from cli_engineer.core.bus import Span
+from cli_engineer.core.records.assessment import Assessment, AuditFinding, Reproduction
+from cli_engineer.core.records.checks import Check, Outcome, Phase, Source
+from cli_engineer.core.records.files import Sight
+from cli_engineer.core.records.task import REPORT_FILES, Base
+from cli_engineer.core.shares import Share
+from cli_engineer.core.text import clip_together, fingerprint, listed, one_line, size
+from cli_engineer.errors import Refusal
+from cli_engineer.events import ChangeAssessed, ChangeFound
+from cli_engineer.proof.assessing import assess_change
+from cli_engineer.proof.change import ChangeSet
+from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.outputs import last_message
+from cli_engineer.proof.receipt import receipt
+from cli_engineer.proof.runner import CheckRunner
+from cli_engineer.proof.working_tree import change_to_audit
+from cli_engineer.stages.audit.citations import Citations
+from cli_engineer.stages.audit.diff_view import numbered_diff, uses_of_what_changed
+from cli_engineer.stages.audit.entries import entries_in
+from cli_engineer.stages.audit.report import EVIDENCE_HEADING
+from cli_engineer.stages.commands.runner import CommandRunner
+from cli_engineer.workspace.excerpts import Excerpt
+from cli_engineer.workspace.file_kinds import is_machine_made
+
+_FAILING_OUTPUT = Share(1, 12, at_most=3000)
+_USES = Share(1, 10, at_most=5000)
+_MOST_FILES_NAMED = 40
+
+
+@dataclass(frozen=True)
+class OneChange:
+    """The Subject that is the working tree's difference from `base`. Every command runs in a scratch copy."""
+
+    base: Base
+    artifacts: ArtifactManager
+    commands: CommandRunner
+    settings: Settings
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        """It is on record under the change's own bytes, so a resume repeats it only if they differ."""
+        read_at = time.time()
+        span = self._span
+
+        def assess() -> ChangeAssessed:
+            span.emit(ChangeFound(files=tuple(self._change.new_files), base=self.base.name))
+            with ExitStack() as cleanup:
+                lab = self._lab(span, cleanup)
+                return ChangeAssessed(assessment=assess_change(lab, self.base.name, read_at, False, self.settings))
+
+        return span.once(ChangeAssessed, assess).assessment
+
+    def paths(self) -> list[str]:
+        return list(self._diffs)
+
+    def size_of(self, path: str) -> int:
+        return size(self._diffs[path])
+
+    def sections(self, paths: Sequence[str]) -> list[Section]:
+        changed = [path for path in dict.fromkeys(paths) if path in self._diffs]
+        edits = [edit for edit in self._change.edits if edit.path in changed]
+        outputs = [standing(result) for result in self.assessment.proof.failing]
+        return [
+            Section("How to report on a change", prompts.render("audit_of_a_change")),
+            Section("What the checks and the probes found", self._receipt, Priority.EVIDENCE),
+            passages("Checks that fail", outputs, Priority.EVIDENCE, _FAILING_OUTPUT),
+            whole_files(self.artifacts.workspace, [path for path in paths if path in REPORT_FILES.values()]),
+            Section("Code that uses what changed", uses_of_what_changed(edits, self._change), Priority.EVIDENCE, _USES),
+            Section(
+                f"The change since {self.base.name}",
+                partial(self._shown, changed) if changed else "",
+                Priority.BACKGROUND,
+            ),
+        ]
+
+    def command_tool(self) -> AbstractContextManager[Tool | None]:
+        return self.commands.in_a_copy()
+
+    def with_evidence(self, report: Block) -> Block:
+        if report.action is not Action.WRITE:
+            return replace(report, flaw="Send the whole report again, without the sections that were added to it.")
+        try:
+            findings = self.findings_in(report.body)
+        except Refusal as refusal:
+            return replace(report, flaw=str(refusal))
+        reproductions = [
+            f"{found.path}:{found.line}: {found.reproduction or 'No command was given.'}" for found in findings
+        ]
+        lines = "\n".join([self._receipt, *([""] if findings else []), *reproductions]).splitlines()
+        indented = "".join(f"    {line}".rstrip() + "\n" for line in lines)
+        return replace(report, body=f"{report.body}{EVIDENCE_HEADING}\n{indented}")
+
+    def findings_in(self, report: str) -> list[AuditFinding]:
+        """Raises Refusal if the command that is said to reproduce one does not."""
+        findings = []
+        for entry in entries_in(report, Citations(self.artifacts.workspace, likely=frozenset(self._diffs))):
+            reproduction = self._reproduce(entry.command, entry.finding) if entry.command else None
+            findings.append(entry.finding.but(reproduction=reproduction))
+        return findings
+
+    def _reproduce(self, command: str, finding: AuditFinding) -> Reproduction:
+        place = f"{finding.path}:{finding.line}"
+        check = Check(command=command, source=Source.MODEL, title=f"the command for {place}")
+        timeout = self.settings.command_timeout
+        with ExitStack() as cleanup:
+            lab = self._lab(self._span.child("finding", fingerprint(command)), cleanup)
+            now = lab.trial(check, Phase.REPRODUCTION, {}, timeout)
+            message = last_message(now.output) or f"it {now.outcome.words}"
+            if now.outcome not in (Outcome.FAILED, Outcome.TIMED_OUT):
+                outcome = f"{now.outcome.words}: {message}" if now.output.strip() else now.outcome.words
+                advice = "Correct the command, or drop it, or drop the finding if it was mistaken."
+                raise Refusal(f"The command for {place} has to fail, to show the fault ({outcome}). {advice}")
+            before = lab.trial(check, Phase.REPRODUCTION_BEFORE, self._change.old_files, timeout)
+        return Reproduction(command=command, last_message=message, passed_before=before.outcome is Outcome.PASSED)
+
+    @cached_property
+    def _change(self) -> ChangeSet:
+        return change_to_audit(self.base, self.artifacts.workspace, self.artifacts.store)
+
+    @cached_property
+    def _span(self) -> Span:
+        return self.artifacts.bus.span().child("change", fingerprint(self._change.new_files))
+
+    @cached_property
+    def _diffs(self) -> dict[str, str]:
+        edits = [edit for edit in self._change.edits if not is_machine_made(edit.path)]
+        return {edit.path: numbered_diff(edit, self._change) for edit in edits}
+
+    @property
+    def _receipt(self) -> str:
+        proof = self.assessment.proof
+        files = one_line(listed(proof.files, _MOST_FILES_NAMED), 3000)
+        opening = [f"Changed since {self.base.name}: {files}", f"{proof.verdict.capitalize()}."]
+        return "\n".join([*opening, *map(str, receipt(proof.findings))])
+
+    def _lab(self, span: Span, cleanup: ExitStack) -> Lab:
+        return Lab(span, self._change, CheckRunner(self.commands.shell, self.settings.check_timeout), cleanup)
+
+    def _shown(self, paths: Sequence[str], budget: int) -> Excerpt:
+        """A file counts as read if none of its diff had to be left out."""
+        texts = clip_together([self._diffs[path] for path in paths], budget)
+        whole = [path for path, text in zip(paths, texts, strict=True) if text == self._diffs[path]]
+        return Excerpt("\n".join(texts), tuple(Sight(path=path, sha256="diff") for path in whole))
