@@ -58,7 +58,8 @@ def _show_progress(rows: Iterator[Row], total: int) -> None:
         bar = progress.add_task("Tasks", total=total)
         for done, row in enumerate(rows, 1):
             progress.advance(bar)
-            terminal.tell(f"[{done}/{total}] {one_line(row.id, 40)}: {one_line(row.summary, 140)}")
+            outcome = joined([row.verdict, row.branch or "", row.read_first], "; ")
+            terminal.tell(f"[{done}/{total}] {one_line(row.id, 40)}: {one_line(outcome, 140)}")
 
 
 def _table(rows: Sequence[Row]) -> str:
