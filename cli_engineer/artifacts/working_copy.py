@@ -10,6 +10,7 @@ from cli_engineer.core.storage import write_atomically
 from cli_engineer.errors import Refusal, StorageError
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import Git, repository_top
+from cli_engineer.workspace.own_packages import replace_links_to_packages
 from cli_engineer.workspace.reach import top_above
 from cli_engineer.workspace.scratch import ScratchTree
 
@@ -29,6 +30,7 @@ def make_working_copy(project: Workspace, commit: str | None, folder: Path) -> P
         if git:
             _clone_without_files(git, copy)
         tree = ScratchTree(original, copy)
+        replace_links_to_packages(tree, original.root)
         if git and (start := commit or git.commit_of("HEAD")):
             _start_from(start, Git(copy))
         if git and commit:

@@ -217,6 +217,8 @@ class Generated:
     """The names of folders that hold installed packages. A scratch copy links to them."""
     environment_marks: tuple[str, ...] = ()
     """Files that mark a folder of any name as holding installed packages."""
+    name_the_project: tuple[str, ...] = ()
+    """Globs for the files in such a folder that hold the project's absolute path, and are rewritten in a copy."""
     caches: tuple[str, ...] = ()
     """Patterns for the names of files and folders that are never listed or recorded."""
     cache_marks: tuple[str, ...] = ()

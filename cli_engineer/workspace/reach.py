@@ -43,7 +43,7 @@ def readable(workspace: Workspace, name: str) -> Readable:
 
     if workspace.origin != workspace.root and name.isprintable() and not os.path.isabs(name):
         real = Path(os.path.realpath(workspace.root / name))
-        if real.is_relative_to(workspace.origin):  # a working copy has only links to installed packages
+        if real.is_relative_to(workspace.origin):  # a working copy has only links to what is large
             holder = Workspace(workspace.origin, workspace.secrets)
             return Readable(holder, holder.locate(str(real)), workspace.origin)
 

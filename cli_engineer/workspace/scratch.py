@@ -38,6 +38,8 @@ class ScratchTree:
         self._now = time.time()
         self.own_files: list[str] = []
         """The project's own files that were copied."""
+        self.linked_packages: list[Path] = []
+        """The folders of installed packages, relative to the root."""
         with writing(root):
             self._copy_folder(self._source, root)
 
@@ -64,10 +66,11 @@ class ScratchTree:
     def _copy_entry(self, entry: Path, copy: Path) -> None:
         if entry.is_symlink():
             copy.symlink_to(self._target_in_the_copy(entry))
-        elif is_secret_file(entry.name) or (entry.is_dir() and is_environment(entry)):
-            copy.symlink_to(entry)
         elif entry.is_dir() and holds_dependencies(entry):
-            self._link_packages(entry, copy)
+            self.linked_packages.append(copy.relative_to(self.root))
+            self._link_dependencies(entry, copy)
+        elif is_secret_file(entry.name):
+            copy.symlink_to(entry)
         elif not self._is_cheap(entry):
             if entry.name not in _BUILD_FOLDERS:
                 copy.symlink_to(entry)
@@ -83,6 +86,12 @@ class ScratchTree:
             self.own_files.append(recordable(str(file.relative_to(self._source))))
         else:
             self._allowance -= file.stat().st_size + _BYTES_FOR_AN_ENTRY
+
+    def _link_dependencies(self, folder: Path, copy: Path) -> None:
+        if is_environment(folder):
+            copy.symlink_to(folder)
+        else:
+            self._link_packages(folder, copy)
 
     def _link_packages(self, folder: Path, copy: Path) -> None:
         """One link for each, so that tools can write their caches, and a monorepo's own packages are the copy's."""

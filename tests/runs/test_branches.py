@@ -73,17 +73,33 @@ def test_new_deleted_and_executable_files_and_line_ends_are_committed_as_git_wou
     assert user.git("show", "fix/add:api/calc.py") == GOOD
 
 
-def test_the_copy_has_the_projects_packages_and_runs_its_own_code_in_place_of_an_editable_install(user):
-    files = {"lib/calc.py": BAD, "tests/test_calc.py": f"import helper\n{TEST}", ".gitignore": ".venv/\n"}
-    user.has(files, git=True)
+@pytest.fixture
+def packages(user):
+    """Those of the project's own environment, in which the project itself is an editable install."""
+    user.has({"lib/calc.py": BAD, "tests/test_calc.py": f"import helper\n{TEST}", ".gitignore": ".venv/\n"}, git=True)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], check=True)
     packages = next(user.cwd.glob(".venv/lib/*/site-packages"))
     (packages / "helper.py").write_text("ANSWER = 42\n")
     (packages / "calc.pth").write_text(f"{user.cwd}/lib\n")
-    reads_it = call("read_file", path=str(packages.relative_to(user.cwd) / "helper.py"))
-    model = user.script(planner=writing("lib/calc.py"), executor=[reads_it, FIX.replace("calc.py", "lib/calc.py")])
+    return packages.relative_to(user.cwd)
+
+
+def test_the_copy_has_packages_of_its_own_to_add_to(user, packages):
+    user.has({".venv/bin/installer": f'#!/bin/sh\necho "X = 1" > "{user.cwd / packages}/added.py"\n'})
+    (user.cwd / ".venv/bin/installer").chmod(0o755)
+    uses_it = edit("lib/calc.py", ("    return a - b", "    import added\n    return (a + b) * added.X"))
+    user.script(planner=writing("lib/calc.py"), executor=[command("installer"), uses_it])
     assert on_a_branch(user).verdict == (0, True) and changed_on(user, "fix/add") == ["M", "lib/calc.py"]
-    assert "ANSWER = 42" in model.asked("executor")[1].last
+    assert not (packages / "added.py").exists()
+
+
+def test_packages_too_large_to_copy_can_be_read_and_still_run_the_copys_code(user, packages):
+    with open(packages / "huge.bin", "wb") as sparse:
+        sparse.truncate(2_000_000_000)
+    looks = [call("read_file", path=str(packages / "helper.py")), command("ls -ld .venv")]
+    model = user.script(planner=writing("lib/calc.py"), executor=[*looks, FIX.replace("calc.py", "lib/calc.py")])
+    assert on_a_branch(user).verdict == (0, True) and changed_on(user, "fix/add") == ["M", "lib/calc.py"]
+    assert "ANSWER = 42" in model.asked("executor")[1].last and ".venv -> " in model.asked("executor")[2].last
 
 
 @pytest.mark.parametrize(

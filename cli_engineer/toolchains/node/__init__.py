@@ -93,6 +93,7 @@ TOOLCHAIN = Toolchain(
     generated=Generated(
         ignored=("node_modules/", "dist/", "build/", "coverage/", ".next/", ".svelte-kit/", "*.tsbuildinfo"),
         dependency_folders=("node_modules", "bower_components"),
+        name_the_project=(".bin/*", ".modules.yaml"),
         caches=(r"\.next",),
         build_folders=("dist", "build", "coverage"),
         lock_files=(r"-lock\.(json|yaml)", r"\.min\.\w+", r"\.map"),

@@ -93,6 +93,7 @@ TOOLCHAIN = Toolchain(
         ignored=(".venv/", "__pycache__/", "*.egg-info/", ".pytest_cache/", "build/", "dist/", "htmlcov/"),
         dependency_folders=(".venv", "site-packages"),
         environment_marks=("pyvenv.cfg",),
+        name_the_project=("bin/*", "lib/*/site-packages/*.pth", "lib/*/site-packages/__editable__*.py"),
         caches=(
             r"__pycache__|[^/]*\.pyc",
             r"\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage",

@@ -23,7 +23,11 @@ def import_path(site: Site, environment: Path | None, inherited: str) -> list[st
     if site.is_clean:
         folders = []
     if environment and site.folder != site.origin:
-        folders += [folder for folder in _editable_folders(environment) if folder.is_relative_to(site.origin)]
+        folders += [
+            folder
+            for folder in _editable_folders(environment)
+            if _in_the_copy(site, folder).is_relative_to(site.folder)
+        ]
     if environment and not has_package(environment, "pytest"):
         folders.append(_lend_pytest(environment, site.temp))
     return [str(_in_the_copy(site, folder)) for folder in dict.fromkeys(folders)]
