@@ -86,6 +86,8 @@ def test_the_worked_example_gets_its_receipt(user):
 def test_the_example_tasks_are_read(user):
     user.has({"tasks.jsonl": examples("json tasks.jsonl")[0]})
     assert [task.workspace for task in read_tasks(Path("tasks.jsonl"))] == [None, user.cwd]
+    user.has({"night.jsonl": examples("json night.jsonl")[0]})
+    assert len(read_tasks(Path("night.jsonl"))) == 2
 
 
 def test_the_library_example_runs(user, capfdbinary):

@@ -324,7 +324,7 @@ def replay(options: WorkOptions, run: Run = None) -> None:
 def prune(
     options: CommonOptions,
     keep: Annotated[int, Option(min=0, metavar="N", help="The latest runs, which stay.")] = 20,
-    projects: Annotated[bool, Option("--projects", help="Also runs that hold a project or files set aside.")] = False,
+    projects: Annotated[bool, Option("--projects", help="Also runs that hold the only copy of some work.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     """Delete old runs."""
