@@ -65,7 +65,7 @@ def accounting(requirements: Sequence[RequirementStatus]) -> list[str]:
 
 
 def first_to_read(result: Result) -> str:
-    """The one thing that most deserves a look: what is wrong, or else in doubt, or else not covered by a test."""
+    """The one thing that most deserves a look: what is wrong, in doubt or untested, or else the test that shows it."""
     doubts = [finding for finding in result.findings if finding.weight in (Weight.ASKS, Weight.DOUBTS)]
     weak_spots = [finding for finding in result.findings if finding.weight is Weight.NOTE and finding.location]
     candidates = [
@@ -74,6 +74,7 @@ def first_to_read(result: Result) -> str:
         *([] if result.status is Status.READY else [result.summary.partition("\n")[0]]),
         *(finding.message for finding in (*doubts, *weak_spots)),
         *map(str, result.issues),
+        *(finding.message for finding in result.findings if finding.weight is Weight.SHOWS),
     ]
     return one_line(candidates[0], _LONGEST_LINE) if candidates else ""
 

@@ -62,7 +62,10 @@ def resume(folder: RunFolder, configuration: Configuration, hooks: Hooks, models
     overview = Overview.of(folder)
     if overview.status is Status.READY and overview.result:
         return as_it_stands_now(overview.result, folder)
-    _check_can_be_resumed(folder, overview, configuration, hooks)
+    _check_can_be_resumed(folder, overview, hooks)
+    if configuration.settings.attempts > 1 and not _has_several_attempts(folder):
+        warnings = (*configuration.warnings, "The run began with one attempt, and goes on with that one.")
+        configuration = replace(configuration, settings=configuration.settings.but(attempts=1), warnings=warnings)
     with ExitStack() as cleanup:
         cleanup.enter_context(folder.lock())
         workspace = open_workspace(folder.start.task, folder.workspace, configuration.credentials, cleanup)
@@ -121,9 +124,7 @@ def _make_the_workspace(folder: Path, cleanup: ExitStack) -> None:
         cleanup.push(remove_after_an_error)
 
 
-def _check_can_be_resumed(folder: RunFolder, overview: Overview, configuration: Configuration, hooks: Hooks) -> None:
-    if configuration.settings.attempts > 1 and not _has_several_attempts(folder):
-        raise UsageError(f"{folder.name} began with one attempt. For several, give the request again with --attempts.")
+def _check_can_be_resumed(folder: RunFolder, overview: Overview, hooks: Hooks) -> None:
     if overview.status is Status.PLANNED:
         raise UsageError(f"{folder.name} is a plan. Carry it out with: cli-engineer run --plan {folder.path}/plan.json")
     if overview.status is RunState.UNDONE:

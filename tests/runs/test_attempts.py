@@ -142,7 +142,7 @@ def test_a_new_project_lands_in_the_runs_own_folder_and_the_stream_follows_each_
 
 
 def test_a_run_of_one_attempt_cannot_become_one_of_several(user):
-    user.script(planner=error(401))
+    user.script(planner=[error(401), ONE], executor=WHOLE)
     user.builds()
-    out = user.types("resume", "--attempts", "2")
-    assert out.code == 2 and "began with one attempt" in out.err
+    out = user.types("resume", "--attempts", "2", "--json")
+    assert (out.code, out.json["attempts"]) == (0, []) and "began with one attempt" in out.err
