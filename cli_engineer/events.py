@@ -84,6 +84,8 @@ class AttemptStarted(BaseEvent):
 
     type: Literal["attempt_started"] = "attempt_started"
     number: int
+    names_of_the_code: str
+    """A hash of the source files' paths, by which it is seen later whether one has been removed."""
 
 
 class AttemptProgressed(BaseEvent):

@@ -18,7 +18,7 @@ from cli_engineer.events import BaseEvent
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runs import trust
 from cli_engineer.runs.active_run import ActiveRun, ModelSource
-from cli_engineer.runs.attempts.landing import run_attempts
+from cli_engineer.runs.attempts.driving import run_attempts
 from cli_engineer.runs.conclusion import as_it_stands_now
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks

@@ -146,3 +146,18 @@ def test_a_run_of_one_attempt_cannot_become_one_of_several(user):
     user.builds()
     out = user.types("resume", "--attempts", "2", "--json")
     assert (out.code, out.json["attempts"]) == (0, []) and "began with one attempt" in out.err
+
+
+def test_code_that_is_removed_meanwhile_costs_the_verified(user):
+    user.has(RED | {"other.py": ""}, git=True)
+    user.script(planner=CALC, executor=lambda request: (user.cwd / "other.py").unlink() or FIX)
+    out = tries(user, 2, *IN_TURN)
+    assert out.verdict == (0, False) and not json.loads((out.run_dir / "proof.json").read_text())["verified"]
+
+
+def test_code_that_is_edited_between_the_proof_and_a_resume_costs_the_verified(user):
+    user.has(RED | {"other.py": ""}, git=True)
+    user.script(planner=CALC, executor=FIX)
+    user.is_killed_at("iteration_completed:1", REQUEST, "--attempts", "2", *IN_TURN)
+    user.has({"other.py": "mine = 1\n"})
+    assert user.types("resume", "--json").verdict == (0, False) and user.reads("calc.py") == GOOD

@@ -1,101 +1,67 @@
-"""Drives a run of several attempts, and brings the chosen one's changes into the run's own workspace."""
+"""Brings the chosen attempt's changes into the run's own workspace."""
 
 import shutil
 
 from cli_engineer.artifacts.changelog import Author
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.core.records.endings import Failed
+from cli_engineer.core.bus import Span
+from cli_engineer.core.records.files import Change
 from cli_engineer.core.records.findings import About, Finding, Weight
-from cli_engineer.core.records.result import Result, Status
+from cli_engineer.core.records.result import Result
 from cli_engineer.core.storage import writing
-from cli_engineer.core.text import listed
-from cli_engineer.errors import StorageError
-from cli_engineer.events import AttemptChosen, AttemptStarted, BlocksChecked
+from cli_engineer.core.text import fingerprint, listed
+from cli_engineer.events import AttemptChosen, AttemptStarted, BlocksChecked, IterationCompleted
 from cli_engineer.proof.receipt import receipt
-from cli_engineer.runs.active_run import ActiveRun, ModelSource, ending_for
-from cli_engineer.runs.attempts.choice import Contender, best_of, contenders_of
-from cli_engineer.runs.attempts.race import Race
+from cli_engineer.runs.active_run import ActiveRun
+from cli_engineer.runs.attempts.choice import Contender
 from cli_engineer.runs.delivery import save_patch
 from cli_engineer.runs.undo import artifacts_of
-from cli_engineer.runs.views.spending import total_usage, usage_by_role
 from cli_engineer.toolchains.registry import is_source_code
+from cli_engineer.workspace.files import Workspace
 
 _RECORDS_OF_THE_VERDICT = ("plan.json", "review.json", "proof.json")
 
 
-def run_attempts(run: ActiveRun, models: ModelSource) -> Result:
-    chosen = None
-    try:
-        run.prepare()
-        _take_back_what_has_landed(run)
-        Race(run, models).run()
-        contenders = contenders_of(run.folder)
-        chosen = best_of(contenders)
-        result = _land(chosen, run) if chosen else run.conclude(Failed(_first_failure(contenders)))
-    except (KeyboardInterrupt, StorageError, OSError) as error:
-        result = run.conclude(ending_for(error))
-
-    contenders = contenders_of(run.folder)
-    if (
-        not result.verified
-        and not result.budget_spent
-        and any(one.result and one.result.budget_spent for one in contenders)
-    ):
-        result = result.but(budget_spent=True).noting("The budget ran out before every attempt had ended.")
-    calls = run.folder.calls()
-    summaries = [one.summary(is_chosen=chosen is not None and one.number == chosen.number) for one in contenders]
-    return result.but(attempts=summaries, usage=total_usage(calls), usage_by_role=usage_by_role(calls))
-
-
-def _take_back_what_has_landed(run: ActiveRun) -> None:
-    """After a resume another attempt may turn out best, and all start from the files as they were."""
-    run.artifacts.restorer.restore(run.span.child("restore", len(run.span.bus.history)), {})
-
-
-def _first_failure(contenders: list[Contender]) -> str:
-    failures = [one.result.summary for one in contenders if one.result and one.result.status is Status.FAILED]
-    return failures[0].removeprefix("Failed. ") if failures else "No attempt came to an end."
-
-
-def _land(chosen: Contender, run: ActiveRun) -> Result:
-    """All of its files land or none does, and none over what the user has saved meanwhile."""
+def land(chosen: Contender, run: ActiveRun) -> Result:
     assert chosen.result
-    ours = run.artifacts
     theirs = artifacts_of(chosen.folder)
     span = run.span.child("landing", len(run.span.bus.history))
     span.emit(AttemptChosen(number=chosen.number))
-    _copy_the_records(chosen, theirs, ours)
-    result = chosen.result.but(run_dir=run.folder.path, workspace=run.folder.workspace)
+    _copy_the_records(theirs, run.artifacts)
+    doubt = _doubt_about_edits_meanwhile(chosen, run) if chosen.result.verified else None
 
-    changes = sorted(theirs.log.changes, key=lambda change: change.after is not None)  # a file may give way to a folder
-    holds = ours.workspace.holds
-    conflicts = [
-        change.path for change in changes if not (holds(change.path, change.before) or holds(change.path, change.after))
-    ]
-    edited = _code_edited_since_it_was_copied(chosen, run)
-    if not conflicts:
-        author = Author(f"attempt {chosen.number}", result.iterations)
-        span.emit(BlocksChecked(changes=tuple(changes), rejections=(), step=author.step, iteration=author.iteration))
-        conflicts = ours.lander.land(span, changes, author)
-    result = result.but(files=tuple(ours.log.state))
+    author = Author(f"attempt {chosen.number}", chosen.result.iterations)
+    conflicts = _land_all_or_none(span, theirs.log.changes, author, run.artifacts)
+    files = tuple(run.artifacts.log.state)
+    result = chosen.result.but(run_dir=run.folder.path, workspace=run.folder.workspace, files=files)
     if conflicts:
         reason = f"{listed(conflicts)} changed while attempt {chosen.number} worked in a copy, so it could not land."
         return result.not_ready(f"{reason} Its changes are in {save_patch(theirs)}.")
-    if edited and result.verified:
-        message = (
-            f"{listed(edited)} changed after the project was copied. `cli-engineer verify` judges it as it is now."
-        )
-        return _no_longer_verified(result, Finding(kind=About.UNSTEADY, weight=Weight.DOUBTS, message=message))
+    if doubt:
+        run.folder.save_proof(_last_iteration(chosen).attempt.evidence.adding(doubt))
+        return _no_longer_verified(result, doubt)
     return result
 
 
-def _no_longer_verified(result: Result, doubt: Finding) -> Result:
-    doubted = result.but(verified=False, findings=(*result.findings, doubt))
-    rest = result.summary.removeprefix(result.verdict.capitalize())
-    return doubted.but(summary=f"{doubted.verdict.capitalize()}{rest}\n{receipt([doubt])[0]}")
+def names_of_the_code(workspace: Workspace) -> str:
+    """A hash that shows whether a source file has been added or removed."""
+    return fingerprint(sorted(filter(is_source_code, workspace.listing())))
 
 
-def _copy_the_records(chosen: Contender, theirs: ArtifactManager, ours: ArtifactManager) -> None:
+def _land_all_or_none(span: Span, changes: list[Change], author: Author, artifacts: ArtifactManager) -> list[str]:
+    """Returns the files that someone else has changed, over which nothing lands."""
+    holds = artifacts.workspace.holds
+    replacing_others = [change for change in changes if not holds(change.path, change.before)]
+    if conflicts := [change.path for change in replacing_others if not holds(change.path, change.after)]:
+        return conflicts
+    deletions_first = sorted(changes, key=lambda change: change.after is not None)  # a folder may take a file's name
+    span.emit(
+        BlocksChecked(changes=tuple(deletions_first), rejections=(), step=author.step, iteration=author.iteration)
+    )
+    return artifacts.lander.land(span, deletions_first, author)
+
+
+def _copy_the_records(theirs: ArtifactManager, ours: ArtifactManager) -> None:
     """So that the run's folder is like any other's."""
     for change in theirs.log.changes:
         for version in filter(None, (change.before, change.after)):
@@ -108,13 +74,29 @@ def _copy_the_records(chosen: Contender, theirs: ArtifactManager, ours: Artifact
             shutil.copytree(theirs.folder / "pages", ours.folder / "pages", dirs_exist_ok=True)
 
 
-def _code_edited_since_it_was_copied(chosen: Contender, run: ActiveRun) -> list[str]:
-    """The attempt's proof knows nothing of these files. Nobody can edit a new project, or a branch's copy."""
+def _doubt_about_edits_meanwhile(chosen: Contender, run: ActiveRun) -> Finding | None:
+    """The proof is of the copy in which it was made. Nobody can edit a new project, or a branch's copy."""
     task = run.folder.start.task
     if task.is_new_project or task.works_in_a_copy:
-        return []
-    copied_at = max(event.time for event in run.span.bus.all(AttemptStarted) if event.number == chosen.number)
+        return None
+    proved_at = _last_iteration(chosen).time
+    starts = [event for event in run.span.bus.all(AttemptStarted) if event.number == chosen.number]
+    copied = [event for event in starts if event.time < proved_at][-1]
+    workspace = run.artifacts.workspace
     ours = {change.path for change in run.artifacts.log.net_changes}
-    return sorted(
-        path for path in run.artifacts.workspace.changed_after(copied_at) if is_source_code(path) and path not in ours
-    )
+    edited = sorted(filter(is_source_code, workspace.changed_after(copied.time).keys() - ours))
+    if not edited and names_of_the_code(workspace) == copied.names_of_the_code:
+        return None
+    what = f"{listed(edited)} changed" if edited else "Code was removed"
+    message = f"{what} after the project was copied. `cli-engineer verify` judges it as it is now."
+    return Finding(kind=About.UNSTEADY, weight=Weight.DOUBTS, message=message)
+
+
+def _last_iteration(chosen: Contender) -> IterationCompleted:
+    return chosen.folder.events_of(IterationCompleted)[-1]
+
+
+def _no_longer_verified(result: Result, doubt: Finding) -> Result:
+    doubted = result.but(verified=False, findings=(*result.findings, doubt))
+    rest = result.summary.removeprefix(result.verdict.capitalize())
+    return doubted.but(summary=f"{doubted.verdict.capitalize()}{rest}\n{receipt([doubt])[0]}")

@@ -13,6 +13,7 @@ from cli_engineer.events import AttemptCompleted, AttemptProgressed, AttemptStar
 from cli_engineer.models.gateway import Models
 from cli_engineer.models.ledger import Ledger
 from cli_engineer.runs.active_run import ActiveRun, ModelSource
+from cli_engineer.runs.attempts.landing import names_of_the_code
 from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.places import open_workspace
 from cli_engineer.runs.views.overview import latest_result
@@ -86,7 +87,7 @@ class Race:
         if self._stop.is_set():
             return
         span = self._run.span.child("attempt", number)
-        span.emit(AttemptStarted(number=number))
+        span.emit(AttemptStarted(number=number, names_of_the_code=names_of_the_code(self._run.artifacts.workspace)))
         with ExitStack() as cleanup:
             result = self._drive(number, cleanup)
             if _wins(result) or result.budget_spent:

@@ -33,6 +33,7 @@ def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: Version
     lines = receipt(result.findings, result.requirements) if result else []
     page = render(
         "page.html",
+        title=folder.start.task.goal,
         run_name=folder.name,
         task=folder.start.task,
         result=result,
