@@ -321,6 +321,8 @@ class UnkeptFilesChanged(BaseEvent):
     lost: tuple[str, ...]
     moved: dict[str, str]
     """The old and the new name of each one that was only renamed."""
+    made: tuple[str, ...] = ()
+    """The new ones, which are named only in a working copy, since they go with it."""
     origin: Origin
 
 

@@ -65,7 +65,7 @@ class VersionStore:
         file = root / on_disk(path)
         with writing(file):
             if version is None:
-                file.unlink(missing_ok=True)
+                _remove(file)
             elif version.is_link:
                 with replacing(file) as scratch:
                     scratch.symlink_to(os.fsdecode(self.content(version)))
@@ -98,6 +98,12 @@ class VersionStore:
             target.parent.mkdir(parents=True, exist_ok=True)
             (root / on_disk(path)).rename(target)
         _remove_empty_folders(root, path)
+
+
+def _remove(file: Path) -> None:
+    """It is gone already if a folder has taken its name, or a file that of one of its folders."""
+    if file.is_symlink() or file.is_file():
+        file.unlink(missing_ok=True)
 
 
 def _remove_stale_caches(file: Path) -> None:

@@ -44,7 +44,7 @@ class Notice(BaseEvent):
 _NEVER_MASKED = {
     "type", "span", "parent", "id", "step", "sha256",
     "event", "branch", "start_commit", "commit", "previous",
-    "run_dir", "workspace", "path", "files", "changed", "touched", "lost", "moved", "base64",
+    "run_dir", "workspace", "path", "files", "changed", "touched", "lost", "made", "moved", "base64",
 }  # fmt: skip
 """The fields by which events, files and their content are found again."""
 

@@ -53,7 +53,7 @@ class Inquiry:
         suites = self._suites(further)
         found = [compare(check, self.lab) for check in suites]
         for package in self.packages:
-            if not any(is_within(file_of(test), package) for suite in found for test in suite.now.tests):
+            if not any(_covers(suite, package) for suite in found):
                 found += [compare(check, self.lab) for check in project_checks(self.change.workspace, package)]
         others = [check for check in further if not any(is_the_same_suite(check.command, s.command) for s in suites)]
         return [*found, *(compare(check, self.lab) for check in others)]
@@ -124,6 +124,12 @@ class Inquiry:
             if len({place.source.path for place in places}) == _MOST_FILES_UNDER_TEST:
                 break
         return places
+
+
+def _covers(suite: Comparison, package: str) -> bool:
+    """Tests that were red all along may only need to be run from their own folder, with its settings."""
+    has_tests = any(is_within(file_of(test), package) for test in suite.now.tests)
+    return has_tests and not any(is_within(file_of(test), package) for test in suite.old_failures)
 
 
 def _lines_added(old: str, new: str) -> list[str]:

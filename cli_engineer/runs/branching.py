@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.artifacts.undoing import Undone
+from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.result import Result
+from cli_engineer.core.records.files import FileStates
 from cli_engineer.core.records.task import Task
 from cli_engineer.errors import Refusal, Stopped, UsageError
 from cli_engineer.events import BranchCommitted
-from cli_engineer.runs.commit import commit_message
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.workspace.branches import Branches
 from cli_engineer.workspace.git import Git
@@ -64,21 +63,18 @@ def following_up(earlier: RunFolder, task: Task, name: str | None) -> Task:
     return task.but(branch=made, start_commit=tip)
 
 
-def commit_to_the_branch(span: Span, task: Task, artifacts: ArtifactManager, result: Result) -> str:
+def commit_to_the_branch(span: Span, task: Task, state: FileStates, store: VersionStore, message: str) -> str:
     """Returns the commit. Raises Refusal if the branch cannot have it. Doing it again after a kill is harmless."""
     assert task.branch and task.start_commit
     branches = branches_of(task.workspace)
-    state = artifacts.log.state
-    contents = {
-        path: (version, artifacts.store.content(version)) if version else None for path, version in state.items()
-    }
+    contents = {path: (version, store.content(version)) if version else None for path, version in state.items()}
     tree = branches.tree_with(contents, task.start_commit)
     tip = branches.tip(task.branch)
     if tip and branches.holds(tip, tree, task.start_commit):
         return tip
     if tip not in (None, task.start_commit) or branches.is_checked_out(task.branch):
         raise Refusal("someone else has made, moved or checked out that branch meanwhile")
-    commit = branches.commit(tree, task.start_commit, commit_message(task, result))
+    commit = branches.commit(tree, task.start_commit, message)
     span.emit(BranchCommitted(branch=task.branch, commit=commit, previous=tip))
     branches.move(task.branch, old=tip, new=commit)
     return commit
@@ -88,9 +84,13 @@ def take_back_the_commit(folder: RunFolder) -> Undone:
     """The branch goes, or goes back, but never with anyone else's commits on it."""
     commits = folder.events_of(BranchCommitted)
     branches = branches_of(folder.workspace)
-    if not commits or branches.tip(commits[-1].branch) in (None, commits[-1].previous):
+    if not commits:
         return Undone([], [], [])
     made = commits[-1]
+    if branches.git.current_branch() != made.branch and branches.git.is_ancestor(made.commit, "HEAD"):
+        raise Stopped(f"Nothing was undone, as {made.branch} has been merged. `git revert {made.commit}` does it.")
+    if branches.tip(made.branch) in (None, made.previous):
+        return Undone([], [], [])
     if branches.tip(made.branch) != made.commit:
         raise Stopped(f"Nothing was undone, as {made.branch} has moved on since. `git revert {made.commit}` does it.")
     if branches.is_checked_out(made.branch):

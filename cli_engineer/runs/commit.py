@@ -19,6 +19,8 @@ def commit_changes(task: Task, artifacts: ArtifactManager, result: Result) -> st
     git = artifacts.workspace.git
     if git is None:
         return "Not committed: the workspace is not in a git repository."
+    if git.is_in_the_middle_of_something():
+        return "Not committed, because a rebase, a merge or the like is under way."
     if mixed := _files_with_the_users_work(artifacts, git):
         return f"Not committed, because your own uncommitted work is in {listed(mixed)}."
     try:

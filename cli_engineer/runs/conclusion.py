@@ -10,6 +10,8 @@ from cli_engineer.core.records.assessment import Assessment
 from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.checks import CheckResult
 from cli_engineer.core.records.endings import RunEnding
+from cli_engineer.core.records.findings import Finding
+from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.text import clip, counted, joined, listed, one_line
@@ -67,6 +69,16 @@ def as_it_stands_now(result: Result, folder: RunFolder) -> Result:
         return result
     note = f"Changed since the run ended: {listed(edited)}."
     return result.but(verified=False, notes=(*result.notes, note), summary=f"It ended ready. {note}")
+
+
+def with_a_doubt(result: Result, doubt: Finding) -> Result:
+    """For one that comes up after the last iteration. The run's proof.json is given it too."""
+    doubted = result.but(verified=False, findings=(*result.findings, doubt))
+    with suppress(OSError, StorageError):
+        proof = Proof.model_validate_json((result.run_dir / "proof.json").read_bytes())
+        RunFolder(result.run_dir).save_proof(proof.but(findings=(*proof.findings, doubt)))
+    summary = result.summary.replace(result.verdict.capitalize(), doubted.verdict.capitalize(), 1)
+    return doubted.but(summary=f"{summary}\n{receipt([doubt])[0]}")
 
 
 def _status_of(ending: RunEnding) -> Status:
@@ -129,7 +141,7 @@ def _notes_on_other_hands(artifacts: ArtifactManager) -> list[str]:
 
 def _notes_on_keeping(artifacts: ArtifactManager) -> list[str]:
     notes = []
-    unkept = artifacts.bus.all(UnkeptFilesChanged)
+    unkept = [] if artifacts.workspace.is_a_copy else artifacts.bus.all(UnkeptFilesChanged)
     if lost := sorted({path for event in unkept for path in event.lost}):
         notes.append(f"Too large to keep, ignored or secret, so `undo` does not cover the change to {listed(lost)}.")
     if moves := [f"{old} to {new}" for event in unkept for old, new in event.moved.items()]:
@@ -167,7 +179,7 @@ def _about_the_change(assessment: Assessment) -> list[str]:
     if assessment.findings is not None:
         lines.append(f"The model reports {counted(len(assessment.findings), 'finding')}.")
     for found in assessment.findings or ():
-        shown = " (reproduced)" if found.reproduction and found.reproduction.passed_before else ""
+        shown = " (reproduced)" if found.reproduction and found.reproduction.reproduced else ""
         title = found.text.partition("\n")[0]
         lines.append(str(Line(found.severity.capitalize(), f"{found.path}:{found.line} {title}{shown}")))
     return lines

@@ -12,13 +12,18 @@ from cli_engineer.core.storage import write_atomically
 from cli_engineer.errors import Refusal, StorageError, UsageError
 from cli_engineer.runs import handover
 from cli_engineer.runs.branching import commit_to_the_branch
-from cli_engineer.runs.commit import commit_changes
+from cli_engineer.runs.commit import commit_changes, commit_message
+from cli_engineer.runs.conclusion import with_a_doubt
+from cli_engineer.runs.left_behind import doubt_about_what_stays_behind, private_files
+from cli_engineer.workspace.reach import top_above
 
 PATCH_FILE = "changes.patch"
 
 
 def deliver(span: Span, task: Task, artifacts: ArtifactManager, result: Result, settings: Settings) -> Result:
     """Returns the result with a word on where the changes are."""
+    if task.works_in_a_copy and (doubt := doubt_about_what_stays_behind(task, artifacts)):
+        result = with_a_doubt(result, doubt)
     is_accepted = result.status is Status.READY and (result.verified or not settings.require_verified)
     if task.start_commit:
         return _from_a_copy(span, task, artifacts, result, is_accepted)
@@ -31,8 +36,11 @@ def deliver(span: Span, task: Task, artifacts: ArtifactManager, result: Result, 
 
 def save_patch(artifacts: ArtifactManager) -> Path:
     """For changes that are nowhere else to be seen, once the copy in which they were made is gone."""
+    root = artifacts.workspace.root
+    project = root.relative_to(top_above(artifacts.workspace) or root)  # `git apply` counts from the repository's top
+    changes = [change.but(path=str(project / change.path)) for change in artifacts.log.changes]
     file = artifacts.folder / PATCH_FILE
-    write_atomically(file, b"".join(git_patch(change, artifacts.store) for change in artifacts.log.changes))
+    write_atomically(file, b"".join(git_patch(change, artifacts.store) for change in changes))
     return file
 
 
@@ -40,9 +48,12 @@ def _from_a_copy(span: Span, task: Task, artifacts: ArtifactManager, result: Res
     (artifacts.folder / PATCH_FILE).unlink(missing_ok=True)
     if not artifacts.log.changes:
         return result.noting("Nothing was changed, so nothing was committed.") if is_accepted else result
-    if is_accepted and task.branch:
+    private = private_files(task, artifacts)
+    state = {path: version for path, version in artifacts.log.state.items() if path not in private}
+    if is_accepted and task.branch and state:
         try:
-            return result.but(branch=task.branch, commit=commit_to_the_branch(span, task, artifacts, result))
+            commit = commit_to_the_branch(span, task, state, artifacts.store, commit_message(task, result))
+            return result.but(branch=task.branch, commit=commit)
         except (Refusal, StorageError, UsageError) as error:
             advice = "Once that is settled, `cli-engineer resume` commits it, at no cost."
             result = result.not_ready(f"The work is done, but {task.branch} could not have it: {error}. {advice}")

@@ -42,6 +42,10 @@ class Workspace:
         self.is_new = False
         """Whether it is being built from nothing. If so, build output is ignored before any `.gitignore` says so."""
 
+    @property
+    def is_a_copy(self) -> bool:
+        return self.origin != self.root
+
     @cached_property
     def git(self) -> Git | None:
         return Git.at(self.root)

@@ -23,6 +23,7 @@ LINK = "120000"
 _GIT = ("git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
 _WITH_AN_INDEX_OF_OURS = ("-c", "core.splitIndex=false")  # or half of it would be written into the repository
 _LEADS_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # as git sets them for its hooks
+_MARKS_OF_AN_OPERATION = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
 _NOT_IGNORED = 1  # the exit code of `git check-ignore`
 _SHA1_LENGTH = 40
 
@@ -84,6 +85,13 @@ class Git:
             mode, object_id, _stage = details.split(" ")
             index[path] = IndexEntry(mode, object_id)
         return index
+
+    def paths_in(self, commit: str) -> set[str]:
+        return set(os.fsdecode(self.run("ls-tree", "-r", "-z", "--name-only", commit).stdout).split("\0")[:-1])
+
+    def is_in_the_middle_of_something(self) -> bool:
+        """Such as a rebase or a merge, whose abort would take a new commit with it."""
+        return any((folder / name).exists() for folder in self.folders()[:1] for name in _MARKS_OF_AN_OPERATION)
 
     def objects(self, object_ids: Iterable[str]) -> dict[str, bytes]:
         """The raw content of those objects that git has."""

@@ -41,7 +41,7 @@ def readable(workspace: Workspace, name: str) -> Readable:
                 holder = Workspace(Path.home() / folder / skill, workspace.secrets)
                 return Readable(holder, holder.locate(inside or "."), f"~/{folder}/{skill}")
 
-    if workspace.origin != workspace.root and name.isprintable() and not os.path.isabs(name):
+    if workspace.is_a_copy and name.isprintable() and not os.path.isabs(name):
         real = Path(os.path.realpath(workspace.root / name))
         if real.is_relative_to(workspace.origin):  # a working copy has only links to what is large
             holder = Workspace(workspace.origin, workspace.secrets)

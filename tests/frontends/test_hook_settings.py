@@ -1,5 +1,6 @@
 """`hook install` and `hook remove`."""
 
+import contextlib
 import json
 import subprocess
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.replies import BAD, GOOD
 
-THEIRS = {"type": "command", "command": "say 'terminé'"}
+THEIRS = {"type": "command", "command": "say 'terminé' && cli-engineer verify --hook"}
 SETTINGS = {"model": "x", "hooks": {"Stop": [{"hooks": [THEIRS]}], "PreToolUse": []}, "env": {"A": "1"}}
 CLAUDE = ".claude/settings.local.json"
 
@@ -27,12 +28,17 @@ def test_it_is_added_once_and_its_removal_gives_the_file_back_as_it_was(user):
 
 
 def test_the_installed_command_works_with_its_options_and_without_our_path(user):
-    user.has({"calc.py": GOOD, "cli_engineer.py": "raise SystemExit(2)\n"}, git=True)
-    assert "/hooks" in user.types("hook", "install", "codex", "--check", "grep -q 'a + b' calc.py").out
-    user.has({"calc.py": BAD})
+    user.has({"api/calc.py": GOOD, "cli_engineer.py": "raise SystemExit(2)\n"}, git=True)
+    with contextlib.chdir("api"):
+        assert (
+            "/hooks"
+            in user.types("hook", "install", "codex", "--check", "grep -c 'a + b' calc.py", "--hook-timeout=900").out
+        )
+    user.has({"api/calc.py": BAD})
+    assert '"timeout": 960' in user.reads(".codex/hooks.json")
     (command,) = stop_commands(user.reads(".codex/hooks.json"))
     done = subprocess.run(["sh", "-c", command], input=b'{"hook_event_name": "Stop"}', capture_output=True)
-    assert "grep -q 'a + b' calc.py" in json.loads(done.stdout)["reason"]
+    assert "$ grep -c 'a + b' calc.py\n0\n" in json.loads(done.stdout)["reason"]
     user.types("hook", "remove", "codex")
     assert not (user.cwd / ".codex/hooks.json").exists()
 

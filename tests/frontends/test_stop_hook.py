@@ -141,6 +141,7 @@ def test_a_fault_of_its_own_never_holds_the_agent_up(user, host):
     assert host(given=b"not JSON") is None
     assert host("Stop", "--no-such-flag") is None
     assert host("Stop", "--config", "missing.toml") is None
+    assert host("Stop", "--check", "no-such-program", session_id="other") is None
     user.sets(XDG_CACHE_HOME=str(user.cwd / "calc.py"))
     assert host() is None
     user.sets(XDG_CACHE_HOME=None)

@@ -128,3 +128,11 @@ def test_a_secret_that_a_test_prints_is_masked(user):
     user.has({"test_leak.py": "def test_leak():\n    assert not open('.env').read()\n"})
     out = user.verifies()
     assert out.code == 1 and "test_leak" in out.out and "93f8a1c27be04d55" not in out.out + out.err
+
+
+@pytest.mark.parametrize(("code", "verdict"), [(GOOD.replace("a + b", "b + a"), (0, True)), (BAD, (1, False))])
+def test_a_package_whose_tests_load_only_in_its_own_folder_is_judged_there(user, code, verdict):
+    settings = "[tool.pytest.ini_options]\npythonpath = ['src']\n"
+    user.has({"api/pyproject.toml": settings, "api/src/calc.py": GOOD, "api/tests/test_calc.py": TEST}, git=True)
+    user.has({"api/src/calc.py": code})
+    assert user.verifies("--refactor").verdict == verdict

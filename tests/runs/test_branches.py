@@ -218,3 +218,51 @@ def test_the_library_takes_a_branch_in_a_shallow_linked_worktree(user):
     assert cli_engineer.run(REQUEST, workspace="../linked", branch="b").status == "failed"
     result = cli_engineer.resume()
     assert (result.verified, result.branch, user.git("-C", "../shallow", "show", "b:calc.py")) == (True, "b", GOOD)
+
+
+def test_a_file_of_the_users_that_git_ignores_never_reaches_the_branch(user):
+    user.has(RED | {".gitignore": "local.py\n", "local.py": "HOST = 'mine'\nDEBUG = 0\n"}, git=True)
+    user.script(planner=writing("calc.py", "local.py"), executor=FIX + edit("local.py", ("DEBUG = 0", "DEBUG = 1")))
+    out = on_a_branch(user)
+    assert out.verdict == (0, False) and changed_on(user, "fix/add") == ["M", "calc.py"]
+    assert "local.py, which git ignores" in user.git("log", "-1", "--format=%B", "fix/add").replace("\n" + " " * 11, "")
+
+
+@pytest.mark.parametrize(("made", "verified"), [("generated.py", False), ("build/out.py", True), ("run.log", True)])
+@pytest.mark.parametrize("way", [("--branch", "b"), ("--attempts", "2", "--max-iterations", "1")])
+def test_ignored_code_that_a_command_made_in_the_copy_costs_the_verified(user, way, made, verified):
+    user.has(RED | {".gitignore": f"{made}\n"}, git=True)
+    makes_it = command(f"mkdir -p build; echo 'x = 1' > {made}")
+    user.script(planner=CALC, executor=lambda request: makes_it if "[exit code" not in request.last else FIX)
+    out = user.asks(REQUEST, *way)
+    assert out.verdict == (0, verified) and (made in out.json["summary"]) != verified
+
+
+def test_the_patch_of_a_project_in_a_subfolder_applies(user):
+    user.has({f"api/{path}": text for path, text in RED.items()}, git=True)
+    user.script(planner=CALC, executor=FIX)
+    out = on_a_branch(user, "-w", "api", "--check", "false", "--max-iterations", "1")
+    user.git("-C", "api", "apply", str(out.run_dir / "changes.patch"))
+    assert user.reads("api/calc.py") == GOOD
+
+
+def test_a_merged_branch_is_not_called_undone(user):
+    user.has(RED, git=True)
+    user.script(planner=CALC, executor=FIX)
+    on_a_branch(user)
+    user.git("merge", "-q", "fix/add")
+    user.git("branch", "-d", "fix/add")
+    out = user.types("undo")
+    assert out.code == 1 and "has been merged" in out.err and user.types("runs", "--json").json[0]["status"] == "ready"
+
+
+def test_a_file_and_a_folder_can_take_each_others_names(user):
+    user.has(RED | {"one/a.txt": "a\n", "two": "b\n"}, git=True)
+    user.script(planner=CALC, executor=[command("rm -r one two; echo a > one; mkdir two; echo b > two/b.txt"), FIX])
+    assert on_a_branch(user).verdict == (0, True)
+    assert user.git("ls-tree", "-r", "--name-only", "fix/add").split() == [
+        "calc.py",
+        "one",
+        "test_calc.py",
+        "two/b.txt",
+    ]

@@ -40,7 +40,7 @@ def test_the_model_gets_the_diff_its_callers_and_the_proof_and_its_finding_is_re
     assert (out.code, out.json["files"], out.json["assessment"]["proof"]["files"]) == (0, [report], ["calc.py"])
     (found,) = out.json["assessment"]["findings"]
     assert (found["severity"], found["path"], found["line"]) == ("major", "calc.py", 2)
-    assert found["text"] == "It multiplies\n\nTotals come out wrong." and found["reproduction"]["passed_before"]
+    assert found["text"] == "It multiplies\n\nTotals come out wrong." and found["reproduction"]["reproduced"]
     assert "calc.py:2: Reproduced" in user.reads(report) and "AssertionError: not five" in user.reads(report)
     assert "Major     calc.py:2 It multiplies (reproduced)" in out.json["summary"]
     assert "Not read" not in user.reads(report)
@@ -51,7 +51,7 @@ def test_a_line_that_is_not_there_and_a_command_that_passes_go_back_to_the_model
     model = user.script(executor=[block("code_review.md", report) for report in reports])
     out = user.types("review", "--base", "main", "--json")
     assert "do not exist: calc.py:9" in model.asked("executor")[1].last
-    assert "calc.py:2 has to fail" in model.asked("executor")[2].last
+    assert "calc.py:2: Not reproduced" in model.asked("executor")[2].last
     assert "failed before the change too" in user.reads("code_review.md") and "reproduced" not in out.json["summary"]
 
 
@@ -120,3 +120,16 @@ def test_a_revision_after_a_resume_runs_nothing_again_and_has_one_evidence_secti
 def test_with_nothing_to_read_no_call_is_made(user, branch, words, told):
     out = user.types("review", *words)
     assert (out.code, user.service.requests) == (2, []) and told in out.err
+
+
+def test_a_command_that_the_model_stands_by_costs_only_its_own_finding_the_mark(user, branch):
+    model = user.script(executor=block("code_review.md", finding(SHOWS_IT) + finding("true", "cart.py:3")))
+    out = user.types("review", "--base=main", "--json")
+    assert [found["reproduction"]["reproduced"] for found in out.json["assessment"]["findings"]] == [True, False]
+    assert len(model.asked("executor")) == 2 and "cart.py:3: Not reproduced" in user.reads("code_review.md")
+
+
+def test_an_audit_that_failed_does_not_pass_for_a_clean_one(user, branch):
+    user.script(executor=error(401))
+    out = user.types("security", "--base=main", "--format=markdown", "--sarif=found.sarif")
+    assert (out.code, out.out) == (3, "") and not (user.cwd / "found.sarif").exists()

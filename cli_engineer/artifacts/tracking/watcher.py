@@ -98,9 +98,11 @@ class Watcher:
         lost = [path for path in found.unkept if self._is_worth_naming(path, author, snapshot)]
         moved = {old: new for old, new in found.moved.items() if old not in self._by_products}
         self._by_products.update(found.new_ignored)
-        if lost or moved:
-            span.emit(UnkeptFilesChanged(lost=tuple(lost), moved=moved, origin=author.origin))
-        if lost:
+        is_a_copy = artifacts.workspace.is_a_copy
+        made = found.new_ignored if is_a_copy and author.origin is Origin.STEP else []
+        if lost or moved or made:
+            span.emit(UnkeptFilesChanged(lost=tuple(lost), moved=moved, made=tuple(made), origin=author.origin))
+        if lost and not is_a_copy:
             span.notice(f"Too large to keep, ignored or secret, so `undo` does not cover the change to {listed(lost)}.")
         return found
 

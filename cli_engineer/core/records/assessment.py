@@ -27,17 +27,21 @@ class Remark(Record):
 
 
 class Reproduction(Record):
-    """A command that was seen to fail on the changed code."""
+    """A command that is meant to fail because of a fault, and what came of it."""
 
     command: str
     last_message: str
-    passed_before: bool
-    """Whether it passes on the code as it was."""
+    fails: bool
+    """On the changed code."""
+    reproduced: bool = False
+    """Whether it also passes on the code as it was."""
 
     def __str__(self) -> str:
-        if self.passed_before:
+        if self.reproduced:
             return f"Reproduced: the command passes before the change, and fails after it ({self.last_message})."
-        return f"The command fails ({self.last_message}), but it failed before the change too."
+        if self.fails:
+            return f"The command fails ({self.last_message}), but it failed before the change too."
+        return f"Not reproduced: the command does not show it ({self.last_message})."
 
 
 class AuditFinding(Record):

@@ -20,9 +20,11 @@ from cli_engineer.frontends.cli.options import (
     with_options,
 )
 from cli_engineer.frontends.cli.parameters import (
+    USUAL_HOOK_TIMEOUT,
     Branch,
     Confirm,
     Form,
+    HookTimeout,
     Images,
     New,
     Request,
@@ -205,15 +207,15 @@ def verify(
     form: Form = Format.TEXT,
     sarif: SarifFile = None,
     hook: Annotated[bool, Option("--hook", help="Act as another agent's Stop hook.")] = False,
-    hook_timeout: Annotated[int, Option(min=1, metavar="S", help="Seconds after which the hook gives up.")] = 540,
+    hook_timeout: HookTimeout = USUAL_HOOK_TIMEOUT,
 ) -> None:
     """Show whether anyone's change works. Needs no model."""
-    if hook and (base or workspace or sarif or form is not Format.TEXT):
-        raise UsageError("--hook judges the agent's turn. Leave out --base, --workspace, --format and --sarif.")
+    if hook and (base or sarif or form is not Format.TEXT):
+        raise UsageError("--hook judges the agent's turn. Leave out --base, --format and --sarif.")
     if hook:
         from cli_engineer.frontends.cli.commands.hook import answer_the_host
 
-        answer_the_host(options, refactor, hook_timeout)
+        answer_the_host(options, workspace or Path(), refactor, hook_timeout)
     else:
         from cli_engineer.frontends.cli.commands import verify
 
@@ -347,12 +349,15 @@ def hook(
     action: Annotated[Literal["install", "remove"], Argument(metavar="ACTION", help="install or remove.")],
     agent: Annotated[Literal["claude", "codex"], Argument(metavar="AGENT", help="claude or codex.")],
     everywhere: Annotated[bool, Option("--user", help="In your own settings, for all your projects.")] = False,
+    hook_timeout: HookTimeout = USUAL_HOOK_TIMEOUT,
 ) -> None:
     """Have Claude Code or Codex prove each change."""
     from cli_engineer.frontends.cli.commands.hook import install_hook, remove_hook
 
-    carry_out = install_hook if action == "install" else remove_hook
-    carry_out(options, agent, everywhere)
+    if action == "install":
+        install_hook(options, agent, everywhere, hook_timeout)
+    else:
+        remove_hook(options, agent, everywhere)
 
 
 @command(_SETUP)

@@ -28,3 +28,5 @@ Form = Annotated[
     Format, Option("--format", metavar="FORM", help="text, markdown, github or sarif.", show_default=False)
 ]
 SarifFile = Annotated[Path | None, Option("--sarif", metavar="FILE", help="Also write the findings there, as SARIF.")]
+HookTimeout = Annotated[int, Option(min=1, max=86_400, metavar="S", help="Seconds after which the hook gives up.")]
+USUAL_HOOK_TIMEOUT = 540  # the hosts allow 600 unless they are told otherwise

@@ -23,11 +23,10 @@ class HostEvent(Record):
     session_id: str = ""
     cwd: Path = Path()
 
-    @property
-    def repository(self) -> Git | None:
-        """The agent may have changed files above the folder that it is in. A home that is kept in git is no project."""
+    def git_for(self, project: Path) -> Git | None:
+        """`project` is relative to the repository's top, since the agent moves about. A home is no project."""
         top = repository_top(self.cwd.resolve())
-        return Git.at(top) if top and top != Path.home() else None
+        return Git.at((top / project).resolve()) if top and top != Path.home() else None
 
 
 @dataclass(frozen=True)

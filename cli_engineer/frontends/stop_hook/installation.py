@@ -15,8 +15,9 @@ from cli_engineer.core.records.base import Json
 from cli_engineer.core.storage import write_atomically
 from cli_engineer.errors import UsageError
 
-_SECONDS_BY_EVENT = {"UserPromptSubmit": 30, "Stop": 600}
-_OUR_COMMAND = re.compile(r"cli[-_]engineer['\"]? verify\b.* --hook\b")
+_EVENTS = ("UserPromptSubmit", "Stop")
+_SECONDS_TO_CLEAN_UP = 60
+_ARGUMENTS = ["-P", "-m", "cli_engineer", "verify", "--hook"]
 _INDENT = re.compile(r"\n([ \t]+)")
 
 
@@ -58,14 +59,15 @@ HOSTS = {
 }
 
 
-def install(file: Path, flags: Sequence[str]) -> None:
+def install(file: Path, flags: Sequence[str], seconds: int) -> None:
     """It replaces one that is there. The command names this Python, as the agent's PATH may not lead to us."""
-    command = shlex.join([sys.executable, "-P", "-m", "cli_engineer", "verify", "--hook", *flags])
+    command = shlex.join([sys.executable, *_ARGUMENTS, *flags])
     text = _read(file)
     settings = _without_our_hook(_parse(text, file))
     hooks = settings.setdefault("hooks", {})
-    for event, seconds in _SECONDS_BY_EVENT.items():
-        hooks.setdefault(event, []).append({"hooks": [{"type": "command", "command": command, "timeout": seconds}]})
+    handler = {"type": "command", "command": command, "timeout": seconds + _SECONDS_TO_CLEAN_UP}
+    for event in _EVENTS:
+        hooks.setdefault(event, []).append({"hooks": [handler]})
     _write(file, settings, like=text)
 
 
@@ -103,7 +105,7 @@ def _has_the_usual_shape(settings: object) -> bool:
     hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
     if not isinstance(hooks, dict):
         return False
-    for groups in (hooks.get(event, []) for event in _SECONDS_BY_EVENT):
+    for groups in (hooks.get(event, []) for event in _EVENTS):
         if not isinstance(groups, list):
             return False
         if not all(isinstance(group, dict) and isinstance(group.get("hooks", []), list) for group in groups):
@@ -114,7 +116,7 @@ def _has_the_usual_shape(settings: object) -> bool:
 def _without_our_hook(settings: Json) -> Json:
     """A group, an event or a table that only our hook was in goes with it."""
     hooks = dict(settings.get("hooks", {}))
-    for event in _SECONDS_BY_EVENT.keys() & hooks.keys():
+    for event in hooks.keys() & _EVENTS:
         groups = [kept for group in hooks[event] if (kept := _without_our_handler(group)) is not None]
         if hooks[event] and not groups:
             del hooks[event]
@@ -134,7 +136,12 @@ def _without_our_handler(group: Json) -> Json | None:
 
 
 def _is_ours(handler: object) -> bool:
-    return isinstance(handler, dict) and bool(_OUR_COMMAND.search(str(handler.get("command"))))
+    """Only as `install` writes it. A command that the user has written around ours is theirs."""
+    try:
+        _python, *words = shlex.split(str(handler.get("command")) if isinstance(handler, dict) else "")
+    except ValueError:
+        return False
+    return words[: len(_ARGUMENTS)] == _ARGUMENTS and all(word.startswith("--") for word in words[len(_ARGUMENTS) :])
 
 
 def _write(file: Path, settings: Json, like: str) -> None:

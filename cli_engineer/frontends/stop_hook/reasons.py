@@ -1,5 +1,6 @@
 """What an agent is told when it is sent back. Hosts cut a long reason, and the agent pays for each word."""
 
+from cli_engineer.core.records.checks import Outcome, Source
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.text import clip, clip_together, one_line
@@ -21,7 +22,10 @@ _HOW_TO_PROVE = (
 
 
 def what_is_broken(proof: Proof) -> str | None:
-    blocking = proof.weighing(Weight.BLOCKS)
+    """A check of the user's that cannot even start is theirs to correct, and not the agent's."""
+    theirs = [result for result in proof.failing if result.check.source is Source.USER]
+    misspelled = {str(result.check) for result in theirs if result.outcome is Outcome.CANNOT_START}
+    blocking = [finding for finding in proof.weighing(Weight.BLOCKS) if finding.check not in misspelled]
     if not blocking:
         return None
     outputs = [f"$ {result.check}\n{without_noise(result.output).strip()}" for result in proof.failing]

@@ -29,12 +29,18 @@ class OldFailures:
             is_a_suite = now.check.source is Source.PROJECT or now.red
             if not is_a_suite or now.outcome is not Outcome.FAILED or waits_for_packages(comparison):
                 continue
-            if not missing_dependency(comparison, inquiry):
-                yield _judge(comparison, inquiry)
+            red = [test for test in comparison.old_failures if not _is_left_to_its_package(test, comparison, inquiry)]
+            if (red or not comparison.old_failures) and not missing_dependency(comparison, inquiry):
+                yield _judge(comparison, red, inquiry)
 
 
-def _judge(comparison: Comparison, inquiry: Inquiry) -> Finding:
-    red = comparison.old_failures
+def _is_left_to_its_package(test: str, comparison: Comparison, inquiry: Inquiry) -> bool:
+    """If it has also been run from its own folder, that is the result which counts."""
+    packages = [other for other in inquiry.comparisons if other.check.folder and not comparison.check.folder]
+    return any(file_of(again) == file_of(test) for package in packages for again in package.now.tests)
+
+
+def _judge(comparison: Comparison, red: list[str], inquiry: Inquiry) -> Finding:
     failing = listed(red, _MOST_TESTS_NAMED) or f"`{comparison.check}`"
     finding = Finding(
         kind=About.OLD_FAILURE,

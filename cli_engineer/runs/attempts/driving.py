@@ -1,6 +1,5 @@
 """Drives a run of several attempts: races them, has the best one land, and adds up what all of them cost."""
 
-
 from cli_engineer.core.records.endings import Failed
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.errors import StorageError

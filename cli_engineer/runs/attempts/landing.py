@@ -11,9 +11,9 @@ from cli_engineer.core.records.result import Result
 from cli_engineer.core.storage import writing
 from cli_engineer.core.text import fingerprint, listed
 from cli_engineer.events import AttemptChosen, AttemptStarted, BlocksChecked, IterationCompleted
-from cli_engineer.proof.receipt import receipt
 from cli_engineer.runs.active_run import ActiveRun
 from cli_engineer.runs.attempts.choice import Contender
+from cli_engineer.runs.conclusion import with_a_doubt
 from cli_engineer.runs.delivery import save_patch
 from cli_engineer.runs.undo import artifacts_of
 from cli_engineer.toolchains.registry import is_source_code
@@ -37,10 +37,7 @@ def land(chosen: Contender, run: ActiveRun) -> Result:
     if conflicts:
         reason = f"{listed(conflicts)} changed while attempt {chosen.number} worked in a copy, so it could not land."
         return result.not_ready(f"{reason} Its changes are in {save_patch(theirs)}.")
-    if doubt:
-        run.folder.save_proof(_last_iteration(chosen).attempt.evidence.adding(doubt))
-        return _no_longer_verified(result, doubt)
-    return result
+    return with_a_doubt(result, doubt) if doubt else result
 
 
 def names_of_the_code(workspace: Workspace) -> str:
@@ -79,7 +76,7 @@ def _doubt_about_edits_meanwhile(chosen: Contender, run: ActiveRun) -> Finding |
     task = run.folder.start.task
     if task.is_new_project or task.works_in_a_copy:
         return None
-    proved_at = _last_iteration(chosen).time
+    proved_at = chosen.folder.events_of(IterationCompleted)[-1].time
     starts = [event for event in run.span.bus.all(AttemptStarted) if event.number == chosen.number]
     copied = [event for event in starts if event.time < proved_at][-1]
     workspace = run.artifacts.workspace
@@ -90,13 +87,3 @@ def _doubt_about_edits_meanwhile(chosen: Contender, run: ActiveRun) -> Finding |
     what = f"{listed(edited)} changed" if edited else "Code was removed"
     message = f"{what} after the project was copied. `cli-engineer verify` judges it as it is now."
     return Finding(kind=About.UNSTEADY, weight=Weight.DOUBTS, message=message)
-
-
-def _last_iteration(chosen: Contender) -> IterationCompleted:
-    return chosen.folder.events_of(IterationCompleted)[-1]
-
-
-def _no_longer_verified(result: Result, doubt: Finding) -> Result:
-    doubted = result.but(verified=False, findings=(*result.findings, doubt))
-    rest = result.summary.removeprefix(result.verdict.capitalize())
-    return doubted.but(summary=f"{doubted.verdict.capitalize()}{rest}\n{receipt([doubt])[0]}")

@@ -21,7 +21,6 @@ from cli_engineer.core.records.files import Sight
 from cli_engineer.core.records.task import REPORT_FILES, Base
 from cli_engineer.core.shares import Share
 from cli_engineer.core.text import clip_together, fingerprint, listed, one_line, size
-from cli_engineer.errors import Refusal
 from cli_engineer.events import ChangeAssessed, ChangeFound
 from cli_engineer.proof.assessing import assess_change
 from cli_engineer.proof.change import ChangeSet
@@ -41,9 +40,10 @@ from cli_engineer.workspace.file_kinds import is_machine_made
 _FAILING_OUTPUT = Share(1, 12, at_most=3000)
 _USES = Share(1, 10, at_most=5000)
 _MOST_FILES_NAMED = 40
+_COMMANDS_MUST_FAIL = "A command has to fail, to show the fault. Correct it, or drop it or the finding."
 
 
-@dataclass(frozen=True)
+@dataclass
 class OneChange:
     """The Subject that is the working tree's difference from `base`. Every command runs in a scratch copy."""
 
@@ -51,6 +51,8 @@ class OneChange:
     artifacts: ArtifactManager
     commands: CommandRunner
     settings: Settings
+    _has_asked_for_better_commands: bool = False
+    """It asks once, as the other findings are worth more than one that is not reproduced."""
 
     @cached_property
     def assessment(self) -> Assessment:
@@ -95,19 +97,17 @@ class OneChange:
     def with_evidence(self, report: Block) -> Block:
         if report.action is not Action.WRITE:
             return replace(report, flaw="Send the whole report again, without the sections that were added to it.")
-        try:
-            findings = self.findings_in(report.body)
-        except Refusal as refusal:
-            return replace(report, flaw=str(refusal))
-        reproductions = [
-            f"{found.path}:{found.line}: {found.reproduction or 'No command was given.'}" for found in findings
-        ]
-        lines = "\n".join([self._receipt, *([""] if findings else []), *reproductions]).splitlines()
+        findings = self.findings_in(report.body)
+        misses = [found for found in findings if found.reproduction and not found.reproduction.fails]
+        if misses and not self._has_asked_for_better_commands:
+            self._has_asked_for_better_commands = True
+            return replace(report, flaw=" ".join([*map(_standing_of, misses), _COMMANDS_MUST_FAIL]))
+        lines = "\n".join([self._receipt, *([""] if findings else []), *map(_standing_of, findings)]).splitlines()
         indented = "".join(f"    {line}".rstrip() + "\n" for line in lines)
         return replace(report, body=f"{report.body}{EVIDENCE_HEADING}\n{indented}")
 
     def findings_in(self, report: str) -> list[AuditFinding]:
-        """Raises Refusal if the command that is said to reproduce one does not."""
+        """Each with what came of its command, if it has one."""
         findings = []
         for entry in entries_in(report, Citations(self.artifacts.workspace, likely=frozenset(self._diffs))):
             reproduction = self._reproduce(entry.command, entry.finding) if entry.command else None
@@ -121,13 +121,14 @@ class OneChange:
         with ExitStack() as cleanup:
             lab = self._lab(self._span.child("finding", fingerprint(command)), cleanup)
             now = lab.trial(check, Phase.REPRODUCTION, {}, timeout)
-            message = last_message(now.output) or f"it {now.outcome.words}"
-            if now.outcome not in (Outcome.FAILED, Outcome.TIMED_OUT):
-                outcome = f"{now.outcome.words}: {message}" if now.output.strip() else now.outcome.words
-                advice = "Correct the command, or drop it, or drop the finding if it was mistaken."
-                raise Refusal(f"The command for {place} has to fail, to show the fault ({outcome}). {advice}")
+            fails = now.outcome in (Outcome.FAILED, Outcome.TIMED_OUT)
+            reproduction = Reproduction(
+                command=command, last_message=last_message(now.output) or now.outcome.words, fails=fails
+            )
+            if not fails:
+                return reproduction
             before = lab.trial(check, Phase.REPRODUCTION_BEFORE, self._change.old_files, timeout)
-        return Reproduction(command=command, last_message=message, passed_before=before.outcome is Outcome.PASSED)
+        return reproduction.but(reproduced=before.outcome is Outcome.PASSED)
 
     @cached_property
     def _change(self) -> ChangeSet:
@@ -157,3 +158,7 @@ class OneChange:
         texts = clip_together([self._diffs[path] for path in paths], budget)
         whole = [path for path, text in zip(paths, texts, strict=True) if text == self._diffs[path]]
         return Excerpt("\n".join(texts), tuple(Sight(path=path, sha256="diff") for path in whole))
+
+
+def _standing_of(finding: AuditFinding) -> str:
+    return f"{finding.path}:{finding.line}: {finding.reproduction or 'No command was given.'}"

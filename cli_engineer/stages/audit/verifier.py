@@ -1,13 +1,11 @@
 """The verifier of an audit of one change."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.plan import Plan, StepResult
 from cli_engineer.core.records.proof import Evidence
-from cli_engineer.errors import Refusal
 from cli_engineer.events import ChangeAssessed
 from cli_engineer.proof.no_checks import NoChecks
 from cli_engineer.stages.audit.change import OneChange
@@ -34,7 +32,6 @@ class ChangeVerifier:
     def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
         if all(result.is_done for result in steps):
             report = models_own_part(self.change.artifacts.workspace.text(self.report))
-            with suppress(Refusal):  # its commands were tried before it landed, so the change has been edited since
-                findings = self.change.findings_in(report)
-                context.span.emit(ChangeAssessed(assessment=self.change.assessment.but(findings=findings)))
+            findings = self.change.findings_in(report)
+            context.span.emit(ChangeAssessed(assessment=self.change.assessment.but(findings=findings)))
         return NoChecks().verify(context, plan, steps)

@@ -14,6 +14,7 @@ from cli_engineer.core.records.proof import Proof
 from cli_engineer.errors import UsageError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import VerifyOptions
+from cli_engineer.frontends.cli.parameters import USUAL_HOOK_TIMEOUT
 from cli_engineer.frontends.stop_hook import installation
 from cli_engineer.frontends.stop_hook.hook import HostEvent, StopHook
 from cli_engineer.frontends.stop_hook.turn import Session
@@ -23,11 +24,11 @@ _CHECKS_WITHIN_THE_LIMIT = 4
 """A suite that never ends is run before and after the change, and there must be time left for the nearest tests."""
 
 
-def answer_the_host(options: VerifyOptions, refactor: bool, seconds: int) -> None:
-    """Whatever goes wrong here, the agent is let through."""
+def answer_the_host(options: VerifyOptions, project: Path, refactor: bool, seconds: int) -> None:
+    """Whatever goes wrong here, the agent is let through. `project` is relative to the repository's top."""
     try:
         with _interrupted_after(seconds):
-            reason = _reason_to_go_on(options, refactor, seconds)
+            reason = _reason_to_go_on(options, project, refactor, seconds)
     except KeyboardInterrupt:
         terminal.tell(f"CLI Engineer was stopped or ran out of its {seconds} s, and has judged nothing.")
         reason = None
@@ -37,11 +38,11 @@ def answer_the_host(options: VerifyOptions, refactor: bool, seconds: int) -> Non
     terminal.say_json({"decision": "block", "reason": reason} if reason else {})
 
 
-def _reason_to_go_on(options: VerifyOptions, refactor: bool, seconds: int) -> str | None:
+def _reason_to_go_on(options: VerifyOptions, project: Path, refactor: bool, seconds: int) -> str | None:
     if sys.stdin.isatty():
         raise UsageError("--hook reads an agent's event on standard input. `cli-engineer hook install` sets that up.")
     event = HostEvent.model_validate_json(sys.stdin.buffer.read())
-    git = event.repository
+    git = event.git_for(project)
     if git is None:
         return None
     os.chdir(git.root)  # where the project's config.toml is
@@ -82,11 +83,16 @@ def _interrupted_after(seconds: int) -> Iterator[None]:
         signal.alarm(0)
 
 
-def install_hook(options: VerifyOptions, agent: str, everywhere: bool) -> None:
+def install_hook(options: VerifyOptions, agent: str, everywhere: bool, seconds: int) -> None:
     options.configuration()  # a wrong setting is reported now, since the hook itself would keep quiet about it
     host = installation.HOSTS[agent]
     file = host.settings_file(None if everywhere else _project())
-    installation.install(file, options.as_words())
+    flags = options.as_words()
+    if seconds != USUAL_HOOK_TIMEOUT:
+        flags.append(f"--hook-timeout={seconds}")
+    if options.check and not everywhere and (here := Path.cwd().relative_to(_project())).parts:
+        flags.append(f"--workspace={here}")  # the checks are written for this folder
+    installation.install(file, flags, seconds)
     lines = [f"{host.name} now has to prove each change before it stops. The hook is in {file}.", host.next_step]
     if not everywhere:
         lines.append("It names a path on this machine, so keep the file out of your commits.")

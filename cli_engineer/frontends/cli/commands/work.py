@@ -113,7 +113,7 @@ def run(
             )
     if result.status is Status.PLANNED and not options.prints_json:
         terminal.say("\n" + plan_text(read_plan(result.run_dir / "plan.json")))
-    if result.assessment:
+    if result.assessment and result.assessment.findings is not None:  # or no report would look like a clean one
         publish(result.assessment, result.workspace, start.publishing)
     exit_with(result, options, configuration.settings, start.publishing.format)
 
