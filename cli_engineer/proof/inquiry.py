@@ -127,9 +127,9 @@ class Inquiry:
 
 
 def _covers(suite: Comparison, package: str) -> bool:
-    """Tests that were red all along may only need to be run from their own folder, with its settings."""
-    has_tests = any(is_within(file_of(test), package) for test in suite.now.tests)
-    return has_tests and not any(is_within(file_of(test), package) for test in suite.old_failures)
+    """Tests that have never loaded from above may only need their own folder, with its settings."""
+    tests = [test for test in suite.now.tests if is_within(file_of(test), package)]
+    return bool(tests) and not any(test in suite.now.unloaded and suite.was_red(test) for test in tests)
 
 
 def _lines_added(old: str, new: str) -> list[str]:
