@@ -23,6 +23,7 @@ class Lander:
         """Returns the paths that were left alone, because they no longer held the version that the change replaces."""
         due = [change for change in changes if change.before != change.after]
         due = [change for change in due if not self._log.was_recorded(span, change)]
+        due.sort(key=lambda change: change.after is not None)  # a file and a folder may take each other's names
         try:
             return [change.path for change in due if not self._land(span, change, author)]
         finally:

@@ -32,9 +32,7 @@ class Restorer:
         """Land changes that lead back. Returns the paths that could not be written."""
         reversals = [change for change in reversals if change.before != change.after]
         self._set_aside.keep(span, self._possibly_the_users(reversals))
-        # A file may have to make way for a folder of the same name, or a folder for a file.
-        deletions_first = sorted(reversals, key=lambda change: change.after is not None)
-        return self._lander.land(span, deletions_first, author)
+        return self._lander.land(span, reversals, author)
 
     def _possibly_the_users(self, reversals: Sequence[Change]) -> Iterator[tuple[str, Version]]:
         """The versions that these files have had since the run began, except those known to be the run's alone."""

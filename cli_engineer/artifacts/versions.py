@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from cli_engineer.core.records.files import FileStates, Version
+from cli_engineer.core.records.files import FileStates, Version, deletions_first
 from cli_engineer.core.storage import ObjectStore, replacing, write_atomically, writing
 from cli_engineer.toolchains.registry import toolchains
 from cli_engineer.workspace.files import Workspace
@@ -81,12 +81,11 @@ class VersionStore:
 
     def lay_out(self, state: FileStates) -> None:
         """Put these versions into the workspace, whatever is there. It has to be a copy of ours."""
-        for path in sorted(state, key=lambda path: state[path] is not None):
+        for path in deletions_first(state):
             self.check_out(self._workspace.root, path, state[path], durably=False)
 
     def replace_in(self, tree: ScratchTree, replaced: FileStates) -> None:
-        deletions_first = sorted(replaced, key=lambda path: replaced[path] is not None)
-        for path in deletions_first:
+        for path in deletions_first(replaced):
             tree.make_room_for(path)
             self.check_out(tree.root, path, replaced[path], durably=False)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cli_engineer.core.records.findings import About, Finding, Weight
-from cli_engineer.core.records.proof import RequirementStatus
+from cli_engineer.core.records.proof import Proof, RequirementStatus
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.text import listed, one_line
 
@@ -52,6 +52,10 @@ def receipt(findings: Sequence[Finding], requirements: Sequence[RequirementStatu
         counts = Counter(requirement.status for requirement in requirements)
         lines.append(Line("Required", ", ".join(f"{count} {status}" for status, count in counts.items())))
     return sorted(dict.fromkeys(lines), key=lambda line: _ORDER.index(line.label))
+
+
+def verdict_and_receipt(proof: Proof) -> str:
+    return "\n".join([f"{proof.verdict.capitalize()}.", *map(str, receipt(proof.findings))])
 
 
 def accounting(requirements: Sequence[RequirementStatus]) -> list[str]:

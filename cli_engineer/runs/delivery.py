@@ -14,10 +14,9 @@ from cli_engineer.runs import handover
 from cli_engineer.runs.branching import commit_to_the_branch
 from cli_engineer.runs.commit import commit_changes, commit_message
 from cli_engineer.runs.conclusion import with_a_doubt
+from cli_engineer.runs.folder import PATCH_FILE
 from cli_engineer.runs.left_behind import doubt_about_what_stays_behind, private_files
 from cli_engineer.workspace.reach import top_above
-
-PATCH_FILE = "changes.patch"
 
 
 def deliver(span: Span, task: Task, artifacts: ArtifactManager, result: Result, settings: Settings) -> Result:

@@ -33,6 +33,7 @@ from cli_engineer.workspace.file_kinds import is_run_folder
 
 E = TypeVar("E", bound=BaseEvent)
 DATE_AND_TIME_LENGTH = len("YYYYMMDD-HHMMSS")
+PATCH_FILE = "changes.patch"
 _DATE_AND_TIME = "%Y%m%d-%H%M%S"
 _ATTEMPTS = "attempts"
 _WORDS_IN_A_NAME = 6
@@ -211,9 +212,13 @@ class RunFolder:
         write_atomically(self.path / name, text.encode())
 
 
-def lock_workspace(root: Path) -> AbstractContextManager[None]:
+def require_workspace(root: Path) -> None:
     if not root.is_dir():
         raise UsageError(f"The workspace {root} is not a folder. Put it back, or name another with --workspace.")
+
+
+def lock_workspace(root: Path) -> AbstractContextManager[None]:
+    require_workspace(root)
     return exclusive(root, f"Another run is working in {root}. Wait for it or stop it.")
 
 

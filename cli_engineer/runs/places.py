@@ -6,8 +6,7 @@ from pathlib import Path
 from cli_engineer.artifacts.working_copy import make_working_copy
 from cli_engineer.config.credentials import Credentials
 from cli_engineer.core.records.task import Task
-from cli_engineer.errors import UsageError
-from cli_engineer.runs.folder import lock_workspace
+from cli_engineer.runs.folder import lock_workspace, require_workspace
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.secret_files import guarded_workspace
 from cli_engineer.workspace.temporary import temporary_folder
@@ -20,9 +19,8 @@ def open_workspace(
 
     A working copy lasts no longer than that. The run's folder has all that is needed to make it again.
     """
-    if not root.is_dir():
-        raise UsageError(f"The workspace {root} is not a folder. Put it back, or name another with --workspace.")
     if task.works_in_a_copy:
+        require_workspace(root)
         original = original or Workspace(root)
         copy = make_working_copy(original, task.start_commit, cleanup.enter_context(temporary_folder()))
         workspace = guarded_workspace(copy, credentials)

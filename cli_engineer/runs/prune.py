@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cli_engineer.errors import Busy
-from cli_engineer.runs.delivery import PATCH_FILE
-from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.folder import PATCH_FILE, RunFolder
 
 
 @dataclass

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from cli_engineer.core.records.files import Version
+from cli_engineer.core.records.files import Version, deletions_first
 from cli_engineer.core.text import listed
 from cli_engineer.errors import Refusal
 from cli_engineer.workspace.git import LINK, SUBMODULE, Git
@@ -56,9 +56,9 @@ class Branches:
             git = Git(self.git.root, index_file=Path(folder) / "index")
             git.require("read-tree", start)
             _refuse_paths_in_submodules(contents, git)
-            deletions_first = sorted(contents, key=lambda path: contents[path] is not None)
             entries = [
-                f"{self._entry(path, contents[path], start)}\t{prefix}{on_disk(path)}\0" for path in deletions_first
+                f"{self._entry(path, contents[path], start)}\t{prefix}{on_disk(path)}\0"
+                for path in deletions_first(contents)
             ]
             git.require("update-index", "-z", "--index-info", given=os.fsencode("".join(entries)))
             return git.require("write-tree")

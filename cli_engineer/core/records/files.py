@@ -1,5 +1,6 @@
 """Versions of files, changes between them, and what a model has seen of them."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import PurePosixPath
 
@@ -20,6 +21,11 @@ class Version(Record):
 
 FileStates = dict[str, Version | None]
 """Versions by path. None stands for a file that is not there."""
+
+
+def deletions_first(files: Mapping[str, object | None]) -> list[str]:
+    """The paths in an order in which they can be written, since a file and a folder may take each other's names."""
+    return sorted(files, key=lambda path: files[path] is not None)
 
 
 class Change(Record):

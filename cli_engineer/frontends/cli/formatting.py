@@ -4,7 +4,7 @@ from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Result
 from cli_engineer.core.text import listed, one_line
 from cli_engineer.frontends.cli.terminal import table
-from cli_engineer.runs.delivery import PATCH_FILE
+from cli_engineer.runs.folder import PATCH_FILE
 
 _LABEL_WIDTH = 9
 _SHORT_ID = 10

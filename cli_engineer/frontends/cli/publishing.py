@@ -11,7 +11,7 @@ from cli_engineer.frontends.cli.options import Format, Publishing
 from cli_engineer.frontends.pull_request.github import as_log_text, workflow_command
 from cli_engineer.frontends.pull_request.markdown import markdown
 from cli_engineer.frontends.pull_request.sarif import sarif
-from cli_engineer.proof.receipt import receipt
+from cli_engineer.proof.receipt import verdict_and_receipt
 from cli_engineer.workspace.git import repository_top
 
 _LONGEST_OUTPUT = 3000
@@ -43,7 +43,7 @@ def as_text(assessment: Assessment) -> str:
     """The receipt comes last, so that it is what stays on the screen."""
     proof = assessment.proof
     outputs = [f"\n$ {result.check}\n{clip(result.output.strip(), _LONGEST_OUTPUT)}" for result in proof.failing]
-    return "\n".join([*outputs, "", f"{proof.verdict.capitalize()}.", *map(str, receipt(proof.findings))])
+    return "\n".join([*outputs, "", verdict_and_receipt(proof)])
 
 
 def _add_to_the_jobs_summary(text: str) -> None:

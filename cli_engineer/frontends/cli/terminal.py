@@ -1,13 +1,14 @@
 """Plain output, questions and exit codes. All text passes through `printable`, whoever wrote it."""
 
 import json
+import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import IntEnum
 from typing import TextIO
 
-from cli_engineer.core.text import printable
+from cli_engineer.core.text import one_line, printable
 
 
 class ExitCode(IntEnum):
@@ -54,6 +55,13 @@ def table(rows: Sequence[Sequence[str]]) -> str:
         cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
         lines.append("  ".join(cells).rstrip())
     return "\n".join(lines)
+
+
+def table_to_the_edge(rows: Sequence[Sequence[str]], at_least: int) -> str:
+    """The last column gets the rest of the line, but `at_least` so many characters. The first row is the heading."""
+    last_heading = rows[0][-1]
+    room = shutil.get_terminal_size().columns - table(rows).index(last_heading)
+    return table([[*row[:-1], one_line(row[-1], max(room, at_least))] for row in rows])
 
 
 def _write(stream: TextIO, text: str, end: str) -> None:

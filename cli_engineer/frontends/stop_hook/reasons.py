@@ -3,7 +3,7 @@
 from cli_engineer.core.records.checks import Outcome, Source
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.proof import Proof
-from cli_engineer.core.text import clip, clip_together, one_line
+from cli_engineer.core.text import clip, clip_together, joined, one_line
 from cli_engineer.proof.outputs import without_noise
 
 _OPENING = "CLI Engineer checked the changes of this turn"
@@ -30,7 +30,7 @@ def what_is_broken(proof: Proof) -> str | None:
         return None
     outputs = [f"$ {result.check}\n{without_noise(result.output).strip()}" for result in proof.failing]
     shown = clip("\n\n".join(clip_together(outputs, _ALL_OUTPUT)), 2 * _ALL_OUTPUT)
-    return "\n\n".join(filter(None, [f"{_OPENING}, and they are not ready:\n{_list(blocking)}", shown, _HOW_TO_FIX]))
+    return joined([f"{_OPENING}, and they are not ready:\n{_list(blocking)}", shown, _HOW_TO_FIX], "\n\n")
 
 
 def what_is_unproven(proof: Proof) -> str | None:

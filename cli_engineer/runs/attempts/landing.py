@@ -51,11 +51,8 @@ def _land_all_or_none(span: Span, changes: list[Change], author: Author, artifac
     replacing_others = [change for change in changes if not holds(change.path, change.before)]
     if conflicts := [change.path for change in replacing_others if not holds(change.path, change.after)]:
         return conflicts
-    deletions_first = sorted(changes, key=lambda change: change.after is not None)  # a folder may take a file's name
-    span.emit(
-        BlocksChecked(changes=tuple(deletions_first), rejections=(), step=author.step, iteration=author.iteration)
-    )
-    return artifacts.lander.land(span, deletions_first, author)
+    span.emit(BlocksChecked(changes=tuple(changes), rejections=(), step=author.step, iteration=author.iteration))
+    return artifacts.lander.land(span, changes, author)
 
 
 def _copy_the_records(theirs: ArtifactManager, ours: ArtifactManager) -> None:

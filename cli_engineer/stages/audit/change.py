@@ -26,7 +26,7 @@ from cli_engineer.proof.assessing import assess_change
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.lab import Lab
 from cli_engineer.proof.outputs import last_message
-from cli_engineer.proof.receipt import receipt
+from cli_engineer.proof.receipt import verdict_and_receipt
 from cli_engineer.proof.runner import CheckRunner
 from cli_engineer.proof.working_tree import change_to_audit
 from cli_engineer.stages.audit.citations import Citations
@@ -147,8 +147,7 @@ class OneChange:
     def _receipt(self) -> str:
         proof = self.assessment.proof
         files = one_line(listed(proof.files, _MOST_FILES_NAMED), 3000)
-        opening = [f"Changed since {self.base.name}: {files}", f"{proof.verdict.capitalize()}."]
-        return "\n".join([*opening, *map(str, receipt(proof.findings))])
+        return f"Changed since {self.base.name}: {files}\n{verdict_and_receipt(proof)}"
 
     def _lab(self, span: Span, cleanup: ExitStack) -> Lab:
         return Lab(span, self._change, CheckRunner(self.commands.shell, self.settings.check_timeout), cleanup)

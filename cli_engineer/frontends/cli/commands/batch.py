@@ -1,6 +1,5 @@
 """`batch`: a progress bar, and then a table."""
 
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -63,15 +62,11 @@ def _show_progress(rows: Iterator[Row], total: int) -> None:
 
 
 def _table(rows: Sequence[Row]) -> str:
-    """What to read first gets the rest of the line."""
     cells = [["Task", "Verdict", "Branch", "Tokens", "Cost", "Read first"]]
     for row in rows:
         tokens = f"{row.usage.total_tokens:,}"
-        cells.append([one_line(row.id, 40), row.verdict, row.branch or "-", tokens, row.usage.price, ""])
-    room = shutil.get_terminal_size().columns - terminal.table(cells).index("Read first")
-    for line, row in zip(cells[1:], rows, strict=True):
-        line[-1] = one_line(row.read_first, max(room, _READ_FIRST_AT_LEAST))
-    return terminal.table(cells)
+        cells.append([one_line(row.id, 40), row.verdict, row.branch or "-", tokens, row.usage.price, row.read_first])
+    return terminal.table_to_the_edge(cells, _READ_FIRST_AT_LEAST)
 
 
 def _overlaps(rows: Sequence[Row]) -> str:

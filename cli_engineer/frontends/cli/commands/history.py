@@ -1,9 +1,8 @@
 """`runs` and `prune`, which deal with all the runs."""
 
-import shutil
 from collections.abc import Sequence
 
-from cli_engineer.core.text import counted, one_line
+from cli_engineer.core.text import counted
 from cli_engineer.errors import UsageError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import CommonOptions
@@ -44,19 +43,13 @@ def prune_runs(options: CommonOptions, keep: int, projects: bool, dry_run: bool)
 
 
 def _table(overviews: Sequence[Overview]) -> str:
-    """A run's name is cut down to its date and time, if that tells all the runs apart.
-
-    The request gets the rest of the line.
-    """
+    """A run's name is cut down to its date and time, if that tells all the runs apart."""
     names = [overview.name[:DATE_AND_TIME_LENGTH] for overview in overviews]
     if len(set(names)) < len(names):
         names = [overview.name for overview in overviews]
     rows = [["Run", "Verdict", "Files", "Cost", "Request"]]
     rows += [
-        [name, run.verdict, str(len(run.files)), run.usage.price, ""]
+        [name, run.verdict, str(len(run.files)), run.usage.price, run.request]
         for name, run in zip(names, overviews, strict=True)
     ]
-    room = shutil.get_terminal_size().columns - terminal.table(rows).index("Request")
-    for row, run in zip(rows[1:], overviews, strict=True):
-        row[-1] = one_line(run.request, max(room, _LEAST_ROOM_FOR_A_REQUEST))
-    return terminal.table(rows)
+    return terminal.table_to_the_edge(rows, _LEAST_ROOM_FOR_A_REQUEST)

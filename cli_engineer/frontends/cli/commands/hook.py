@@ -55,7 +55,7 @@ def _prove(
 ) -> Proof:
     from cli_engineer.frontends.verifying import assess
     from cli_engineer.proof.change import ChangeSet
-    from cli_engineer.proof.receipt import receipt
+    from cli_engineer.proof.receipt import verdict_and_receipt
 
     configuration = options.configuration()
     if "check_timeout" not in configuration.origins:
@@ -68,7 +68,7 @@ def _prove(
         configuration,
         on_event=None,
     ).proof
-    terminal.tell("\n".join([f"{proof.verdict.capitalize()}.", *map(str, receipt(proof.findings))]))
+    terminal.tell(verdict_and_receipt(proof))
     return proof
 
 

@@ -27,8 +27,9 @@ class _Details:
 
 def show_run(folder: RunFolder, as_json: bool) -> None:
     artifacts = artifacts_of(folder)
-    plans = folder.behind_the_result.events_of(PlanCreated)
-    reviews = folder.behind_the_result.events_of(ReviewCompleted)
+    behind = folder.behind_the_result
+    plans = behind.events_of(PlanCreated)
+    reviews = behind.events_of(ReviewCompleted)
     in_the_workspace = {} if folder.start.task.works_in_a_copy else artifacts.log.state
     details = _Details(
         overview=Overview.of(folder),

@@ -25,11 +25,11 @@ from cli_engineer.runs.views.trace import SpanNode, span_tree
 
 def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: VersionStore) -> Path:
     result = latest_result(history)
-    facts = _facts(span_tree(history), result)
-    if (chosen := folder.behind_the_result) != folder:
-        history = chosen.events()
-        store = store.at(chosen.path / "objects")
     root = span_tree(history)
+    facts = _facts(root, result)
+    if (chosen := folder.behind_the_result) != folder:
+        root = span_tree(chosen.events())
+        store = store.at(chosen.path / "objects")
     lines = receipt(result.findings, result.requirements) if result else []
     page = render(
         "page.html",

@@ -1,13 +1,24 @@
 """Fills in the templates of this folder, which escape every value."""
 
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cli_engineer.core.records.findings import Verdict
 from cli_engineer.core.records.result import Status
 from cli_engineer.core.text import clip, counted, printable
 
+if TYPE_CHECKING:
+    import jinja2
+
 
 def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def _environment() -> "jinja2.Environment":
+    """It keeps the compiled templates, and a batch writes its page again after each task."""
     import jinja2
 
     environment = jinja2.Environment(
@@ -19,7 +30,7 @@ def render(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"clip": clip, "counted": counted, "tone": tone_of}
-    return environment.get_template(template).render(**values)
+    return environment
 
 
 def tone_of(verdict: str) -> str:
