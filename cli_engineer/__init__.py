@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from cli_engineer.loop import Executor as Executor
     from cli_engineer.loop import Planner as Planner
     from cli_engineer.loop import Reviewer as Reviewer
+    from cli_engineer.runs.steering import Steering as Steering
     from cli_engineer.stages.interpreter import Interpreter as Interpreter
 
 __version__ = "0.1.0"
@@ -48,6 +49,7 @@ _NAMES_BY_MODULE = {
     "frontends.library": ("open_chat", "resume", "run"),
     "frontends.verifying": ("verify",),
     "loop": ("AgenticLoop", "Executor", "Planner", "Reviewer"),
+    "runs.steering": ("Steering",),
     "stages.interpreter": ("Interpreter",),
 }
 __all__ = sorted(name for names in _NAMES_BY_MODULE.values() for name in names)

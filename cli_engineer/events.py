@@ -37,9 +37,21 @@ class TaskStarted(BaseEvent):
     """The plans that were given rather than made, by iteration."""
     custom_stages: tuple[str, ...] = ()
     """The stages that the caller supplied, such as `reviewer`. A resume needs them again."""
+    is_an_edit: bool = False
+    """Whether this is what a chat did by itself, with no loop that could be driven again."""
 
     def open_text(self) -> str:
         return self.task.description
+
+
+class RequestExtended(BaseEvent):
+    """The user has said something while the work was going on. It counts as part of the request."""
+
+    type: Literal["request_extended"] = "request_extended"
+    text: str
+
+    def open_text(self) -> str:
+        return self.text
 
 
 class TaskResumed(BaseEvent):
@@ -203,6 +215,15 @@ class FeedbackGiven(BaseEvent):
 
     type: Literal["feedback_given"] = "feedback_given"
     text: str
+
+
+class AdditionsHeard(BaseEvent):
+    """As a turn begins, the model is being told what the user has added to the request."""
+
+    type: Literal["additions_heard"] = "additions_heard"
+    text: str
+    count: int
+    """How many additions there have been, all of which the conversation now knows."""
 
 
 class ApiCallStarted(BaseEvent):
@@ -410,13 +431,24 @@ class ChatRemembered(BaseEvent):
     replaces_all: bool = False
     run: str | None = None
     """The run that the next request follows up."""
+    message: str = ""
+    """If the text is about an exchange, what the user said."""
+    answer: str = ""
+
+
+class ChatEdited(BaseEvent):
+    """A chat has changed files by itself. They are recorded like a run's, and nothing has verified them."""
+
+    type: Literal["chat_edited"] = "chat_edited"
+    result: Result
 
 
 Event = (
     TaskStarted | TaskResumed | TaskCompleted | TaskUndone | ProjectExported | ModelsChosen | Notice
     | BranchCommitted | AttemptStarted | AttemptProgressed | AttemptCompleted | AttemptChosen
     | IterationStarted | IterationCompleted | IterationRestored | PlanCreated | StepStarted | StepCompleted
-    | ConversationOpened | ContextCompressed | FeedbackGiven | ChatRemembered
+    | ConversationOpened | ContextCompressed | FeedbackGiven | RequestExtended | AdditionsHeard
+    | ChatRemembered | ChatEdited
     | ApiCallStarted | TextStreamed | ApiCallRetried | ApiCallCompleted
     | BlocksChecked | ArtifactCreated | ArtifactUpdated | ArtifactDeleted
     | ToolStarted | ToolCompleted | ApprovalAnswered

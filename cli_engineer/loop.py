@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from cli_engineer.agent.additions import additions_to
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
@@ -15,7 +16,14 @@ from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import counted, fingerprint
 from cli_engineer.errors import BudgetSpent, Stopped
-from cli_engineer.events import EvidenceWeighed, IterationCompleted, IterationStarted, PlanCreated, ReviewCompleted
+from cli_engineer.events import (
+    EvidenceWeighed,
+    IterationCompleted,
+    IterationStarted,
+    PlanCreated,
+    RequestExtended,
+    ReviewCompleted,
+)
 from cli_engineer.proof.intent import declared_in
 from cli_engineer.proof.judgement import settled
 from cli_engineer.proof.no_checks import NoChecks
@@ -111,7 +119,7 @@ class AgenticLoop:
         if plan.blocked:
             return Blocked(plan.blocked)
         self.verifier.before_writing(plan)
-        steps = result_for_each_step(plan, self.executor.execute(context.at(span), plan))
+        steps = result_for_each_step(plan, self.executor.execute(_for_a_stage(context, span), plan))
         if reasons := [result.text for result in steps if result.stuck is Stuck.BLOCKED]:
             return Blocked("\n".join(reasons))
 
@@ -133,7 +141,9 @@ class AgenticLoop:
             context = replace(context, was_blocked=earlier.plan.blocked)
 
         def ask() -> PlanCreated:
-            return PlanCreated(plan=self.planner.plan(context.at(span)), iteration=context.number)
+            is_steered = context.previous is not None and _is_steered_since_the_last_plan(span)
+            plan = self.planner.plan(_for_a_stage(replace(context, is_steered=is_steered), span))
+            return PlanCreated(plan=plan.but(supersedes=True) if is_steered else plan, iteration=context.number)
 
         return span.once(PlanCreated, ask).plan
 
@@ -143,13 +153,13 @@ class AgenticLoop:
             span = span.child("again")
 
         def ask() -> EvidenceWeighed:
-            return EvidenceWeighed(evidence=self.verifier.verify(context.at(span), plan, steps))
+            return EvidenceWeighed(evidence=self.verifier.verify(_for_a_stage(context, span), plan, steps))
 
         return span.once(EvidenceWeighed, ask).evidence
 
     def _review(self, span: Span, context: IterationContext, attempt: Attempt) -> ReviewResult:
         def ask() -> ReviewCompleted:
-            return ReviewCompleted(review=self.reviewer.review(context.at(span), attempt))
+            return ReviewCompleted(review=self.reviewer.review(_for_a_stage(context, span), attempt))
 
         return span.once(ReviewCompleted, ask).review
 
@@ -160,6 +170,16 @@ class AgenticLoop:
             return None
         present_versions = {path: self.artifacts.store.keep(path) for path in edited_paths}
         return fingerprint(present_versions)
+
+
+def _for_a_stage(context: IterationContext, span: Span) -> IterationContext:
+    """With the request as it stands by now."""
+    return replace(context, span=span, task=context.task.with_additions(additions_to(span)))
+
+
+def _is_steered_since_the_last_plan(span: Span) -> bool:
+    planned_at = max((created.time for created in span.bus.all(PlanCreated) if not created.plan.blocked), default=0)
+    return any(addition.time > planned_at for addition in span.bus.all(RequestExtended))
 
 
 def _is_sent_back_for_a_test(attempt: Attempt, context: IterationContext) -> bool:

@@ -150,17 +150,13 @@ class Wiring:
     def _models(self) -> Models:
         return self.open_models()
 
-    @property
-    def _network(self) -> Network:
-        if self.settings.allow_network:
-            return Network.ALLOWED
-        return Network.ON_APPROVAL if self.shell.can_ask_the_user else Network.CLOSED
-
     @cached_property
     def _kit(self) -> StageKit:
         return StageKit(
             agent=Agent(self._models, self.settings.max_turns),
-            prompt_builder=PromptBuilder(self.task, self.artifacts, self._network),
+            prompt_builder=PromptBuilder(
+                self.task, self.artifacts, Network.under(self.settings, self.shell.can_ask_the_user)
+            ),
             artifacts=self.artifacts,
         )
 

@@ -60,6 +60,16 @@ class ContextManager:
         self.request = replace(self.request, turns=(*self.request.turns, turn))
         self._texts.append(str(turn))
 
+    def tell(self, message: str) -> None:
+        """Add to the last thing that the model is told."""
+        request = self.request
+        if request.turns:
+            *turns, last = request.turns
+            self.request = replace(request, turns=(*turns, last.followed_by(message)))
+        else:
+            self.request = replace(request, prompt=f"{request.prompt}\n\n{message}")
+        self._texts = self.request.texts
+
     def compress(self, summarise: Summariser) -> ContextCompressed:
         """Start afresh from the opening prompt, a summary of the turns, and the latest turn.
 

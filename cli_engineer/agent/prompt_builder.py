@@ -4,30 +4,29 @@ Stages put what never changes first, and a BREAKPOINT after it, so that provider
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
-from functools import cached_property, partial
+from functools import cached_property
 
 from cli_engineer.agent import prompts
 from cli_engineer.agent.fitting import Priority, Section, fit
+from cli_engineer.agent.guidance import Guidance
 from cli_engineer.agent.transcript import Transcript
 from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.config.settings import Settings
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.shares import Share
-from cli_engineer.core.text import clip_together, joined, listed
-from cli_engineer.events import ConversationOpened, Notice
+from cli_engineer.core.text import joined, listed
+from cli_engineer.events import ConversationOpened
 from cli_engineer.workspace.excerpts import Excerpt
 from cli_engineer.workspace.outline import outline
 from cli_engineer.workspace.reach import top_above
-from cli_engineer.workspace.rules import Rules, rules_for, standing_rules
-from cli_engineer.workspace.skills import skills
 from cli_engineer.workspace.style import style
 
 _BRIEF_RULES = Share(1, 6)
 _HISTORY = Share(1, 6)
 _OUTLINE = Share(1, 3, at_most=4000)
-_SKILLS = "Skills: read one's file before work that it covers"
 
 
 class Network(StrEnum):
@@ -36,6 +35,12 @@ class Network(StrEnum):
     ALLOWED = "Commands may use the network and install packages."
     ON_APPROVAL = "Commands reach only loopback, unless the user approves one that asks for the network."
     CLOSED = "Commands reach only loopback and cannot install packages, and nobody is here to approve more."
+
+    @classmethod
+    def under(cls, settings: Settings, can_ask_the_user: bool) -> "Network":
+        if settings.allow_network:
+            return cls.ALLOWED
+        return cls.ON_APPROVAL if can_ask_the_user else cls.CLOSED
 
 
 def opening(
@@ -54,6 +59,7 @@ class PromptBuilder:
         self._artifacts = artifacts
         self._workspace = artifacts.workspace
         self._network = network
+        self.guidance = Guidance(artifacts.workspace, artifacts.bus)
         self._outlines: dict[object, str] = {}
 
     def background(self) -> list[Section]:
@@ -61,7 +67,7 @@ class PromptBuilder:
         return [
             Section("Request", self._task.description, once=True),
             Section("Project", self._project, once=True),
-            Section("Rules", partial(self._shown_rules, self._standing_rules), Priority.RULES, once=True),
+            self.guidance.rules(),
             self._history(),
         ]
 
@@ -69,7 +75,7 @@ class PromptBuilder:
         """The background with no general guidance, for models that pay dearly for each token."""
 
         def project(budget: int) -> Excerpt:
-            return Excerpt(joined([self._shown_rules(self._standing_rules, budget).text, self._style]))
+            return Excerpt(joined([self.guidance.rules().within(budget).text, self._style]))
 
         request = Section("Request", self._task.description)
         return [request, Section("Project", project, Priority.RULES, _BRIEF_RULES), self._history()]
@@ -77,14 +83,6 @@ class PromptBuilder:
     def what_to_hand_over(self) -> Section:
         is_a_build = self._task.from_scratch and self._task.kind is Kind.CREATE
         return Section("What to hand over", prompts.render("new_project") if is_a_build else "", once=True)
-
-    def skills(self) -> Section:
-        return Section(_SKILLS, self._skills, Priority.RULES, once=True)
-
-    def folder_rules(self, paths: Iterable[str], earlier: Transcript) -> Section:
-        """The rules of the folders that these files lie in."""
-        unknown = [rules for rules in rules_for(self._workspace, paths) if not earlier.seen.has_met(rules.name)]
-        return Section("Rules of these folders", partial(self._shown_rules, unknown) if unknown else "", Priority.RULES)
 
     def outline(self) -> Section:
         return Section("Outline", self._outline, Priority.BACKGROUND, _OUTLINE, once=True)
@@ -115,27 +113,6 @@ class PromptBuilder:
     @cached_property
     def _style(self) -> str:
         return style(self._workspace, self._workspace.listing()) if self._task.workspace else ""
-
-    @cached_property
-    def _skills(self) -> str:
-        return "\n".join(f"- {skill.file}: {skill.description}" for skill in skills(self._workspace))
-
-    @cached_property
-    def _standing_rules(self) -> list[Rules]:
-        return standing_rules(self._workspace)
-
-    def _shown_rules(self, all_rules: Sequence[Rules], budget: int) -> Excerpt:
-        texts = clip_together([str(rules) for rules in all_rules], budget)
-        for rules, text in zip(all_rules, texts, strict=True):
-            if text != str(rules):
-                self._tell_the_user_of_a_cut(rules)
-        return Excerpt("\n".join(texts), tuple(rules.sight for rules in all_rules))
-
-    def _tell_the_user_of_a_cut(self, rules: Rules) -> None:
-        span = self._artifacts.bus.span().child("rules", rules.name)
-        if not span.latest(Notice):
-            advice = "Shorten it, or use a model with a larger --context-window."
-            span.notice(f"{rules.name} is too long for the model's window, so its middle is left out. {advice}")
 
     def _outline(self, budget: int) -> Excerpt:
         """Ranking reads every file, so it is done again only when the run has changed one."""

@@ -10,16 +10,19 @@ from cli_engineer.core.records.files import Sight
 from cli_engineer.core.records.messages import Reply, Turn
 from cli_engineer.core.text import joined
 from cli_engineer.events import (
+    AdditionsHeard,
     ApiCallCompleted,
     BlocksChecked,
     ContextCompressed,
     ConversationOpened,
     FeedbackGiven,
     ToolCompleted,
+    ToolStarted,
 )
 
 MOST_COMPRESSIONS_IN_A_TURN = 4
 _NOT_RUN = ToolCompleted(output="Not run, because the step had ended.")
+_CUT_OFF = ToolCompleted(output="The user stopped this, and it may have had some or all of its effect.")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,13 @@ class Transcript:
     """Of the turns that compression has replaced."""
     sights: tuple[Sight, ...] = ()
     breakpoints: tuple[int, ...] = ()
+    additions_heard: int = 0
+
+    def followed_by(self, message: str) -> "Transcript":
+        if not self.turns:
+            return replace(self, prompt=joined([self.prompt, message], "\n\n"))
+        *turns, last = self.turns
+        return replace(self, turns=(*turns, last.followed_by(message)))
 
     @property
     def said_to_the_model(self) -> str:
@@ -46,24 +56,20 @@ class Transcript:
 
 
 def before_the_first_reply(bus: EventBus, opened: ConversationOpened) -> Transcript:
-    earlier = bus.latest(opened.continues, ConversationOpened)
-    if earlier is None:
-        return Transcript(opened.prompt, sights=opened.sights, breakpoints=opened.breakpoints)
-    so_far = transcript_of(bus, earlier)
-    *turns, last = so_far.turns
-    last = replace(last, feedback=joined([last.feedback, opened.prompt], "\n\n"))
-    return replace(so_far, turns=(*turns, last), sights=(*so_far.sights, *opened.sights))
+    carried_on = []
+    earlier: ConversationOpened | None = opened
+    while earlier and (earlier := bus.latest(earlier.continues, ConversationOpened)):
+        carried_on.append(earlier)
+
+    transcript = Transcript()
+    for conversation in reversed(carried_on):
+        transcript = _with_the_replies(_with_the_opening(transcript, conversation), bus, conversation)
+    return _with_the_opening(transcript, opened)
 
 
 def transcript_of(bus: EventBus, opened: ConversationOpened) -> Transcript:
     """The conversation as it ended, with all those that it carried on."""
-    transcript = before_the_first_reply(bus, opened)
-    for turn, reply in replies_in(bus, opened):
-        for attempt in range(MOST_COMPRESSIONS_IN_A_TURN):
-            if compressed := turn.child("compression", attempt).latest(ContextCompressed):
-                transcript = Transcript(compressed.prompt, (), compressed.summary, compressed.sights)
-        transcript = _after(transcript, turn, reply)
-    return transcript
+    return _with_the_replies(before_the_first_reply(bus, opened), bus, opened)
 
 
 def replies_in(bus: EventBus, opened: ConversationOpened) -> list[tuple[Span, Reply]]:
@@ -79,7 +85,26 @@ def replies_in(bus: EventBus, opened: ConversationOpened) -> list[tuple[Span, Re
 
 
 def tool_results(turn: Span, reply: Reply) -> list[ToolCompleted]:
-    return [turn.child("tool", number).latest(ToolCompleted) or _NOT_RUN for number in range(1, len(reply.calls) + 1)]
+    calls = [turn.child("tool", number) for number in range(1, len(reply.calls) + 1)]
+    return [call.latest(ToolCompleted) or (_CUT_OFF if call.latest(ToolStarted) else _NOT_RUN) for call in calls]
+
+
+def _with_the_opening(so_far: Transcript, opened: ConversationOpened) -> Transcript:
+    if not so_far.turns:
+        return Transcript(opened.prompt, sights=opened.sights, breakpoints=opened.breakpoints)
+    return replace(so_far.followed_by(opened.prompt), sights=(*so_far.sights, *opened.sights))
+
+
+def _with_the_replies(transcript: Transcript, bus: EventBus, opened: ConversationOpened) -> Transcript:
+    for turn, reply in replies_in(bus, opened):
+        if heard := turn.latest(AdditionsHeard):
+            transcript = replace(transcript.followed_by(heard.text), additions_heard=heard.count)
+        for attempt in range(MOST_COMPRESSIONS_IN_A_TURN):
+            if compressed := turn.child("compression", attempt).latest(ContextCompressed):
+                afresh = Transcript(compressed.prompt, (), compressed.summary, compressed.sights)
+                transcript = replace(afresh, additions_heard=transcript.additions_heard)
+        transcript = _after(transcript, turn, reply)
+    return transcript
 
 
 def _after(transcript: Transcript, turn: Span, reply: Reply) -> Transcript:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from cli_engineer.agent.additions import Hearing
 from cli_engineer.agent.context import ContextManager
 from cli_engineer.agent.conversation import Conversation, GaveUp
 from cli_engineer.agent.stall_detector import StallDetector
@@ -53,10 +54,12 @@ class Agent:
 
     def run(self, span: Span, conversation: Conversation) -> Reply | GaveUp:
         """Returns the closing reply, or why there was none."""
-        context = self._open(span, conversation)
+        context, hearing = self._open(span, conversation)
         stalls = StallDetector(conversation.patience)
         for number in range(1, self._max_turns + 1):
             turn = span.child("turn", number)
+            if news := hearing.before(turn):
+                context.tell(news)
             reply = self._ask(turn, conversation, context)
             feedback = conversation.handle_reply(turn, reply)
             if feedback.ends:
@@ -64,7 +67,10 @@ class Agent:
             completed = self._run_tools(turn, conversation, reply)
             results = tuple(event.output for event in completed)
             if not results and not feedback.text:
-                return reply
+                if number == self._max_turns or not hearing.has_news_for(span.child("turn", number + 1)):
+                    return reply
+                context.add_turn(Turn(reply))
+                continue
 
             stalls.observe(reply, results, feedback)
             if stalls.is_stalled:
@@ -76,7 +82,7 @@ class Agent:
             context.add_turn(Turn(reply, results, message, images))
         return GaveUp(f"It was not finished after {self._max_turns} turns (see `max_turns`).")
 
-    def _open(self, span: Span, conversation: Conversation) -> ContextManager:
+    def _open(self, span: Span, conversation: Conversation) -> tuple[ContextManager, Hearing]:
         opened = span.once(ConversationOpened, lambda: self._opening(span, conversation))
         transcript = before_the_first_reply(span.bus, opened)
         conversation.seen.add(transcript.sights)
@@ -92,11 +98,14 @@ class Agent:
             images=conversation.images,
             breakpoints=transcript.breakpoints,
         )
+        hearing = Hearing(span, transcript.additions_heard)
 
         def reopen(budget: int) -> ConversationOpened:
-            return conversation.opening(budget, Transcript())
+            afresh = conversation.opening(budget, Transcript())
+            return afresh.but(prompt=joined([afresh.prompt, hearing.so_far()], "\n\n"))
 
-        return ContextManager(request, self.window(conversation.role), reopen=reopen, summary=transcript.summary)
+        window = self.window(conversation.role)
+        return ContextManager(request, window, reopen=reopen, summary=transcript.summary), hearing
 
     def _opening(self, span: Span, conversation: Conversation) -> ConversationOpened:
         """A provider's cache, and the signature on a model's thinking, hold only while the model and its tools do."""

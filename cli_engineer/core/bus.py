@@ -74,7 +74,7 @@ class EventBus:
         self._signal = Signal()
         self._lock = threading.RLock()
 
-    def subscribe(self, subscriber: Subscriber) -> None:
+    def subscribe(self, subscriber: Subscriber, from_the_start: bool = False) -> None:
         """Subscribers are called one at a time, in no set order. One that raises is logged and kept."""
 
         def deliver(event: BaseEvent) -> None:
@@ -83,7 +83,10 @@ class EventBus:
             except Exception as error:
                 logging.getLogger("cli_engineer").warning("A subscriber failed on %s: %r", event.type, error)
 
-        self._signal.connect(deliver, weak=False)
+        with self._lock:
+            for event in self.history if from_the_start else ():
+                deliver(event)
+            self._signal.connect(deliver, weak=False)
 
     def publish(self, event: E) -> E:
         """Journal the event, then announce it. Returns it with secrets masked, which is the form to act on."""
@@ -135,6 +138,10 @@ class Span:
         if key is not None:
             label += ":" + quote(str(key), safe="")
         return replace(self, id=f"{self.id}/{label}", parent=self.id)
+
+    def shares_a_root_with(self, event: BaseEvent) -> bool:
+        """Whether the event belongs to the same run, or to the same message of a chat."""
+        return event.span.partition("/")[0] == self.id.partition("/")[0]
 
     def emit(self, event: E) -> E:
         return self.bus.publish(event.but(span=self.id, parent=self.parent, time=time.time()))

@@ -31,6 +31,8 @@ class IterationContext:
     """How the checks stood before the run, as far as they were run then."""
     was_blocked: str = ""
     """The reason, if this stage said that it was blocked and the run has been resumed since."""
+    is_steered: bool = False
+    """Whether the user has added to the request since the previous iteration was planned."""
     comments: tuple[str, ...] = ()
     """What the user has said about earlier drafts of this iteration's plan."""
 

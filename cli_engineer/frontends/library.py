@@ -15,12 +15,13 @@ from cli_engineer.runs.branching import on_a_new_branch
 from cli_engineer.runs.chat.chat import Chat
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks
+from cli_engineer.runs.steering import Steering
 from cli_engineer.stages.custom import CustomStages
 from cli_engineer.stages.interpreter import Interpreter
-from cli_engineer.workspace.approvals import Approver
 
 Tools = Sequence[Tool | Callable[..., object]]
 OnEvent = Callable[[Event], None]
+Approve = Callable[[str], bool]
 
 
 def run(
@@ -34,7 +35,8 @@ def run(
     reviewer: Reviewer | None = None,
     tools: Tools = (),
     on_event: OnEvent | None = None,
-    approve: Approver | None = None,
+    approve: Approve | None = None,
+    steering: Steering | None = None,
     **settings: object,
 ) -> Result:
     """Carry out a request, in `workspace` or else in a new project. With `branch`, in a copy of the workspace.
@@ -43,8 +45,9 @@ def run(
     """
     task = Interpreter().interpret(request, workspace=workspace, new=not workspace)
     task = on_a_new_branch(task, branch)
-    hooks = _hooks(tools, on_event, approve, _stages(planner, executor, reviewer))
-    return driver.start(task, sources.load(settings), hooks, plans={1: plan} if plan else None)
+    hooks = _hooks(tools, on_event, approve, steering, _stages(planner, executor, reviewer))
+    with hooks.steering.until_the_work_ends():
+        return driver.start(task, sources.load(settings), hooks, plans={1: plan} if plan else None)
 
 
 def resume(
@@ -55,7 +58,8 @@ def resume(
     reviewer: Reviewer | None = None,
     tools: Tools = (),
     on_event: OnEvent | None = None,
-    approve: Approver | None = None,
+    approve: Approve | None = None,
+    steering: Steering | None = None,
     **settings: object,
 ) -> Result:
     """Carry on a run that stopped, given its folder or its name, or else the latest.
@@ -63,8 +67,9 @@ def resume(
     The run keeps its settings, but stages, tools and callbacks have to be given again.
     """
     folder = RunFolder.find(sources.load(settings).settings.artifacts, None if run is None else str(run))
-    hooks = _hooks(tools, on_event, approve, _stages(planner, executor, reviewer))
-    return driver.resume(folder, driver.configuration_of(folder, settings), hooks)
+    hooks = _hooks(tools, on_event, approve, steering, _stages(planner, executor, reviewer))
+    with hooks.steering.until_the_work_ends():
+        return driver.resume(folder, driver.configuration_of(folder, settings), hooks)
 
 
 def open_chat(
@@ -72,20 +77,24 @@ def open_chat(
     workspace: str | Path | None = None,
     tools: Tools = (),
     on_event: OnEvent | None = None,
-    approve: Approver | None = None,
+    approve: Approve | None = None,
+    steering: Steering | None = None,
     **settings: object,
 ) -> Chat:
     """A conversation to use in a `with` block. Its `say(text)` returns the answer."""
-    hooks = _hooks(tools, on_event, approve, CustomStages())
+    hooks = _hooks(tools, on_event, approve, steering, CustomStages())
     return Chat(sources.load(settings), hooks, Path(workspace) if workspace else None)
 
 
-def _hooks(tools: Tools, on_event: OnEvent | None, approve: Approver | None, stages: CustomStages) -> Hooks:
+def _hooks(
+    tools: Tools, on_event: OnEvent | None, approve: Approve | None, steering: Steering | None, stages: CustomStages
+) -> Hooks:
     return Hooks(
         subscribers=[on_event] if on_event else [],
         tools=[given if isinstance(given, Tool) else tool(given) for given in tools],
         stages=stages,
-        approver=approve,
+        approver=(lambda question: approve(question.text)) if approve else None,
+        steering=steering or Steering(),
     )
 
 

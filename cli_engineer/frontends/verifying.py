@@ -1,5 +1,6 @@
 """`cli_engineer.verify()`: the proof of anyone's change, with no model and no run folder."""
 
+import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -44,13 +45,18 @@ def verify(
 
 
 def assess(
-    root: Path, find_change: FindChange, refactor: bool, configuration: Configuration, on_event: OnEvent | None
+    root: Path,
+    find_change: FindChange,
+    refactor: bool,
+    configuration: Configuration,
+    on_event: OnEvent | None,
+    cancelled: threading.Event | None = None,
 ) -> Assessment:
     if not root.is_dir():
         raise UsageError(f"{root} is not a folder. Name the project's folder with -w.")
     settings = configuration.settings
     workspace = guarded_workspace(root, configuration.credentials)
-    bus = EventBus(secrets=workspace.secrets)
+    bus = EventBus(secrets=workspace.secrets, cancelled=cancelled)
     if on_event:
         bus.subscribe(on_event)
     span = bus.span("verify")

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Self
 
 from cli_engineer.config.sources import Configuration
@@ -23,13 +24,7 @@ class ModelPool:
 
     def __init__(self, configuration: Configuration) -> None:
         """Raises UsageError for a wrong model name or a missing key. Nothing is opened yet."""
-        settings = configuration.settings
-        credentials = configuration.credentials
-        self._settings = settings
-        self._endpoints = {role: choose_endpoint(settings.model_for(role), settings, credentials) for role in Role}
-        self._fallback: Endpoint | None = None
-        if settings.fallback_model:
-            self._fallback = choose_endpoint(settings.fallback_model, settings, credentials)
+        self.configure(configuration)
         self._open: dict[Endpoint, Connection] = {}
         self._cleanup = ExitStack()
         self._lock = threading.Lock()
@@ -40,13 +35,25 @@ class ModelPool:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
+    def configure(self, configuration: Configuration) -> None:
+        """Later gateways go by these settings. Models that are open stay open, and after an error nothing changes."""
+        settings = configuration.settings
+        choose = partial(choose_endpoint, settings=settings, credentials=configuration.credentials)
+        endpoints = {role: choose(settings.model_for(role)) for role in Role}
+        self._fallback = choose(settings.fallback_model) if settings.fallback_model else None
+        self.endpoints = endpoints
+        self._settings = settings
+
     @property
-    def has_an_embedded_model(self) -> bool:
-        return any(endpoint.provider.name == "local" for endpoint in self._endpoints.values())
+    def has_a_model_to_load(self) -> bool:
+        """Whether the next gateway has to start an embedded model, and perhaps download it first."""
+        return any(
+            endpoint.provider.name == "local" and endpoint not in self._open for endpoint in self.endpoints.values()
+        )
 
     def gateway(self, notice: Callable[[str], None], spent: Usage, ledger: Ledger | None = None) -> Gateway:
         """A gateway with a budget of its own, of which `spent` is gone already."""
-        connections = {role: self._connection(endpoint, notice) for role, endpoint in self._endpoints.items()}
+        connections = {role: self._connection(endpoint, notice) for role, endpoint in self.endpoints.items()}
         fallback = self._connection(self._fallback, notice) if self._fallback else None
         budget = Budget(self._settings.max_tokens, self._settings.max_cost, spent, ledger)
         return Gateway(connections, fallback, budget, self._settings)

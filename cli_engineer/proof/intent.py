@@ -28,8 +28,9 @@ class Intent:
 def declared_in(plans: Sequence[Plan]) -> Intent:
     """The first plan that writes sets the bar. A later one, made in sight of the failures, can only raise it.
 
-    It may correct the way to start the project, but not drop it.
+    It may correct the way to start the project, but not drop it. Only the user can have the bar set afresh.
     """
+    plans = plans[max((index for index, plan in enumerate(plans) if plan.supersedes), default=0) :]
     writing = [plan for plan in plans if not plan.only_reads] or list(plans)
     must_pass = writing[0].must_pass
     if added := [name for plan in writing[1:] for name in plan.must_pass or ()]:

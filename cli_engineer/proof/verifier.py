@@ -157,8 +157,8 @@ class ProofVerifier:
         return [examples_check(examples)] if examples else []
 
     def _from_the_plans(self, context: IterationContext, plan: Plan) -> list[Check]:
-        """A check that meant something in the previous iteration cannot be dropped."""
-        previous = context.previous.evidence.checks if context.previous else ()
+        """A check that meant something in the previous iteration cannot be dropped, unless the user has spoken."""
+        previous = context.previous.evidence.checks if context.previous and not plan.supersedes else ()
         kept = [
             result for result in previous if result.check.source is Source.MODEL and result.outcome not in _SAYS_NOTHING
         ]

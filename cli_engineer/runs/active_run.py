@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 from typing import Protocol
 
+from cli_engineer.agent.additions import additions_to
 from cli_engineer.agent.tools.mcp_servers import mcp_tools
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.artifacts.tracking.recovery import recover, restore_a_fresh_copy
@@ -59,7 +60,7 @@ class ActiveRun:
         self._settings = configuration.settings
         self._cleanup = cleanup
 
-        self._bus = EventBus(folder.recorder(), folder.events(), workspace.secrets, hooks.cancelled)
+        self._bus = EventBus(folder.recorder(), folder.events(), workspace.secrets, hooks.steering.interrupted)
         self._bus.subscribe(cleanup.enter_context(logging_to(folder.path / "run.log")))
         for subscriber in hooks.subscribers:
             self._bus.subscribe(subscriber)
@@ -70,7 +71,7 @@ class ActiveRun:
     def has_done_anything(self) -> bool:
         return bool(self.folder.calls() or self.artifacts.log.changes)
 
-    def begin(self, task: Task, plans: Mapping[int, Plan]) -> None:
+    def begin(self, task: Task, plans: Mapping[int, Plan], is_an_edit: bool = False) -> None:
         started = TaskStarted(
             task=task,
             run_dir=str(self.folder.path),
@@ -78,6 +79,7 @@ class ActiveRun:
             address=self.configuration.credentials.environment.get("OPENAI_BASE_URL"),
             plans=dict(plans),
             custom_stages=self.hooks.stages.names,
+            is_an_edit=is_an_edit,
         )
         self.span.emit(started)
 
@@ -94,14 +96,17 @@ class ActiveRun:
 
     def run_the_loop(self, models: ModelSource, only_plan: bool = False) -> Result:
         """Raises UsageError for bad input. Every other ending is a result."""
-        return self.conclude(self._ending_of_the_loop(models, only_plan))
+        with self.hooks.steering.directed_at(self.span):
+            ending = self._ending_of_the_loop(models, only_plan)
+        return self.conclude(ending)
 
     def conclude(self, ending: RunEnding) -> Result:
         return conclude(self.span, self.folder, self.artifacts, ending)
 
     def finish(self, result: Result) -> Result:
         """Hand the changes over, and record the result."""
-        result = deliver(self.span, self.folder.start.task, self.artifacts, result, self._settings)
+        task = self.folder.start.task.with_additions(additions_to(self.span))
+        result = deliver(self.span, task, self.artifacts, result, self._settings)
         result = self.hooks.amend(result)
         with suppress(StorageError):  # the result still reaches the caller, and `resume` can write it down later
             result = self.span.emit(TaskCompleted(result=result)).result

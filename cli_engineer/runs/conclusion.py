@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import assert_never
 
+from cli_engineer.agent.additions import unheard
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records import endings
@@ -50,6 +51,7 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
         iterations=len(span.bus.all(IterationStarted)),
         usage=total_usage(span.bus.history),
         usage_by_role=usage_by_role(span.bus.history),
+        unheard=tuple(unheard(span)),
         budget_spent=budget_spent,
         blocked=ending.reason if isinstance(ending, endings.Blocked) else None,
     )
@@ -57,6 +59,7 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
         result = result.but(assessment=assessed[-1].assessment)
     if best:
         result = _with_findings(result, best, artifacts)
+    notes += [f"No model has seen this yet, as it came too late: {message}" for message in result.unheard]
     notes = [*result.notes, *notes, *_notes_on_other_hands(artifacts), *_notes_on_keeping(artifacts)]
     result = result.but(notes=notes)
     return result.but(summary=_summary(result, task, best, ending))
@@ -89,6 +92,8 @@ def _status_of(ending: RunEnding) -> Status:
             return Status.NOT_READY
         case endings.Planned():
             return Status.PLANNED
+        case endings.Edited():
+            return Status.EDITED
         case endings.Interrupted():
             return Status.INTERRUPTED
         case endings.Failed():

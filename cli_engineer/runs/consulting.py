@@ -37,7 +37,7 @@ class Consultant:
     def place(self, request: str, folder: Path) -> Placement | None:
         """None where the keywords have to decide. If the service is down, it is the run that reports it."""
         self.pool = self._cleanup.enter_context(ModelPool(self._configuration))
-        if self.pool.has_an_embedded_model:  # it may have to be downloaded first, and nothing shows progress yet
+        if self.pool.has_a_model_to_load:  # it may have to be downloaded first, and nothing shows progress yet
             return None
         span = self._bus.span().child("place")
         try:

@@ -14,7 +14,7 @@ from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.storage import writing
 from cli_engineer.errors import UsageError
-from cli_engineer.events import BaseEvent
+from cli_engineer.events import BaseEvent, RequestExtended
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runs import trust
 from cli_engineer.runs.active_run import ActiveRun, ModelSource
@@ -40,7 +40,7 @@ def start(
 ) -> Result:
     """`plans` holds given plans by iteration. `prepare` sees the new folder before anything happens in it.
 
-    `earlier_events` are those of interpreting the request.
+    `earlier_events` are journalled first, such as those of interpreting the request.
     """
     with ExitStack() as cleanup:
         models = models or cleanup.enter_context(ModelPool(configuration))
@@ -58,7 +58,10 @@ def start(
             raise
 
 
-def resume(folder: RunFolder, configuration: Configuration, hooks: Hooks, models: ModelSource | None = None) -> Result:
+def resume(
+    folder: RunFolder, configuration: Configuration, hooks: Hooks, models: ModelSource | None = None, addition: str = ""
+) -> Result:
+    """`addition` is something that the user adds to the request."""
     overview = Overview.of(folder)
     if overview.status is Status.READY and overview.result:
         return as_it_stands_now(overview.result, folder)
@@ -72,6 +75,8 @@ def resume(folder: RunFolder, configuration: Configuration, hooks: Hooks, models
         models = models or cleanup.enter_context(ModelPool(configuration))
         run = ActiveRun(folder, workspace, configuration, hooks, cleanup)
         run.take_up()
+        if addition:
+            run.span.emit(RequestExtended(text=addition))
         return _drive(run, models, only_plan=False)
 
 
@@ -125,6 +130,9 @@ def _make_the_workspace(folder: Path, cleanup: ExitStack) -> None:
 
 
 def _check_can_be_resumed(folder: RunFolder, overview: Overview, hooks: Hooks) -> None:
+    if folder.start.is_an_edit:
+        advice = "Name a run, or go on in `cli-engineer chat`."
+        raise UsageError(f"{folder.name} is an edit from a chat, which has nothing to resume. {advice}")
     if overview.status is Status.PLANNED:
         raise UsageError(f"{folder.name} is a plan. Carry it out with: cli-engineer run --plan {folder.path}/plan.json")
     if overview.status is RunState.UNDONE:

@@ -1,6 +1,5 @@
 """What a front end plugs into a run."""
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -8,6 +7,7 @@ from cli_engineer.agent.tools.tool import Tool
 from cli_engineer.core.bus import Subscriber
 from cli_engineer.core.records.result import Result
 from cli_engineer.models.ledger import Ledger
+from cli_engineer.runs.steering import Steering
 from cli_engineer.stages.custom import CustomStages
 from cli_engineer.stages.planner.supervision import Confirm
 from cli_engineer.workspace.approvals import Approver
@@ -26,7 +26,6 @@ class Hooks:
     """Is shown each plan before it is carried out."""
     ledger: Ledger | None = None
     """Shares the budget with other runs."""
-    cancelled: threading.Event | None = None
-    """Interrupts the run when it is set."""
+    steering: Steering = field(default_factory=Steering)
     amend: Callable[[Result], Result] = lambda result: result
     """Has the last word on the result before it is recorded."""

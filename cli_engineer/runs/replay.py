@@ -13,10 +13,12 @@ from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import listed
 from cli_engineer.errors import Stopped, UsageError
 from cli_engineer.events import (
+    AdditionsHeard,
     ApiCallCompleted,
     CheckCompleted,
     ModelsChosen,
     PlanCreated,
+    RequestExtended,
     StepCompleted,
     TaskCompleted,
     TaskResumed,
@@ -78,6 +80,7 @@ def replay(original: RunFolder, configuration: Configuration, hooks: Hooks) -> R
         plans={event.iteration: event.plan for event in recorded.events_of(PlanCreated)},
         models=recording,
         prepare=prepare,
+        earlier_events=recorded.events(RequestExtended, AdditionsHeard),
     )
     while result.blocked and _times_blocked(RunFolder(result.run_dir)) <= _times_unblocked(recorded):
         result = driver.resume(RunFolder(result.run_dir), configuration, hooks, recording)
@@ -103,6 +106,8 @@ def _times_unblocked(run: RunFolder) -> int:
 
 
 def _check_can_be_replayed(run: RunFolder) -> None:
+    if run.start.is_an_edit:
+        raise UsageError(f"{run.name} is an edit from a chat, and only runs can be replayed. `diff` still prints it.")
     # The plans are replayed as they were recorded, so it does not matter who made them.
     unrecorded = [stage for stage in run.start.custom_stages if stage != "planner"]
     if unrecorded:

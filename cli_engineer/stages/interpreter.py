@@ -9,10 +9,14 @@ from cli_engineer.core.text import one_line, well_formed
 from cli_engineer.errors import UsageError
 from cli_engineer.stages.placing import Placement
 from cli_engineer.stages.specifications import documents_named_in, with_specifications
-from cli_engineer.toolchains.registry import is_project_root
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.git import repository_top
-from cli_engineer.workspace.roots import has_no_code_yet, new_or_existing_folder, project_root
+from cli_engineer.workspace.roots import (
+    has_no_code_yet,
+    is_no_place_for_a_project,
+    looks_like_a_project,
+    new_or_existing_folder,
+    project_root,
+)
 
 LONGEST_REQUEST = 200_000
 
@@ -115,7 +119,7 @@ class Interpreter:
     def _advice(self, request: str, kind: Kind | None, is_fixed: bool) -> Placement | None:
         """Nobody is asked if there is no project here, or if the request can only be about this one."""
         root = project_root(self._folder)
-        if (is_fixed and kind is not Kind.CREATE) or _is_no_place_for_a_project(root):
+        if (is_fixed and kind is not Kind.CREATE) or is_no_place_for_a_project(root):
             return None
         paths = Workspace(root).listing()
         names = _file_names(request)
@@ -127,7 +131,7 @@ class Interpreter:
     def _is_about_this_project(self, request: str, words: str, kind: Kind | None) -> bool:
         root = project_root(self._folder)
         names = _file_names(request)
-        if _is_no_place_for_a_project(root):
+        if is_no_place_for_a_project(root):
             names_a_file_here = any((root / name.lstrip("/")).is_file() for name in names)
             return names_a_file_here and self._in_doubt(root)
         paths = Workspace(root).listing()
@@ -144,15 +148,9 @@ class Interpreter:
         may_extend_the_project = words.startswith("implement")  # unlike "build" or "create"
         if kind is Kind.CREATE and not may_extend_the_project:
             return False
-        looks_like_a_project = repository_top(root) is not None or is_project_root(root)
-        if kind in (None, Kind.CREATE) or (kind is Kind.CHANGE and not looks_like_a_project):
+        if kind in (None, Kind.CREATE) or (kind is Kind.CHANGE and not looks_like_a_project(root)):
             return self._in_doubt(root)
         return True
-
-
-def _is_no_place_for_a_project(folder: Path) -> bool:
-    """These hold far too much to list."""
-    return folder in (Path.home(), Path(folder.anchor))
 
 
 def _has_one_of(paths: list[str], names: tuple[str, ...]) -> bool:

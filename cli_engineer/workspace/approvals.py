@@ -13,13 +13,24 @@ from cli_engineer.errors import Refusal
 from cli_engineer.events import ApprovalAnswered, TaskResumed
 from cli_engineer.toolchains.registry import installs_packages
 
-Approver = Callable[[str], bool]
+
+@dataclass(frozen=True)
+class Question:
+    """Something that needs the user's word."""
+
+    text: str
+    scope: str
+    """In words, all that a lasting yes would allow. Questions that have the same scope get the same answer."""
+
+
+Approver = Callable[[Question], bool]
 """Puts a question to the user, and returns whether they agree."""
 
 _CHANGES_THE_REPOSITORY = re.compile(
     r"""
     \bgit\s+ ((-[Cc]\s+\S+|-\S+)\s+)*       # git and its own options
-    ( reset | checkout | restore | clean | switch | rebase | merge | pull | push | commit | add | rm | mv | am
+    (?P<subcommand>
+      reset | checkout | restore | clean | switch | rebase | merge | pull | push | commit | add | rm | mv | am
     | revert | cherry-pick | gc | prune | filter-branch | update-ref | read-tree | checkout-index | merge-file
     | stash (?!\s+(list|show))
     | (config|worktree|submodule) (?!\s+(--get|--list|-l|get|list|status))
@@ -47,6 +58,11 @@ _RISKS = {
     Topic.NETWORK: "asks for the network",
     Topic.GIT: "changes the repository or may discard uncommitted work",
     Topic.UNCONFINED: "would run unconfined, as no sandbox works here",
+}
+_SCOPES = {
+    Topic.INSTALL: "installing packages",
+    Topic.NETWORK: "the network",
+    Topic.UNCONFINED: "running unconfined",
 }
 _FLAGS = {
     Topic.INSTALL: "--allow-network",
@@ -118,17 +134,27 @@ class Approvals:
         raise Refusal(f"Not run: this {risk}, and the user has not approved ({flag} allows it). {advice}")
 
     def _is_granted(self, span: Span, topic: Topic, command: str, question: str) -> bool:
-        """An answer about installing holds for the whole run. Any other holds for that same command.
+        """An answer about installing holds for the whole run, or a chat's turn. Any other holds for that same command.
 
         A refusal holds only until the run is resumed.
         """
         with self._one_question_at_a_time:
             resumed_at = max((event.time for event in span.bus.all(TaskResumed)), default=0)
-            for earlier in span.bus.all(ApprovalAnswered):
+            for earlier in filter(span.shares_a_root_with, span.bus.all(ApprovalAnswered)):
                 is_about_this = earlier.topic == topic and (topic is Topic.INSTALL or earlier.command == command)
                 if is_about_this and (earlier.granted or earlier.time > resumed_at):
                     return earlier.granted
             if self._approver is None:
                 return False
-            granted = self._approver(question)
+            granted = self._approver(Question(question, _scope(topic, command)))
             return span.emit(ApprovalAnswered(topic=topic, command=command, granted=granted)).granted
+
+
+def _scope(topic: Topic, command: str) -> str:
+    """Allowing `git commit` for good must not allow `git reset`, or a program that writes into `.git`."""
+    if topic in _SCOPES:
+        return _SCOPES[topic]
+    subcommands = [found["subcommand"] for found in _CHANGES_THE_REPOSITORY.finditer(without_mere_text(command))]
+    if not all(subcommands):
+        return f"`{command}`"
+    return " and ".join(sorted({f"`git {subcommand}`" for subcommand in subcommands}))

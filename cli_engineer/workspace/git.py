@@ -120,6 +120,10 @@ class Git:
         """The latest one in HEAD's history that was made in an earlier second."""
         return self._answer("rev-list", "-1", "--first-parent", f"--min-age={int(moment) - 1}", "HEAD") or None
 
+    def last_committed(self, path: str) -> int:
+        """When a commit last touched the file, in whole seconds, or 0 if none has."""
+        return int(self._answer("log", "-1", "--format=%ct", "--", path) or 0)
+
     def is_shallow(self) -> bool:
         return self._answer("rev-parse", "--is-shallow-repository") == "true"
 

@@ -22,6 +22,15 @@ def project_root(folder: Path) -> Path:
     return folder
 
 
+def is_no_place_for_a_project(folder: Path) -> bool:
+    """These hold far too much to list."""
+    return folder in (Path.home(), Path(folder.anchor))
+
+
+def looks_like_a_project(folder: Path) -> bool:
+    return repository_top(folder) is not None or is_project_root(folder)
+
+
 def existing_folder(workspace: Path) -> Path:
     """The absolute path of a workspace that the user named."""
     folder = workspace.expanduser().resolve()

@@ -1,57 +1,15 @@
 """The parts of the command that need a terminal."""
 
-import io
-import os
-import pty
-import select
-import threading
-import time
-from contextlib import contextmanager
 
 import pytest
-from rich.console import Console
-from support.replies import ONE, block, command, plan, step, writing
-from support.service import Reply
-
-import cli_engineer
-from cli_engineer.frontends.cli.dashboard import Dashboard
+from support.replies import ONE, block, command, writing
+from support.screen import terminal
 
 
 @pytest.mark.parametrize("words", [["run", "--continue", "more", "--new"], ["chat", "--json"]])
 def test_an_option_that_would_do_nothing_is_refused(user, words):
     out = user.types(*words)
     assert out.code == 2 and "--continue" in out.err
-
-
-class Screen:
-    def __init__(self, handle):
-        self.handle, self.unread, self.all = handle, "", ""
-
-    def shows(self, text):
-        deadline = time.monotonic() + 60
-        while text not in self.unread:
-            assert time.monotonic() < deadline, self.all
-            if select.select([self.handle], [], [], 0.2)[0]:
-                chunk = os.read(self.handle, 65536).decode(errors="replace")
-                self.unread, self.all = self.unread + chunk, self.all + chunk
-        self.unread = self.unread.partition(text)[2]
-
-    def answers(self, question, answer):
-        self.shows(question)
-        os.write(self.handle, answer.encode())
-
-
-@contextmanager
-def terminal(user, *words):
-    user.sets(TERM="xterm", COLUMNS="80", LINES="24", PROMPT_TOOLKIT_NO_CPR="1")
-    ours, theirs = pty.openpty()
-    with user.spawns(*words, stdin=theirs, stdout=theirs, stderr=theirs) as process:
-        try:
-            yield Screen(ours), process
-        finally:
-            process.kill()
-            os.close(ours)
-            os.close(theirs)
 
 
 def test_a_plan_can_be_commented_on_edited_and_accepted_and_a_command_refused(user):
@@ -82,39 +40,6 @@ def test_a_refused_plan_is_not_carried_out(user):
     with terminal(user, "build a thing", "--confirm") as (screen, process):
         screen.answers("[r]efuse", "r\n")
         assert process.wait(30) == 1 and len(model.requests) == 1
-
-
-def test_ctrl_c_stops_the_turn_and_not_the_chat(user):
-    reached, over = threading.Event(), threading.Event()
-    user.script(executor=[lambda r: (reached.set(), over.wait(60), "late")[-1], "Still here."])
-    with terminal(user, "chat") as (screen, process):
-        screen.answers(">", "hello\r")
-        assert reached.wait(60)
-        process.send_signal(2)
-        screen.shows("Stopped.")
-        screen.answers(">", "again\r")
-        screen.shows("Still here.")
-    over.set()
-
-
-def test_the_dashboard_fits_a_small_screen_and_shows_text_as_text(user):
-    console, frames = Console(file=io.StringIO(), width=60, height=14), []
-    dashboard = Dashboard(console)
-
-    def watch(event):
-        dashboard.show(event)
-        if event.type == "text_streamed":
-            frames.append(["".join(part.text for part in line) for line in console.render_lines(dashboard.render())])
-
-    steps = [step(str(n), f"{n}.py", description="[/] list[int] \x1b[2J " + "long " * 30) for n in range(12)]
-    user.script(planner=plan(*steps), executor=Reply("NO CHANGE NEEDED", reasoning="pondering"))
-    with dashboard:
-        cli_engineer.run("build it", on_event=watch, jobs=1)
-    everything = "\n".join(line for frame in frames for line in frame)
-    assert max(map(len, frames)) < 14 and "\x1b" not in everything
-    assert all(
-        text in everything for text in ("Iteration 1 of 5", "[/] list[int]", "pondering", "✓", "tokens", "context")
-    )
 
 
 def test_shell_completion_offers_commands(user):

@@ -1,10 +1,18 @@
 """Chats, and requests that follow up a run."""
 
 import io
+import json
+import os
+import subprocess
 import sys
+import time
 
 import pytest
-from support.replies import ONE, WHOLE, call, edit
+from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, block, call, command, edit, writing
+from support.service import Reply, error
+from support.user import until
+
+import cli_engineer
 
 
 @pytest.fixture
@@ -24,7 +32,7 @@ def test_a_follow_up_continues_the_project_with_the_conversation_even_after_a_re
     )
     out = chats("actually, make it JSON", "/diff", "/cost", "/undo", "/exit", "never read")
     assert all("I need a CSV exporter" in request.text for request in model.requests) and len(model.requests) == 5
-    assert "+x = 2" in out.out and "5 calls" in out.out and "Put back a.py" in out.out
+    assert "+++ a.py\n@@ -0,0 +1 @@\n+x = 2" in out.out and "5 calls" in out.out and "Put back a.py" in out.out
     assert [path.read_text() for path in user.cwd.glob("artifacts/*/files/*")] == ["x = 1\n"]
 
 
@@ -33,11 +41,11 @@ def test_chat_picks_up_the_latest_run_and_keeps_other_projects_apart(user, chats
     built = user.builds()
     model = user.script(executor=[call("list_files"), "One file."])
     out = chats("what is there?", "/undo", "/undo")
-    assert built.json["workspace"] in out.err and "Put back a.py.\nThe latest run has been undone" in out.out
+    assert built.json["workspace"] in out.err and "Put back a.py.\nThere is nothing left to undo" in out.out
     assert "build a small thing" in model.requests[0].text and model.requests[1].last.endswith("a.py")
     user.has({"other/b.py": ""})
     model = user.script(executor="Another.")
-    assert "not started a run" in chats("and here?", "/diff", words=["-w", "other"]).out
+    assert "has no change" in chats("and here?", "/diff", words=["-w", "other"]).err
     assert "what is there?" not in model.requests[0].text
 
 
@@ -55,3 +63,186 @@ def test_continue_does_the_same_from_a_script(user):
     second = user.types("run", "--continue", first.run_dir.name, "make it two", "--json")
     assert second.file("a.py") == first.file("a.py") and first.file("a.py").read_text() == "x = 2\n"
     assert all("build a small thing" in request.text for request in model.requests)
+
+
+@pytest.fixture
+def project(user):
+    user.has({"calc.py": BAD, "test_calc.py": TEST, "pyproject.toml": ""}, git=True)
+    return user
+
+
+def test_a_question_is_answered_by_running_a_test_and_leaves_no_run_behind(project, chats):
+    model = project.script(executor=[command("pytest -q"), "It subtracts."])
+    out = chats("why does the test fail?")
+    assert "assert 0 == 4" in model.requests[1].last and "$ pytest -q" in out.out and "It subtracts." in out.out
+    assert os.listdir(project.cwd / "artifacts") == ["chat"]
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [f"{FIX}It adds."],
+        [call("search", pattern="def add"), f"{FIX}It adds."],
+        [call("edit_file", path="calc.py", old="a - b", new="a + b"), "It adds."],
+        [command("sed -i s/-/+/ calc.py"), "It adds."],
+    ],
+)
+def test_a_one_line_change_takes_two_calls_at_most_and_is_kept_like_a_runs(project, chats, replies):
+    model = project.script(executor=replies)
+    out = chats("make add in calc.py add")
+    assert project.reads("calc.py") == GOOD and len(model.requests) == len(replies) and BAD in model.requests[0].last
+    assert "+    return a + b" in out.out and "Not verified" in out.out
+
+    [listed] = project.types("runs", "--json").json
+    manifest = json.loads(project.reads(f"artifacts/{listed['name']}/manifest.json"))
+    assert (listed["status"], listed["verified"], listed["usage"]["calls"]) == ("edited", False, len(replies))
+    assert [artifact["path"] for artifact in manifest["artifacts"]] == ["calc.py"]
+    assert [project.types(name).code for name in ("show", "report", "resume", "replay", "undo")] == [0, 0, 2, 2, 0]
+    assert project.reads("calc.py") == BAD
+
+
+def test_an_edit_is_refused_as_a_steps_would_be(project, chats):
+    project.has({".env": "KEY=abcdefgh12345678\n"})
+    bad = [block("test_calc.py", "pass\n"), edit("calc.py", ("    return a - b", "    return (")), block(".env", "")]
+    model = project.script(executor=["".join(bad), "I could not."])
+    chats("break things")
+    assert model.requests[1].last.count("was not written") == 3 and project.git("diff") == ""
+    assert os.listdir(project.cwd / "artifacts") == ["chat"]
+
+
+def test_verify_proves_all_the_chats_edits_together_and_none_of_the_users(project, chats):
+    wrong = edit("calc.py", ("    return a - b", "    return a * b + 1"))
+    project.has({"notes.py": "mine = 1\n"})
+    model = project.script(executor=[wrong, edit("calc.py", ("    return a * b + 1", "    return a + b")), "Good."])
+    out = chats("fix it", "/verify", "again", "/verify", "/diff", "well?")
+    before, after = out.out.split("Judging 1 changed file")[1:]
+    assert "Verified." not in before and "Verified." in after and "-    return a - b\n+    return a + b" in after
+    assert "Verified." in model.requests[-1].last and len(model.requests) == 3
+
+
+def test_what_has_been_committed_is_no_longer_the_chats_change(project, chats):
+    project.script(executor=[FIX, block("b.py", "b = 1\n")])
+    chats("fix it")
+    project.git("commit", "-qam", "fix", env=os.environ | {"GIT_COMMITTER_DATE": f"{int(time.time()) + 5} +0000"})
+    assert "+++ calc.py" not in (shown := chats("add b", "/diff").out) and "+++ b.py" in shown
+
+
+def test_undo_goes_back_through_edits_and_runs_even_after_a_restart(project, chats):
+    project.script(planner=ONE, executor=[FIX, call("start_run", request="build a module"), WHOLE, "Built.", "Yes."])
+    chats("fix it", "add a module")
+    assert (project.reads("calc.py"), project.reads("a.py")) == (GOOD, "x = 1\n")
+    out = chats("/undo", "/undo", "/undo", "is it gone?")
+    assert project.git("status", "--short") == "" and "nothing left to undo" in out.out
+    assert 'undid the work on "fix it"' in project.service.requests[-1].text
+
+
+def test_undo_stops_at_the_users_own_work_unless_it_is_forced(project, chats):
+    project.script(executor=FIX)
+    chats("fix it")
+    project.has({"calc.py": GOOD + "mine = 1\n"})
+    assert "someone else's changes" in chats("/undo").err and "mine" in project.reads("calc.py")
+    assert "set-aside" in chats("/undo --force").out and project.reads("calc.py") == BAD
+
+
+def test_an_edit_that_a_kill_cut_off_can_be_undone(project, chats):
+    project.script(executor=Reply(FIX, [("run_command", {"command": "sleep 5"})]))
+    with project.spawns("chat", stdin=subprocess.PIPE) as process:
+        print("fix it", file=process.stdin, flush=True)
+        until(lambda: project.reads("calc.py") == GOOD)
+        process.kill()
+    assert "Put back calc.py" in chats("/undo").out and project.reads("calc.py") == BAD
+
+
+def test_a_run_gets_what_the_chat_has_learnt_and_edits_can_surround_it(project, chats):
+    looks = Reply(calls=[("read_file", {"path": "calc.py"}), ("run_command", {"command": "echo 6*7 | tr 6 9"})])
+    starts = Reply(block("b.py", "b = 1\n"), [("start_run", {"request": "mend the sum"})])
+    model = project.script(planner=writing("calc.py"), executor=[looks, starts, FIX, block("c.py", "c = 1\n")])
+    out = chats("mend it")
+    assert all(learnt in model.asked("planner")[0].text for learnt in ("User: mend it", "9*7", BAD))
+    assert "Verified." in model.requests[-1].last and "Verified." in out.out
+    runs = project.types("runs", "--json").json
+    assert sorted(run["files"] for run in runs) == [["b.py"], ["c.py"], ["calc.py"]]
+
+
+def test_a_stopped_run_goes_on_with_a_change_of_course_and_is_not_planned_again(project):
+    steering = cli_engineer.Steering()
+    resumes = call("start_run", request="call it y", resume=True)
+    replies = [call("start_run", request="add a.py"), resumes, block("a.py", "y = 1\n"), "Done."]
+    model = project.script(planner=ONE, executor=replies)
+    stop = lambda event: event.type == "plan_created" and steering.cancel()  # noqa: E731
+    with cli_engineer.open_chat(steering=steering, on_event=stop, check=["true"]) as chat:
+        with pytest.raises(cli_engineer.EngineerError, match="Stopped"):
+            chat.say("add a module")
+        assert chat.say("go on, but call it y") == "Done." and chat.usage.calls == len(model.requests) == 6
+    assert "can be resumed" in model.asked("executor")[1].text and "call it y" in model.asked("reviewer")[0].text
+
+
+def test_a_conversation_is_carried_on_and_is_told_only_what_is_new(project):
+    model = project.script(executor="Seen.")
+    with cli_engineer.open_chat() as chat:
+        chat.say("look at @calc.py")
+        chat.say("and at @calc.py again")
+        project.has({"calc.py": GOOD})
+        chat.say("and now?")
+    first, second, third = model.requests
+    assert third.text.startswith(second.text) and second.text.startswith(first.text) and second.text.count(BAD) == 1
+    assert "# Changed since you saw them\ncalc.py" in third.last
+
+
+def test_a_very_long_chat_goes_on(user):
+    model = user.script(executor="Yes.")
+    with cli_engineer.open_chat() as chat:
+        assert {chat.say(f"{number}?") for number in range(120)} == {"Yes."}
+    assert model.requests[-1].turn == 120
+
+
+def test_the_users_own_command_is_shown_and_told_to_the_model_without_secrets(project, chats):
+    project.has({".env": "SHOP_KEY=abcdefgh12345678\n"})
+    model = project.script(executor="Seen.")
+    out = chats("!cat .env; git branch mine; exit 3", "well?")
+    assert "abcdefgh12345678\n[exit code 3]" in out.out and "mine" in project.git("branch")
+    assert "[exit code 3]" in model.requests[0].last and "abcdefgh" not in model.requests[0].text
+    assert "abcdefgh" not in project.reads("artifacts/chat/events.jsonl")
+
+
+@pytest.mark.parametrize(
+    "line, advice",
+    [
+        ("/verfy", "Did you mean /verify?"),
+        ("/new idea: make it blue", "takes nothing after it"),
+        ("/effort lots", "'low'"),
+        ("/model anthropic:claude", "needs a key"),
+        ("/verify", "has no change"),
+        ("!", "Put a command"),
+        ("see @src/calc.py", "Did you mean @calc.py?"),
+        ("see @.env", "may hold secrets"),
+        ("the service fails", "OPENAI_API_KEY"),
+    ],
+)
+def test_what_goes_wrong_ends_the_turn_and_not_the_chat(project, chats, line, advice):
+    project.has({".env": "A=1\n"})
+    project.script(executor=lambda request: error(401) if request.last.endswith("fails") else "Still here.")
+    out = chats(line, "hello")
+    assert out.code == 0 and advice in out.err and out.out.endswith("Still here.\n")
+
+
+@pytest.mark.parametrize("line", ["/etc/hosts is wrong", "use @app.route and @types/node", "mail a@b.py", "`@x.py`"])
+def test_a_message_that_only_looks_like_a_command_or_a_file_is_sent(project, chats, line):
+    model = project.script(executor="Fine.")
+    chats(line)
+    assert model.requests[0].last.endswith(line)
+
+
+def test_the_model_and_the_effort_can_be_changed_and_the_conversation_compacted(project, chats):
+    model = project.script(executor="Noted.", other="Teal.", summary="They like teal.")
+    out = chats("I like teal", "/model other", "/effort low", "which?", "/compact", "and?", "/help")
+    _, second, _, last = model.requests
+    assert (second.model, second.body["reasoning_effort"]) == ("other", "low") and "I like teal" in second.text
+    assert "They like teal." in last.text and "I like teal" not in last.text and "/verify [refactor]" in out.out
+
+
+def test_the_home_folder_is_never_edited(user, chats):
+    user.sets(HOME=str(user.cwd))
+    model = user.script(executor=[WHOLE, "I cannot."])
+    chats("write a.py")
+    assert "no project" in model.requests[1].last and not (user.cwd / "a.py").exists()

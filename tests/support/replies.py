@@ -1,6 +1,7 @@
 """What scripted models say, and a small project for them to work on."""
 
 import json
+import threading
 
 from support.service import Reply
 
@@ -59,6 +60,19 @@ def call(name, /, **arguments):
 
 def command(line):
     return call("run_command", command=line)
+
+
+class Held:
+    """A reply that waits until the test lets it go."""
+
+    def __init__(self, reply):
+        self._reply, self._reached, self._released = reply, threading.Event(), threading.Event()
+        self.is_reached, self.release = self._reached.is_set, self._released.set
+
+    def __call__(self, request):
+        self._reached.set()
+        self._released.wait(60)
+        return self._reply
 
 
 def own_step(request):

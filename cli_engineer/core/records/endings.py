@@ -43,6 +43,10 @@ class Planned(_Ending):
     """Only a plan was asked for, and it was made."""
 
 
+class Edited(_Ending):
+    """A chat has made a change by itself, with no plan, proof or review."""
+
+
 class Interrupted(_Ending):
     """The user pressed Ctrl-C."""
 
@@ -54,5 +58,5 @@ class Failed(_Ending):
 Ending = Ready | NotReady | Stalled | OutOfBudget | Halted | Blocked | Planned
 """How the loop ends."""
 
-RunEnding = Ending | Interrupted | Failed
+RunEnding = Ending | Edited | Interrupted | Failed
 """How a run ends, which can also be in the middle of the loop."""

@@ -67,6 +67,12 @@ class Sight(Record):
     has_cuts: bool = False
     """Whether some of that was left out, as the end of a very long line is."""
 
+    @property
+    def as_a_read(self) -> str:
+        """As a step's `reads` would name it: `path` or `path:10-40`."""
+        is_whole = self.first == 1 and self.last == self.total
+        return self.path if is_whole else f"{self.path}:{self.first}-{self.last}"
+
 
 class Rejection(Record):
     """A file that was not written, and the reason in words that a model can act on."""

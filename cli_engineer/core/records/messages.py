@@ -68,6 +68,9 @@ class Turn:
         """Each tool call with its output."""
         return list(zip(self.reply.calls, self.results, strict=True))
 
+    def followed_by(self, message: str) -> "Turn":
+        return replace(self, feedback=f"{self.feedback}\n\n{message}" if self.feedback else message)
+
     def __str__(self) -> str:
         parts = []
         if self.reply.text:

@@ -115,6 +115,8 @@ class Plan(Record):
     """Why the job cannot be done, in a plan that has no steps."""
     repairs: int | None = Field(default=None, ge=1)
     """The iteration whose steps these are, if they are taken up again to fix what the checks found."""
+    supersedes: bool = False
+    """Whether the user has added to the request since the previous plan, so that earlier plans no longer bind."""
 
     @property
     def only_reads(self) -> bool:

@@ -22,6 +22,8 @@ class Status(StrEnum):
     FAILED = "failed"
     INTERRUPTED = "interrupted"
     PLANNED = "planned"
+    EDITED = "edited"
+    """A chat changed the files by itself, and nothing has judged them."""
 
     @property
     def words(self) -> str:
@@ -57,6 +59,8 @@ class Result(Record):
     checks: tuple[CheckResult, ...] = ()
     issues: tuple[Issue, ...] = ()
     notes: tuple[str, ...] = ()
+    unheard: tuple[str, ...] = ()
+    """What the user added to the request too late for any model to see."""
     budget_spent: bool = False
     findings: tuple[Finding, ...] = ()
     requirements: tuple[RequirementStatus, ...] = ()

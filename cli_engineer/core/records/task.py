@@ -1,5 +1,6 @@
 """What the user asked for."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
@@ -52,6 +53,8 @@ class Task(Record):
     """Whether a command such as `docs` set the kind. A kind that was only guessed never restricts anything."""
     history: str = ""
     """The earlier requests and conversation that this request follows up."""
+    reads: tuple[str, ...] = ()
+    """What that conversation has read, each as `path` or `path:10-40`. The planner is shown it."""
     images: tuple[Image, ...] = ()
     """Pictures that go with the request."""
     base: Base | None = None
@@ -85,10 +88,21 @@ class Task(Record):
             return "documentation"
         return self.report
 
+    def with_additions(self, additions: Sequence[str]) -> "Task":
+        """As it stands after what the user has said during the work."""
+        if not additions:
+            return self
+        return self.but(description=f"{self.description}\n\n{about_additions(additions)}")
+
     def may_write(self, path: str) -> bool:
         if self.report:
             return path == self.report
         return self.write_limit is None or is_documentation(path)
+
+
+def about_additions(additions: Sequence[str]) -> str:
+    heading = "Added to the request by the user during the work, and overriding whatever it contradicts:"
+    return "\n".join([heading, *(f"- {addition}" for addition in additions)]) if additions else ""
 
 
 def is_documentation(path: str) -> bool:

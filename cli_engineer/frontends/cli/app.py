@@ -224,10 +224,18 @@ def verify(
 
 @command(_WORK)
 def chat(options: RunOptions, workspace: Workspace = None) -> None:
-    """Talk, and start or follow up runs."""
+    """Ask, edit, and start or steer runs, in one conversation."""
     from cli_engineer.frontends.cli.commands.chat import converse
 
     converse(options, workspace)
+
+
+@command(_WORK)
+def acp(options: RunOptions) -> None:
+    """Serve the chat to an editor, over the Agent Client Protocol."""
+    from cli_engineer.frontends.cli.commands.acp import serve
+
+    serve(options)
 
 
 @command(_WORK)

@@ -24,6 +24,7 @@ from cli_engineer.frontends.cli.options import Format, RunOptions, WorkOptions
 from cli_engineer.frontends.cli.publishing import tell_beside
 from cli_engineer.frontends.cli.terminal import ExitCode
 from cli_engineer.runs.hooks import Hooks
+from cli_engineer.runs.steering import Steering
 from cli_engineer.runs.views.log import LOG_FORMAT
 from cli_engineer.runs.views.narration import narrate
 
@@ -41,34 +42,36 @@ class _Display(Protocol):
 
     def show(self, event: BaseEvent) -> None: ...
 
+    def agrees(self, question: str) -> bool: ...
+
     def paused(self) -> AbstractContextManager[None]:
-        """Keep off the screen while a question is asked."""
+        """Leave the terminal to something else."""
         ...
 
 
 class _PlainLines:
     """Prints a line for each event that is worth one."""
 
-    def __init__(self, print_line: Callable[[str], None]) -> None:
+    def __init__(self, print_line: Callable[[str], None] = terminal.say) -> None:
         self._print = print_line
 
     def show(self, event: BaseEvent) -> None:
         if line := narrate(event):
             self._print(line)
 
+    def agrees(self, question: str) -> bool:
+        return terminal.agrees(question)
+
     def paused(self) -> AbstractContextManager[None]:
         return nullcontext()
 
 
-class _JsonLines:
+class _JsonLines(_PlainLines):
     """Prints each event for a program to read. The result is left to `exit_with`, so that it always comes last."""
 
     def show(self, event: BaseEvent) -> None:
         if not isinstance(event, TaskCompleted):
             terminal.say_json(event.model_dump(mode="json"))
-
-    def paused(self) -> AbstractContextManager[None]:
-        return nullcontext()
 
 
 @contextmanager
@@ -78,14 +81,9 @@ def terminal_hooks(
     """Yield the hooks for a run that is started inside the block. `form` is that of what is printed after it."""
     if confirm and not terminal.is_interactive():
         raise UsageError("--confirm needs a terminal. In a script, use `plan` and then `run --plan`.")
-    if options.verbose:
-        logging.basicConfig(format=LOG_FORMAT)
-        logging.getLogger("cli_engineer").setLevel(logging.DEBUG)
-    with _display(options, settings, form) as display:
-
-        def ask_for_approval(question: str) -> bool:
-            with display.paused():
-                return terminal.agrees(question)
+    log_if_verbose(options)
+    steering = Steering()
+    with _display(options, settings, form, steering) as display:
 
         def ask_about_plan(plan: Plan) -> Plan | str:
             with display.paused():
@@ -93,9 +91,21 @@ def terminal_hooks(
 
         yield Hooks(
             subscribers=[display.show],
-            approver=ask_for_approval if terminal.is_interactive() else None,
+            approver=(lambda question: display.agrees(question.text)) if terminal.is_interactive() else None,
             confirm=ask_about_plan if confirm else None,
+            steering=steering,
         )
+
+
+def log_if_verbose(options: RunOptions) -> None:
+    if options.verbose:
+        logging.basicConfig(format=LOG_FORMAT)
+        logging.getLogger("cli_engineer").setLevel(logging.DEBUG)
+
+
+def can_redraw(options: RunOptions, settings: Settings) -> bool:
+    is_wanted = not (options.verbose or settings.no_dashboard)
+    return is_wanted and sys.stdout.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
 
 
 def exit_with(result: Result, options: WorkOptions, settings: Settings, form: Format = Format.TEXT) -> NoReturn:
@@ -117,14 +127,15 @@ def exit_code(status: Status, verified: bool, settings: Settings) -> ExitCode:
     return _EXIT_CODES[status]
 
 
-def _display(options: RunOptions, settings: Settings, form: Format) -> AbstractContextManager[_Display]:
+def _display(
+    options: RunOptions, settings: Settings, form: Format, steering: Steering
+) -> AbstractContextManager[_Display]:
     if isinstance(options, WorkOptions) and options.stream_json:
         return nullcontext(_JsonLines())
     if options.json or form is not Format.TEXT:
         return nullcontext(_PlainLines(partial(tell_beside, form)))
-    can_redraw = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-    if options.verbose or settings.no_dashboard or not can_redraw:
-        return nullcontext(_PlainLines(terminal.say))
+    if not can_redraw(options, settings):
+        return nullcontext(_PlainLines())
     from cli_engineer.frontends.cli.dashboard import Dashboard
 
-    return Dashboard()
+    return Dashboard(steering)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import termios
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import IntEnum
@@ -40,6 +41,9 @@ def is_interactive() -> bool:
 
 
 def ask(question: str) -> str:
+    """Whatever was typed ahead is dropped, since it cannot have been meant as the answer."""
+    if sys.stdin.isatty():
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
     tell(question, end=" ")
     return sys.stdin.readline().strip()
 

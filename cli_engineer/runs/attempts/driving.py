@@ -15,7 +15,8 @@ def run_attempts(run: ActiveRun, models: ModelSource) -> Result:
     try:
         run.prepare()
         _take_back_what_has_landed(run)
-        Race(run, models).run()
+        with run.hooks.steering.directed_at(run.span):
+            Race(run, models).run()
         contenders = contenders_of(run.folder)
         chosen = best_of(contenders)
         result = land(chosen, run) if chosen else run.conclude(Failed(_first_failure(contenders)))

@@ -9,15 +9,17 @@ from dataclasses import replace
 from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.usage import Usage
-from cli_engineer.events import AttemptCompleted, AttemptProgressed, AttemptStarted, TaskCompleted
+from cli_engineer.events import AttemptCompleted, AttemptProgressed, AttemptStarted, RequestExtended, TaskCompleted
 from cli_engineer.models.gateway import Models
 from cli_engineer.models.ledger import Ledger
 from cli_engineer.runs.active_run import ActiveRun, ModelSource
 from cli_engineer.runs.attempts.landing import names_of_the_code
 from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.places import open_workspace
+from cli_engineer.runs.steering import Steering
 from cli_engineer.runs.views.overview import latest_result
 from cli_engineer.runs.views.spending import total_usage
+from cli_engineer.workspace.approvals import Question
 
 _POLL_SECONDS = 0.1
 
@@ -120,15 +122,30 @@ class Race:
         span = self._run.span.child("attempt", number)
 
         def pass_on(event: BaseEvent) -> None:
-            if not isinstance(event, TaskCompleted):
+            if not isinstance(event, TaskCompleted | RequestExtended):
                 span.emit(AttemptProgressed(number=number, event=event))
 
-        def ask(question: str) -> bool:
+        def ask(question: Question) -> bool:
             with self._one_question_at_a_time:
-                return bool(hooks.approver and hooks.approver(f"Attempt {number}: {question}"))
+                return bool(
+                    hooks.approver and hooks.approver(replace(question, text=f"Attempt {number}: {question.text}"))
+                )
 
         approver = ask if hooks.approver else None
-        return replace(hooks, subscribers=[pass_on], approver=approver, cancelled=self._stop, amend=lambda same: same)
+        steering = self._steering(number)
+        return replace(hooks, subscribers=[pass_on], approver=approver, steering=steering, amend=lambda same: same)
+
+    def _steering(self, number: int) -> Steering:
+        """It passes on whatever the run is told, but for what the attempt has in its own journal already."""
+        steering = Steering(self._stop)
+        already_known = iter(self._run.folder.attempt(number).events_of(RequestExtended))
+
+        def pass_on(event: BaseEvent) -> None:
+            if isinstance(event, RequestExtended) and next(already_known, None) is None:
+                steering.say(event.text)
+
+        self._run.span.bus.subscribe(pass_on, from_the_start=True)
+        return steering
 
 
 def _wins(result: Result) -> bool:

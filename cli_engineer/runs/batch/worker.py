@@ -18,6 +18,7 @@ from cli_engineer.runs.batch.tasks import BatchTask
 from cli_engineer.runs.conclusion import as_it_stands_now
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks
+from cli_engineer.runs.steering import Steering
 from cli_engineer.runs.views.overview import Overview, RunState
 from cli_engineer.stages.interpreter import Interpreter
 
@@ -76,7 +77,7 @@ def work(job: Job, pool: ModelPool | None = None, cancelled: threading.Event | N
     """Tasks that change one workspace in place take turns."""
     settings = job.settings.but(check=job.task.check or job.settings.check)
     configuration = Configuration(settings, Credentials.find(Path.cwd()))
-    hooks = Hooks(ledger=Ledger(job.batch_folder, job.fingerprint), cancelled=cancelled)
+    hooks = Hooks(ledger=Ledger(job.batch_folder, job.fingerprint), steering=Steering(cancelled))
     while not (cancelled and cancelled.is_set()):
         try:
             return _start_or_resume(job, configuration, hooks, pool)

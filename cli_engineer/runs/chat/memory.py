@@ -7,8 +7,8 @@ from cli_engineer.agent.windows import prompt_budget
 from cli_engineer.core.bus import BaseEvent, EventBus, Span
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.shares import Share
-from cli_engineer.core.text import clip, size
-from cli_engineer.events import ChatRemembered, ToolCompleted, ToolStarted
+from cli_engineer.core.text import clip, listed, size
+from cli_engineer.events import ChatEdited, ChatRemembered, RequestExtended, ToolCompleted, ToolStarted
 from cli_engineer.models.gateway import Models
 from cli_engineer.runs.views.narration import describe_call
 
@@ -20,12 +20,19 @@ _LONGEST_OUTPUT = 600
 
 
 class ChatMemory:
-    """A list of texts, most of them one exchange each, and the name of the run that the chat is about."""
+    """A list of texts, most of them one exchange each, and the runs that the chat has been about.
+
+    While the chat is open, the model's own conversation is carried on as well. A new one starts from these texts.
+    """
 
     def __init__(self, bus: EventBus) -> None:
         self._bus = bus
         remembered = bus.all(ChatRemembered)
-        self.run_name = remembered[-1].run if remembered else None
+        self._run_name = remembered[-1].run if remembered else None
+        self.news: list[str] = []
+        """The entries that the model's conversation does not hold yet."""
+        self.conversation_number = 1
+        """Goes up whenever that conversation has to start afresh."""
 
     @property
     def entries(self) -> list[str]:
@@ -38,35 +45,82 @@ class ChatMemory:
         return entries
 
     @property
+    def cleared_at(self) -> float:
+        clearings = [event for event in self._bus.all(ChatRemembered) if event.replaces_all and not event.text]
+        return clearings[-1].time if clearings else 0
+
+    @property
+    def since_it_was_cleared(self) -> list[ChatRemembered]:
+        cleared_at = self.cleared_at
+        return [event for event in self._bus.all(ChatRemembered) if event.time > cleared_at]
+
+    @property
+    def run_names(self) -> list[str]:
+        """In the order in which the chat last turned to each."""
+        latest_first = dict.fromkeys(event.run for event in reversed(self.since_it_was_cleared) if event.run)
+        return list(reversed(latest_first))
+
+    @property
     def last_changed(self) -> float:
         return max((event.time for event in self._bus.all(ChatRemembered)), default=0)
 
-    def add(self, text: str) -> None:
-        self._bus.span("chat").emit(ChatRemembered(text=text, run=self.run_name))
+    def follow(self, run_name: str) -> None:
+        """Recorded at once, so that the run can be undone from the chat even after a kill."""
+        self._run_name = run_name
+        self._record(ChatRemembered(text=""))
 
-    def add_exchange(self, message: str, events: Sequence[BaseEvent], answer: str) -> None:
-        """`events` are those of the exchange, whose tool calls are remembered too."""
-        outputs = {event.span: event.output for event in events if isinstance(event, ToolCompleted)}
-        lines = [f"User: {message}"]
-        for event in events:
-            if isinstance(event, ToolStarted):
-                output = clip(outputs.get(event.span, "cut off"), _LONGEST_OUTPUT)
-                lines.append(f"[{describe_call(event.call, _LONGEST_CALL)} -> {output}]")
-        lines.append(f"You: {answer}")
-        self.add("\n".join(lines))
+    def add(self, text: str) -> None:
+        """Something that happened outside the model's conversation."""
+        self.news.append(self._record(ChatRemembered(text=text)).text)
+
+    def add_exchange(self, message: str, events: Sequence[BaseEvent], answer: str, was_heard: bool) -> None:
+        text = f"{account_of(message, events)}\nYou: {answer}"
+        recorded = self._record(ChatRemembered(text=text, message=message, answer=answer))
+        if not was_heard:
+            self.news.append(recorded.text)
+
+    def start_a_new_conversation(self) -> None:
+        self.conversation_number += 1
 
     def clear(self) -> None:
-        self.run_name = None
+        self._run_name = None
         self._replace_all("")
 
     def compress_if_long(self, span: Span, models: Models) -> None:
         entries = self.entries
-        budget = _MEMORY.of(prompt_budget(models.profile(Role.EXECUTOR).window))
-        older = entries[:-_ENTRIES_NEVER_SUMMARISED]
-        latest = entries[-_ENTRIES_NEVER_SUMMARISED:]
-        if older and sum(map(size, entries)) > budget:
-            summary = summarise(span.child("summary"), models, "A chat with a user.", older, _SUMMARY.of(budget))
-            self._replace_all("\n\n".join([f"Summary of earlier turns: {summary}", *latest]))
+        if len(entries) > _ENTRIES_NEVER_SUMMARISED and sum(map(size, entries)) > _budget(models):
+            self.compress(span, models, spared=_ENTRIES_NEVER_SUMMARISED)
+
+    def compress(self, span: Span, models: Models, spared: int = 0) -> None:
+        """Replace all but the latest `spared` entries with a summary."""
+        entries = self.entries
+        older = entries[: len(entries) - spared]
+        summary = summarise(span.child("summary"), models, "A chat with a user.", older, _SUMMARY.of(_budget(models)))
+        self._replace_all("\n\n".join([f"Summary of earlier turns: {summary}", *entries[len(older) :]]))
 
     def _replace_all(self, text: str) -> None:
-        self._bus.span("chat").emit(ChatRemembered(text=text, replaces_all=True, run=self.run_name))
+        self._record(ChatRemembered(text=text, replaces_all=True))
+        self.start_a_new_conversation()
+
+    def _record(self, event: ChatRemembered) -> ChatRemembered:
+        return self._bus.span("chat").emit(event.but(run=self._run_name))
+
+
+def account_of(message: str, events: Sequence[BaseEvent], longest_output: int = _LONGEST_OUTPUT) -> str:
+    """The user's message, and what the events say was done about it."""
+    outputs = {event.span: event.output for event in events if isinstance(event, ToolCompleted)}
+    lines = [f"User: {message}"]
+    for event in events:
+        match event:
+            case ToolStarted():
+                output = clip(outputs.get(event.span, "cut off"), longest_output)
+                lines.append(f"[{describe_call(event.call, _LONGEST_CALL)} -> {output}]")
+            case RequestExtended():
+                lines.append(f"User: {event.text}")
+            case ChatEdited():
+                lines.append(f"[You changed {listed(event.result.files, 30)}]")
+    return "\n".join(lines)
+
+
+def _budget(models: Models) -> int:
+    return _MEMORY.of(prompt_budget(models.profile(Role.EXECUTOR).window))

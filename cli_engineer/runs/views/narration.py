@@ -36,6 +36,10 @@ def describe_call(call: ToolCall, width: int = 100) -> str:
     return one_line(f"{call.name} {arguments}", width)
 
 
+def purpose_of(phase: Phase) -> str:
+    return _TRIALS.get(phase, phase.words)
+
+
 def _about_the_attempts(event: BaseEvent) -> str:
     match event:
         case events.AttemptStarted():
@@ -76,6 +80,8 @@ def _about_the_run(event: BaseEvent) -> str:
 
 def _about_the_work(event: BaseEvent) -> str:
     match event:
+        case events.RequestExtended():
+            return f"  added to the request: {one_line(event.text, 200)}"
         case events.ApiCallRetried():
             waiting = f"; waiting {event.wait:.1f} s" if event.wait else ""
             return f"  {event.role}: {event.reason}{waiting}"
@@ -111,8 +117,7 @@ def _about_the_verdict(event: BaseEvent) -> str:
             return f"Judging {counted(len(event.files), 'changed file')} against {event.base}"
         case events.CheckCompleted(result=result):
             check = one_line(str(result.check))
-            phase = _TRIALS.get(event.phase, event.phase.words)
-            return f"  {phase}: {check}: {result.outcome.words} ({result.seconds:.1f} s)"
+            return f"  {purpose_of(event.phase)}: {check}: {result.outcome.words} ({result.seconds:.1f} s)"
         case events.ReviewCompleted(review=review):
             verdict = "approved" if review.approves else "not ready"
             return f"  review: {verdict}. {one_line(review.summary, 160)}"

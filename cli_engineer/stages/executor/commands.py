@@ -1,6 +1,6 @@
 """A step's commands, which run in the workspace itself."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
@@ -23,6 +23,11 @@ class StepCommands:
 
     @contextmanager
     def tool_for(self, assignment: Assignment) -> Iterator[Tool]:
+        with self.runner_for(assignment) as run:
+            yield command_tool(run)
+
+    @contextmanager
+    def runner_for(self, assignment: Assignment) -> Iterator[Callable[[CallContext, Command], ToolOutput]]:
         """What the step has put in the background ends with the block."""
         processes = ExitStack()
         watches = ExitStack()
@@ -44,7 +49,7 @@ class StepCommands:
                     return self.runner.run(session, call, command)
 
         try:
-            yield command_tool(run)
+            yield run
         finally:
             processes.close()
             if has_background_work:

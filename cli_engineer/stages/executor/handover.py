@@ -29,9 +29,7 @@ def from_the_planner(bus: EventBus, earlier: Transcript) -> Handover:
     for turn, reply in replies:
         for call, result in zip(reply.calls, tool_results(turn, reply), strict=True):
             if result.sights:
-                read = result.sights[0]
-                is_whole = read.first == 1 and read.last == read.total
-                handover.reads.append(read.path if is_whole else f"{read.path}:{read.first}-{read.last}")
+                handover.reads.append(result.sights[0].as_a_read)
             else:
                 handover.findings.append(f"[{call.name} {call.arguments}]\n{result.output}")
     return handover

@@ -40,9 +40,9 @@ def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Tra
     sections = [
         *builder.background(),
         builder.what_to_hand_over(),
-        builder.skills(),
+        builder.guidance.skills(),
         BREAKPOINT,  # the planner's prompt is the same up to here
-        Section("How to write", prompts.render("writing"), once=True),
+        Section("How to write", prompts.render("writing", blocks=prompts.render("blocks")), once=True),
         progress_sections.baseline(context),
         *([] if knows_the_problems else progress_sections.open_problems(context)),
         passages("What the planner found", findings, Priority.BACKGROUND, _PLANNERS_FINDINGS),
@@ -52,7 +52,7 @@ def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Tra
         _plan(assignment, knows_the_plan),
         BREAKPOINT,  # and that of the steps which start together
         earlier_findings(assignment, earlier),
-        builder.folder_rules([path_and_lines(read)[0] for read in (*step.files, *step.reads)], earlier),
+        builder.guidance.folder_rules([path_and_lines(read)[0] for read in (*step.files, *step.reads)], earlier),
         places_in_files(kit.workspace, reads, subject, earlier.seen, files_limit),
         progress_sections.resumed(context),
         _repair_instructions(step, earlier) if is_a_repair else step_instructions(step, knows_the_plan),

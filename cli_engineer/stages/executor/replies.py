@@ -21,7 +21,7 @@ _SAYS_NO_CHANGE_IS_NEEDED = re.compile(
     re.IGNORECASE,
 )
 NOTHING_WRITTEN = "Nothing was written. Send the files in <artifact> blocks, or say NO CHANGE NEEDED and why."
-_CUT_SHORT = "Your reply hit the output limit. Go on from the first unfinished block, in smaller pieces."
+CUT_SHORT = "Your reply hit the output limit. Go on from the first unfinished block, in smaller pieces."
 
 
 class ReplyHandler:
@@ -69,7 +69,7 @@ class ReplyHandler:
 
         means_to_finish = not problems and not reply.calls
         if reply.cut_short:
-            problems.append(_CUT_SHORT)
+            problems.append(CUT_SHORT)
         elif means_to_finish and not _SAYS_NO_CHANGE_IS_NEEDED.search(parsed.prose) and self._owes_files(turn):
             problems.append(self._reminder)
 

@@ -22,10 +22,15 @@ class StepWriter:
     """Every worker writes a step's files through one of these."""
 
     def __init__(
-        self, kit: StageKit, assignment: Assignment, disposable: Sequence[str] = (), follows_rules: bool = False
+        self,
+        kit: StageKit,
+        assignment: Assignment,
+        disposable: Sequence[str] = (),
+        follows_rules: bool = False,
+        seen: FilesSeen | None = None,
     ) -> None:
         """`disposable` names files that may be replaced unseen, and by something shorter."""
-        self.seen = FilesSeen()
+        self.seen = seen or FilesSeen()
         self.landed: FileStates = {}
         """What the step's blocks have made of each file."""
         self.refused: dict[str, str] = {}

@@ -35,6 +35,10 @@ _PLAN_THE_REPAIR = (
     "Find the cause, and plan only what is still wrong, as JSON. Say in the description what the cause is. "
     "Until then, commands run in a copy."
 )
+_PLAN_FOR_THE_ADDITIONS = (
+    "The user has added to the request. Plan what is still to do, as JSON. "
+    "Give all the checks and requirements that hold now, as they replace the earlier ones."
+)
 _ONE_FOR_EACH_POINT = (
     "The request lists {points} points, and the plan has {requirements} requirements. "
     "Send the whole plan again, with a requirement for each point that asks for something."
@@ -79,11 +83,11 @@ class ModelPlanner:
     def _prompt(self, context: IterationContext, budget: int, earlier: Transcript) -> ConversationOpened:
         builder = self._kit.prompt_builder
         previous = context.previous
-        created = self._kit.artifacts.log.created
+        reads = [*self._kit.artifacts.log.created, *(() if previous else context.task.reads)]
         sections = [
             *builder.background(),
             builder.what_to_hand_over(),
-            builder.skills(),
+            builder.guidance.skills(),
             BREAKPOINT,
             progress_sections.baseline(context),
             builder.outline(),
@@ -95,7 +99,7 @@ class ModelPlanner:
                 "Notes on the checks", "\n".join(previous.evidence.notes if previous else ()), Priority.EVIDENCE, _NOTES
             ),
             passages("Edits so far", self._edits_so_far(earlier), Priority.FILES, _EDITS),
-            places_in_files(self._kit.workspace, created, context.task.description, earlier.seen, _NEW_FILES),
+            places_in_files(self._kit.workspace, reads, context.task.description, earlier.seen, _NEW_FILES),
             Section("Comments on your plan", "\n".join(context.comments)),
             progress_sections.resumed(context),
             Section("", _closing(context)),
@@ -118,6 +122,8 @@ class ModelPlanner:
 def _closing(context: IterationContext) -> str:
     if context.previous is None:
         return "Give the plan as JSON."
+    if context.is_steered:
+        return _PLAN_FOR_THE_ADDITIONS
     return "Plan the missing test, as JSON." if context.previous.ready else _PLAN_THE_REPAIR
 
 

@@ -25,7 +25,7 @@ class RepairsFirst:
 
 def _repair(context: IterationContext) -> Plan | None:
     previous = context.previous
-    if previous is None or context.comments or context.was_blocked or context.repeats:
+    if previous is None or context.comments or context.is_steered or context.was_blocked or context.repeats:
         return None
     only_the_checks_object = previous.review is None and all(result.is_done for result in previous.steps)
     if not only_the_checks_object or _has_stalled(context.attempts):

@@ -87,7 +87,7 @@ class ModelReviewer:
         sections = [
             *builder.background(),
             BREAKPOINT,
-            builder.folder_rules(attempt.files, earlier),
+            builder.guidance.folder_rules(attempt.files, earlier),
             Section("Earlier issues, which this iteration set out to fix", previous_issues(context)),
             passages("The agent's account", accounts, Priority.EVIDENCE, accounts_share),
             passages("Checks after the last edit", outputs or ["None ran."], Priority.EVIDENCE, _CHECK_OUTPUT),

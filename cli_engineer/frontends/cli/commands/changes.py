@@ -41,9 +41,8 @@ def _show(patches: dict[str, bytes], only_statistics: bool) -> None:
 
 def undo_run(folder: RunFolder, force: bool = False, as_json: bool = False) -> None:
     undone = undo(folder, force)
-    set_aside = sorted({path for event in folder.events_of(FilesSetAside) for path in event.files})
     if not as_json:
-        terminal.say("\n".join(_sentences(undone, folder, set_aside)))
+        terminal.say(about_an_undo(undone, folder))
         return
     fields = {
         "run_dir": folder.path,
@@ -51,12 +50,12 @@ def undo_run(folder: RunFolder, force: bool = False, as_json: bool = False) -> N
         "left_alone": undone.left_alone,
         "not_covered": undone.not_covered,
         "branch": undone.branch,
-        "set_aside": folder.set_aside if set_aside else None,
+        "set_aside": folder.set_aside if folder.events(FilesSetAside) else None,
     }
     terminal.say_json(fields)
 
 
-def _sentences(undone: Undone, folder: RunFolder, set_aside: list[str]) -> list[str]:
+def about_an_undo(undone: Undone, folder: RunFolder) -> str:
     sentences = [f"{folder.name} left nothing to put back."]
     if undone.branch:
         sentences = [f"Took the run's commit off {undone.branch}. `cli-engineer diff` still prints it."]
@@ -67,6 +66,6 @@ def _sentences(undone: Undone, folder: RunFolder, set_aside: list[str]) -> list[
         sentences.append(f"Left alone, as they may hold work of yours: {names}. --force takes them back too.")
     if undone.not_covered:
         sentences.append(f"Not put back, as no copy was kept: {listed(undone.not_covered, _MOST_NAMED)}.")
-    if set_aside:
+    if set_aside := sorted({path for event in folder.events_of(FilesSetAside) for path in event.files}):
         sentences.append(f"In case any of it was yours, what {listed(set_aside)} held is in {folder.set_aside}.")
-    return sentences
+    return "\n".join(sentences)

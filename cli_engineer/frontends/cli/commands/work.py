@@ -103,10 +103,12 @@ def run(
 
         configuration = replace(configuration, warnings=(*configuration.warnings, *hints))
         with terminal_hooks(options, configuration.settings, start.confirm, start.publishing.format) as hooks:
+            if consultant.cancelled.is_set():
+                hooks.steering.cancel()
             result = driver.start(
                 task,
                 configuration,
-                replace(hooks, cancelled=consultant.cancelled),
+                hooks,
                 only_plan=only_plan,
                 models=consultant.pool,
                 earlier_events=consultant.events,

@@ -1,0 +1,126 @@
+"""Answers an editor's requests on standard input and output."""
+
+import asyncio
+import os
+import re
+import sys
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any, cast
+
+import acp
+from acp import schema
+
+from cli_engineer import __version__
+from cli_engineer.config import sources
+from cli_engineer.errors import EngineerError
+from cli_engineer.frontends.acp.requests import EditorsServer, PromptPart, as_a_message, servers_of
+from cli_engineer.frontends.acp.session import Session
+from cli_engineer.workspace.roots import existing_folder
+
+_SESSION_ID = re.compile(r"[0-9a-f]{12}")
+_INTERNAL_ERROR = -32603
+_LONGEST_REQUEST = 50_000_000  # bytes
+
+
+def serve(flags: Mapping[str, object], config: Path | None) -> None:
+    """Until the editor closes standard input."""
+    asyncio.run(_serve(Server(flags, config)))
+
+
+async def _serve(server: "Server") -> None:
+    reader, writer = await _private_streams()
+    try:
+        await acp.run_agent(cast(acp.Agent, server), writer, reader)
+    finally:
+        await server.close()
+
+
+async def _private_streams() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    """Moves the protocol to descriptors of its own, so that no library or child process can read or write in it."""
+    sys.stdin = os.fdopen(os.dup(0))
+    with redirect_stdout(os.fdopen(os.dup(1), "w")):
+        streams = await acp.stdio_streams(_LONGEST_REQUEST)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return streams
+
+
+class Server:
+    """The methods of the protocol's Agent that we offer. The library answers that it lacks the others."""
+
+    def __init__(self, flags: Mapping[str, object], config: Path | None) -> None:
+        self._flags = flags
+        self._config = config
+        self._sessions: dict[str, Session] = {}
+        self._one_opening_at_a_time = asyncio.Lock()
+
+    def on_connect(self, editor: acp.Client) -> None:
+        self._editor = editor
+
+    async def initialize(self, **_: Any) -> schema.InitializeResponse:
+        capabilities = schema.AgentCapabilities(
+            load_session=True,
+            prompt_capabilities=schema.PromptCapabilities(embedded_context=True),
+            mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
+        )
+        return schema.InitializeResponse(
+            protocol_version=acp.PROTOCOL_VERSION,
+            agent_capabilities=capabilities,
+            agent_info=schema.Implementation(name="cli-engineer", title="CLI Engineer", version=__version__),
+        )
+
+    async def new_session(
+        self, cwd: str, mcp_servers: Sequence[EditorsServer] | None = None, **_: Any
+    ) -> schema.NewSessionResponse:
+        session = await self._open(uuid.uuid4().hex[:12], cwd, mcp_servers, is_new=True)
+        session.offer_the_commands()
+        return schema.NewSessionResponse(session_id=session.id)
+
+    async def load_session(
+        self, cwd: str, session_id: str, mcp_servers: Sequence[EditorsServer] | None = None, **_: Any
+    ) -> schema.LoadSessionResponse:
+        session = self._sessions.get(session_id) or await self._open(session_id, cwd, mcp_servers, is_new=False)
+        await session.replay()
+        session.offer_the_commands()
+        return schema.LoadSessionResponse()
+
+    async def prompt(self, session_id: str, prompt: Sequence[PromptPart], **_: Any) -> schema.PromptResponse:
+        if session_id not in self._sessions:
+            raise acp.RequestError.resource_not_found(session_id)
+        session = self._sessions[session_id]
+        with _errors_for_the_editor():
+            was_cancelled = await session.prompt(as_a_message(prompt, session.project))
+        return schema.PromptResponse(stop_reason="cancelled" if was_cancelled else "end_turn")
+
+    async def cancel(self, session_id: str, **_: Any) -> None:
+        if session := self._sessions.get(session_id):
+            session.cancel()
+
+    async def close(self) -> None:
+        await asyncio.gather(*(session.close() for session in self._sessions.values()))
+
+    async def _open(self, session_id: str, cwd: str, servers: Sequence[EditorsServer] | None, is_new: bool) -> Session:
+        async with self._one_opening_at_a_time:
+            with _errors_for_the_editor():
+                project = existing_folder(Path(cwd))
+                os.chdir(project)  # its settings, keys and `artifacts` are found as a command that ran there would
+                configuration = sources.load(self._flags, self._config)
+                session = Session(session_id, self._editor, project)
+                is_stored = _SESSION_ID.fullmatch(session_id) and session.is_stored(configuration)
+                if not is_new and not is_stored:
+                    raise acp.RequestError.resource_not_found(session_id)
+                await asyncio.to_thread(session.open, configuration, servers_of(servers or ()))
+        self._sessions[session_id] = session
+        return session
+
+
+@contextmanager
+def _errors_for_the_editor() -> Iterator[None]:
+    """The library would hide the message behind "Internal error"."""
+    try:
+        yield
+    except EngineerError as error:
+        raise acp.RequestError(_INTERNAL_ERROR, str(error)) from None

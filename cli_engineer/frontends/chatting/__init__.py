@@ -1,0 +1,1 @@
+"""What the terminal's chat and an editor's have in common."""

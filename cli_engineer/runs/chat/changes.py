@@ -1,0 +1,43 @@
+"""What a chat has changed, over all its edits and runs."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from cli_engineer.artifacts.versions import VersionStore
+from cli_engineer.core.records.files import Change, FileStates
+from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.undo import artifacts_of
+from cli_engineer.runs.views.overview import Overview, RunState
+from cli_engineer.workspace.files import Workspace
+
+
+def latest_to_undo(runs: Sequence[RunFolder]) -> RunFolder | None:
+    return next(filter(_has_changes_in_force, reversed(runs)), None)
+
+
+def uncommitted_changes(runs: Sequence[RunFolder], workspace: Workspace, store: VersionStore) -> list[Change]:
+    """From each file as the chat found it, to the file as it is now. `store` is given both versions.
+
+    What has been committed is settled, so a change counts only if no commit has touched its file since.
+    """
+
+    @cache
+    def committed_at(path: str) -> int:
+        return workspace.git.last_committed(path) if workspace.git else 0
+
+    as_found: FileStates = {}
+    for run in filter(_has_changes_in_force, runs):
+        theirs = artifacts_of(run)
+        for change in theirs.log.changes if theirs.workspace.root == workspace.root else ():
+            written_at = theirs.log.history_of(change.path)[-1].time
+            if change.path not in as_found and written_at >= committed_at(change.path):
+                as_found[change.path] = change.before
+                store.objects.put(theirs.store.content(change.before))
+
+    changes = [Change(path=path, before=before, after=store.keep(path)) for path, before in sorted(as_found.items())]
+    return [change for change in changes if change.before != change.after]
+
+
+def _has_changes_in_force(run: RunFolder) -> bool:
+    overview = Overview.of(run)
+    return bool(overview.files) and overview.status is not RunState.UNDONE

@@ -1,0 +1,222 @@
+"""`acp`, as an editor speaks to it: JSON-RPC lines on the standard streams of a real process."""
+
+import json
+import shlex
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, Held, call, command
+from support.service import error
+from support.user import PROGRAM, alive, until
+
+NOTES_SERVER = """
+from mcp.server import MCPServer
+server = MCPServer("notes")
+@server.tool()
+def latest() -> str:
+    return "buy teal paint"
+server.run()
+"""
+
+
+class Editor:
+    def __init__(self, process, project):
+        self.process, self.project = process, str(project)
+        self.updates, self.questions, self.choice, self.last_id = [], [], "reject_once", 0
+        self.capabilities = self.asks("initialize", protocolVersion=1)["result"]["agentCapabilities"]
+
+    def sends(self, **message):
+        print(json.dumps({"jsonrpc": "2.0", **message}), file=self.process.stdin, flush=True)
+
+    def begins(self, method, **params):
+        self.last_id += 1
+        self.sends(id=self.last_id, method=method, params=params)
+        return self.last_id
+
+    def awaits(self, number):
+        """Every line has to be of the protocol."""
+        for message in map(json.loads, self.process.stdout):
+            if message.get("method") == "session/update":
+                self.updates.append(message["params"]["update"])
+            elif message.get("method") == "session/request_permission":
+                self.answers(message)
+            elif message["id"] == number:
+                return message
+        raise AssertionError(self.process.stderr.read())
+
+    def answers(self, request):
+        self.questions.append(request["params"]["toolCall"])
+        if self.choice is None:
+            self.cancels()
+            return
+        [option] = [option for option in request["params"]["options"] if option["kind"] == self.choice]
+        self.sends(id=request["id"], result={"outcome": {"outcome": "selected", "optionId": option["optionId"]}})
+
+    def asks(self, method, **params):
+        return self.awaits(self.begins(method, **params))
+
+    def opens(self, *servers):
+        self.session = self.asks("session/new", cwd=self.project, mcpServers=servers)["result"]["sessionId"]
+
+    def begins_to_say(self, text, *attachments):
+        return self.begins(
+            "session/prompt", sessionId=self.session, prompt=[{"type": "text", "text": text}, *attachments]
+        )
+
+    def says(self, text, *attachments):
+        return self.awaits(self.begins_to_say(text, *attachments))
+
+    def cancels(self):
+        self.sends(method="session/cancel", params={"sessionId": self.session})
+
+    def got(self, kind):
+        return [update for update in self.updates if update["sessionUpdate"] == kind]
+
+    @property
+    def text(self):
+        return "".join(update["content"]["text"] for update in self.got("agent_message_chunk"))
+
+
+@contextmanager
+def editor_of(user):
+    """An editor starts its agents in a folder of its own."""
+    with user.spawns("acp", stdin=subprocess.PIPE, cwd=user.cwd.parent) as process:
+        try:
+            yield Editor(process, user.cwd)
+            process.stdin.close()
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def editor(user):
+    user.has({"calc.py": BAD, "test_calc.py": TEST}, git=True)
+    with editor_of(user) as editor:
+        yield editor
+
+
+def test_an_edit_comes_with_streamed_text_a_diff_and_a_lasting_permission(user, editor):
+    commit = command("git commit --allow-empty -m note")
+    model = user.script(executor=[commit, command("git commit --allow-empty -m again"), f"It now adds.\n{FIX}"])
+    editor.choice = "allow_always"
+    editor.opens()
+    link = {"type": "resource_link", "name": "calc.py", "uri": (user.cwd / "calc.py").as_uri()}
+    assert editor.says("fix", link)["result"] == {"stopReason": "end_turn"}
+
+    first, _, edit = editor.got("tool_call")
+    assert [question["toolCallId"] for question in editor.questions] == [first["toolCallId"]]
+    assert edit["content"] == [{"type": "diff", "path": str(user.cwd / "calc.py"), "oldText": BAD, "newText": GOOD}]
+    assert [update["status"] for update in editor.got("tool_call_update")] == ["completed"] * 2
+    assert editor.text.startswith("It now adds.") and "Not verified" in editor.text and "SEARCH" not in editor.text
+    assert BAD in model.requests[0].last and user.git("log", "--format=%s").split() == ["again", "note", "start"]
+
+    editor.says("/verify")
+    assert "Verified." in editor.text and "verify" in str(editor.got("available_commands_update"))
+
+
+def test_a_run_shows_its_plan_and_its_receipt(user, editor):
+    user.script(planner=ONE, executor=[call("start_run", request="add a.py"), WHOLE, "Added."])
+    editor.opens()
+    editor.says("add a module")
+    assert [plan["entries"][0]["status"] for plan in editor.got("plan")] == ["pending", "in_progress", "completed"]
+    ended = {update["toolCallId"] for update in editor.got("tool_call_update")}
+    assert all(started["toolCallId"] in ended for started in editor.got("tool_call") if started["kind"] != "edit")
+    assert "Report: " in editor.text and user.reads("a.py") == "x = 1\n"
+
+
+def test_cancel_ends_a_command_or_a_question_and_the_conversation_goes_on(user, editor):
+    user.script(executor=[command("sleep 732.5"), command("git stash"), command("git stash"), "Left it."])
+    editor.opens()
+    turn = editor.begins_to_say("wait")
+    until(lambda: alive("sleep.732.5"))
+    editor.cancels()
+    assert editor.awaits(turn)["result"] == {"stopReason": "cancelled"} and not alive("sleep.732.5")
+    assert editor.got("tool_call_update")[-1]["status"] == "failed"
+
+    editor.choice = None
+    assert editor.says("stash")["result"] == {"stopReason": "cancelled"}
+    editor.choice = "reject_once"
+    assert editor.says("stash")["result"] == {"stopReason": "end_turn"} and "Left it." in editor.text
+
+
+def test_a_prompt_during_a_turn_steers_it(user, editor):
+    held = Held("One.")
+    model = user.script(executor=[held, "Two."])
+    editor.opens()
+    editor.begins_to_say("count")
+    until(held.is_reached)
+    second = editor.begins_to_say("to two")
+    until(lambda: "request_extended" in user.reads(f"artifacts/chat-{editor.session}/events.jsonl"))
+    held.release()
+    assert editor.awaits(second)["result"] == {"stopReason": "end_turn"} and "to two" in model.requests[1].last
+
+
+def test_a_failure_ends_the_turn_alone(user, editor):
+    user.script(executor=[error(401, "no such key"), "Back."])
+    editor.opens()
+    assert "OPENAI_API_KEY" in editor.says("hello")["error"]["message"]
+    editor.says("/verfy")
+    editor.says("hello")
+    assert "Did you mean /verify?" in editor.text and "Back." in editor.text
+    assert "not a folder" in editor.asks("session/new", cwd=str(user.cwd / "gone"), mcpServers=[])["error"]["message"]
+    for unknown in ("0123456789ab", "../chat"):
+        assert "error" in editor.asks("session/load", cwd=editor.project, sessionId=unknown, mcpServers=[])
+
+
+def test_a_conversation_is_loaded_by_another_process_and_a_new_one_knows_nothing_of_it(user):
+    model = user.script(executor="Noted.")
+    with editor_of(user) as first:
+        first.opens()
+        first.says("I like teal")
+    with editor_of(user) as second:
+        second.session = first.session
+        second.asks("session/load", cwd=second.project, sessionId=first.session, mcpServers=[])
+        assert second.got("user_message_chunk")[0]["content"]["text"] == "I like teal" and second.text == "Noted."
+        second.says("which colour?")
+        second.opens()
+        second.says("which colour?")
+    assert ["I like teal" in request.text for request in model.requests] == [True, True, False]
+
+
+def test_the_editors_mcp_servers_are_used_and_a_broken_one_is_only_named(user, editor):
+    model = user.script(executor=[call("notes_latest"), "Paint."])
+    working = {"name": "notes", "command": sys.executable, "args": ["-c", NOTES_SERVER], "env": []}
+    editor.opens({"name": "broken", "command": "no-such-program", "args": [], "env": []}, working)
+    editor.says("what is next?")
+    assert "buy teal paint" in model.requests[1].last and "`broken` did not start" in editor.text
+
+
+@pytest.mark.real_server
+def test_acpx_has_a_file_edited_with_a_permission_and_cancels_a_turn(user):
+    def acpx(*words):
+        return [
+            "acpx",
+            "--agent",
+            shlex.join([*PROGRAM, "acp"]),
+            "--approve-all",
+            "--format",
+            "json",
+            "--ttl",
+            "1",
+            *words,
+        ]
+
+    def output_of(*words):
+        return subprocess.run(acpx(*words), capture_output=True, text=True, check=True, timeout=120).stdout
+
+    user.has({"calc.py": BAD}, git=True)
+    model = user.script(executor=[command("git switch -c fix"), f"Fixed.\n{FIX}", command("sleep 733.5")])
+    output_of("sessions", "new")
+    shown = output_of("prompt", "fix add on a new branch")
+    assert user.reads("calc.py") == GOOD and user.git("branch", "--show-current") == "fix\n"
+    assert "session/request_permission" in shown and "end_turn" in shown
+
+    with subprocess.Popen(acpx("prompt", "now wait"), stdout=subprocess.PIPE, text=True) as waiting:
+        until(lambda: alive("sleep.733.5"))
+        output_of("cancel")
+        assert "cancelled" in waiting.communicate(timeout=60)[0]
+    output_of("sessions", "close")
+    assert not alive("sleep.733.5") and "fix add on a new branch" in model.requests[-1].text
