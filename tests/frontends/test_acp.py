@@ -42,7 +42,7 @@ class Editor:
                 self.updates.append(message["params"]["update"])
             elif message.get("method") == "session/request_permission":
                 self.answers(message)
-            elif message["id"] == number:
+            elif message.get("id") == number:
                 return message
         raise AssertionError(self.process.stderr.read())
 
@@ -114,7 +114,7 @@ def test_an_edit_comes_with_streamed_text_a_diff_and_a_lasting_permission(user, 
     assert BAD in model.requests[0].last and user.git("log", "--format=%s").split() == ["again", "note", "start"]
 
     editor.says("/verify")
-    assert "Verified." in editor.text and "verify" in str(editor.got("available_commands_update"))
+    assert "Ready, verified." in editor.text and "verify" in str(editor.got("available_commands_update"))
 
 
 def test_a_run_shows_its_plan_and_its_receipt(user, editor):

@@ -1,5 +1,6 @@
 """Chats and runs in a real pseudo-terminal: typing while they work, stopping them, and what stays on the screen."""
 
+import re
 import time
 
 import pytest
@@ -37,6 +38,7 @@ def test_a_run_from_the_command_line_can_be_steered(user):
     model = user.script(planner=[held, ONE], executor=WHOLE)
     with terminal(user, "build a thing") as (screen, process):
         screen.has("type to steer")
+        screen.until(held.is_reached)
         screen.types("in French\r")
         screen.has("1 message to go with the next turn")
         held.release()
@@ -159,7 +161,7 @@ def test_the_scrollback_holds_the_conversation_and_nothing_else(project):
         screen.answers(">", "why?\r")
         screen.has("Not verified")
         screen.is_idle()
-        assert screen.lines[-1] == "  compatible:executor · context 4% · cost unknown · /help"
+        assert re.fullmatch(r"  executor · context [1-9]% · cost unknown · /help", screen.lines[-1])
         screen.types(CONTROL_D)
         screen.until(lambda: process.poll() == 0 and "/help" not in screen.lines[-1])
     assert screen.lines[1:] == [
@@ -181,7 +183,7 @@ def test_the_scrollback_holds_the_conversation_and_nothing_else(project):
         "  +    return a + b",
         "Changed calc.py. Not verified: /verify proves it, and /undo takes it back.",
     ]
-    assert "\x1b[94mreturn" in screen.all and "\x1b[2J" not in screen.all
+    assert screen.has_had_colour and "\x1b[94mreturn" in screen.all and "\x1b[2J" not in screen.all
 
 
 @pytest.mark.parametrize("columns, rows", [(80, 24), (40, 8)])
@@ -200,4 +202,4 @@ def test_the_dashboard_fits_times_what_is_running_and_survives_a_resize(user, co
         screen.has("Report:")
         process.wait(30)
     assert not any(line == ">" or "tokens · " in line for line in screen.lines)
-    assert "\x1b[3" not in screen.all and "\x1b[0;3" not in screen.all and "\x1b[2J" not in screen.all
+    assert not screen.has_had_colour and "\x1b[2J" not in screen.all

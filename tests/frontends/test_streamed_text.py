@@ -1,6 +1,7 @@
 """However a reply is split, the user is shown the same."""
 
 import io
+from itertools import pairwise
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,7 +19,7 @@ MARKDOWN = (
 
 def pieces(text, cuts):
     places = sorted({0, len(text), *(cut % len(text) for cut in cuts)})
-    return [text[start:end] for start, end in zip(places, places[1:], strict=False)]
+    return [text[start:end] for start, end in pairwise(places)]
 
 
 @given(st.lists(st.integers(0, 500), max_size=80))

@@ -1,6 +1,5 @@
 """The parts of the command that need a terminal."""
 
-
 import pytest
 from support.replies import ONE, block, command, writing
 from support.screen import terminal
@@ -24,7 +23,7 @@ def test_a_plan_can_be_commented_on_edited_and_accepted_and_a_command_refused(us
         screen.answers("Run it?", "n\n")
         screen.shows("Ready, not tested")
     assert "call it b" in model.asked("planner")[1].text and "Write c.py" in model.asked("executor")[0].text
-    assert "not approved" in model.asked("executor")[1].last and "\x1b[3" not in screen.all
+    assert "not approved" in model.asked("executor")[1].last and not screen.has_had_colour
 
 
 def test_diff_has_colour_and_counts_in_a_terminal_and_text_stays_text(user):

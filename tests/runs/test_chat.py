@@ -116,8 +116,12 @@ def test_verify_proves_all_the_chats_edits_together_and_none_of_the_users(projec
     model = project.script(executor=[wrong, edit("calc.py", ("    return a * b + 1", "    return a + b")), "Good."])
     out = chats("fix it", "/verify", "again", "/verify", "/diff", "well?")
     before, after = out.out.split("Judging 1 changed file")[1:]
-    assert "Verified." not in before and "Verified." in after and "-    return a - b\n+    return a + b" in after
-    assert "Verified." in model.requests[-1].last and len(model.requests) == 3
+    assert (
+        "Ready, verified." not in before
+        and "Ready, verified." in after
+        and "-    return a - b\n+    return a + b" in after
+    )
+    assert "Ready, verified." in model.requests[-1].last and len(model.requests) == 3
 
 
 def test_what_has_been_committed_is_no_longer_the_chats_change(project, chats):
@@ -159,7 +163,7 @@ def test_a_run_gets_what_the_chat_has_learnt_and_edits_can_surround_it(project, 
     model = project.script(planner=writing("calc.py"), executor=[looks, starts, FIX, block("c.py", "c = 1\n")])
     out = chats("mend it")
     assert all(learnt in model.asked("planner")[0].text for learnt in ("User: mend it", "9*7", BAD))
-    assert "Verified." in model.requests[-1].last and "Verified." in out.out
+    assert "Ready, verified." in model.requests[-1].last and "Ready, verified." in out.out
     runs = project.types("runs", "--json").json
     assert sorted(run["files"] for run in runs) == [["b.py"], ["c.py"], ["calc.py"]]
 

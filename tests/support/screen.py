@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pty
+import re
 import select
 import struct
 import termios
@@ -24,6 +25,11 @@ class Screen:
         """The scrollback and the screen."""
         scrolled = ["".join(row[x].data for x in range(self.emulator.columns)) for row in self.emulator.history.top]
         return "\n".join(line.rstrip() for line in [*scrolled, *self.emulator.display]).rstrip().split("\n")
+
+    @property
+    def has_had_colour(self):
+        codes = [code for found in re.findall(r"\x1b\[([\d;]*)m", self.all) for code in found.split(";")]
+        return any(int(code or 0) >= 30 for code in codes)
 
     def resize(self, columns, rows):
         self.emulator.resize(rows, columns)

@@ -46,7 +46,7 @@ def said(text: str) -> schema.AgentMessageChunk:
     return schema.AgentMessageChunk(content=schema.TextContentBlock(text=text))
 
 
-def as_code(text: str, language: str = "") -> schema.AgentMessageChunk:
+def as_code(text: str, language: str = "text") -> schema.AgentMessageChunk:
     return said(f"\n{fenced(text, language)}\n")
 
 

@@ -47,10 +47,10 @@ def code(text: str) -> str:
     return f"{ticks}{padding}{text}{padding}{ticks}"
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "text") -> str:
     text = printable(text).strip("\n")
     fence = _more_backticks_than_in(text, at_least=3)
-    return f"{fence}text\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _output(result: CheckResult) -> str:

@@ -39,5 +39,6 @@ def uncommitted_changes(runs: Sequence[RunFolder], workspace: Workspace, store: 
 
 
 def _has_changes_in_force(run: RunFolder) -> bool:
+    """One that was killed may have changed more than it has recorded, which an undo finds out."""
     overview = Overview.of(run)
-    return bool(overview.files) and overview.status is not RunState.UNDONE
+    return overview.status is RunState.UNFINISHED or (bool(overview.files) and overview.status is not RunState.UNDONE)

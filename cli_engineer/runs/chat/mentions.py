@@ -41,7 +41,7 @@ def check_mentions(message: str, workspace: Workspace) -> None:
             except Refusal as refusal:
                 raise UsageError(f"Not sent: {refusal}") from None
         elif not os.path.isdir(workspace.root / name) and _is_meant_as_a_file(name, workspace):
-            namesakes = workspace.namesakes(os.path.basename(name))
+            namesakes = [path for path in workspace.listing() if os.path.basename(path) == os.path.basename(name)]
             advice = f"Did you mean @{namesakes[0]}?" if namesakes else "Leave out the @ for a file that is to be made."
             raise UsageError(f"Not sent, as there is no file {name}. {advice}")
 
