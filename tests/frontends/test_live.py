@@ -164,7 +164,7 @@ def test_the_scrollback_holds_the_conversation_and_nothing_else(project):
         assert re.fullmatch(r"  executor · context [1-9]% · cost unknown · /help", screen.lines[-1])
         screen.types(CONTROL_D)
         screen.until(lambda: process.poll() == 0 and "/help" not in screen.lines[-1])
-    assert screen.lines[1:] == [
+    assert screen.lines[screen.lines.index("") :] == [
         "",
         "> why?",
         "  $ echo one; exit 3",

@@ -132,7 +132,7 @@ class Session:
         try:
             output = respond(self._chat, message)
             if output.text:
-                self._send(as_code(output.text, "diff" if output.is_a_diff else "text"))
+                self._send(as_code(output.text, output.language or "text"))
         except (Cancelled, KeyboardInterrupt):
             return True
         except ServiceError:

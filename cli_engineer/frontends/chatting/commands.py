@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from cli_engineer.artifacts.diffs import readable_diff
 from cli_engineer.artifacts.versions import VersionStore
@@ -35,7 +36,8 @@ class Output:
     """What a command has to show. A message has none, as its answer comes in events."""
 
     text: str = ""
-    is_a_diff: bool = False
+    language: Literal["", "diff", "console"] = ""
+    """What it is written in, if not in sentences."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def _run_in_the_shell(chat: Chat, command: str) -> Output:
         output = run_for_the_user(span, command, workspace)
     shown = clip(as_a_model_may_see_it(output, workspace), _LONGEST_REMEMBERED)
     chat.memory.add(f"The user ran `{command}`:\n{shown or '(no output)'}")
-    return Output(output)
+    return Output(output, "console")
 
 
 def _help(chat: Chat, argument: str) -> Output:
@@ -119,7 +121,7 @@ def _diff(chat: Chat, argument: str) -> Output:
     with temporary_folder() as temp:
         store = VersionStore(workspace, temp / "objects")
         diffs = [readable_diff(change, store) for change in _changes(chat, workspace, store)]
-    return Output("\n".join(diffs), is_a_diff=True)
+    return Output("\n".join(diffs), "diff")
 
 
 def _changes(chat: Chat, workspace: Workspace, store: VersionStore) -> list[Change]:

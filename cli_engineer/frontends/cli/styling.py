@@ -15,7 +15,12 @@ def narrated(event: BaseEvent) -> Text:
     """Empty for an event that is not worth a line, and for the user's own words, which are on the screen already."""
     if isinstance(event, events.RequestExtended):
         return Text()
-    return Text(narrate(event), _style(event.event if isinstance(event, events.AttemptProgressed) else event))
+    return sentences(narrate(event), _style(event.event if isinstance(event, events.AttemptProgressed) else event))
+
+
+def sentences(text: str, style: str = "") -> Text:
+    """Text that may be wrapped between its words."""
+    return Text(printable(text), style, overflow="fold")
 
 
 def diff_line(line: str, indent: str = "") -> Text:

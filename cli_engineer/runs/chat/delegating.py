@@ -9,7 +9,7 @@ from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.text import joined, listed
 from cli_engineer.errors import UsageError
-from cli_engineer.events import ConversationOpened, RequestExtended, ToolCompleted
+from cli_engineer.events import ConversationOpened, RequestExtended, ToolCompleted, ToolStarted
 from cli_engineer.runs import driver
 from cli_engineer.runs.chat.memory import account_of
 from cli_engineer.runs.chat.state import ChatState
@@ -41,7 +41,9 @@ class Delegate:
         if workspace is None and is_about_this_folder and not is_no_place_for_a_project(chat.project):
             workspace = chat.project
 
-        history = "\n\n".join([*chat.memory.entries, account_of(self.message, self.events, _LONGEST_OUTPUT)])
+        answered = {event.span for event in self.events if isinstance(event, ToolCompleted)}
+        so_far = [event for event in self.events if not isinstance(event, ToolStarted) or event.span in answered]
+        history = "\n\n".join([*chat.memory.entries, account_of(self.message, so_far, _LONGEST_OUTPUT)])
         task = Interpreter().interpret(request, workspace=workspace, new=bool(new_project), history=history)
         if task.workspace == chat.project:
             task = task.but(reads=self._reads())

@@ -28,9 +28,10 @@ def narrate(event: BaseEvent) -> str:
 
 
 def describe_call(call: ToolCall, width: int = 100) -> str:
-    """The tool's name and the values of its arguments."""
+    """The tool's name and the values of its arguments. A switch that is on goes by its name."""
     try:
-        arguments = " ".join(map(str, json.loads(call.arguments).values()))
+        given = json.loads(call.arguments).items()
+        arguments = " ".join(name if value is True else str(value) for name, value in given if value is not False)
     except (ValueError, AttributeError, RecursionError):
         arguments = call.arguments
     return one_line(f"{call.name} {arguments}", width)

@@ -10,7 +10,7 @@ from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.usage import Usage
-from cli_engineer.core.text import one_line, printable
+from cli_engineer.core.text import one_line
 from cli_engineer.errors import UsageError
 from cli_engineer.events import ApiCallCompleted, ChatRemembered
 from cli_engineer.frontends.chatting.commands import COMMANDS, Output, is_a_message
@@ -22,6 +22,7 @@ from cli_engineer.frontends.cli.chat.markdown_stream import MarkdownStream
 from cli_engineer.frontends.cli.chat.plain import PlainChat
 from cli_engineer.frontends.cli.screen.live import LiveScreen
 from cli_engineer.frontends.cli.screen.typing_line import TypingLine
+from cli_engineer.frontends.cli.styling import sentences
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.roots import is_no_place_for_a_project
 
@@ -75,7 +76,7 @@ class LiveChat(PlainChat):
             self.screen.print(line)
 
     def print_problem(self, problem: str) -> None:
-        self.screen.print(Text(printable(problem), "red"))
+        self.screen.print(sentences(problem, "red"))
 
     def _files(self) -> list[str]:
         with suppress(UsageError):

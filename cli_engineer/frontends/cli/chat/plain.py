@@ -1,5 +1,6 @@
 """Takes requests one after another, and shows what comes of each."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from rich.text import Text
 
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import BaseEvent
-from cli_engineer.core.text import printable
+from cli_engineer.core.text import one_line, printable
 from cli_engineer.errors import EngineerError, UsageError
 from cli_engineer.frontends.chatting.approving import Answer, LastingApprovals
 from cli_engineer.frontends.chatting.commands import Output, is_a_message, respond
@@ -17,7 +18,7 @@ from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.chat.view import ChatView
 from cli_engineer.frontends.cli.screen.inbox import Inbox
 from cli_engineer.frontends.cli.screen.plain import PlainScreen
-from cli_engineer.frontends.cli.styling import diff_line
+from cli_engineer.frontends.cli.styling import diff_line, sentences
 from cli_engineer.runs.chat.chat import Cancelled, Chat
 from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.steering import Steering
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from cli_engineer.frontends.cli.screen.live import LiveScreen
 
 _WAYS_OUT = ("/exit", "/quit")
+_STYLES: dict[str, Callable[[str], Text]] = {"": sentences, "diff": diff_line, "console": Text}
 
 
 class PlainChat:
@@ -89,8 +91,8 @@ class PlainChat:
                 self.screen.offer(late)
             return ""
         text = f"{output.text}\n{self.keys}" if request in ("/", "/help") else output.text
-        for line in text.split("\n") if text else ():
-            self.screen.print(diff_line(line) if output.is_a_diff else Text(printable(line)))
+        for line in printable(text).split("\n") if text else ():
+            self.screen.print(_STYLES[output.language](line))
         return self._late_messages()
 
     def _late_messages(self) -> str:
@@ -108,3 +110,5 @@ class PlainChat:
             terminal.tell(f"Project: {self.chat.state.project}")
             if self.chat.memory.entries:
                 terminal.tell("Carrying on from before; /new starts afresh.")
+            if said := [event.message for event in self.chat.memory.since_it_was_cleared if event.message]:
+                terminal.tell(f"You last said: {one_line(said[-1], 64)}")

@@ -12,7 +12,7 @@ from cli_engineer.core.records.files import Origin
 from cli_engineer.core.text import counted, printable
 from cli_engineer.frontends.chatting.accounts import SHOWN_BY_THEIR_EFFECT, about_a_run, about_an_edit, command_in
 from cli_engineer.frontends.chatting.prose import is_the_chats_own
-from cli_engineer.frontends.cli.styling import diff_line, narrated
+from cli_engineer.frontends.cli.styling import diff_line, narrated, sentences
 from cli_engineer.runs.views.narration import describe_call
 
 _LINES_OF_OUTPUT = 6
@@ -43,9 +43,9 @@ class ChatView:
                 if event.origin is Origin.STEP and event.after and self._diffs_in_a_row <= _DIFFS_AT_ONCE:
                     yield from _hunks(readable_diff(event, store), indent)
             case events.ChatEdited():
-                yield Text(printable(about_an_edit(event.result)), "yellow")
+                yield sentences(about_an_edit(event.result), "yellow")
             case events.TaskCompleted(result=result):
-                yield Text(printable(f"\n{about_a_run(result)}\n"))
+                yield sentences(f"\n{about_a_run(result)}\n")
             case _:
                 if line := narrated(event):
                     yield line
@@ -55,7 +55,7 @@ class ChatView:
             self._commands.add(started.span)
             yield Text(printable(f"{indent}$ {command}".replace("\n", f"\n{indent}  ")), "cyan")
         elif started.call.name not in SHOWN_BY_THEIR_EFFECT:
-            yield Text(printable(indent + describe_call(started.call, _LONGEST_LINE)), "dim")
+            yield sentences(indent + describe_call(started.call, _LONGEST_LINE), "dim")
 
     def _about_its_output(self, completed: events.ToolCompleted, indent: str) -> Iterator[Text]:
         if completed.span not in self._commands:
@@ -64,7 +64,7 @@ class ChatView:
         lines = printable(completed.output).split("\n")
         if len(lines) > _LINES_OF_OUTPUT + 1:
             lines = [f"… {counted(len(lines) - _LINES_OF_OUTPUT, 'line')} before", *lines[-_LINES_OF_OUTPUT:]]
-        yield from (Text(f"{indent}  {line[:_LONGEST_LINE]}", "dim") for line in lines)
+        yield from (Text(f"{indent}  {line[:_LONGEST_LINE]}", "dim", overflow="ellipsis") for line in lines)
 
 
 def _hunks(diff: str, indent: str) -> Iterator[Text]:

@@ -23,6 +23,7 @@ from rich.console import Console
 from rich.text import Text
 
 from cli_engineer.frontends.chatting.approving import Answer
+from cli_engineer.frontends.cli.screen.fitting import fitted
 from cli_engineer.frontends.cli.screen.inbox import Inbox
 from cli_engineer.frontends.cli.screen.typing_line import Ending, TypingLine
 
@@ -62,9 +63,9 @@ class LiveScreen:
             self._thread.start()
 
     def print(self, text: Text) -> None:
-        """From any thread."""
+        """From any thread. The terminal wraps it, which keeps it fit for copying, unless it has an `overflow`."""
         with self._lock:
-            self._unprinted.append(self._rendered(text))
+            self._unprinted.append(self._rendered(fitted(text, self.console.width)))
             if self._thread is None and not self._is_paused:
                 self._write_the_unprinted()
 
@@ -151,6 +152,7 @@ class LiveScreen:
         if not has_the_keyboard:
             return Layout(panel)
         rows = [
+            Window(height=1),
             self._line.window,
             CompletionsMenu(_MOST_COMPLETIONS_SHOWN),
             ConditionalContainer(panel, ~has_completions),

@@ -49,7 +49,7 @@ class TypingLine:
 
     def take_what_is_offered(self) -> None:
         while not self.offered.empty():
-            self._buffer.document = Document(joined([self.offered.get(), self._buffer.text]))
+            self._buffer.document = Document(joined([self.offered.get(), self._buffer.text]) + " ")
 
     def key_bindings(self) -> KeyBindings:
         keys = KeyBindings()
@@ -78,8 +78,9 @@ class TypingLine:
 
     def _enter(self, press: KeyPressEvent) -> None:
         buffer = self._buffer
-        if buffer.complete_state and buffer.complete_state.current_completion:
-            buffer.complete_state = None
+        chosen = buffer.complete_state.current_completion if buffer.complete_state else None
+        if chosen and chosen.text != buffer.text:
+            buffer.insert_text(" ")
         elif buffer.document.text_before_cursor.endswith("\\"):
             buffer.delete_before_cursor()
             buffer.insert_text("\n")
@@ -90,7 +91,7 @@ class TypingLine:
         begun_at = self._begun_at or 0
         shown = clip(printable(line), _LONGEST_ECHO).replace("\n", "\n  ")
         gap = "" if self._would_answer else "\n"
-        self.echo(Text(gap + self._prefix(0, 0) + shown, "bold"))
+        self.echo(Text(gap + self._prefix(0, 0) + shown, "bold", overflow="fold"))
         self._buffer.reset(append_to_history=not self._would_answer)
         self._begun_at = None
         try:
