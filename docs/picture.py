@@ -45,4 +45,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         shown = screens(scratch)
     print(Text.from_ansi(shown[-1]).plain)
-    save(max(shown, key=lambda screen: ("executor is writing" in screen) * screen.count("assert")), "run.svg")
+    save(max(shown, key=lambda screen: ("executor: " in screen) * screen.count("assert")), "run.svg")
