@@ -8,8 +8,6 @@ from cli_engineer.core.text import listed
 from cli_engineer.models.faults import Cause, Fault
 from cli_engineer.models.providers import Endpoint
 
-THEN_RESUME = ", then run `cli-engineer resume`"
-
 _ADVICE = {
     Cause.NO_CREDIT: "Add credit or choose another --model",
     Cause.DAILY_QUOTA: "The day's quota is used up. Wait for the next day's or choose another --model",
@@ -23,7 +21,7 @@ _MOST_MODELS_NAMED = 5
 
 def explain_failure(endpoint: Endpoint, fault: Fault, served: Sequence[str] = ()) -> str:
     """`served` names the models that the server lists."""
-    return f"{endpoint} failed: {str(fault).rstrip('.')}. {_advice(endpoint, fault, served)}{THEN_RESUME}."
+    return f"{endpoint} failed: {str(fault).rstrip('.')}. {_advice(endpoint, fault, served)}."
 
 
 def _advice(endpoint: Endpoint, fault: Fault, served: Sequence[str]) -> str:

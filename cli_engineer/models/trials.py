@@ -15,7 +15,6 @@ from cli_engineer.core.records.messages import Options, Reply, Request, Role, To
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import one_line
 from cli_engineer.errors import EngineerError
-from cli_engineer.models.advice import THEN_RESUME
 from cli_engineer.models.connection import WindowSource
 from cli_engineer.models.endpoints import choose_endpoint
 from cli_engineer.models.gateway import Gateway, Overflow
@@ -173,4 +172,4 @@ def _outcome_of(trial: Callable[[], Trial]) -> Trial:
 
 
 def _failure(error: Exception) -> Trial:
-    return Trial(Grade.FAILS, str(error).replace(THEN_RESUME, ""))
+    return Trial(Grade.FAILS, str(error))

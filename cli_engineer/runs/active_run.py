@@ -20,7 +20,7 @@ from cli_engineer.core.records.result import Result
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import listed
-from cli_engineer.errors import EngineerError, StorageError, UsageError
+from cli_engineer.errors import EngineerError, ServiceError, StorageError, UsageError
 from cli_engineer.events import ModelsChosen, TaskCompleted, TaskResumed, TaskStarted
 from cli_engineer.loop import AgenticLoop
 from cli_engineer.models.gateway import Models
@@ -172,6 +172,8 @@ def ending_for(error: KeyboardInterrupt | EngineerError | OSError) -> RunEnding:
         return Interrupted("`cli-engineer resume` carries on.")
     if isinstance(error, OSError):
         return Failed(f"{error}. Fix that, then run `cli-engineer resume`.")
+    if isinstance(error, ServiceError):
+        return Failed(f"{error} Then `cli-engineer resume` carries on.")
     return Failed(str(error))
 
 

@@ -214,7 +214,10 @@ def test_the_users_own_command_is_shown_and_told_to_the_model_without_secrets(pr
     [
         ("/verfy", "Did you mean /verify?"),
         ("/new idea: make it blue", "takes nothing after it"),
-        ("/effort lots", "'low'"),
+        ("/effort lots", "none, low, medium"),
+        ("/clear", "Did you mean /new?"),
+        ("/model the big one", "has no spaces"),
+        ("see @calc.py:50-60", "go from 1 to 2"),
         ("/model anthropic:claude", "needs a key"),
         ("/verify", "has no change"),
         ("!", "Put a command"),
@@ -228,6 +231,7 @@ def test_what_goes_wrong_ends_the_turn_and_not_the_chat(project, chats, line, ad
     project.script(executor=lambda request: error(401) if request.last.endswith("fails") else "Still here.")
     out = chats(line, "hello")
     assert out.code == 0 and advice in out.err and out.out.endswith("Still here.\n")
+    assert "cli-engineer resume" not in out.err
 
 
 @pytest.mark.parametrize("line", ["/etc/hosts is wrong", "use @app.route and @types/node", "mail a@b.py", "`@x.py`"])
@@ -250,3 +254,8 @@ def test_the_home_folder_is_never_edited(user, chats):
     model = user.script(executor=[WHOLE, "I cannot."])
     chats("write a.py")
     assert "no project" in model.requests[1].last and not (user.cwd / "a.py").exists()
+
+
+def test_a_range_that_runs_past_the_end_shows_what_there_is(project, chats):
+    model = project.script(executor="Seen.")
+    assert "Seen." in chats("see @calc.py:2-60").out and "return a" in model.requests[0].last

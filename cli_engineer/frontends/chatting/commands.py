@@ -8,7 +8,6 @@ from typing import Literal
 
 from cli_engineer.artifacts.diffs import readable_diff
 from cli_engineer.artifacts.versions import VersionStore
-from cli_engineer.config.settings import validated
 from cli_engineer.core.records.files import Change
 from cli_engineer.core.records.messages import Effort, Role
 from cli_engineer.core.text import clip, listed
@@ -27,6 +26,7 @@ from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.temporary import temporary_folder
 
 _SLASH_COMMAND = re.compile(r"/([A-Za-z?][\w-]*)?(?:\s+(.*))?", re.DOTALL)  # `/etc/hosts is wrong` is a message
+_IN_OTHER_AGENTS = {"clear": "new", "reset": "new", "rewind": "undo", "usage": "cost"}
 _LONGEST_REMEMBERED = 6000
 _EFFORTS_BY_ROLE = ("planner_effort", "executor_effort", "reviewer_effort")
 
@@ -71,7 +71,7 @@ def respond(chat: Chat, line: str) -> Output:
 def _run_a_slash_command(chat: Chat, name: str, argument: str) -> Output:
     command = COMMANDS.get(name.lower())
     if command is None:
-        similar = difflib.get_close_matches(name.lower(), COMMANDS, n=1)
+        similar = difflib.get_close_matches(_IN_OTHER_AGENTS.get(name, name.lower()), COMMANDS, n=1)
         hint = f"Did you mean /{similar[0]}?" if similar else "/help lists them."
         raise UsageError(f"There is no command /{name}. {hint}")
     if argument and not command.argument:
@@ -144,6 +144,8 @@ def _undo(chat: Chat, argument: str) -> Output:
 def _model(chat: Chat, name: str) -> Output:
     """A bare name is looked for as a second model's would be. `base_url` stays only with its own provider."""
     state = chat.state
+    if len(name.split()) > 1:
+        raise UsageError("A model's name has no spaces, as in /model openai:gpt-5.")
     if name:
         wanted = choose_endpoint(name, state.settings, state.configuration.credentials)
         is_the_same_provider = wanted.provider == state.pool.endpoints[Role.EXECUTOR].provider
@@ -155,10 +157,13 @@ def _model(chat: Chat, name: str) -> Output:
 
 
 def _effort(chat: Chat, level: str) -> Output:
-    if level:
-        chat.change_settings(**validated({"effort": level.lower()}, "/effort"), **dict.fromkeys(_EFFORTS_BY_ROLE))
+    levels = f"The levels are {listed(list(Effort))}."
+    if level.lower() in list(Effort):
+        chat.change_settings(effort=Effort(level.lower()), **dict.fromkeys(_EFFORTS_BY_ROLE))
+    elif level:
+        raise UsageError(f"There is no such effort. {levels}")
     effort = chat.state.settings.effort_for(Role.EXECUTOR) or "the default"
-    return Output(f"The effort is {effort}. The levels are {listed(list(Effort))}.")
+    return Output(f"The effort is {effort}. {levels}")
 
 
 def _compact(chat: Chat, argument: str) -> Output:

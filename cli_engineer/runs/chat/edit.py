@@ -3,6 +3,7 @@
 import shutil
 from contextlib import ExitStack, closing
 
+from cli_engineer.agent.additions import additions_to
 from cli_engineer.agent.prompt_builder import PromptBuilder
 from cli_engineer.agent.turns import Agent
 from cli_engineer.artifacts.files_seen import FilesSeen
@@ -55,9 +56,10 @@ class Edit:
         """Make `writer` and `run_command`. Their events happen in the chat, which passes them on to `record`."""
         artifacts = self.artifacts
         step = Step(id="chat", category=Category.CODE_MODIFICATION, description=self._task.goal)
-        context = IterationContext(self._task, artifacts.workspace.root, span)
+        task = self._task.with_additions(additions_to(span))
+        context = IterationContext(task, artifacts.workspace.root, span)
         assignment = Assignment(context, Plan(steps=(step,)), step, {}, FileLocks())
-        kit = StageKit(agent, PromptBuilder(self._task, artifacts), artifacts)
+        kit = StageKit(agent, PromptBuilder(task, artifacts), artifacts)
         self.writer = StepWriter(kit, assignment, follows_rules=True, seen=seen)
 
         temp = self._step.enter_context(temporary_folder())

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from cli_engineer.agent.additions import additions_to
 from cli_engineer.agent.conversation import Conversation, Feedback, GaveUp
 from cli_engineer.agent.prompt_builder import Network
 from cli_engineer.agent.tools.reading import reading_tools
@@ -130,8 +129,7 @@ class Exchange:
         if is_no_place_for_a_project(root):
             raise Refusal(_NO_PROJECT)
 
-        task = Interpreter().interpret(self._message, workspace=root)
-        task = task.but(from_scratch=False).with_additions(additions_to(self._span))
+        task = Interpreter().interpret(self._message, workspace=root).but(from_scratch=False)
         try:
             edit = self._edit = Edit(task, self._workspace, self._chat.configuration)
         except Busy as busy:

@@ -6,6 +6,7 @@ import re
 from cli_engineer.agent.file_section import path_and_lines
 from cli_engineer.errors import Refusal, UsageError
 from cli_engineer.toolchains.registry import is_source_code
+from cli_engineer.workspace.excerpts import OpenFile
 from cli_engineer.workspace.file_kinds import is_prose
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.reach import readable
@@ -34,16 +35,22 @@ def named(message: str, workspace: Workspace) -> list[str]:
 def check_mentions(message: str, workspace: Workspace) -> None:
     """Raises UsageError for a file that the model could not be shown, before a call is paid for."""
     for mention in mentioned(message):
-        name, _ = path_and_lines(mention)
+        name, lines = path_and_lines(mention)
         if os.path.isfile(workspace.root / name):
-            try:
-                readable(workspace, name)
-            except Refusal as refusal:
-                raise UsageError(f"Not sent: {refusal}") from None
+            _check_the_file(name, lines, workspace)
         elif not os.path.isdir(workspace.root / name) and _is_meant_as_a_file(name, workspace):
             namesakes = [path for path in workspace.listing() if os.path.basename(path) == os.path.basename(name)]
             advice = f"Did you mean @{namesakes[0]}?" if namesakes else "Leave out the @ for a file that is to be made."
             raise UsageError(f"Not sent, as there is no file {name}. {advice}")
+
+
+def _check_the_file(name: str, lines: range | None, workspace: Workspace) -> None:
+    try:
+        readable(workspace, name)
+        if lines is not None and (whole := OpenFile(workspace, name).whole) and (not lines or lines.start not in whole):
+            raise Refusal(f"the lines of {name} go from 1 to {len(whole)}.")
+    except Refusal as refusal:
+        raise UsageError(f"Not sent: {refusal}") from None
 
 
 def _is_meant_as_a_file(name: str, workspace: Workspace) -> bool:

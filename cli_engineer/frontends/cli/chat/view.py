@@ -38,6 +38,8 @@ class ChatView:
                 yield from self._about_a_call(event, indent)
             case events.ToolCompleted():
                 yield from self._about_its_output(event, indent)
+            case events.ApprovalAnswered(granted=False):  # a notice says that it was not run
+                self._commands.discard(event.span)
             case events.ArtifactEvent():
                 yield Text(printable(f"{indent}{event.type.removeprefix('artifact_')} {event.path}"), "bold")
                 if event.origin is Origin.STEP and event.after and self._diffs_in_a_row <= _DIFFS_AT_ONCE:

@@ -10,7 +10,7 @@ from cli_engineer.runs.folder import DATE_AND_TIME_LENGTH, RunFolder
 from cli_engineer.runs.prune import prune
 from cli_engineer.runs.views.overview import Overview
 
-_LEAST_ROOM_FOR_A_REQUEST = 40
+_LEAST_ROOM_FOR_A_REQUEST = 20
 
 
 def list_runs(options: CommonOptions) -> None:
