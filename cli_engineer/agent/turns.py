@@ -140,7 +140,7 @@ class Agent:
                 return self._models.ask(call, conversation.role, context.request)
             except Overflow as error:
                 overflow = error
-        advice = "Resume with the real --context-window."
+        advice = "Give the real --context-window."
         raise ServiceError(f"Even a compressed request is too long ({overflow}). {advice}")
 
     def _compress(self, span: Span, conversation: Conversation, context: ContextManager) -> None:
