@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from exercises import Exercise
+from exercise import Exercise
 from meter import metered
 
 MODEL_SETTINGS = "- name: openai/model\n  edit_format: whole\n  extra_params: {max_tokens: 768}\n"

@@ -22,7 +22,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import aider_rival
-from exercises import Exercise, lay, load, sample
+from exercise import Exercise, lay
+from exercise_sets import load, sample
 
 from cli_engineer.config import sources
 from cli_engineer.config.settings import Settings

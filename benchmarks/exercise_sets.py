@@ -1,11 +1,13 @@
-"""Tasks with hidden tests, read from HumanEval or from a folder of Exercism-style exercises."""
+"""Reads exercises from HumanEval, from QuixBugs, or from a folder in the style of Exercism."""
 
 import ast
 import gzip
 import json
 import random
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from bug_fixes import holds_bug_fixes, load_bug_fixes
+from exercise import Exercise
 
 TEST_COMMANDS = {
     ".py": "python -m pytest -q",
@@ -17,30 +19,9 @@ TEST_COMMANDS = {
 }
 
 
-@dataclass(frozen=True)
-class Exercise:
-    id: str
-    request: str
-    solution: list[str]
-    """The files that hold the answer."""
-    hidden: dict[str, bytes]
-    """Laid over the answer when it is scored; no contestant sees them."""
-    command: str
-    starter: dict[str, bytes] = field(default_factory=dict)
-    shown: list[str] = field(default_factory=list)
-    """The assertions that the request quotes."""
-
-    @property
-    def shown_script(self) -> str:
-        return "\n".join([f"from {Path(self.solution[0]).stem} import *", *self.shown, ""])
-
-    @property
-    def as_shown(self) -> "Exercise":
-        """The same, scored only on the assertions that a contestant sees."""
-        return replace(self, hidden={"shown_check.py": self.shown_script.encode()}, command="python shown_check.py")
-
-
 def load(source: Path) -> list[Exercise]:
+    if holds_bug_fixes(source):
+        return load_bug_fixes(source)
     if source.is_dir():
         return [_exercism(found.parents[1], source) for found in sorted(source.rglob(".meta/config.json"))]
     data = source.read_bytes()
@@ -51,13 +32,6 @@ def load(source: Path) -> list[Exercise]:
 def sample(exercises: list[Exercise], size: int | None, skip: int = 0) -> list[Exercise]:
     """A slice of one fixed shuffle, so `skip` gives tasks that the reported sample does not hold."""
     return random.Random(0).sample(exercises, len(exercises))[skip:][:size]
-
-
-def lay(files: dict[str, bytes], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
 
 
 def _humaneval(task: dict[str, str]) -> Exercise | None:
