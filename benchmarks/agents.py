@@ -15,6 +15,7 @@ PEERS = {
     "Codex CLI": "codex/node_modules/.bin/codex",
 }
 MODEL, DONE = "gpt-4o", "Done."
+MINI_IS_DONE = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 CODEX_SETTINGS = """model = "gpt-4o"
 model_provider = "mock"
 check_for_update_on_startup = false
@@ -30,6 +31,8 @@ model_providers.mock = {name = "mock", base_url = "URL", env_key = "OPENAI_API_K
 
 @dataclass(frozen=True)
 class Job:
+    """A request, and the line that it is to leave in a file."""
+
     request: str
     path: str
     new: str
@@ -39,6 +42,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Agent:
+    """CLI Engineer or one of its peers."""
+
     name: str
     program: Path
 
@@ -82,7 +87,7 @@ class Agent:
             case "mini-swe-agent":
                 return [
                     Reply("Working.", [("bash", {"command": line})])
-                    for line in (shell, "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")
+                    for line in (shell, MINI_IS_DONE)
                 ]
             case "gptme":
                 patch = f"<<<<<<< ORIGINAL\n{old}\n=======\n{new}\n>>>>>>> UPDATED"

@@ -1,6 +1,7 @@
 """Does the loop make a model better? Runs exercises through `batch`, and scores them on tests that it never saw.
 
     python benchmarks/evaluate.py HumanEval.jsonl.gz --sample 40 -- --model local
+    python benchmarks/evaluate.py QuixBugs --sample 20 -- --model local
     python benchmarks/evaluate.py polyglot-benchmark/python -- --model anthropic:claude-sonnet-5-6
 
 Options after `--` go to `cli-engineer batch`. Run it again to carry on where it stopped.
@@ -11,7 +12,6 @@ import json
 import math
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -22,6 +22,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import aider_rival
+from batches import own_words_and_flags, run_batch
 from exercise import Exercise, lay
 from exercise_sets import load, sample
 
@@ -44,6 +45,8 @@ AFTER_THE_ANSWER = ("\n```\n", "\nassert ", "\nprint(", "\n# Test", "\n# Example
 
 @dataclass(frozen=True)
 class Entry:
+    """What a contestant spent on one exercise, and what it said of its answer."""
+
     tokens: int
     seconds: float
     claimed: bool = False
@@ -56,18 +59,8 @@ def through_batch(exercises: list[Exercise], out: Path, flags: list[str], worker
     for exercise in exercises:
         if not (out / exercise.id).exists():
             lay(exercise.starter, out / exercise.id)
-    lines = [json.dumps({"id": e.id, "request": e.request, "workspace": e.id}) for e in exercises]
-    (out / "tasks.jsonl").write_text("\n".join(lines))
-    command = [sys.executable, "-m", "cli_engineer", "batch", str(out / "tasks.jsonl"), "--json", *flags]
-    done = subprocess.run(
-        [*command, "--workers", str(workers), "--artifacts", str(out / "runs")], stdout=subprocess.PIPE
-    )
-    if done.returncode not in (0, 1):
-        sys.exit(done.returncode)
     entries = {}
-    for row in json.loads(done.stdout)["results"]:
-        if row["status"] == "failed":
-            sys.exit(f"{row['id']} did not finish: {row['summary']} Run this again.")
+    for row in run_batch({exercise.id: exercise.request for exercise in exercises}, out, flags, workers):
         run = span_tree(RunFolder(Path(row["run_dir"])).events())
         ready, verified = row["status"] == "ready", row["verified"]
         entries[row["id"]] = Entry(
@@ -101,9 +94,8 @@ def ask_once(pool: ModelPool, exercise: Exercise, folder: Path) -> int:
     """One call at temperature 0. The first code block of the reply is the answer."""
     name, span = exercise.solution[0], EventBus().span()
     models = pool.gateway(print, Usage())
-    prompt = (
-        f"{exercise.request}\n\n{exercise.starter.get(name, b'').decode()}\nReply with all of {name} in one code block."
-    )
+    files = [f"{path}:\n```\n{exercise.starter[path].decode()}```" for path in exercise.to_show]
+    prompt = "\n\n".join([exercise.request, *files, f"Reply with all of {name} in one code block."])
     limit = 768 if models.profile(Role.EXECUTOR).small else None
     options = Options(temperature=0, max_output=limit, stop=AFTER_THE_ANSWER)
     request = Request("You are a careful programmer.", prompt, options=options)
@@ -152,11 +144,9 @@ def row(name: str, entries: dict[str, Entry], solved: set[str]) -> str:
 
 
 def main() -> None:
-    words, flags = (
-        (sys.argv[1 : (at := sys.argv.index("--"))], sys.argv[at + 1 :]) if "--" in sys.argv else (sys.argv[1:], [])
-    )
+    words, flags = own_words_and_flags()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("source", type=Path, help="HumanEval.jsonl[.gz], or a folder of exercises")
+    parser.add_argument("source", type=Path, help="HumanEval.jsonl[.gz], QuixBugs, or a folder of exercises")
     parser.add_argument("--out", type=Path, default=Path("artifacts/evaluation"))
     parser.add_argument("--sample", type=int, help="how many tasks (default: all)")
     parser.add_argument("--skip", type=int, default=0, help="pass over this many first, to develop on other tasks")

@@ -20,6 +20,11 @@ class Exercise:
     """The assertions that the request quotes."""
 
     @property
+    def to_show(self) -> list[str]:
+        """The files that a model with no tools is given: those that it is to write, and any tests of them."""
+        return [path for path in self.starter if path in self.solution or path in self.hidden]
+
+    @property
     def shown_script(self) -> str:
         return "\n".join([f"from {Path(self.solution[0]).stem} import *", *self.shown, ""])
 

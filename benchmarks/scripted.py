@@ -6,8 +6,9 @@ import statistics
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import replies, wire
@@ -18,40 +19,52 @@ __all__ = ["Reply", "Request", "Sample", "Service", "measure", "median", "paced"
 FIRST_TOKEN, TOKENS_A_SECOND = 1, 60
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
+    """What one process took."""
+
     seconds: float
     megabytes: float
+    """Of the largest single process."""
     characters: float = 0
+    """Of the compact JSON of messages and tools."""
     first_request: float = 0
+    floors: float = 0
+    """Its time as a multiple of the floor's."""
+
+    def __str__(self) -> str:
+        return f"{self.floors:.2f} floors ({self.seconds:.2f} s), {self.megabytes:.0f} MB"
 
 
-def measure(words: list[str], env: dict[str, str], cwd: Path, service: Service) -> Sample:
-    """Memory is the largest single process. Characters are the compact JSON of messages and tools."""
+def measure(words: list[str], env: dict[str, str], cwd: Path, service: Service, stdin: str = "") -> Sample:
     service.requests.clear()
-    began = time.monotonic()
-    with (Path(env["HOME"]) / "output.txt").open("w+") as output:
-        process = subprocess.Popen(words, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    given = Path(env["HOME"], "input.txt")
+    given.write_text(stdin)
+    with given.open() as source, Path(env["HOME"], "output.txt").open("w+") as output:
+        began = time.monotonic()
+        process = subprocess.Popen(words, cwd=cwd, env=env, stdin=source, stdout=output, stderr=output)
         _, status, used = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.monotonic() - began, os.waitstatus_to_exitcode(status)
+        seconds = time.monotonic() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
             output.seek(0)
             sys.exit(f"{words[0]} failed:\n{output.read()[-2000:]}")
-    parts = [
-        r.body[key] for r in service.requests for key in ("messages", "input", "instructions", "tools") if key in r.body
-    ]
-    characters = sum(len(json.dumps(part, ensure_ascii=False, separators=(",", ":"))) for part in parts)
-    return Sample(seconds, used.ru_maxrss / 1024, characters, service.requests[0].at - began if service.requests else 0)
+    first_request = service.requests[0].at - began if service.requests else 0
+    return Sample(seconds, used.ru_maxrss / 1024, sum(map(_characters, service.requests)), first_request)
+
+
+def _characters(request: Request) -> int:
+    parts = [request.body[key] for key in ("messages", "input", "instructions", "tools") if key in request.body]
+    return sum(len(json.dumps(part, ensure_ascii=False, separators=(",", ":"))) for part in parts)
 
 
 def median(samples: list[Sample]) -> Sample:
-    return Sample(*map(statistics.median, zip(*(vars(sample).values() for sample in samples), strict=True)))
+    return Sample(*map(statistics.median, zip(*samples, strict=True)))
 
 
 def paced(text: str) -> Reply:
     """At a hosted model's pace, taking four characters for a token."""
 
-    def chunks():
+    def chunks() -> Iterator[bytes]:
         began = time.monotonic()
         for at in range(0, len(text), 24):
             time.sleep(max(began + FIRST_TOKEN + at / 4 / TOKENS_A_SECOND - time.monotonic(), 0))
