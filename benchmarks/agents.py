@@ -85,10 +85,7 @@ class Agent:
                 hunk = replies.hunks((old, new)).replace("SEARCH\n\n", "SEARCH\n")
                 return f"{path}\n```python\n{hunk}```\n"
             case "mini-swe-agent":
-                return [
-                    Reply("Working.", [("bash", {"command": line})])
-                    for line in (shell, MINI_IS_DONE)
-                ]
+                return [Reply("Working.", [("bash", {"command": line})]) for line in (shell, MINI_IS_DONE)]
             case "gptme":
                 patch = f"<<<<<<< ORIGINAL\n{old}\n=======\n{new}\n>>>>>>> UPDATED"
                 act = (

@@ -90,7 +90,9 @@ def _answer(programs: Path, name: str, call: str) -> str:
     """Empty if the call fails or does not end."""
     command = [sys.executable, "-B", "-c", PRINT_THE_ANSWER.format(name=name, call=call)]
     try:
-        return subprocess.run(command, cwd=programs, capture_output=True, text=True, timeout=SECONDS_A_CALL).stdout.strip()
+        return subprocess.run(
+            command, cwd=programs, capture_output=True, text=True, timeout=SECONDS_A_CALL
+        ).stdout.strip()
     except subprocess.TimeoutExpired:
         return ""
 

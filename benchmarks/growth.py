@@ -69,7 +69,9 @@ def tenfold(bench: Bench) -> None:
 def _project_with(tests: int, functions: int) -> dict[str, str]:
     """The last tests are about the last functions, and the rest are about the first."""
     subjects = [1] * (tests - functions) + list(range(1, functions + 1))
-    cases = [f"def test_{n}():\n    assert scale_{factor}(2) == {2 * factor}\n\n\n" for n, factor in enumerate(subjects)]
+    cases = [
+        f"def test_{n}():\n    assert scale_{factor}(2) == {2 * factor}\n\n\n" for n, factor in enumerate(subjects)
+    ]
     return {
         "scales.py": "".join(map(FUNCTION.format, range(1, functions + 1))),
         "test_scales.py": "from scales import *\n\n\n" + "".join(cases),

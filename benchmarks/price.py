@@ -5,7 +5,6 @@ cheap. The model says nothing beyond its calls and does not think, so the prices
 """
 
 import json
-import os
 import shlex
 import sys
 from typing import NamedTuple
@@ -117,9 +116,14 @@ def _bill(requests: list[Request], script: list[Reply]) -> str:
 
 
 def _cached_tokens(text: str, earlier: list[str]) -> int:
-    shared = max((os.path.commonprefix([text, other]) for other in earlier), key=len, default="")
-    tokens = _tokens(shared)
+    shared = max((_shared_length(text, other) for other in earlier), default=0)
+    tokens = _tokens(text[:shared])
     return tokens - tokens % CACHE_STEP if tokens >= SHORTEST_CACHED else 0
+
+
+def _shared_length(one: str, other: str) -> int:
+    differences = (at for at, (ours, theirs) in enumerate(zip(one, other, strict=False)) if ours != theirs)
+    return next(differences, min(len(one), len(other)))
 
 
 def _tokens(text: str) -> int:

@@ -75,5 +75,7 @@ def parallel(bench: Bench) -> None:
     whole = bench.floor(lambda _: paced("".join(blocks.values())))
     in_one_reply = whole.seconds - whole.first_request
     seconds = bench.build(bench.project(), answer).seconds
-    print(f"Eight files of {len(code):,} characters: {seconds:.1f} s, against {in_one_reply:.1f} s in one reply", end="")
+    print(
+        f"Eight files of {len(code):,} characters: {seconds:.1f} s, against {in_one_reply:.1f} s in one reply", end=""
+    )
     print(f" ({in_one_reply / seconds:.1f} times faster)")

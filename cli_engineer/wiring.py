@@ -105,7 +105,7 @@ class Wiring:
         if self._audit_report:
             return AuditWorker(self._kit, self._audit_subject, None if is_small else tools, self._audit_report)
         if is_small:
-            return SmallWorker(self._kit)
+            return SmallWorker(self._kit, self._proof_verifier.tryout)
         if self.task.write_limit:  # it may write only documentation, and a command could write anything
             return ModelWorker(self._kit, tools, lambda assignment: self._commands.in_a_copy())
         return ModelWorker(self._kit, tools, StepCommands(self._commands, self.watcher).tool_for)
@@ -115,6 +115,10 @@ class Wiring:
             return ChangeVerifier(self._audit_subject, self._audit_report)
         if self._audit_report:
             return NoChecks()
+        return self._proof_verifier
+
+    @cached_property
+    def _proof_verifier(self) -> ProofVerifier:
         timeout = self.settings.check_timeout
         if self.custom.executor or not self._is_small(Role.EXECUTOR):
             return ProofVerifier(CheckRunner(self.shell, timeout), self.artifacts, self.watcher, self.settings)

@@ -18,7 +18,7 @@ from cli_engineer.agent.transcript import (
 )
 from cli_engineer.agent.windows import prompt_budget, tool_output_budget
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.messages import Reply, Request, Role, Turn
+from cli_engineer.core.records.messages import Profile, Reply, Request, Role, Turn
 from cli_engineer.core.text import fingerprint, joined
 from cli_engineer.errors import ServiceError
 from cli_engineer.events import ApiCallCompleted, ContextCompressed, ConversationOpened, FeedbackGiven, ToolCompleted
@@ -44,13 +44,16 @@ class Agent:
         self._models = models
         self._max_turns = max_turns
 
+    def profile(self, role: Role) -> Profile:
+        """What is known by now about the role's model."""
+        return self._models.profile(role)
+
     def window(self, role: Role) -> int:
-        """The context window of the role's model, as far as it is known by now."""
-        return self._models.profile(role).window
+        return self.profile(role).window
 
     def echoes(self, role: Role) -> bool:
         """Whether the role's model tends to repeat what it has been shown."""
-        return self._models.profile(role).echoes
+        return self.profile(role).echoes
 
     def run(self, span: Span, conversation: Conversation) -> Reply | GaveUp:
         """Returns the closing reply, or why there was none."""

@@ -20,6 +20,7 @@ _ASSUMED_HOSTED_WINDOW = 128_000
 _ASSUMED_LOCAL_WINDOW = 32_000
 _LEAST_USEFUL_WINDOW = 16_000
 _USUAL_OUTPUT_LIMIT = 32_000
+_DRAFTS_OF_A_SMALL_MODEL = 6
 _HOW_TO_WIDEN_THE_WINDOW = {
     "ollama": "Start it with OLLAMA_CONTEXT_LENGTH=32768",
     "lmstudio": "Load the model with a context length of 32768",
@@ -46,12 +47,14 @@ def connect(endpoint: Endpoint, settings: Settings, cleanup: ExitStack, notice: 
     remedy = _HOW_TO_WIDEN_THE_WINDOW.get(endpoint.provider.name)
     if remedy and traits.window and traits.window < _LEAST_USEFUL_WINDOW:
         notice(f"{endpoint.provider.name} gives this model {traits.window:,} tokens. {remedy} for real work.")
+    is_small = traits.small if settings.profile == "auto" else settings.profile == "small"
     profile = Profile(
         name=str(endpoint),
         window=window,
         native_tools=traits.native_tools and not settings.text_tools,
         sees_images=traits.sees_images,
-        small=traits.small if settings.profile == "auto" else settings.profile == "small",
+        small=is_small,
+        drafts=_DRAFTS_OF_A_SMALL_MODEL if is_small else 1,
         echoes=traits.small,
         continues_replies=traits.continues_replies,
         slots=traits.slots,

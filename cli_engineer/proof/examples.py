@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,10 +52,15 @@ def examples(task: Task) -> list[Example]:
 
 def located_examples(task: Task, workspace: Workspace, paths: Iterable[str]) -> list[tuple[str, Example]]:
     """The examples about a function that one of these files defines, each with that file."""
+    return examples_about(task, {path: workspace.text(path) for path in paths if path.endswith(".py")})
+
+
+def examples_about(task: Task, texts: Mapping[str, str]) -> list[tuple[str, Example]]:
+    """The same, for files that have these texts."""
     files_by_function = {}
-    for path in paths:
+    for path, text in texts.items():
         if path.endswith(".py") and not is_test(path):
-            for definition in definitions(path, workspace.text(path)):
+            for definition in definitions(path, text):
                 if definition.heading.startswith("def "):
                     files_by_function[definition.name] = path
     known = [example for example in examples(task) if example.function in files_by_function]

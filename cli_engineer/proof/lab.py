@@ -145,7 +145,7 @@ class Lab:
         """An install can end a failure though no file changes, so failures of the change itself are tried anew."""
         if event.parent == self.span.id or event.phase is Phase.BASELINE:
             return True
-        if event.phase in (Phase.WITHOUT_THE_CODE, Phase.BREAK, Phase.SECOND_ATTEMPT):
+        if event.phase in (Phase.WITHOUT_THE_CODE, Phase.BREAK, Phase.DRAFT, Phase.SECOND_ATTEMPT):
             return event.result.outcome not in _MAY_DIFFER_NEXT_TIME
         return event.result.outcome is Outcome.PASSED and not event.touched
 

@@ -28,6 +28,7 @@ from cli_engineer.proof.no_checks import unfinished_steps
 from cli_engineer.proof.runner import CheckRunner
 from cli_engineer.proof.running.installer import Installer
 from cli_engineer.proof.steadiness import Steadiness
+from cli_engineer.proof.tryout import Tryout
 from cli_engineer.proof.verification import verify
 from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.environment import Place
@@ -88,6 +89,14 @@ class ProofVerifier:
             return Evidence(findings=unfinished_steps(steps))
         failed_install = self._installer.install(context) if context.task.from_scratch else None
         return Steadiness(self._artifacts).weigh(context, lambda at: self._prove(at, plan, steps, failed_install))
+
+    def tryout(self, context: IterationContext, cleanup: ExitStack) -> Tryout:
+        """For the drafts of a step. A check that has not run yet may need files that are still to be written."""
+        change = self._change()
+        lab = Lab(context.span, change, self._runner, cleanup, other_edits=self._other_edits(change))
+        have_run = {result.check for result in context.baseline}
+        checks = [check for check in self._settled if check in have_run or context.previous]
+        return Tryout(context, checks, lab)
 
     def _prove(
         self, context: IterationContext, plan: Plan, steps: Sequence[StepResult], failed_install: CheckResult | None

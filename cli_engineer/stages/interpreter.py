@@ -23,16 +23,15 @@ LONGEST_REQUEST = 200_000
 _COURTESY = re.compile(
     r"^(?:(?:please|kindly|now|actually|(?:can|could|would) you|i(?:'d)? (?:want|need|like)(?: you)? to)\W+)+"
 )
+_GOES_WRONG = r"(fails?|failed|crash\w*|breaks?|broke|hangs?|(is|are) (broken|failing|red))"
 # Each is matched at the start of the request, and the first that matches decides.
 _KIND_PATTERNS = (
     (Kind.ASK, r"(what|why|how|where|which|who|is|are|does|explain|describe|tell me|summari[sz]e)\b"),
     (Kind.SECURITY, r"(audit|review|check|scan)\b.*\b(security|vulnerab)"),
     (Kind.REVIEW, r"(review|audit|critique)\b"),
     (Kind.FIX, r"(fix|repair|debug|resolve|correct|mend)\b|(make|get)\b.*\btests? .*\b(pass|green)"),
-    (
-        Kind.FIX,
-        r"(build|tests?|design|plan) (fails?|failed|crash\w*|breaks?|broke|hangs?|(is|are) (broken|failing|red))\b",
-    ),
+    (Kind.FIX, rf"(a )?(build|tests?|design|plan) {_GOES_WRONG}\b"),
+    (Kind.FIX, r"an?\b.*[.!?:] (please )?fix\b"),  # a report of a fault, though it begins as a wish for something does
     (Kind.REFACTOR, r"(refactor|rename|restructure|extract|simplify|clean|split|move)\b"),
     (Kind.TEST, r"(test|(add|write|create)( \w+){0,2} tests?)\b"),
     (Kind.DOCS, r"(document|(add|write|update|improve|create)( \w+){0,2} (docs|documentation|readme|docstrings))\b"),

@@ -50,6 +50,8 @@ class Phase(StrEnum):
     """To see a fault that an audit reports."""
     REPRODUCTION_BEFORE = "reproduction_before"
     """To see whether the old code has that fault too."""
+    DRAFT = "draft"
+    """To see whether a small model's draft is worth landing."""
     ANSWERS = "answers"
     """To collect what a small model's code gives for calls like the request's examples."""
     SECOND_ATTEMPT = "second_attempt"

@@ -18,7 +18,8 @@ from cli_engineer.proof.examples import SCRIPTS, located_examples
 from cli_engineer.proof.lab import Lab
 from cli_engineer.proof.variations import variations
 from cli_engineer.stages.kit import StageKit
-from cli_engineer.stages.small.draft import Draft
+from cli_engineer.stages.small.drafting import Drafter
+from cli_engineer.stages.small.file_draft import FileDraft
 from cli_engineer.toolchains.python.syntax import module_name
 
 _MOST_ATTEMPTS = 6
@@ -112,13 +113,14 @@ class SecondAttempts:
         """The answers of new drafts that meet the examples. They run in a copy, and none of them lands."""
         artifacts = self._kit.artifacts
         related = [path for path in artifacts.log.created if path != quiz.path]
-        draft = Draft(self._kit, context, quiz.path, related)
+        draft = FileDraft(self._kit, context, quiz.path, related)
+        drafter = Drafter(self._kit, context.task.description)
         check = quiz.check("gives the same answers", expected=ours)
         for number in range(1, _MOST_ATTEMPTS + 1):
-            outcome = self._kit.agent.run(context.span.child("sample", number), draft.conversation())
+            outcome = drafter.write(context.span.child("sample", number), draft)
             if isinstance(outcome, GaveUp):
                 continue
-            version = artifacts.store.add(draft.code(outcome).encode())
+            version = artifacts.store.add(outcome.encode())
             result = lab.trial(check, Phase.SECOND_ATTEMPT, {quiz.path: version})
             theirs = quiz.answers(result)
             if theirs is not None and quiz.agree_on_the_examples(ours, theirs):

@@ -1,39 +1,32 @@
-"""Asks a small model for one whole file, in a reply that is started for it and stopped at the closing fence."""
+"""A draft in which a small model writes a whole file."""
 
 import ast
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from cli_engineer.agent import prompts
-from cli_engineer.agent.conversation import Conversation, Feedback
 from cli_engineer.agent.file_section import whole_files
-from cli_engineer.agent.fitting import Priority, Section, passages
-from cli_engineer.agent.progress_sections import failing_outputs
+from cli_engineer.agent.fitting import Section
 from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.transcript import Transcript
-from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.messages import Options, Reply, Role
-from cli_engineer.core.shares import Share
+from cli_engineer.core.records.messages import Options, Reply
 from cli_engineer.core.text import size
 from cli_engineer.events import ConversationOpened
 from cli_engineer.stages.kit import StageKit
+from cli_engineer.stages.small.drafting import BYTES_PER_TOKEN, CLOSING_FENCE, code_in, opening_fence
+from cli_engineer.stages.small.failures import failure_section
 from cli_engineer.toolchains.python.syntax import module_name
 from cli_engineer.workspace.syntax import definitions, syntax_error
 
-_RESAMPLING_TEMPERATURE = 0.8
-_FAILING_OUTPUT = Share(1, 1, at_most=600)
-_BYTES_PER_TOKEN = 2  # on the safe side
 # Limits on the reply, in tokens.
 _LONGEST_TESTS = 160
 _LONGEST_FUNCTION = 400
 _LONGEST_NEW_CODE = 700
 # Where a reply is stopped. Left alone, the model would go on to list examples without end.
-_CLOSING_FENCE = ("\n```",)
 _AFTER_THE_CODE = (
-    *_CLOSING_FENCE,
+    CLOSING_FENCE,
     "\n# Example",
     "\n# Test",
     "\n# Usage",
@@ -43,12 +36,11 @@ _AFTER_THE_CODE = (
     "\nimport pytest",
 )
 _AFTER_A_FUNCTION = (*_AFTER_THE_CODE, "\nprint(", "\nif __name__", "\ndef check", "\ndef main", "\n#")
-_FENCED_CODE = re.compile(r"```[^\n]*\n(.*?)(?:\n```|\Z)", re.DOTALL)
 _PYTHON_IN_A_REQUEST = re.compile(r"```(?:python|py)?\n(.*?)```", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Draft:
+class FileDraft:
     """How to ask for the file at `path`, and how to get its code out of the reply."""
 
     kit: StageKit
@@ -60,48 +52,29 @@ class Draft:
     """If the file is to hold Python tests, the file that they test."""
     from_scratch: bool = True
     """Whether to hide what the file holds now. The model would only copy its own failed draft."""
+    thinks_first: bool = False
 
-    def conversation(
-        self, accept: Callable[[Span, str], str] = lambda turn, code: "", is_first_sample: bool = False
-    ) -> Conversation:
-        """A conversation of one turn. `accept` is given the code, and returns what is wrong with it, if anything."""
+    @property
+    def first_words(self) -> str:
+        return "In words, the steps are:\n1." if self.thinks_first else ""
 
-        def handle_reply(turn: Span, reply: Reply) -> Feedback:
-            if reply.cut_short and not self.tests_for:
-                return Feedback("The reply hit the output limit.")
-            code = self.code(reply)
-            if not code.strip():
-                return Feedback("The reply held no usable code.")
-            return Feedback(accept(turn, code))
+    @property
+    def options(self) -> Options:
+        return self._options_for_tests(self.tests_for) if self.tests_for else self._options_for_code()
 
-        options = self._options_for_tests(self.tests_for) if self.tests_for else self._options_for_code()
-        if not is_first_sample:
-            options = replace(options, temperature=_RESAMPLING_TEMPERATURE)
-        return Conversation(
-            role=Role.EXECUTOR,
-            subject=self.context.task.description,
-            opening=self._prompt,
-            handle_reply=handle_reply,
-            options=options,
-            patience=0,
-        )
-
-    def code(self, reply: Reply) -> str:
-        fenced = _FENCED_CODE.search(reply.text)
-        code = (fenced[1] if fenced else reply.text).rstrip() + "\n"
+    def text(self, reply: Reply) -> str:
+        code = code_in(reply)
         if not self.tests_for:
-            return code
+            return "" if reply.cut_short else code
         if reply.cut_short:
             code = _whole_statements(code)
         return code if _are_real_tests(code) else ""
 
-    def _prompt(self, budget: int, earlier: Transcript) -> ConversationOpened:
+    def prompt(self, budget: int, earlier: Transcript) -> ConversationOpened:
         sections = self.kit.prompt_builder.brief_background()
         files = list(self.related)
         if not self.from_scratch:
-            sections.append(
-                passages("Failing output", failing_outputs(self.context), Priority.EVIDENCE, _FAILING_OUTPUT)
-            )
+            sections.append(failure_section(self.context))
             files.append(self.path)
         if self.tests_for:
             closing = prompts.render("small/tests", path=self.path, module=module_name(self.tests_for))
@@ -117,21 +90,20 @@ class Draft:
         ]
         public = dict.fromkeys(name for name in top_level if not name.startswith("_") and name != "main")
         imports = f"import pytest\nfrom {module_name(tested)} import {', '.join(public) or '*'}"
-        return Options(max_output=_LONGEST_TESTS, start=f"{self._fence}{imports}\n\n\ndef test", stop=_CLOSING_FENCE)
+        return Options(max_output=_LONGEST_TESTS, start=f"{self._fence}{imports}\n\n\ndef test", stop=(CLOSING_FENCE,))
 
     def _options_for_code(self) -> Options:
         existing_bytes = 0 if self.from_scratch else size(self.kit.workspace.text(self.path))
         if existing_bytes or not self.path.endswith(".py"):
-            limit = _LONGEST_NEW_CODE + existing_bytes // _BYTES_PER_TOKEN
-            return Options(max_output=limit, start=self._fence, stop=_CLOSING_FENCE)
+            limit = _LONGEST_NEW_CODE + existing_bytes // BYTES_PER_TOKEN
+            return Options(max_output=limit, start=self._fence, stop=(CLOSING_FENCE,))
         if stub := _function_stub(self.context.task.description):
             return Options(max_output=_LONGEST_FUNCTION, start=self._fence + stub, stop=_AFTER_A_FUNCTION)
         return Options(max_output=_LONGEST_NEW_CODE, start=self._fence, stop=_AFTER_THE_CODE)
 
     @property
     def _fence(self) -> str:
-        suffix = PurePosixPath(self.path).suffix.lstrip(".")
-        return "```python\n" if suffix == "py" else f"```{suffix}\n"
+        return opening_fence(self.path)
 
 
 def _function_stub(request: str) -> str | None:

@@ -1,0 +1,99 @@
+"""A draft in which a small model writes one function again. The rest of the user's file is carried over untouched."""
+
+import sys
+import textwrap
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from cli_engineer.agent import prompts
+from cli_engineer.agent.fitting import Priority, Section
+from cli_engineer.agent.prompt_builder import opening
+from cli_engineer.agent.transcript import Transcript
+from cli_engineer.core.iteration import IterationContext
+from cli_engineer.core.records.messages import Options, Reply
+from cli_engineer.core.text import size
+from cli_engineer.events import ConversationOpened
+from cli_engineer.stages.kit import StageKit
+from cli_engineer.stages.small.drafting import BYTES_PER_TOKEN, CLOSING_FENCE, code_in, opening_fence
+from cli_engineer.stages.small.failures import failure_section
+from cli_engineer.stages.small.suspects import Function, functions_in
+from cli_engineer.workspace.excerpts import Excerpt, OpenFile
+
+_LONGEST_SHOWN_WHOLE = 3000  # bytes; of a longer file, the model is shown only the function
+_ROOM_TO_GROW = 200  # tokens
+_AFTER_THE_FUNCTION = (CLOSING_FENCE, "\n\n\n", '\n"""', "\n#", "\ndef test", "\nprint(", "\nassert ")
+
+
+class Approach(Enum):
+    """How the model is led to the new function. Each finds fixes that the others miss."""
+
+    CORRECT_IT = auto()
+    POINT_AT_THE_LINE = auto()
+    """It first says which line is wrong, as otherwise it often copies the function unchanged."""
+    AFRESH = auto()
+    """It is not shown the old body."""
+
+
+@dataclass(frozen=True)
+class FunctionDraft:
+    """How to ask for one function of a file, and how to put the reply in its place."""
+
+    kit: StageKit
+    context: IterationContext
+    file: OpenFile
+    function: Function
+    approach: Approach
+
+    @property
+    def first_words(self) -> str:
+        return "The wrong line is `" if self.approach is Approach.POINT_AT_THE_LINE else ""
+
+    @property
+    def options(self) -> Options:
+        heading = "\n".join(self._lines[self.function.start : self.function.body])
+        limit = size(self.function.text_in(self._lines)) // BYTES_PER_TOKEN + _ROOM_TO_GROW
+        return Options(max_output=limit, start=opening_fence(self.file.name) + heading, stop=_AFTER_THE_FUNCTION)
+
+    def prompt(self, budget: int, earlier: Transcript) -> ConversationOpened:
+        name = self.function.name
+        if self.approach is Approach.AFRESH:
+            closing = prompts.render("small/afresh", function=name)
+        else:
+            closing = prompts.render("small/fix", function=name)
+        sections = [
+            *self.kit.prompt_builder.brief_background(),
+            failure_section(self.context, known_lines=self._lines),
+            Section(self.file.name, self._excerpt, Priority.FILES),
+            Section("", closing),
+        ]
+        return opening(prompts.render("small/system"), sections, budget)
+
+    def text(self, reply: Reply) -> str:
+        """Whatever the reply holds beside the function is left out."""
+        if reply.cut_short:
+            return ""
+        old_heading = self._lines[self.function.start]
+        indentation = old_heading.removesuffix(old_heading.lstrip())
+        code = textwrap.indent(textwrap.dedent(code_in(reply)), indentation).rstrip()
+        with_all_of_it = self._with(code)  # a method parses only inside its class
+        rows_of_the_code = range(self.function.start, self.function.start + code.count("\n") + 1)
+        for found in functions_in(self.file.name, with_all_of_it):
+            if found.name == self.function.name and found.start in rows_of_the_code:
+                return self._with(found.text_in(with_all_of_it.split("\n")))
+        return ""
+
+    @property
+    def _lines(self) -> list[str]:
+        return self.file.text.replace("\r\n", "\n").split("\n")
+
+    def _with(self, code: str) -> str:
+        return "\n".join([*self._lines[: self.function.start], code, *self._lines[self.function.end :]])
+
+    def _excerpt(self, budget: int) -> Excerpt:
+        """All of the file counts as seen, since the model cannot lose any of what is carried over."""
+        code = self.function.text_in(self._lines)
+        if self.approach is Approach.AFRESH:
+            code = "\n".join([*self._lines[self.function.start : self.function.body], "    ..."])
+        shown = self._with(code) if size(self.file.text) <= _LONGEST_SHOWN_WHOLE else code
+        sights = self.file.excerpt([self.file.whole], sys.maxsize).sights
+        return Excerpt(f"{opening_fence(self.file.name)}{shown.rstrip()}{CLOSING_FENCE}", sights)
