@@ -40,3 +40,21 @@ def test_it_scores_on_hidden_tests_counts_false_ready_and_does_not_pay_twice(use
     assert not any("secret" in request.text for request in model.requests)
     model.requests.clear()
     assert subprocess.run(command, capture_output=True, text=True).stdout == table and not model.requests
+
+
+def test_a_bug_fix_shows_half_of_its_cases_and_is_scored_on_all(user):
+    cases = "".join(f"[[{n}], 0]\n" for n in (2, 3, 0, 4))
+    user.has(
+        {
+            "set/python_programs/square.py": "def square(n):\n    return n + n\n",
+            "set/correct_python_programs/square.py": "def square(n):\n    return n * n\n",
+            "set/json_testcases/square.json": cases,
+        }
+    )
+    lucky = f"{FENCE}\ndef square(n):\n    return 5 * n - 6\n{FENCE}"
+    model = user.script(executor=lucky)
+    command = [sys.executable, EVALUATE, "set", "--only", "asked-once"]
+    table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    prompt = model.requests[0].last
+    assert "square(2) == 4" in prompt and "square(3) == 9" in prompt and "square(4)" not in prompt
+    assert "| asked-once | 0/1" in table

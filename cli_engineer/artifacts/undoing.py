@@ -27,6 +27,8 @@ class Undone:
     """Files whose old content was never kept."""
     branch: str | None = None
     """The branch from which the run's commit was taken."""
+    removed: frozenset[str] = frozenset()
+    """Those of `put_back` that the run had made."""
 
 
 class Undoer:
@@ -57,7 +59,8 @@ class Undoer:
         if conflicts:
             raise Stopped(f"Could not put back {listed(conflicts)}: a link now stands in the way. The rest is undone.")
         moved_back, stuck = self._move_back(span, force)
-        return Undone(sorted({*chosen, *moved_back}), sorted(left_alone), lost + stuck)
+        removed = frozenset(path for path, change in chosen.items() if change.before is None)
+        return Undone(sorted({*chosen, *moved_back}), sorted(left_alone), lost + stuck, removed=removed)
 
     def _not_yet_back(self, changes: list[Change]) -> list[Change]:
         return [change for change in changes if not self._workspace.holds(change.path, change.before)]

@@ -45,7 +45,7 @@ class Settings(Table):
     max_turns: int = Field(default=50, ge=1, description="Model calls in one step.")
     max_tokens: int | None = Field(default=None, ge=1, description="Tokens for the whole run.")
     max_cost: float | None = Field(default=None, gt=0, description="US dollars for the whole run.")
-    jobs: int = Field(default=4, ge=1, description="Steps in flight together.")
+    jobs: int = Field(default=8, ge=1, description="Steps in flight together.")
 
     check: Names = Field(default=(), description="Commands that must pass. Unset: the project's own tests.")
     require_verified: bool = Field(default=False, description="Exit with 1 if the work is ready but not verified.")

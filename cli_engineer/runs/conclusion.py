@@ -166,10 +166,12 @@ def _summary(result: Result, task: Task, attempt: Attempt | None, ending: RunEnd
         opening = joined([verdict, ending.reason], " ")
     elif result.assessment:
         opening = f"The report is in {task.report}."
-    elif result.files and task.kind is not Kind.ASK:
-        opening = joined([verdict, attempt.review.summary], " ")
-    else:
+    elif task.kind is Kind.ASK:
         opening = f"{verdict}\n\n{_answer(attempt)}"
+    elif result.files:
+        opening = joined([verdict, attempt.review.summary], " ")
+    else:  # the model may well speak of changes that it never made
+        opening = f"{verdict} No file was changed.\n\n{_answer(attempt)}"
     on_the_receipt = {finding.message for finding in result.findings}
     issues = [str(issue) for issue in result.issues if issue.description not in on_the_receipt]
     notes = [note for note in result.notes if note not in on_the_receipt]

@@ -32,7 +32,7 @@ def test_a_follow_up_continues_the_project_with_the_conversation_even_after_a_re
     )
     out = chats("actually, make it JSON", "/diff", "/cost", "/undo", "/exit", "never read")
     assert all("I need a CSV exporter" in request.text for request in model.requests) and len(model.requests) == 5
-    assert "+++ a.py\n@@ -0,0 +1 @@\n+x = 2" in out.out and "5 calls" in out.out and "Put back a.py" in out.out
+    assert "+++ a.py\n@@ -0,0 +1 @@\n+x = 2" in out.out and "5 calls" in out.out and "Removed a.py" in out.out
     assert [path.read_text() for path in user.cwd.glob("artifacts/*/files/*")] == ["x = 1\n"]
 
 
@@ -41,7 +41,7 @@ def test_chat_picks_up_the_latest_run_and_keeps_other_projects_apart(user, chats
     built = user.builds()
     model = user.script(executor=[call("list_files"), "One file."])
     out = chats("what is there?", "/undo", "/undo")
-    assert built.json["workspace"] in out.err and "Put back a.py.\nThere is nothing left to undo" in out.out
+    assert built.json["workspace"] in out.err and "Removed a.py.\nThere is nothing left to undo" in out.out
     assert "build a small thing" in model.requests[0].text and model.requests[1].last.endswith("a.py")
     user.has({"other/b.py": ""})
     model = user.script(executor="Another.")

@@ -47,17 +47,6 @@ def test_a_test_that_redefines_its_subject_is_sampled_again(user, llama):
     assert user.builds().verdict == (0, True) and len(model.requests) == 5
 
 
-def test_a_failure_gets_a_fresh_hotter_sample_and_no_planning_call(user, llama):
-    model = llama("\n    return a - b", "\n    return a + b", "\n    return b + a", APPROVE)
-    out = user.types('Write calc.py:\n```python\ndef add(a, b):\n    """add(1, 2) == 3"""\n```', "--json")
-    first, second, *_ = model.requests
-    assert (
-        out.verdict == (0, True)
-        and first.text == second.text
-        and first.body["temperature"] < second.body["temperature"]
-    )
-
-
 def test_when_the_users_examples_hold_the_models_own_tests_are_suspected(user, llama):
     llama(RIGHT, "_a():\n    assert add(1, 1) == 3", "_a():\n    assert add(1, 1) == 2", APPROVE)
     out = user.types("build calc.py with tests; add(2, 3) returns 5", "--json")

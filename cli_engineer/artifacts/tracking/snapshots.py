@@ -63,6 +63,3 @@ class Snapshot(Record):
     copies: dict[str, Version]
     in_git: dict[str, InGit] = {}
     ignored: frozenset[str] = frozenset()
-
-    def can_give_back(self, path: str) -> bool:
-        return path in self.copies or path in self.in_git

@@ -12,8 +12,7 @@ from cli_engineer.core.records.files import Change
 from cli_engineer.core.records.messages import Effort, Role
 from cli_engineer.core.text import clip, listed
 from cli_engineer.errors import UsageError
-from cli_engineer.frontends.cli.commands.changes import about_an_undo
-from cli_engineer.frontends.cli.publishing import as_text
+from cli_engineer.frontends.messages import about_a_proof, about_an_undo
 from cli_engineer.frontends.verifying import assess
 from cli_engineer.models.endpoints import choose_endpoint
 from cli_engineer.proof.change import ChangeSet
@@ -111,7 +110,7 @@ def _verify(chat: Chat, argument: str) -> Output:
         assessment = assess(
             state.project, find_change, is_a_refactoring, state.configuration, show, chat.steering.interrupted
         )
-    text = as_text(assessment).strip()
+    text = about_a_proof(assessment.proof).strip()
     chat.memory.add(f"The user ran /verify on all that you have changed:\n{clip(text, _LONGEST_REMEMBERED)}")
     return Output(text)
 

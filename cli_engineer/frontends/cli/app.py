@@ -1,6 +1,7 @@
 """Declares the commands and their help. Each imports its work only when it is called, which keeps start-up short."""
 
 from collections.abc import Callable
+from copy import copy
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,27 +13,15 @@ from cli_engineer.errors import UsageError
 from cli_engineer.frontends.cli.help import Command, Group
 from cli_engineer.frontends.cli.options import (
     CommonOptions,
-    Format,
     Publishing,
+    RequestOptions,
     RunOptions,
+    StartOptions,
     VerifyOptions,
     WorkOptions,
     with_options,
 )
-from cli_engineer.frontends.cli.parameters import (
-    USUAL_HOOK_TIMEOUT,
-    Branch,
-    Confirm,
-    Form,
-    HookTimeout,
-    Images,
-    New,
-    Request,
-    Run,
-    SarifFile,
-    Specifications,
-    Workspace,
-)
+from cli_engineer.frontends.cli.parameters import USUAL_HOOK_TIMEOUT, HookTimeout, Request, Run, Workspace
 
 _EXAMPLES = """Examples:
 
@@ -72,6 +61,15 @@ def command_names() -> list[str]:
     return [registered.name for registered in app.registered_commands if registered.name]
 
 
+def app_for(word: str) -> typer.Typer:
+    """If the word is a command, the app with that one alone. Building them all would slow every start."""
+    if word not in command_names():
+        return app
+    alone = copy(app)
+    alone.registered_commands = [registered for registered in app.registered_commands if registered.name == word]
+    return alone
+
+
 @app.callback(invoke_without_command=True)
 def about(version: Annotated[bool, Option("--version", help="Print the version.")] = False) -> None:
     """A coding agent that plans, writes, checks and reviews. A request alone means `run`."""
@@ -82,22 +80,17 @@ def about(version: Annotated[bool, Option("--version", help="Print the version."
 @command(_WORK)
 def run(
     options: WorkOptions,
+    given: StartOptions,
     request: Request = None,
     second_argument: Annotated[str | None, Argument(hidden=True)] = None,
-    workspace: Workspace = None,
-    new: New = False,
     plan: Annotated[Path | None, Option(metavar="FILE", help="Carry out a saved or edited plan.")] = None,
     continues: Annotated[bool, Option("--continue", help="Follow up a run: --continue [RUN] REQUEST.")] = False,
-    branch: Branch = None,
-    confirm: Confirm = False,
-    image: Images = None,
-    spec: Specifications = None,
 ) -> None:
     """Carry out a request."""
     from cli_engineer.frontends.cli.commands import work
 
-    start = work.Start(workspace, new, confirm, image or (), spec or (), branch)
-    if continues and (workspace or new or plan):
+    start = work.Start(**vars(given))
+    if continues and (start.workspace or start.new or plan):
         raise UsageError("--continue works where the earlier run did. Leave out --workspace, --new and --plan.")
     if continues and second_argument:
         work.follow_up(options, run_name=request, request=second_argument, start=start)
@@ -115,24 +108,10 @@ def _add_run_of_one_kind(name: str, help_text: str, kind: str, default_request: 
     """Declare a command that is `run` with the kind of task fixed."""
 
     @command(_WORK, name, help_text)
-    def run_of_one_kind(
-        options: WorkOptions,
-        request: Request = None,
-        workspace: Workspace = None,
-        new: New = False,
-        branch: Branch = None,
-        confirm: Confirm = False,
-        image: Images = None,
-        spec: Specifications = None,
-    ) -> None:
+    def run_of_one_kind(options: WorkOptions, given: StartOptions, request: Request = None) -> None:
         from cli_engineer.frontends.cli.commands import work
 
-        work.run(
-            options,
-            request or default_request,
-            work.Start(workspace, new, confirm, image or (), spec or (), branch),
-            kind_name=kind,
-        )
+        work.run(options, request or default_request, work.Start(**vars(given)), kind_name=kind)
 
 
 def _add_audit(name: str, help_text: str, default_request: str) -> None:
@@ -141,20 +120,14 @@ def _add_audit(name: str, help_text: str, default_request: str) -> None:
     @command(_WORK, name, help_text)
     def audit(
         options: WorkOptions,
+        given: StartOptions,
+        publishing: Publishing,
         request: Request = None,
         base: Annotated[str | None, Option(metavar="REF", help="Read only what has changed since then.")] = None,
-        form: Form = Format.TEXT,
-        sarif: SarifFile = None,
-        workspace: Workspace = None,
-        new: New = False,
-        branch: Branch = None,
-        confirm: Confirm = False,
-        image: Images = None,
-        spec: Specifications = None,
     ) -> None:
         from cli_engineer.frontends.cli.commands import work
 
-        start = work.Start(workspace, new, confirm, image or (), spec or (), branch, base, Publishing(form, sarif))
+        start = work.Start(**vars(given), base=base, publishing=publishing)
         subject = "this project" if base is None else "this change"
         work.run(options, request or default_request.format(subject), start, kind_name=name)
 
@@ -177,40 +150,27 @@ _add_audit("security", "Write security_report.md, and change nothing else.", "Au
 
 
 @command(_WORK)
-def plan(
-    options: WorkOptions,
-    request: Request = None,
-    workspace: Workspace = None,
-    new: New = False,
-    image: Images = None,
-    spec: Specifications = None,
-) -> None:
+def plan(options: WorkOptions, given: RequestOptions, request: Request = None) -> None:
     """Make a plan, print it and stop."""
     from cli_engineer.frontends.cli.commands import work
 
-    work.run(
-        options,
-        request,
-        work.Start(workspace, new, confirm=False, images=image or (), specifications=spec or ()),
-        only_plan=True,
-    )
+    work.run(options, request, work.Start(**vars(given)), only_plan=True)
 
 
 @command(_WORK)
 def verify(
     options: VerifyOptions,
+    publishing: Publishing,
     base: Annotated[
         str | None, Option(metavar="REF", help="What to compare with (default: HEAD, or the default branch).")
     ] = None,
     workspace: Annotated[Path | None, Option("--workspace", "-w", metavar="DIR", help="The project's folder.")] = None,
     refactor: Annotated[bool, Option("--refactor", help="The change is meant to keep the behaviour.")] = False,
-    form: Form = Format.TEXT,
-    sarif: SarifFile = None,
     hook: Annotated[bool, Option("--hook", help="Act as another agent's Stop hook.")] = False,
     hook_timeout: HookTimeout = USUAL_HOOK_TIMEOUT,
 ) -> None:
     """Show whether anyone's change works. Needs no model."""
-    if hook and (base or sarif or form is not Format.TEXT):
+    if hook and (base or publishing != Publishing()):
         raise UsageError("--hook judges the agent's turn. Leave out --base, --format and --sarif.")
     if hook:
         from cli_engineer.frontends.cli.commands.hook import answer_the_host
@@ -219,7 +179,7 @@ def verify(
     else:
         from cli_engineer.frontends.cli.commands import verify
 
-        verify.verify(options, workspace, base, refactor, Publishing(form, sarif))
+        verify.verify(options, workspace, base, refactor, publishing)
 
 
 @command(_WORK)

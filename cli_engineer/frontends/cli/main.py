@@ -9,7 +9,7 @@ import sys
 
 from cli_engineer.errors import EngineerError, Stopped, UsageError
 from cli_engineer.frontends.cli import terminal
-from cli_engineer.frontends.cli.app import app, command_names
+from cli_engineer.frontends.cli.app import app_for, command_names
 from cli_engineer.frontends.cli.terminal import ExitCode
 
 _TOP_LEVEL_FLAGS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
@@ -33,7 +33,8 @@ def main() -> None:
 
 def _run(words: list[str]) -> None:
     try:
-        app(with_command(words), prog_name="cli-engineer")
+        words = with_command(words)
+        app_for(words[0] if words else "")(words, prog_name="cli-engineer")
     except EngineerError as error:
         terminal.tell(str(error))
         sys.exit(_exit_code_for(error))

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -104,7 +104,7 @@ class RunOptions(VerifyOptions):
     max_tokens: Annotated[int | None, _option(_LIMITS, "N", "Tokens for the whole run.")] = None
     max_cost: Annotated[float | None, _option(_LIMITS, "USD", "Dollars for the whole run.")] = None
     max_wait: Annotated[float | None, _option(_LIMITS, "S", "Seconds to wait for a quota (default 900).")] = None
-    jobs: Annotated[int | None, _option(_LIMITS, "N", "Steps in flight together (default 4).")] = None
+    jobs: Annotated[int | None, _option(_LIMITS, "N", "Steps in flight together (default 8).")] = None
 
     command_timeout: Annotated[float | None, _option(_SAFETY, "S", "Seconds for a command (default 120).")] = None
     allow_git: Annotated[bool, _switch(_SAFETY, "Let commands change the repository.", "--allow-git")] = False
@@ -129,6 +129,33 @@ class WorkOptions(RunOptions):
         return self.json or self.stream_json
 
 
+@dataclass(frozen=True)
+class RequestOptions:
+    """Where a new run works, and what comes with its request."""
+
+    workspace: Annotated[
+        Path | None, Option("--workspace", "-w", metavar="DIR", help="Work in this folder, which a build makes.")
+    ] = None
+    new: Annotated[bool, Option("--new", help="Build a new project in the run's folder.")] = False
+    images: Annotated[
+        list[Path] | None, Option("--image", metavar="FILE", help="A picture for the model; repeatable.")
+    ] = None
+    specifications: Annotated[
+        list[Path] | None,
+        Option("--spec", metavar="FILE", help="A specification, which joins the request; repeatable."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class StartOptions(RequestOptions):
+    """The same for a run that goes on to carry out its plan."""
+
+    branch: Annotated[
+        str | None, Option("--branch", metavar="NAME", help="Work in a copy of HEAD, and commit to this new branch.")
+    ] = None
+    confirm: Annotated[bool, Option("--confirm", help="Show each plan, to accept, edit, comment on or refuse.")] = False
+
+
 class Format(StrEnum):
     """The forms in which a change's assessment can be printed."""
 
@@ -142,8 +169,12 @@ class Format(StrEnum):
 class Publishing:
     """What `--format` and `--sarif` ask for."""
 
-    format: Format = Format.TEXT
-    sarif_file: Path | None = None
+    format: Annotated[
+        Format, Option("--format", metavar="FORM", help="text, markdown, github or sarif.", show_default=False)
+    ] = Format.TEXT
+    sarif_file: Annotated[
+        Path | None, Option("--sarif", metavar="FILE", help="Also write the findings there, as SARIF.")
+    ] = None
 
     def check_against(self, options: CommonOptions) -> None:
         """Raises UsageError now, and not after the work has been done."""
@@ -154,17 +185,26 @@ class Publishing:
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer has no shared options, so show it the fields of the command's `options` as parameters of their own."""
-    own_parameters = dict(inspect.signature(command).parameters)
-    options_class = own_parameters.pop("options").annotation
-    shared_parameters = inspect.signature(options_class).parameters
+    """Typer has no shared options, so show it the fields of each dataclass that the command takes as parameters."""
+    declared = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        parameter.name: parameter.annotation for parameter in declared if is_dataclass(parameter.annotation)
+    }
+    parameters = [parameter for parameter in declared if parameter.name not in groups]
+    for group in reversed(groups.values()):  # the options that most commands share come last in the help
+        parameters += _parameters_of(group)
 
     @functools.wraps(command)
     def invoke(**values: object) -> None:
-        shared_values = {name: values.pop(name) for name in shared_parameters}
-        command(options=options_class(**shared_values), **values)
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
 
-    parameters = [*own_parameters.values(), *shared_parameters.values()]
     invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return invoke
+
+
+@functools.cache
+def _parameters_of(group: type) -> list[inspect.Parameter]:
+    return list(inspect.signature(group).parameters.values())

@@ -8,7 +8,7 @@ from rich.text import Text
 from cli_engineer.core.text import counted, printable
 
 _LONGEST_BAR = 30
-_STYLES_IN_A_HUNK = {"+": "green", "-": "red", "@": "cyan"}
+STYLES_IN_A_HUNK = {"+": "green", "-": "red", "@": "cyan"}
 
 
 class FilePatch(NamedTuple):
@@ -35,7 +35,7 @@ class FilePatch(NamedTuple):
 def coloured(file: FilePatch) -> Text:
     text = Text()
     for line, is_in_a_hunk in file.lines():
-        text.append(printable(f"{line}\n"), _STYLES_IN_A_HUNK.get(line[:1], "") if is_in_a_hunk else "bold")
+        text.append(printable(f"{line}\n"), STYLES_IN_A_HUNK.get(line[:1], "") if is_in_a_hunk else "bold")
     return text.append("(binary)\n") if file.is_binary else text
 
 

@@ -5,16 +5,13 @@ from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.assessment import Assessment
 from cli_engineer.core.storage import writing
-from cli_engineer.core.text import clip
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import Format, Publishing
+from cli_engineer.frontends.messages import about_a_proof
 from cli_engineer.frontends.pull_request.github import as_log_text, workflow_command
 from cli_engineer.frontends.pull_request.markdown import markdown
 from cli_engineer.frontends.pull_request.sarif import sarif
-from cli_engineer.proof.receipt import verdict_and_receipt
 from cli_engineer.workspace.git import repository_top
-
-_LONGEST_OUTPUT = 3000
 
 
 def publish(assessment: Assessment, root: Path, wanted: Publishing) -> None:
@@ -27,7 +24,7 @@ def publish(assessment: Assessment, root: Path, wanted: Publishing) -> None:
     elif wanted.format is Format.GITHUB:
         for remark in assessment.all_remarks:
             terminal.say(workflow_command(remark, project))
-        terminal.say(as_log_text(as_text(assessment)))
+        terminal.say(as_log_text(about_a_proof(assessment.proof)))
         _add_to_the_jobs_summary(markdown(assessment))
     if wanted.sarif_file:
         with writing(wanted.sarif_file):
@@ -37,13 +34,6 @@ def publish(assessment: Assessment, root: Path, wanted: Publishing) -> None:
 def tell_beside(wanted: Format, text: str) -> None:
     """Print on standard error, where a runner looks for commands too."""
     terminal.tell(as_log_text(text) if wanted is Format.GITHUB else text)
-
-
-def as_text(assessment: Assessment) -> str:
-    """The receipt comes last, so that it is what stays on the screen."""
-    proof = assessment.proof
-    outputs = [f"\n$ {result.check}\n{clip(result.output.strip(), _LONGEST_OUTPUT)}" for result in proof.failing]
-    return "\n".join([*outputs, "", verdict_and_receipt(proof)])
 
 
 def _add_to_the_jobs_summary(text: str) -> None:

@@ -6,9 +6,8 @@ from cli_engineer import events
 from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.checks import Outcome, Phase
 from cli_engineer.core.text import printable
+from cli_engineer.frontends.cli.patch_view import STYLES_IN_A_HUNK
 from cli_engineer.runs.views.narration import narrate
-
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def narrated(event: BaseEvent) -> Text:
@@ -24,7 +23,7 @@ def sentences(text: str, style: str = "") -> Text:
 
 
 def diff_line(line: str, indent: str = "") -> Text:
-    return Text(indent + printable(line), _DIFF_STYLES.get(line[:1], ""))
+    return Text(indent + printable(line), STYLES_IN_A_HUNK.get(line[:1], ""))
 
 
 def _style(event: BaseEvent) -> str:

@@ -30,7 +30,9 @@ def numbered_diff(edit: Edit, change: ChangeSet) -> str:
             mark = " " if operation == "equal" else "+"
             lines += [f"{index + 1}|{mark}{new[index][:_LONGEST_LINE]}" for index in range(new_start, new_end)]
         hunks.append("\n".join(lines))
-    status = "new" if edit.is_new else "changed" if edit.change.after else "deleted"
+    status = "changed" if edit.change.after else "deleted"
+    if edit.is_new:
+        status = "new"
     body = "\n...\n".join(hunks) or "(no line of text changed)"
     return f'<diff path="{edit.path}" status="{status}">\n{body}\n</diff>'
 

@@ -114,7 +114,7 @@ def _function_stub(request: str) -> str | None:
         except (SyntaxError, ValueError, IndexError):
             continue
         if isinstance(last, ast.FunctionDef) and len(last.body) == 1 and ast.get_docstring(last):
-            return str(code).rstrip()
+            return f"{code.rstrip()}\n"
     return None
 
 

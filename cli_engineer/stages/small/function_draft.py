@@ -1,5 +1,6 @@
 """A draft in which a small model writes one function again. The rest of the user's file is carried over untouched."""
 
+import re
 import sys
 import textwrap
 from dataclasses import dataclass
@@ -50,9 +51,11 @@ class FunctionDraft:
 
     @property
     def options(self) -> Options:
-        heading = "\n".join(self._lines[self.function.start : self.function.body])
+        start = opening_fence(self.file.name) + self._heading
+        if self.approach is Approach.AFRESH:  # with the old first word, or it would begin by writing documentation
+            start += re.findall(r"\s*\w*", self._lines[self.function.body])[0]
         limit = size(self.function.text_in(self._lines)) // BYTES_PER_TOKEN + _ROOM_TO_GROW
-        return Options(max_output=limit, start=opening_fence(self.file.name) + heading, stop=_AFTER_THE_FUNCTION)
+        return Options(max_output=limit, start=start, stop=_AFTER_THE_FUNCTION)
 
     def prompt(self, budget: int, earlier: Transcript) -> ConversationOpened:
         name = self.function.name
@@ -86,6 +89,10 @@ class FunctionDraft:
     def _lines(self) -> list[str]:
         return self.file.text.replace("\r\n", "\n").split("\n")
 
+    @property
+    def _heading(self) -> str:
+        return "\n".join(self._lines[self.function.start : self.function.body]) + "\n"
+
     def _with(self, code: str) -> str:
         return "\n".join([*self._lines[: self.function.start], code, *self._lines[self.function.end :]])
 
@@ -93,7 +100,7 @@ class FunctionDraft:
         """All of the file counts as seen, since the model cannot lose any of what is carried over."""
         code = self.function.text_in(self._lines)
         if self.approach is Approach.AFRESH:
-            code = "\n".join([*self._lines[self.function.start : self.function.body], "    ..."])
+            code = f"{self._heading}    ..."
         shown = self._with(code) if size(self.file.text) <= _LONGEST_SHOWN_WHOLE else code
         sights = self.file.excerpt([self.file.whole], sys.maxsize).sights
         return Excerpt(f"{opening_fence(self.file.name)}{shown.rstrip()}{CLOSING_FENCE}", sights)

@@ -3,14 +3,11 @@
 import sys
 
 from cli_engineer.artifacts.patches import git_patch
-from cli_engineer.artifacts.undoing import Undone
-from cli_engineer.core.text import listed
 from cli_engineer.events import FilesSetAside
 from cli_engineer.frontends.cli import terminal
+from cli_engineer.frontends.messages import about_an_undo
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.undo import artifacts_of, undo
-
-_MOST_NAMED = 30
 
 
 def print_diff(folder: RunFolder, as_json: bool = False, only_statistics: bool = False) -> None:
@@ -53,19 +50,3 @@ def undo_run(folder: RunFolder, force: bool = False, as_json: bool = False) -> N
         "set_aside": folder.set_aside if folder.events(FilesSetAside) else None,
     }
     terminal.say_json(fields)
-
-
-def about_an_undo(undone: Undone, folder: RunFolder) -> str:
-    sentences = [f"{folder.name} left nothing to put back."]
-    if undone.branch:
-        sentences = [f"Took the run's commit off {undone.branch}. `cli-engineer diff` still prints it."]
-    if undone.put_back:
-        sentences = [f"Put back {listed(undone.put_back, _MOST_NAMED)}."]
-    if undone.left_alone:
-        names = listed(undone.left_alone, _MOST_NAMED)
-        sentences.append(f"Left alone, as they may hold work of yours: {names}. --force takes them back too.")
-    if undone.not_covered:
-        sentences.append(f"Not put back, as no copy was kept: {listed(undone.not_covered, _MOST_NAMED)}.")
-    if set_aside := sorted({path for event in folder.events_of(FilesSetAside) for path in event.files}):
-        sentences.append(f"In case any of it was yours, what {listed(set_aside)} held is in {folder.set_aside}.")
-    return "\n".join(sentences)

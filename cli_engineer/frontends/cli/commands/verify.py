@@ -9,8 +9,9 @@ from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.result import Status
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import Format, Publishing, VerifyOptions
-from cli_engineer.frontends.cli.publishing import as_text, publish, tell_beside
+from cli_engineer.frontends.cli.publishing import publish, tell_beside
 from cli_engineer.frontends.cli.terminal import ExitCode
+from cli_engineer.frontends.messages import about_a_proof
 from cli_engineer.frontends.verifying import assess
 from cli_engineer.proof.working_tree import change_since, project_around
 from cli_engineer.runs.views.narration import narrate
@@ -32,7 +33,7 @@ def verify(
         status = Status.READY if proof.clear else Status.NOT_READY
         terminal.say_json({"status": status, **proof.model_dump(mode="json")})
     elif wanted.format is Format.TEXT:
-        terminal.say(as_text(assessment))
+        terminal.say(about_a_proof(assessment.proof))
     publish(assessment, root.resolve(), wanted)
     is_accepted = proof.verified if configuration.settings.require_verified else proof.clear
     raise typer.Exit(ExitCode.OK if is_accepted else ExitCode.NOT_READY)

@@ -15,7 +15,7 @@ from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.errors import Refusal, UsageError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.formatting import plan_text
-from cli_engineer.frontends.cli.options import Publishing, WorkOptions
+from cli_engineer.frontends.cli.options import Publishing, StartOptions, WorkOptions
 from cli_engineer.frontends.cli.progress import exit_with, terminal_hooks
 from cli_engineer.frontends.cli.publishing import publish
 from cli_engineer.proof.working_tree import base_to_audit
@@ -36,15 +36,9 @@ _IF_THERE_IS_ONLY_A_SPECIFICATION = "Build what the specification describes."
 
 
 @dataclass(frozen=True)
-class Start:
-    """What the command line says about a new run, beside its settings."""
+class Start(StartOptions):
+    """All that the command line says about a new run, beside its settings."""
 
-    workspace: Path | None
-    new: bool
-    confirm: bool
-    images: Sequence[Path]
-    specifications: Sequence[Path]
-    branch: str | None = None
     base: str | None = None
     publishing: Publishing = field(default_factory=Publishing)
 
@@ -128,17 +122,14 @@ def run_plan(options: WorkOptions, path: Path, request: str | None, start: Start
     if isinstance(file.task, Task):
         if workspace is None and not new:
             workspace = file.task.workspace
-        task = (
-            Interpreter()
-            .interpret(
-                start.request(request or file.task.description),
-                kind=file.task.kind if file.task.kind_is_fixed else None,
-                workspace=workspace,
-                new=new or workspace is None,
-                history=file.task.history,
-            )
-            .but(images=file.task.images, base=file.task.base)
+        task = Interpreter().interpret(
+            start.request(request or file.task.description),
+            kind=file.task.kind if file.task.kind_is_fixed else None,
+            workspace=workspace,
+            new=new or workspace is None,
+            history=file.task.history,
         )
+        task = task.but(images=file.task.images, base=file.task.base)
     else:
         descriptions = "\n".join(step.description for step in file.steps)
         request = start.request(request or file.task or descriptions)
@@ -170,9 +161,9 @@ def _start(options: WorkOptions, task: Task, start: Start, plan: Plan | None = N
     exit_with(result, options, configuration.settings)
 
 
-def _read_images(paths: Sequence[Path]) -> list[Image]:
+def _read_images(paths: Sequence[Path] | None) -> list[Image]:
     try:
-        return [Image.of(path.name, path.expanduser().read_bytes()) for path in paths]
+        return [Image.of(path.name, path.expanduser().read_bytes()) for path in paths or ()]
     except Refusal as refusal:
         raise UsageError(str(refusal)) from None
 
