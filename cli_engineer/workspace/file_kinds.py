@@ -91,7 +91,7 @@ def is_test_setting(path: str) -> bool:
 
 def is_environment(folder: Path) -> bool:
     """A virtual environment, whatever its name."""
-    return any(os.path.exists(folder / mark) for mark in _ENVIRONMENT_MARKS)
+    return any(os.path.exists(f"{folder}/{mark}") for mark in _ENVIRONMENT_MARKS)
 
 
 def holds_dependencies(folder: Path) -> bool:
@@ -100,7 +100,7 @@ def holds_dependencies(folder: Path) -> bool:
 
 def is_generated_folder(folder: Path) -> bool:
     """A virtual environment or a build cache, whatever its name."""
-    return is_environment(folder) or any(os.path.exists(folder / mark) for mark in _CACHE_MARKS)
+    return is_environment(folder) or any(os.path.exists(f"{folder}/{mark}") for mark in _CACHE_MARKS)
 
 
 def is_run_folder(folder: Path) -> bool:

@@ -33,7 +33,7 @@ class ScratchTree:
         self.root = root
         self._source = workspace.root
         survey = workspace.survey()
-        self._own = {self._source / on_disk(path) for path in (*survey.own, *survey.own_folders)}
+        self._own = {on_disk(path) for path in (*survey.own, *survey.own_folders)}
         self._allowance = _MOST_IGNORED_BYTES_COPIED
         self._now = time.time()
         self.own_files: list[str] = []
@@ -41,7 +41,8 @@ class ScratchTree:
         self.linked_packages: list[Path] = []
         """The folders of installed packages, relative to the root."""
         with writing(root):
-            self._copy_folder(self._source, root)
+            root.mkdir(parents=True, exist_ok=True)
+            self._copy_folder("")
 
     def make_room_for(self, path: str) -> None:
         """Turn each linked folder on the way to `path` into a real one that holds links."""
@@ -56,36 +57,46 @@ class ScratchTree:
                 for entry in original.glob("*"):
                     (folder / entry.name).symlink_to(entry)
 
-    def _copy_folder(self, folder: Path, copy: Path) -> None:
-        copy.mkdir(parents=True, exist_ok=True)
-        for entry in sorted(folder.iterdir()):
+    def _copy_folder(self, prefix: str) -> None:
+        """`prefix` is the folder's path in the project, with a final slash unless it is the root."""
+        for entry in sorted(os.scandir(f"{self._source}/{prefix}"), key=lambda entry: entry.name):
+            path = prefix + entry.name
             with suppress(FileNotFoundError):  # its owner may be at work, and has just removed it
-                if not _is_left_out(entry):
-                    self._copy_entry(entry, copy / entry.name)
+                if self._is_an_ordinary_file(entry, path):
+                    self._copy_own_file(entry, path)
+                elif not _is_left_out(Path(entry)):
+                    self._copy_entry(Path(entry), path)
 
-    def _copy_entry(self, entry: Path, copy: Path) -> None:
+    def _is_an_ordinary_file(self, entry: os.DirEntry[str], path: str) -> bool:
+        """Nearly all are, so this is decided without making a Path."""
+        is_own = path in self._own and entry.is_file(follow_symlinks=False) and not is_secret_file(entry.name)
+        return is_own and entry.stat().st_size <= _LARGEST_COPIED and os.access(entry, os.R_OK)
+
+    def _copy_own_file(self, entry: os.DirEntry[str], path: str) -> None:
+        copy = f"{self.root}/{path}"
+        shutil.copyfile(entry.path, copy)
+        os.chmod(copy, entry.stat().st_mode)
+        os.utime(copy, (self._now, self._now))  # newer than anything that was built from other code
+        self.own_files.append(recordable(path))
+
+    def _copy_entry(self, entry: Path, path: str) -> None:
+        copy = self.root / path
         if entry.is_symlink():
             copy.symlink_to(self._target_in_the_copy(entry))
         elif entry.is_dir() and holds_dependencies(entry):
-            self.linked_packages.append(copy.relative_to(self.root))
+            self.linked_packages.append(Path(path))
             self._link_dependencies(entry, copy)
         elif is_secret_file(entry.name):
             copy.symlink_to(entry)
-        elif not self._is_cheap(entry):
+        elif not self._is_cheap(entry, path):
             if entry.name not in _BUILD_FOLDERS:
                 copy.symlink_to(entry)
         elif entry.is_dir():
-            self._copy_folder(entry, copy)
+            copy.mkdir(exist_ok=True)
+            self._copy_folder(f"{path}/")
         elif entry.is_file():
-            self._copy_file(entry, copy)
-
-    def _copy_file(self, file: Path, copy: Path) -> None:
-        shutil.copy2(file, copy)
-        if file in self._own:
-            os.utime(copy, (self._now, self._now))  # newer than anything that was built from other code
-            self.own_files.append(recordable(str(file.relative_to(self._source))))
-        else:
-            self._allowance -= file.stat().st_size + _BYTES_FOR_AN_ENTRY
+            shutil.copy2(entry, copy)
+            self._allowance -= entry.stat().st_size + _BYTES_FOR_AN_ENTRY
 
     def _link_dependencies(self, folder: Path, copy: Path) -> None:
         if is_environment(folder):
@@ -114,8 +125,8 @@ class ScratchTree:
             return self.root / target.relative_to(self._source)
         return written
 
-    def _is_cheap(self, entry: Path) -> bool:
-        if entry in self._own:
+    def _is_cheap(self, entry: Path, path: str) -> bool:
+        if path in self._own:
             return entry.stat().st_size <= _LARGEST_COPIED
         return _size_up_to(entry, self._allowance) <= self._allowance
 

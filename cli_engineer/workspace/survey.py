@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from cli_engineer.core.secrets import is_secret_file
@@ -44,9 +44,13 @@ class Survey:
     @property
     def own_folders(self) -> set[str]:
         """The folders that lead to one of the project's own files. The root is the empty string."""
-        nearest = {path.rpartition("/")[0] for path in self.own}
-        further = {str(parent) for folder in nearest for parent in PurePosixPath(folder).parents[:-1]}
-        return {"", *nearest, *further}
+        folders = {""}
+        for path in self.own:
+            folder = path.rpartition("/")[0]
+            while folder not in folders:
+                folders.add(folder)
+                folder = folder.rpartition("/")[0]
+        return folders
 
 
 def survey(root: Path, git: Git | None, also_ignored: Callable[[Collection[str]], set[str]]) -> Survey:
@@ -80,16 +84,16 @@ def _add_the_rest(root: Path, found: Survey) -> None:
     waiting = deque([""])
     while waiting:
         folder = waiting.popleft()
-        place = root / on_disk(folder)
-        if folder not in own_folders and is_run_folder(place):
-            found.run_folders.append(folder)
-        elif folder in own_folders:
+        place = f"{root}/{on_disk(folder)}"  # a Path for each of many thousand folders would be slow
+        if folder in own_folders:
             waiting += _sort_entries(place, folder, found, is_own=True)
-        elif not is_generated_folder(place):
+        elif is_run_folder(Path(place)):
+            found.run_folders.append(folder)
+        elif not is_generated_folder(Path(place)):
             waiting += _sort_entries(place, folder, found, is_own=False)
 
 
-def _sort_entries(place: Path, folder: str, found: Survey, is_own: bool) -> list[str]:
+def _sort_entries(place: str, folder: str, found: Survey, is_own: bool) -> list[str]:
     """Add one folder's files to the survey, and return its subfolders."""
     subfolders = []
     with suppress(OSError), os.scandir(place) as entries:
