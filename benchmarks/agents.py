@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from aider_rival import seed_price_list
@@ -14,7 +14,8 @@ PEERS = {
     "gptme": "gptme/bin/gptme",
     "Codex CLI": "codex/node_modules/.bin/codex",
 }
-MODEL, DONE = "gpt-4o", "Done."
+MODEL = "gpt-4o"
+DONE = "Done."
 MINI_IS_DONE = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 CODEX_SETTINGS = """model = "gpt-4o"
 model_provider = "mock"
@@ -78,7 +79,7 @@ class Agent:
         return [str(self.program), *words], env
 
     def _script(self, job: Job) -> object:
-        path, old, new = job.path, job.old, job.new
+        _, path, new, old = astuple(job)
         shell = f"sed -i {shlex.quote(f's/{old}/{new}/')} {path}" if old else f"echo {shlex.quote(new)} > {path}"
         match self.name:
             case "aider":

@@ -58,7 +58,8 @@ def _exercise(folder: Path, name: str) -> Exercise:
     failing = [case for case in cases if case.fails]
     passing = [case for case in cases if not case.fails]
     shown = [case for case in cases if case in failing[::2] + passing[::2]]
-    program, tests = f"{name}.py", f"test_{name}.py"
+    program = f"{name}.py"
+    tests = f"test_{name}.py"
     return Exercise(
         id=name,
         request=f"A test fails. Fix the bug in {program}.",

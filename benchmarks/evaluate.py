@@ -62,9 +62,12 @@ def through_batch(exercises: list[Exercise], out: Path, flags: list[str], worker
     entries = {}
     for row in run_batch({exercise.id: exercise.request for exercise in exercises}, out, flags, workers):
         run = span_tree(RunFolder(Path(row["run_dir"])).events())
-        ready, verified = row["status"] == "ready", row["verified"]
+        is_ready = row["status"] == "ready"
         entries[row["id"]] = Entry(
-            row["usage"]["total_tokens"], run.end - run.start, ready and verified, ready and not verified
+            tokens=row["usage"]["total_tokens"],
+            seconds=run.end - run.start,
+            claimed=is_ready and row["verified"],
+            unverified=is_ready and not row["verified"],
         )
     return entries
 
@@ -92,7 +95,8 @@ def whole_functions(name: str, code: str) -> str:
 
 def ask_once(pool: ModelPool, exercise: Exercise, folder: Path) -> int:
     """One call at temperature 0. The first code block of the reply is the answer."""
-    name, span = exercise.solution[0], EventBus().span()
+    name = exercise.solution[0]
+    span = EventBus().span()
     models = pool.gateway(print, Usage())
     files = [f"{path}:\n```\n{exercise.starter[path].decode()}```" for path in exercise.to_show]
     prompt = "\n\n".join([exercise.request, *files, f"Reply with all of {name} in one code block."])
@@ -122,7 +126,8 @@ def share(count: int, total: int) -> str:
     """With its 95% Wilson interval."""
     if not total:
         return "n/a"
-    z, rate = 1.96, count / total
+    z = 1.96
+    rate = count / total
     middle = (rate + z * z / (2 * total)) / (1 + z * z / total)
     reach = z * math.sqrt(rate * (1 - rate) / total + z * z / (4 * total * total)) / (1 + z * z / total)
     return f"{count}/{total} = {rate:.0%} ({max(middle - reach, 0):.0%} to {middle + reach:.0%})"
@@ -143,8 +148,7 @@ def row(name: str, entries: dict[str, Entry], solved: set[str]) -> str:
     return f"| {name} | {' | '.join(cells)} |"
 
 
-def main() -> None:
-    words, flags = own_words_and_flags()
+def parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("source", type=Path, help="HumanEval.jsonl[.gz], QuixBugs, or a folder of exercises")
     parser.add_argument("--out", type=Path, default=Path("artifacts/evaluation"))
@@ -153,7 +157,12 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--aider", type=Path, help="also run this aider program; needs --base-url after --")
     parser.add_argument("--only", choices=["cli-engineer", "asked-once", "aider"])
-    options = parser.parse_args(words)
+    return parser.parse_args(words)
+
+
+def main() -> None:
+    words, flags = own_words_and_flags()
+    options = parse(words)
     model_flags = argparse.ArgumentParser(allow_abbrev=False)
     for names in (("--model", "-m"), ("--base-url",), ("--reply-timeout",)):
         model_flags.add_argument(*names, default=argparse.SUPPRESS)

@@ -19,7 +19,7 @@ def turns(bench: Bench, count: int) -> Sample:
     """In a window so small that the conversation is compressed again and again."""
     folder = bench.project({"n.txt": "Some words.\n" * count})
     reads = [replies.call("read_file", path="n.txt", start_line=line, end_line=line) for line in range(1, count)]
-    (folder / "settings.toml").write_text(f"max_turns = {count + 1}\n")
+    (folder / "settings.toml").write_text(f"[cli-engineer]\nmax_turns = {count + 1}\n")
     flags = ["--context-window", "8000", "--summary-model", "summary", "--config", "settings.toml"]
     return bench.build(folder, [replies.ONE, *reads, replies.WHOLE, replies.APPROVE], *flags)
 

@@ -16,6 +16,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Meter:
+    """The address to give the rival, and the replies that have passed through it."""
+
     url: str
     replies: list[dict[str, Any]] = field(default_factory=list)
 
@@ -29,6 +31,8 @@ def metered(base_url: str) -> Iterator[Meter]:
     """For calls that are not streamed."""
 
     class Relay(BaseHTTPRequestHandler):
+        """Passes each call on, and keeps its reply."""
+
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["Content-Length"]))
             call = urllib.request.Request(base_url.rstrip("/") + self.path, body, {"Content-Type": "application/json"})

@@ -16,28 +16,39 @@ from scripted import Reply, Request, measure, replies
 from cli_engineer.models.tokens import TokenCounter
 
 # Dollars for a million tokens, as gpt-5 is listed.
-INPUT, CACHED_INPUT, OUTPUT = 1.25, 0.125, 10
-SHORTEST_CACHED, CACHE_STEP = 1024, 128
+INPUT = 1.25
+CACHED_INPUT = 0.125
+OUTPUT = 10
+# In tokens.
+SHORTEST_CACHED = 1024
+CACHE_STEP = 128
 
 MODULES = 20
 WRONG_MODULES = range(5)
-WRONG, RIGHT = "return base - rate", "return base + rate"
+WRONG = "return base - rate"
+RIGHT = "return base + rate"
 RUN_THE_TESTS = f"{sys.executable} -m pytest -q"
 REQUEST = "The rate tests fail. Find the cause and fix it."
 REVIEW = replies.approve(summary="Five rates were subtracted instead of added. Each is corrected, and the tests pass.")
 
 
 class Read(NamedTuple):
+    """The model reads a whole file."""
+
     path: str
 
 
 class Edit(NamedTuple):
+    """The model replaces one line."""
+
     path: str
     old: str = WRONG
     new: str = RIGHT
 
 
 class RunTests(NamedTuple):
+    """The model runs the suite."""
+
     command: str = RUN_THE_TESTS
 
 

@@ -1,7 +1,6 @@
 """The scripted model of the tests, and a way to time a whole process that talks to it."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -16,7 +15,14 @@ from support.service import Reply, Request, Service
 
 __all__ = ["Reply", "Request", "Sample", "Service", "measure", "median", "paced", "replies"]
 
-FIRST_TOKEN, TOKENS_A_SECOND = 1, 60
+FIRST_TOKEN = 1  # seconds
+TOKENS_A_SECOND = 60
+# A process's peak memory starts from its parent's, so the parent has to be a small one.
+STOPWATCH = """import resource, subprocess, sys, time
+began = time.monotonic()
+code = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+print(began, time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(code)"""
 
 
 class Sample(NamedTuple):
@@ -37,19 +43,14 @@ class Sample(NamedTuple):
 
 def measure(words: list[str], env: dict[str, str], cwd: Path, service: Service, stdin: str = "") -> Sample:
     service.requests.clear()
-    given = Path(env["HOME"], "input.txt")
-    given.write_text(stdin)
-    with given.open() as source, Path(env["HOME"], "output.txt").open("w+") as output:
-        began = time.monotonic()
-        process = subprocess.Popen(words, cwd=cwd, env=env, stdin=source, stdout=output, stderr=output)
-        _, status, used = os.wait4(process.pid, 0)
-        seconds = time.monotonic() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            output.seek(0)
-            sys.exit(f"{words[0]} failed:\n{output.read()[-2000:]}")
+    done = subprocess.run(
+        [sys.executable, "-c", STOPWATCH, *words], cwd=cwd, env=env, input=stdin, capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(f"{words[0]} failed:\n{done.stderr[-2000:]}")
+    began, ended, kilobytes = map(float, done.stdout.split())
     first_request = service.requests[0].at - began if service.requests else 0
-    return Sample(seconds, used.ru_maxrss / 1024, sum(map(_characters, service.requests)), first_request)
+    return Sample(ended - began, kilobytes / 1024, sum(map(_characters, service.requests)), first_request)
 
 
 def _characters(request: Request) -> int:

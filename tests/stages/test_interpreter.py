@@ -13,6 +13,8 @@ from cli_engineer.stages.interpreter import Interpreter
         ("build a new project with its own calc.py", "create", False),
         ("fix the date parsing", "fix", True),
         ("make the unit tests pass", "fix", True),
+        ("A test fails in the parser", "fix", True),
+        ("A customer gets no receipt. Please fix that.", "fix", True),
         ("add a review form", "change", True),
         ("write a logger for this project", "create", True),
         ("implement mul in calc.py", "create", True),
