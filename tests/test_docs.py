@@ -4,11 +4,13 @@ import os
 import re
 import runpy
 import shlex
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support.replies import GOOD, ONE, TEST, WHOLE, block, call
+from support.replies import GOOD, ONE, TEST, WHOLE, approve, block, call, plan, step
 from typer.main import get_command
 
 import cli_engineer
@@ -68,19 +70,38 @@ def test_the_example_plan_runs(user):
     assert user.types("run", "--plan", "plan.json", "--json").verdict == (0, True)
 
 
-def test_the_worked_example_gets_its_receipt(user):
+@pytest.fixture
+def leap_years(user):
     tests = "from dates import days_in_february\n" + "\n" * 2
     tests += "def test_leap_year():\n    assert days_in_february(2024) == 29\n\n\n"
     tests += "def test_common_year():\n    assert days_in_february(2023) == 28\n"
     code = "def days_in_february(year):\n    if year % 4 == 0:\n        return 29\n    return 28\n"
     user.has({"dates.py": code, "test_dates.py": tests, "ruff.toml": "line-length = 100\n"}, git=True)
-    user.git("apply", input=examples("diff leap.patch")[0].encode())
     user.sets(PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    return user
 
-    def steady_lines(receipt):  # how many breaks are tried depends on the time
-        return [line for line in receipt.strip().splitlines() if "Strength" not in line]
 
-    assert steady_lines(user.types("verify").out) == steady_lines(examples("text receipt")[0])
+def steady_lines(output):
+    """Without the times, and the count of breaks that depends on them."""
+    return [re.sub(r" \([\d.]+ s\)", "", line) for line in output.splitlines() if line and "Strength" not in line]
+
+
+def test_the_worked_example_gets_its_receipt(leap_years):
+    leap_years.git("apply", input=examples("diff leap.patch")[0].encode())
+    printed = steady_lines(leap_years.types("verify").out)
+    assert [steady_lines(receipt) for receipt in examples("text receipt")] == [printed, printed]
+
+
+def test_the_walkthrough_shows_real_output(leap_years):
+    leap_years.script(
+        planner=plan(step("1", "dates.py", "test_dates.py", description="Apply the century rule, and test it.")),
+        executor=f"```diff\n{examples('diff leap.patch')[0]}```",
+        reviewer=approve(summary="Centuries now follow the Gregorian rule."),
+    )
+    for session in "".join(examples("text walkthrough")).split("$ cli-engineer ")[1:]:
+        words, _, shown = session.partition("\n")
+        printed = steady_lines(leap_years.types(*shlex.split(words)).out)
+        assert [line for line in dict.fromkeys(printed) if line in steady_lines(shown)] == steady_lines(shown)
 
 
 def test_the_example_tasks_are_read(user):
@@ -91,16 +112,53 @@ def test_the_example_tasks_are_read(user):
 
 
 def test_the_library_example_runs(user, capfdbinary):
-    model = user.script(planner=ONE, executor=[call("exchange_rate", currency="GBP"), WHOLE])
-    exec(examples("python")[0], {})
+    user.script(planner=ONE, executor=WHOLE)
+    exec(examples("python follow.py")[0], {})
     assert capfdbinary.readouterr().out == b"wrote a.py\nready False ('a.py',)\n"
+
+
+def test_the_example_tool_is_called(user):
+    model = user.script(planner=ONE, executor=[call("exchange_rate", currency="GBP"), WHOLE])
+    exec(examples("python tool.py")[0], {})
     assert "0.85" in model.asked("executor")[1].last
 
 
-def test_the_own_stage_example_runs(user, capfdbinary):
+def test_the_example_stage_runs(user, capfdbinary):
     user.script(planner=ONE, executor=[WHOLE, block("README.md", "Hi\n")])
-    exec(examples("python")[1], {})
+    exec(examples("python stage.py")[0], {})
     assert capfdbinary.readouterr().out.startswith(b"Ready, not tested. It has a README.\n")
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy of the package, to be extended."""
+    return shutil.copytree(ROOT / "cli_engineer", tmp_path / "extended/cli_engineer")
+
+
+def verify_with(package):
+    environment = os.environ | {"PYTHONPATH": str(package.parent)}
+    command = [sys.executable, "-m", "cli_engineer", "verify"]
+    return subprocess.run(command, env=environment, capture_output=True, text=True).stdout
+
+
+@pytest.mark.skipif(not shutil.which("prove"), reason="needs Perl")
+def test_the_example_ecosystem_verifies_a_change(user, package):
+    (package / "toolchains/perl.py").write_text(examples("python perl.py")[0])
+    module = "package Calc;\nsub add { $_[0] - $_[1] }\n1;\n"
+    test = "use Test::More;\nuse Calc;\nis(Calc::add(2, 0), 2);\ndone_testing;\n"
+    user.has({"lib/Calc.pm": module, "t/add.t": test}, git=True)
+    user.has({"lib/Calc.pm": module.replace("-", "+"), "t/more.t": test.replace("0), 2", "2), 4")})
+    assert "Ready, verified.\n  Shown     `prove -l t` fails before" in verify_with(package)
+
+
+def test_the_example_probe_blocks_a_change(user, package):
+    (package / "proof/probes/breakpoints.py").write_text(examples("python probe.py")[0])
+    rounds = package / "proof/verification.py"
+    with_the_probe = rounds.read_text().replace("(Conflicts(),", "(Conflicts(), Breakpoints(),")
+    rounds.write_text(f"from cli_engineer.proof.probes.breakpoints import Breakpoints\n{with_the_probe}")
+    user.has({"calc.py": GOOD}, git=True)
+    user.has({"calc.py": f"{GOOD}breakpoint()\n"})
+    assert "Not ready.\n  Blocks    calc.py:3 stops in the debugger." in verify_with(package)
 
 
 def test_the_public_api_is_listed():
@@ -110,7 +168,8 @@ def test_the_public_api_is_listed():
 def test_the_architecture_lists_every_part_and_names_only_files_that_exist():
     page = (ROOT / "docs/architecture.md").read_text()
     package = ROOT / "cli_engineer"
-    named = set(re.findall(r"`([\w/]+(?:/|\.py))`", page))
+    additions = (ROOT / "docs/extending.md").read_text().partition("## Anything else")[2].partition("|")[2]
+    named = set(re.findall(r"`([\w/]+(?:/|\.py))`", page + additions))
     assert [name for name in named if not (package / name).exists()] == []
     parts = {path.name for path in package.iterdir() if not path.name.startswith(("_", "py."))}
     assert parts <= {name.rstrip("/") for name in named}

@@ -17,8 +17,8 @@ from cli_engineer.proof.names_of_tests import file_of, is_within, subject_of
 from cli_engineer.toolchains.registry import is_source_code
 
 # A proof may take this many runs of the suite and these seconds, but its sampling never goes on for longer than that.
-SUITE_RUNS = 5
-SPARE_SECONDS = 2
+SUITE_RUNS = 4
+SPARE_SECONDS = 1
 LONGEST_SAMPLING = 120
 
 _MOST_FILES_UNDER_TEST = 5
