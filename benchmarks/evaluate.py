@@ -12,6 +12,7 @@ import json
 import math
 import re
 import shutil
+import statistics
 import sys
 import tempfile
 import time
@@ -144,7 +145,10 @@ def row(name: str, entries: dict[str, Entry], solved: set[str]) -> str:
     unverified = {task for task, entry in entries.items() if entry.unverified}
     cells = [share(len(solved), len(entries))]
     cells += [share(len(tasks - solved), len(tasks)) for tasks in (claimed, unverified)]
-    cells += [mean([entry.tokens for entry in entries.values()]), mean([entry.seconds for entry in entries.values()])]
+    cells += [
+        mean([entry.tokens for entry in entries.values()]),
+        f"{statistics.median(entry.seconds for entry in entries.values()):.0f}",
+    ]
     return f"| {name} | {' | '.join(cells)} |"
 
 
@@ -191,7 +195,7 @@ def main() -> None:
         "asked-once": asked_once,
     }
     rows = [
-        "| | Solved | False ready | Ready, not verified, and wrong | Tokens a task | Seconds a task |",
+        "| | Solved | False ready | Ready, not verified, and wrong | Tokens a task | Median seconds |",
         "|---" * 6 + "|",
     ]
     for name, compete in (contestants | ({"aider": aider} if options.aider else {})).items():

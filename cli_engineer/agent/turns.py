@@ -90,14 +90,14 @@ class Agent:
         transcript = before_the_first_reply(span.bus, opened)
         conversation.seen.add(transcript.sights)
         options = conversation.options
+        if self.echoes(conversation.role) and not options.stop:
+            options = replace(options, stop=_OUR_OWN_WORDS)
         request = Request(
             opened.system,
             transcript.prompt,
             transcript.turns,
             tools=tuple(sorted((tool.spec for tool in conversation.tools), key=lambda spec: spec.name)),
-            options=replace(options, stop=options.stop or _OUR_OWN_WORDS)
-            if self.echoes(conversation.role)
-            else options,
+            options=options,
             images=conversation.images,
             breakpoints=transcript.breakpoints,
         )

@@ -116,9 +116,9 @@ def _substitute_within_lines(text: str, lines: list[str], search: list[str], rep
 def _as_whole_words(wanted: str) -> str:
     """A pattern for the text that cannot start or end in the middle of a word."""
     pattern = re.escape(wanted)
-    if wanted[:1].isalnum():
+    if re.match(r"\w", wanted[:1]):
         pattern = r"(?<!\w)" + pattern
-    if wanted[-1:].isalnum():
+    if re.match(r"\w", wanted[-1:]):
         pattern += r"(?!\w)"
     return pattern
 

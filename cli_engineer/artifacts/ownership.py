@@ -36,3 +36,6 @@ class Ownership:
     def written_as_blocks(self) -> set[tuple[str, Version | None]]:
         """The versions that are the run's beyond doubt. What appears during a command could be anyone's."""
         return {(change.path, change.after) for checked in self._bus.all(BlocksChecked) for change in checked.changes}
+
+    def paths_written_as_blocks(self) -> set[str]:
+        return {path for path, _ in self.written_as_blocks()}

@@ -1,7 +1,6 @@
 """A change as a patch that `git apply` takes, exact to the byte."""
 
 import base64
-import hashlib
 import re
 import string
 import zlib
@@ -9,6 +8,7 @@ import zlib
 from cli_engineer.artifacts.line_diff import unified_hunks
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.records.files import Change, Version
+from cli_engineer.workspace.git import blob_id, mode_in_git
 from cli_engineer.workspace.names import on_disk
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # to git, only a line feed ends a line
@@ -39,20 +39,12 @@ def git_patch(change: Change, store: VersionStore) -> bytes:
 
 def _mode_lines(before: Version | None, after: Version | None) -> list[str]:
     if before is None:
-        return [f"new file mode {_git_mode(after)}"]
+        return [f"new file mode {mode_in_git(after)}"]
     if after is None:
-        return [f"deleted file mode {_git_mode(before)}"]
-    if _git_mode(before) != _git_mode(after):
-        return [f"old mode {_git_mode(before)}", f"new mode {_git_mode(after)}"]
+        return [f"deleted file mode {mode_in_git(before)}"]
+    if mode_in_git(before) != mode_in_git(after):
+        return [f"old mode {mode_in_git(before)}", f"new mode {mode_in_git(after)}"]
     return []
-
-
-def _git_mode(version: Version | None) -> str:
-    if version and version.is_link:
-        return "120000"
-    if version and version.mode & 0o100:
-        return "100755"
-    return "100644"
 
 
 def _text_hunks(old: bytes, new: bytes) -> bytes:
@@ -75,7 +67,7 @@ def _binary_hunk(data: bytes) -> list[str]:
 def _object_id(data: bytes, version: Version | None) -> str:
     if version is None:
         return "0" * 40
-    return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
+    return blob_id(data)
 
 
 def _quoted(path: str) -> str:

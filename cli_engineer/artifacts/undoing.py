@@ -68,7 +68,7 @@ class Undoer:
     def _doubtful_new_files(self, changes: list[Change], lost: list[str]) -> list[Change]:
         """Files that commands made, and that a check then wrote to or that may be all that is left of a lost file."""
         one_is_gone = not all(map(self._exists, lost))
-        from_blocks = {path for path, _ in self._ownership.written_as_blocks()}
+        from_blocks = self._ownership.paths_written_as_blocks()
         made = [change for change in changes if change.before is None and change.path not in from_blocks]
         return [change for change in made if one_is_gone or self._ownership.is_shared(change.path)]
 

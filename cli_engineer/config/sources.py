@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cli_engineer.config import trust
@@ -18,6 +18,8 @@ from cli_engineer.errors import UsageError
 
 _VARIABLE_PREFIX = "CLI_ENGINEER_"
 _OUR_TABLE = re.compile(r"""^\s*\[?\s*["']?cli[-_]engineer\b""", re.MULTILINE)
+# These reach a project whose own tests use CLI Engineer, and they are no settings.
+_GIVEN_TO_CHECKS = ("REPORTS", "TEST_FILES", "ONLY_TESTS", "MOCHA", "IN_RUNNER")
 _ENVIRONMENT = "environment"
 _STORED_RUN = "the run"
 _FLAG = "flag"
@@ -33,6 +35,14 @@ class Configuration:
     """Where each setting that is not a default came from."""
     warnings: tuple[str, ...] = ()
     """What was ignored, in words for the user."""
+
+    def with_settings(self, **changes: object) -> "Configuration":
+        return replace(self, settings=self.settings.but(**changes))
+
+    @property
+    def flags(self) -> Json:
+        """The settings that were given on the command line."""
+        return {name: getattr(self.settings, name) for name, origin in self.origins.items() if origin == _FLAG}
 
 
 @dataclass(frozen=True)
@@ -134,7 +144,7 @@ def _environment(credentials: Credentials) -> _Layer:
     variables = {
         name.removeprefix(_VARIABLE_PREFIX): value
         for name, value in credentials.environment.items()
-        if name.startswith(_VARIABLE_PREFIX)
+        if name.startswith(_VARIABLE_PREFIX) and name.removeprefix(_VARIABLE_PREFIX) not in _GIVEN_TO_CHECKS
     }
     warning = None
     if credentials.get("OPENAI_BASE_URL") and not credentials.address("OPENAI_BASE_URL", "OPENAI_API_KEY"):

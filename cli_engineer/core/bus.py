@@ -130,8 +130,6 @@ class Span:
     bus: EventBus
     id: str
     parent: str | None = None
-    cancelled: threading.Event | None = None
-    """Interrupts this span and those under it, as `bus.cancelled` interrupts all."""
 
     def child(self, name: str, key: object = None) -> "Span":
         label = name
@@ -175,5 +173,5 @@ class Span:
 
     def raise_if_cancelled(self) -> None:
         """Ctrl-C reaches only the main thread, so the others call this to learn of it."""
-        if self.bus.cancelled.is_set() or (self.cancelled and self.cancelled.is_set()):
+        if self.bus.cancelled.is_set():
             raise KeyboardInterrupt

@@ -8,6 +8,7 @@ _TERMINAL_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _VOLATILE_DETAILS = re.compile(r"\d+\.\d+ ?m?s\b|duration_ms:? [\d.]+|0x[0-9a-f]+|/tmp\S+|\d\d:\d\d:\d\d\S*")
 _LEADING_THOUGHTS = re.compile(r"\A(?:\s*<(think|thinking|reasoning)>.*?</\1>)+\s*", re.DOTALL)
+CODE_BLOCK = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
 _GAP_MARKER_SIZE = 40
 
 
@@ -92,3 +93,9 @@ def fingerprint(*parts: object) -> str:
 def without_thinking(text: str) -> str:
     """Drop the reasoning that some models put before their answer. An unclosed tag is left alone."""
     return _LEADING_THOUGHTS.sub("", text)
+
+
+def outside_code_blocks(pattern: re.Pattern[str], markdown: str) -> list[re.Match[str]]:
+    """The matches that do not start in fenced code, where they would only be quoted."""
+    fenced = [range(*block.span()) for block in CODE_BLOCK.finditer(markdown)]
+    return [found for found in pattern.finditer(markdown) if not any(found.start() in block for block in fenced)]

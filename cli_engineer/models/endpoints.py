@@ -14,6 +14,9 @@ _OLLAMA_TAG = re.compile(r"latest|instruct|text|v?\d.*|.*cloud")
 _ALSO_A_MODEL_OF_OLLAMAS = "mistral"
 _LIKENESS_OF_A_TYPO = 0.8
 
+_FIRST_VARIABLE = slice(1)
+_OTHER_VARIABLES = slice(1, None)
+
 
 def choose_endpoint(spec: str | None, settings: Settings, credentials: Credentials) -> Endpoint:
     """`spec` is `PROVIDER:NAME`, a provider or a model's name alone, or None for the default. Raises UsageError."""
@@ -91,7 +94,7 @@ class _Chooser:
     def _first_with_a_key(self) -> Provider | None:
         """A provider's second variable, such as GOOGLE_API_KEY, may be there for something else. So it comes last."""
         in_need = [provider for provider in PROVIDERS.values() if provider.needs_key]
-        for rank in (slice(1), slice(1, None)):
+        for rank in (_FIRST_VARIABLE, _OTHER_VARIABLES):
             for variables in (self._credentials.environment, self._credentials.dotenv):
                 for provider in in_need:
                     if any(variable in variables for variable in provider.key_variables[rank]):

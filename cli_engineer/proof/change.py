@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from cli_engineer.artifacts.line_diff import LineMatcher
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.records.files import Change, FileStates, Version
-from cli_engineer.proof.code.source import Source
+from cli_engineer.proof.code.source import SourceFile
 from cli_engineer.toolchains.registry import any_of, gather, is_project_root
 from cli_engineer.workspace.file_kinds import is_named_as_a_test, is_prose, is_test_setting, test_folder_of
 from cli_engineer.workspace.files import Workspace
@@ -37,8 +37,8 @@ class Edit:
 
     change: Change
     part: Part
-    old: Source
-    new: Source
+    old: SourceFile
+    new: SourceFile
 
     @property
     def path(self) -> str:
@@ -127,6 +127,10 @@ class ChangeSet:
         return not any(old_files.values()) and old_files.keys() >= set(self.listing)
 
     @property
+    def is_only_prose(self) -> bool:
+        return all(edit.part is Part.PROSE for edit in self.edits)
+
+    @property
     def changes_code(self) -> bool:
         return any(edit.changes_code for edit in self.edits)
 
@@ -147,9 +151,9 @@ class ChangeSet:
         file = TextFile.decode(self.store.content(present)) or TextFile()
         return self.store.add(file.encode(text), replacing=present)
 
-    def source(self, path: str, version: Version | None) -> Source:
+    def source(self, path: str, version: Version | None) -> SourceFile:
         file = TextFile.decode(self.store.content(version))
-        return Source(path, file.text if file else "")
+        return SourceFile(path, file.text if file else "")
 
     def is_test(self, path: str) -> bool:
         """A folder called `test` deep in a package may be the product's, unless it holds a file named as a test."""

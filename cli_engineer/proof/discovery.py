@@ -1,24 +1,14 @@
 """Finds a project's own test commands and gates by asking each toolchain."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.checks import Check, Source
-from cli_engineer.toolchains.automation import without_launcher
-from cli_engineer.toolchains.registry import any_of, gather, is_project_root, toolchains
+from cli_engineer.proof.command_kinds import runs_a_gate, runs_a_suite
+from cli_engineer.toolchains.registry import gather, is_project_root, toolchains
 from cli_engineer.workspace.file_kinds import is_test
 from cli_engineer.workspace.files import Workspace
 
-_TEST_RUNNER = re.compile(any_of(lambda t: t.tests.runners))
-_GATE = re.compile(any_of(lambda t: t.gates.programs))
-_VERBOSITY = re.compile(r" (-q+|-v+|--quiet|--verbose|--no-fail-fast|run(?= test))\b")
-_HARMLESS_PARTS = re.compile(r"^cd \S+ && |\s*2>&1|\|\s*(head|tail|grep)\b[^|;&<>`$]*")
-_ASKS_FOR_MORE = re.compile(
-    r"[|;&<>`$\n]|\s-u\b|update|regen|rewrite|accept|record|bless|--fix\b|--write", re.IGNORECASE
-)
-_LAUNCHER = r"\w+=\S* |timeout \S+ |[\w./]+ (-m|run|exec) |npx "
-_STARTS_A_SUITE = re.compile(rf"({_LAUNCHER})*(\S*/)?({_TEST_RUNNER.pattern})")
 _MANIFESTS = dict(gather(lambda t: t.packages.manifests.items()))
 _MANIFEST_OPTIONS = gather(lambda t: t.packages.manifest_options)
 
@@ -53,25 +43,6 @@ def packages_holding(paths: Iterable[str], root: Path) -> list[str]:
         folders = [str(folder) for folder in PurePosixPath(path).parents[:-1] if not is_test(f"{folder}/")]
         packages.add(next((folder for folder in folders if is_project_root(root / folder)), ""))
     return sorted(packages - {""})
-
-
-def is_the_same_suite(command: str, other: str) -> bool:
-    """Whether they differ only in how much they print."""
-    return _VERBOSITY.sub("", without_launcher(command)) == _VERBOSITY.sub("", without_launcher(other))
-
-
-def runs_a_gate(command: str) -> bool:
-    return bool(_GATE.match(without_launcher(command)))
-
-
-def runs_a_suite(command: str) -> bool:
-    return bool(_TEST_RUNNER.search(command))
-
-
-def only_runs_tests(command: str) -> bool:
-    """Whether the command starts a suite and no other program, and does not ask the suite to rewrite files."""
-    core = _HARMLESS_PARTS.sub("", command.strip())
-    return bool(_STARTS_A_SUITE.match(core)) and not _ASKS_FOR_MORE.search(core)
 
 
 def missing_manifest(command: str, root: Path) -> str | None:

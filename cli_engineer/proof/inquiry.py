@@ -7,16 +7,17 @@ from cli_engineer.core.records.checks import Check, CheckResult, Source
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.records.running import Page, Recipe
 from cli_engineer.proof.change import ChangeSet, Part
-from cli_engineer.proof.code.places import Place, changed_places, places_in_functions, traced
+from cli_engineer.proof.code.places import CodePlace, changed_places, places_in_functions, traced
+from cli_engineer.proof.command_kinds import is_the_same_suite
 from cli_engineer.proof.comparisons import Comparison, compare
-from cli_engineer.proof.discovery import is_the_same_suite, packages_holding, project_checks, project_gates
+from cli_engineer.proof.discovery import packages_holding, project_checks, project_gates
 from cli_engineer.proof.experiment import Experiment, passing_in
 from cli_engineer.proof.intent import Intent
 from cli_engineer.proof.lab import Lab
 from cli_engineer.proof.names_of_tests import file_of, is_within, subject_of
 from cli_engineer.toolchains.registry import is_source_code
 
-# A proof may take this many runs of the suite and these seconds, but its sampling never goes on for longer than that.
+# A proof may take SUITE_RUNS runs of the suite and SPARE_SECONDS, but at most two runs and LONGEST_SAMPLING seconds.
 SUITE_RUNS = 4
 SPARE_SECONDS = 1
 LONGEST_SAMPLING = 120
@@ -60,13 +61,12 @@ class Inquiry:
 
     @cached_property
     def gates(self) -> list[Check]:
-        is_only_prose = all(edit.part is Part.PROSE for edit in self.change.edits)
-        if self._users_checks or is_only_prose or self.lab.failed_install:
+        if self._users_checks or self.change.is_only_prose or self.lab.failed_install:
             return []
         return [gate for package in ("", *self.packages) for gate in project_gates(self.change.workspace, package)]
 
     @cached_property
-    def places(self) -> list[Place]:
+    def places(self) -> list[CodePlace]:
         """The changed code or, where only tests change, the code that they are about."""
         if self.expect is Expect.TESTS_ONLY:
             return self._places_under_test()
@@ -100,16 +100,16 @@ class Inquiry:
         return packages_holding(paths, self.change.workspace.root)
 
     def _suites(self, given: list[Check]) -> list[Check]:
-        """Those from the start, so that removing one does not end its say, and any that the change has brought."""
+        """The suites found when the run began, even if the change has removed one, and any that the change adds."""
         suites = {check.command: check for check in given if check.source is Source.PROJECT}
-        titles = {check.command.split()[0] for check in suites.values()}
+        programs = {check.command.split()[0] for check in suites.values()}
         for found in project_checks(self.change.workspace):
             planned = [check for check in given if is_the_same_suite(check.command, found.command)]
-            if found.command.split()[0] not in titles:
+            if found.command.split()[0] not in programs:
                 suites[found.command] = planned[0] if planned else found
         return list(suites.values())
 
-    def _places_under_test(self) -> list[Place]:
+    def _places_under_test(self) -> list[CodePlace]:
         """The functions that the new lines of the tests call, in the files that are likeliest to be meant."""
         tests = [edit for edit in self.change.edits if edit.changes_tests]
         added = [line for edit in tests for line in _lines_added(*edit.test_texts)]
@@ -118,7 +118,7 @@ class Inquiry:
         named = set(re.findall(r"\w+", "\n".join(edit.new.text for edit in tests)))
         code = [path for path in self.change.listing if is_source_code(path) and not self.change.is_test(path)]
         code.sort(key=lambda path: (subject_of(path) not in subjects, subject_of(path) not in named))
-        places: list[Place] = []
+        places: list[CodePlace] = []
         for path in code[: _MOST_FILES_UNDER_TEST * 10]:
             places += places_in_functions(self.change.source(path, self.change.store.keep(path)), called)
             if len({place.source.path for place in places}) == _MOST_FILES_UNDER_TEST:

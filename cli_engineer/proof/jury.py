@@ -5,7 +5,7 @@ from functools import cached_property
 
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.proof.code.breaks import Break
-from cli_engineer.proof.code.places import Place, function_names, name_of
+from cli_engineer.proof.code.places import CodePlace, function_names, name_of
 from cli_engineer.proof.experiment import Experiment
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.lost_lines import body_of
@@ -13,7 +13,10 @@ from cli_engineer.proof.names_of_tests import file_of, function_of
 
 
 class Jury:
-    """An old test's strength must not be put down to a new one that shows nothing by itself."""
+    """Chooses which tests count when code is broken on purpose.
+
+    If the new tests show only that the code exists, the old tests do not count.
+    """
 
     def __init__(self, inquiry: Inquiry) -> None:
         self._inquiry = inquiry
@@ -28,7 +31,7 @@ class Jury:
         return sum(control.result.seconds for control in self._controls)
 
     @property
-    def places(self) -> list[Place]:
+    def places(self) -> list[CodePlace]:
         """The changed code that the tests reach. The functions that the witnesses call by name come first."""
         named = {word for words in self._words_of_witnesses.values() for word in words}
         return sorted(self._reached(), key=lambda place: not (place.function and name_of(place.function) in named))
@@ -83,7 +86,7 @@ class Jury:
         function = function_of(test)
         return not experiment.passed_before(test) or body_of(function, old) != body_of(function, new)
 
-    def _reached(self) -> list[Place]:
+    def _reached(self) -> list[CodePlace]:
         places = self._inquiry.places
         is_traced = all(control.is_traced for control in self._controls)
         if not is_traced or any(experiment.only_reads_the_code for experiment in self.experiments):

@@ -76,7 +76,7 @@ class Lab:
         """In the scratch copy, with these files in place of the changed project's."""
         return self._in_the_copy(check, phase, self._key(check, phase, files), files, timeout)
 
-    def afresh(self, check: Check, run: Callable[[Span], CheckResult]) -> CheckResult:
+    def run_uncached(self, check: Check, run: Callable[[Span], CheckResult]) -> CheckResult:
         """For a command that builds on the one before it, so that a result on record is of no use."""
         span = self._next_span(Phase.RUNS)
         span.raise_if_cancelled()
@@ -85,7 +85,7 @@ class Lab:
 
     def place_holding(self, files: FileStates) -> Place:
         """The scratch copy, with these files in place of the changed project's."""
-        self._workbench.hold(files)
+        self._workbench.check_out(files)
         return self._workbench.place
 
     def has_failed_so_before(self, result: CheckResult) -> bool:
@@ -111,7 +111,7 @@ class Lab:
             bench = self._workbench
             if check.source is Source.GATE:
                 bench.wait_to_replace(files)
-            bench.hold(files)
+            bench.check_out(files)
             only_tests = phase in _ON_CODE_THAT_NOBODY_WROTE
             result = self.runner.run(span, check, bench.place, only_tests=only_tests, timeout=timeout)
             if check.source is Source.GATE:
@@ -138,10 +138,11 @@ class Lab:
 
     def _on_record(self, key: str) -> CheckCompleted | None:
         return next(
-            (event for event in self.span.bus.all(CheckCompleted) if event.key == key and self._holds(event)), None
+            (event for event in self.span.bus.all(CheckCompleted) if event.key == key and self._can_be_reused(event)),
+            None,
         )
 
-    def _holds(self, event: CheckCompleted) -> bool:
+    def _can_be_reused(self, event: CheckCompleted) -> bool:
         """An install can end a failure though no file changes, so failures of the change itself are tried anew."""
         if event.parent == self.span.id or event.phase is Phase.BASELINE:
             return True

@@ -1,6 +1,7 @@
 """Takes apart the names of tests, such as `tests/test_calc.py::TestAdd::test_small[1-2]`."""
 
 import re
+from collections.abc import Sequence
 
 
 def file_of(test: str) -> str:
@@ -40,3 +41,8 @@ def is_meant_by(test: str, name: str) -> bool:
         return True
     is_in_that_file = "::" in name and is_meant_by(file_of(test), file_of(name))
     return is_in_that_file and function_of(test) == own_name_of(name)
+
+
+def location_of(tests: Sequence[str]) -> str | None:
+    """The file of the first of them, if its name tells that."""
+    return file_of(tests[0]) if tests and "::" in tests[0] else None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Source
 from cli_engineer.core.text import clip, one_line
+from cli_engineer.proof.complaints import complaints_in
 from cli_engineer.toolchains.registry import any_of
 from cli_engineer.toolchains.reports import Case, State
 from cli_engineer.workspace.process import Finished
@@ -17,17 +18,6 @@ _TESTS_THEN_ANOTHER_COMMAND = re.compile(r"test\b.*[|;]")
 _CODES_FOR_NO_TESTS = (1, 5)
 _CODES_FOR_NO_PROGRAM = (126, 127)
 _OUTPUT_KEPT = 16_000
-_COMPLAINT = re.compile(
-    r"""
-    \w\.[a-zA-Z]\w{0,5} [:(] \d             # m.py:3, or m.ts(3,1)
-    | ^\s* \d+:\d+ \s | ^\s* \S \s+ \d+:\d+ \s  # 3:1, under the file's name
-    | ^(\[warn\]\ |[Ww]ould\ reformat:?\ |ERROR:\ )? [\w./-]+\.[a-zA-Z]\w{0,5} ($|\ Imports)  # badly formatted
-    """,
-    re.VERBOSE,
-)
-_IS_ABOUT_THE_TOOL = re.compile(r"make(\[\d+\])?: |\s+at |npm |/\S+$")
-_MOST_COMPLAINTS = 5000
-_LONGEST_COMPLAINT = 300
 
 
 def read_result(check: Check, finished: Finished, cases: Sequence[Case]) -> CheckResult:
@@ -47,7 +37,7 @@ def read_result(check: Check, finished: Finished, cases: Sequence[Case]) -> Chec
         tests=tests,
         skipped=tuple(dict.fromkeys(skipped)),
         unloaded=tuple(dict.fromkeys(name for name, state in cases if state is State.UNLOADED)),
-        complaints=_complaints(finished.output) if is_unexplained else (),
+        complaints=complaints_in(finished.output) if is_unexplained else (),
     )
 
 
@@ -85,9 +75,3 @@ def _outcome(check: Check, finished: Finished, tests: dict[str, bool], all_skipp
     if not tests and (finished.code in _CODES_FOR_NO_PROGRAM or _CANNOT_START.search(finished.output)):
         return Outcome.CANNOT_START
     return Outcome.FAILED
-
-
-def _complaints(output: str) -> tuple[str, ...]:
-    lines = [line[:_LONGEST_COMPLAINT] for line in output.splitlines()]
-    found = [line.strip() for line in lines if _COMPLAINT.search(line) and not _IS_ABOUT_THE_TOOL.match(line)]
-    return tuple(found[:_MOST_COMPLAINTS])

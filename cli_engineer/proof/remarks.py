@@ -9,8 +9,8 @@ from cli_engineer.core.records.assessment import Level, Remark
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.proof.change import ChangeSet, Edit
+from cli_engineer.proof.complaints import location_in
 from cli_engineer.proof.names_of_tests import file_of, function_of
-from cli_engineer.proof.probes.gates import location_in
 from cli_engineer.workspace.textfile import bare_lines
 
 _LEVELS = {Weight.BLOCKS: Level.ERROR, Weight.ASKS: Level.WARNING, Weight.DOUBTS: Level.WARNING}

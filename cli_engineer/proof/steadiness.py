@@ -21,7 +21,7 @@ class Steadiness:
     def weigh(self, context: IterationContext, run_checks: Callable[[IterationContext], Evidence]) -> Evidence:
         evidence = run_checks(context)
         first = _checks_in(context.span)
-        from_blocks = {path for path, _ in self._artifacts.ownership.written_as_blocks()}
+        from_blocks = self._artifacts.ownership.paths_written_as_blocks()
         changed = _changed_code(first, from_blocks)
         # A fix that was stashed and then popped ends up as it was, but the check may never have seen it.
         if not changed and not any(from_blocks.intersection(check.touched) for check in first):

@@ -16,7 +16,7 @@ _GRACE = 10
 _IF_IT_NEVER_ENDED = 30
 
 
-class Standing(NamedTuple):
+class Score(NamedTuple):
     """How a draft did. The better of two is the greater."""
 
     passes: bool
@@ -31,21 +31,21 @@ class Tryout:
     checks: Sequence[Check]
     lab: Lab
 
-    def of(self, path: str, text: str) -> Standing:
+    def of(self, path: str, text: str) -> Score:
         change = self.lab.change
         unmasked = change.workspace.secrets.unmask(text, change.workspace.text(path))
-        return self._standing(path, unmasked, {path: change.version_of(path, unmasked)})
+        return self._score(path, unmasked, {path: change.version_of(path, unmasked)})
 
-    def of_the_present(self, path: str) -> Standing | None:
+    def of_the_present(self, path: str) -> Score | None:
         """None if there is no such file yet."""
         text = self.lab.change.workspace.text(path)
-        return self._standing(path, text, {}) if text else None
+        return self._score(path, text, {}) if text else None
 
-    def _standing(self, path: str, text: str, files: FileStates) -> Standing:
+    def _score(self, path: str, text: str, files: FileStates) -> Score:
         examples = examples_about(self.context.task, {path: text})
         checks = [*self.checks, examples_check(examples)] if examples else self.checks
         results = [self.lab.trial(check, Phase.DRAFT, files, self._time_limit(check)) for check in checks]
-        return Standing(not any(result.blocks for result in results), sum(len(result.green) for result in results))
+        return Score(not any(result.blocks for result in results), sum(len(result.green) for result in results))
 
     def _time_limit(self, check: Check) -> float | None:
         before: CheckResult | None = next((result for result in self.context.baseline if result.check == check), None)

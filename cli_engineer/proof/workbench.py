@@ -38,7 +38,7 @@ class Workbench:
         if latest := max((stamp.seconds for stamp in stamps if stamp), default=0):
             time.sleep(max(0, int(latest) + 1 + _CLOCK_TICK - time.time()))
 
-    def hold(self, files: FileStates) -> None:
+    def check_out(self, files: FileStates) -> None:
         """Make it the changed project, but with these files in place of its own."""
         wanted = self._change.new_files | files
         spoilt = self.rewritten()
@@ -51,11 +51,11 @@ class Workbench:
         self._stamps |= self._stamps_of(to_write)
 
     def rewritten(self) -> list[str]:
-        """The project's files that a command has written since `hold`."""
+        """The project's files that a command has written since `check_out`."""
         return [path for path, stamp in self._stamps_of(self._stamps).items() if stamp != self._stamps[path]]
 
     def altered(self) -> list[str]:
-        """Those of the change's files that a command has given other content since `hold`."""
+        """Those of the change's files that a command has given other content since `check_out`."""
         altered = []
         for path in set(self.rewritten()).intersection(self._change.new_files):
             file = self._tree.root / on_disk(path)

@@ -83,7 +83,7 @@ class ActiveRun:
         )
         self.span.emit(started)
 
-    def take_up(self) -> None:
+    def resume(self) -> None:
         """Bring the files to where the journal's work stopped."""
         if self.folder.start.task.works_in_a_copy:
             restore_a_fresh_copy(self.artifacts)

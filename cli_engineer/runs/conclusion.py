@@ -7,29 +7,27 @@ from cli_engineer.agent.additions import unheard
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records import endings
-from cli_engineer.core.records.assessment import Assessment
 from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.checks import CheckResult
 from cli_engineer.core.records.endings import RunEnding
 from cli_engineer.core.records.findings import Finding
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.records.result import Result, Status
-from cli_engineer.core.records.task import Kind, Task
-from cli_engineer.core.text import clip, counted, joined, listed, one_line
+from cli_engineer.core.text import clip, listed
 from cli_engineer.errors import StorageError
 from cli_engineer.events import ChangeAssessed, FilesSetAside, IterationCompleted, IterationStarted, UnkeptFilesChanged
-from cli_engineer.proof.receipt import Line, accounting, receipt
+from cli_engineer.proof.receipt import receipt
 from cli_engineer.runs import best_iteration
 from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.undo import artifacts_of
+from cli_engineer.runs.summary import summary_of
+from cli_engineer.runs.views.files import artifacts_of
 from cli_engineer.runs.views.spending import total_usage, usage_by_role
 
 _LONGEST_CHECK_OUTPUT = 2000
-_LONGEST_SUMMARY_LINE = 600
-_HOW_TO_GO_ON = "Once that is settled, `cli-engineer resume` tries again. It takes flags such as --allow-network."
 
 
 def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: RunEnding) -> Result:
+    """A run that is not ready also gets the files of its best iteration back."""
     task = folder.start.task
     best = best_iteration.best_attempt(span)
     budget_spent = isinstance(ending, endings.OutOfBudget)
@@ -60,9 +58,9 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
     if best:
         result = _with_findings(result, best, artifacts)
     notes += [f"No model has seen this yet, as it came too late: {message}" for message in result.unheard]
-    notes = [*result.notes, *notes, *_notes_on_other_hands(artifacts), *_notes_on_keeping(artifacts)]
+    notes = [*result.notes, *notes, *_notes_on_outside_changes(artifacts), *_notes_on_what_undo_misses(artifacts)]
     result = result.but(notes=notes)
-    return result.but(summary=_summary(result, task, best, ending))
+    return result.but(summary=summary_of(result, task, best, ending))
 
 
 def as_it_stands_now(result: Result, folder: RunFolder) -> Result:
@@ -133,7 +131,7 @@ def _note_on_the_missing_test(span: Span, ending: RunEnding) -> str:
     return f"The attempt to add a test did not work out, and was taken back: {' '.join(reasons)}"
 
 
-def _notes_on_other_hands(artifacts: ArtifactManager) -> list[str]:
+def _notes_on_outside_changes(artifacts: ArtifactManager) -> list[str]:
     notes = []
     if edited := artifacts.ownership.changed_since():
         notes.append(f"Changed by someone else since the run wrote them: {listed(edited)}.")
@@ -144,7 +142,7 @@ def _notes_on_other_hands(artifacts: ArtifactManager) -> list[str]:
     return notes
 
 
-def _notes_on_keeping(artifacts: ArtifactManager) -> list[str]:
+def _notes_on_what_undo_misses(artifacts: ArtifactManager) -> list[str]:
     notes = []
     unkept = [] if artifacts.workspace.is_a_copy else artifacts.bus.all(UnkeptFilesChanged)
     if lost := sorted({path for event in unkept for path in event.lost}):
@@ -154,46 +152,3 @@ def _notes_on_keeping(artifacts: ArtifactManager) -> list[str]:
     if set_aside := sorted({path for event in artifacts.bus.all(FilesSetAside) for path in event.files}):
         notes.append(f"In {artifacts.set_aside.folder} is earlier content of {listed(set_aside)}.")
     return notes
-
-
-def _summary(result: Result, task: Task, attempt: Attempt | None, ending: RunEnding) -> str:
-    verdict = f"{result.verdict.capitalize()}."
-    if result.status is Status.PLANNED:
-        opening = f"{verdict} Carry it out with: cli-engineer run --plan {result.run_dir}/plan.json"
-    elif result.blocked:
-        opening = f"{verdict} Blocked: {result.blocked}\n{_HOW_TO_GO_ON}"
-    elif not ending.ready or attempt is None or attempt.review is None:
-        opening = joined([verdict, ending.reason], " ")
-    elif result.assessment:
-        opening = f"The report is in {task.report}."
-    elif task.kind is Kind.ASK:
-        opening = f"{verdict}\n\n{_answer(attempt)}"
-    elif result.files:
-        opening = joined([verdict, attempt.review.summary], " ")
-    else:  # the model may well speak of changes that it never made
-        opening = f"{verdict} No file was changed.\n\n{_answer(attempt)}"
-    on_the_receipt = {finding.message for finding in result.findings}
-    issues = [str(issue) for issue in result.issues if issue.description not in on_the_receipt]
-    notes = [note for note in result.notes if note not in on_the_receipt]
-    details = [f"- {one_line(detail, _LONGEST_SUMMARY_LINE)}" for detail in (*issues, *notes)]
-    lines = [opening, *map(str, receipt(result.findings, result.requirements)), *accounting(result.requirements)]
-    return "\n".join([*lines, *details, *(_about_the_change(result.assessment) if result.assessment else [])])
-
-
-def _about_the_change(assessment: Assessment) -> list[str]:
-    proof = assessment.proof
-    lines = [f"The change since {assessment.base} is {proof.verdict}.", *map(str, receipt(proof.findings))]
-    if assessment.findings is not None:
-        lines.append(f"The model reports {counted(len(assessment.findings), 'finding')}.")
-    for found in assessment.findings or ():
-        shown = " (reproduced)" if found.reproduction and found.reproduction.reproduced else ""
-        title = found.text.partition("\n")[0]
-        lines.append(str(Line(found.severity.capitalize(), f"{found.path}:{found.line} {title}{shown}")))
-    return lines
-
-
-def _answer(attempt: Attempt) -> str:
-    """For work whose outcome is words, not files."""
-    if len(attempt.steps) == 1:
-        return attempt.steps[0].text
-    return "\n\n".join(f"{result.step.id}. {result.step.description}\n{result.text}" for result in attempt.steps)

@@ -23,6 +23,7 @@ from cli_engineer.runs.conclusion import as_it_stands_now
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.places import open_workspace
+from cli_engineer.runs.summary import how_to_carry_out
 from cli_engineer.runs.views.overview import Overview, RunState
 from cli_engineer.workspace.files import Workspace
 
@@ -68,13 +69,13 @@ def resume(
     _check_can_be_resumed(folder, overview, hooks)
     if configuration.settings.attempts > 1 and not _has_several_attempts(folder):
         warnings = (*configuration.warnings, "The run began with one attempt, and goes on with that one.")
-        configuration = replace(configuration, settings=configuration.settings.but(attempts=1), warnings=warnings)
+        configuration = replace(configuration.with_settings(attempts=1), warnings=warnings)
     with ExitStack() as cleanup:
         cleanup.enter_context(folder.lock())
         workspace = open_workspace(folder.start.task, folder.workspace, configuration.credentials, cleanup)
         models = models or cleanup.enter_context(ModelPool(configuration))
         run = ActiveRun(folder, workspace, configuration, hooks, cleanup)
-        run.take_up()
+        run.resume()
         if addition:
             run.span.emit(RequestExtended(text=addition))
         return _drive(run, models, only_plan=False)
@@ -134,7 +135,7 @@ def _check_can_be_resumed(folder: RunFolder, overview: Overview, hooks: Hooks) -
         advice = "Name a run, or go on in `cli-engineer chat`."
         raise UsageError(f"{folder.name} is an edit from a chat, which has nothing to resume. {advice}")
     if overview.status is Status.PLANNED:
-        raise UsageError(f"{folder.name} is a plan. Carry it out with: cli-engineer run --plan {folder.path}/plan.json")
+        raise UsageError(f"{folder.name} is a plan. {how_to_carry_out(folder)}")
     if overview.status is RunState.UNDONE:
         raise UsageError(f"{folder.name} was undone. `cli-engineer replay {folder.name}` does it again.")
     # With other stages, "ready" would not mean what the run's caller asked for.

@@ -89,7 +89,7 @@ def _check_the_destination(destination: Path, project: Path) -> None:
 
 def _written_by(run: RunFolder) -> set[str]:
     artifacts = ArtifactManager(run.workspace, run.path, EventBus(history=run.events()))
-    return {path for path, _ in artifacts.ownership.written_as_blocks()}
+    return artifacts.ownership.paths_written_as_blocks()
 
 
 def _copy(project: Workspace, written: set[str], destination: Path) -> list[str]:

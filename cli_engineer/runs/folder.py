@@ -35,6 +35,7 @@ E = TypeVar("E", bound=BaseEvent)
 DATE_AND_TIME_LENGTH = len("YYYYMMDD-HHMMSS")
 PATCH_FILE = "changes.patch"
 _DATE_AND_TIME = "%Y%m%d-%H%M%S"
+CHAT_FOLDER = "chat"
 _ATTEMPTS = "attempts"
 _WORDS_IN_A_NAME = 6
 _LONGEST_SLUG = 40
@@ -69,7 +70,8 @@ class RunFolder:
         """By its path, its name or a unique part of its name. With no name, the latest."""
         if name:
             for path in (artifacts / name, Path(name)):
-                if is_run_folder(path) or cls(path).is_certainly_ours:
+                is_a_chat = path.name == CHAT_FOLDER and path.parent == artifacts
+                if cls(path).is_certainly_ours or (is_run_folder(path) and not is_a_chat):
                     return cls(path.resolve())
         folders = cls.all(artifacts)
         if name is None or name == "latest":
@@ -98,6 +100,18 @@ class RunFolder:
         return self.path / "files"
 
     @property
+    def objects(self) -> Path:
+        return self.path / "objects"
+
+    @property
+    def plan_file(self) -> Path:
+        return self.path / "plan.json"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
     def set_aside(self) -> Path:
         return self.path / set_aside.FOLDER_NAME
 
@@ -122,7 +136,7 @@ class RunFolder:
         return started[0].but(task=task.but(workspace=workspace))
 
     @property
-    def behind_the_result(self) -> "RunFolder":
+    def deciding_run(self) -> "RunFolder":
         """The run whose plans, replies and checks led to the result: the attempt that was chosen, or else this one."""
         choices = self.events_of(AttemptChosen)
         return self.attempt(choices[-1].number) if choices else self
@@ -146,7 +160,7 @@ class RunFolder:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.mkdir()
             (self.path / ".gitignore").write_text("*\n")
-            (self.path / "objects").mkdir(mode=0o700)
+            self.objects.mkdir(mode=0o700)
             self.journal.touch()
         except OSError as error:
             if isinstance(error, FileExistsError) and self.path.exists():
@@ -168,7 +182,8 @@ class RunFolder:
     def events(self, *only: type[BaseEvent]) -> list[BaseEvent]:
         """The journal's events, or only those of some types, which is quicker."""
         manifest = self.path / "manifest.json"
-        with suppress(OSError, ValueError):  # the journal is the run, so a damaged manifest does not matter
+        # The journal is the run, so a damaged manifest does not matter.
+        with suppress(OSError, ValueError, AttributeError, TypeError):
             journal.refuse_newer(manifest, json.loads(manifest.read_bytes()).get("version", 1))
         return journal.read(self.journal, only)
 
@@ -188,7 +203,7 @@ class RunFolder:
             writer.append(event)
             if isinstance(event, PlanCreated):
                 task = self.start.task.model_dump(mode="json", exclude={"start_commit", "branch", "attempt"})
-                self._save("plan.json", {"task": task, **event.plan.model_dump(mode="json")})
+                self._save(self.plan_file.name, {"task": task, **event.plan.model_dump(mode="json")})
             elif isinstance(event, IterationCompleted):
                 self.save_proof(event.attempt.evidence)
             elif isinstance(event, ReviewCompleted):

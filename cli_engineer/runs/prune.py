@@ -33,5 +33,7 @@ def prune(artifacts: Path, keep: int, projects: bool, dry_run: bool) -> Pruning:
 
 
 def _holds_work(run: RunFolder) -> bool:
-    has_a_patch = any((folder.path / PATCH_FILE).exists() for folder in (run, *run.attempts().values()))
-    return has_a_patch or any(run.new_project.glob("*")) or run.set_aside.exists()
+    """A build whose attempts were interrupted has its files only in their folders."""
+    if any(map(_holds_work, run.attempts().values())):
+        return True
+    return (run.path / PATCH_FILE).exists() or any(run.new_project.glob("*")) or run.set_aside.exists()

@@ -29,7 +29,7 @@ from cli_engineer.runs import driver
 from cli_engineer.runs.branching import branches_of
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks
-from cli_engineer.runs.undo import artifacts_of
+from cli_engineer.runs.views.files import artifacts_of
 
 
 class Recording:
@@ -58,7 +58,7 @@ class Recording:
 
 def replay(original: RunFolder, configuration: Configuration, hooks: Hooks) -> Result:
     """Works in place if the project is as the run found it, as after `undo`, and otherwise in a copy that is."""
-    recorded = original.behind_the_result
+    recorded = original.deciding_run
     _check_can_be_replayed(recorded)
     task = _without_a_taken_branch(original.start.task)
     artifacts = artifacts_of(original)
@@ -70,7 +70,7 @@ def replay(original: RunFolder, configuration: Configuration, hooks: Hooks) -> R
             as_it_was = {change.path: change.before for change in artifacts.log.changes}
             artifacts.store.copy_project(folder.new_project, as_it_was)
 
-    configuration = replace(configuration, settings=configuration.settings.but(commit=False, mcp={}, attempts=1))
+    configuration = configuration.with_settings(commit=False, mcp={}, attempts=1)
     hooks = replace(hooks, amend=lambda result: _compared(result, original))
     recording = Recording(recorded)
     result = driver.start(
@@ -102,7 +102,11 @@ def _times_unblocked(run: RunFolder) -> int:
     """How often the run was resumed after a step had said that it was blocked."""
     stuck_at = [event.time for event in run.events_of(StepCompleted) if event.result.stuck is Stuck.BLOCKED]
     resumed_at = [event.time for event in run.events_of(TaskResumed)]
-    return len({next((time for time in resumed_at if time > stuck), None) for stuck in stuck_at} - {None})
+    unblocked_at = set()
+    for stuck in stuck_at:
+        if later := [time for time in resumed_at if time > stuck]:
+            unblocked_at.add(later[0])
+    return len(unblocked_at)
 
 
 def _check_can_be_replayed(run: RunFolder) -> None:
@@ -123,7 +127,7 @@ def _check_can_be_replayed(run: RunFolder) -> None:
 def _compared(result: Result, original: RunFolder) -> Result:
     """The replay's result, with notes on where it differs from the run."""
     again = RunFolder(result.run_dir)
-    differences = list(_differing_checks(original.behind_the_result, again))
+    differences = list(_differing_checks(original.deciding_run, again))
     differing_files = sorted({path for path, _ in _hashes(original).items() ^ _hashes(again).items()})
     if differing_files:
         differences.append(f"These files differ from the run's: {listed(differing_files)}.")

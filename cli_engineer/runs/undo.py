@@ -1,23 +1,14 @@
-"""Opens a stored run's files, to look at them or to put them back."""
+"""Takes a stored run back."""
 
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.artifacts.tracking.recovery import recover
 from cli_engineer.artifacts.undoing import Undone
 from cli_engineer.core.bus import EventBus
-from cli_engineer.core.records.files import Origin
-from cli_engineer.core.secrets import Secrets
-from cli_engineer.events import ArtifactEvent, TaskUndone
+from cli_engineer.events import TaskUndone
 from cli_engineer.runs.branching import take_back_the_commit
 from cli_engineer.runs.folder import RunFolder, lock_workspace
 from cli_engineer.runs.trust import require_trust
-from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.temporary import remove_abandoned_folders
-
-
-def artifacts_of(folder: RunFolder, secrets: Secrets | None = None) -> ArtifactManager:
-    """The run's files as it left them, whether or not it has been undone since. This is for reading only."""
-    history = [event for event in folder.events_of(ArtifactEvent) if event.origin is not Origin.UNDO]
-    return ArtifactManager(Workspace(folder.workspace, secrets), folder.path, EventBus(history=history))
 
 
 def undo(folder: RunFolder, force: bool = False) -> Undone:

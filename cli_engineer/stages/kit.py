@@ -19,3 +19,7 @@ class StageKit:
     @property
     def workspace(self) -> Workspace:
         return self.artifacts.workspace
+
+    def is_ours(self, path: str) -> bool:
+        """Whether replacing the file would lose nothing of the user's."""
+        return path in self.artifacts.log.created or not self.workspace.text(path).strip()

@@ -26,9 +26,21 @@ def with_specifications(request: str, files: Iterable[Path]) -> str:
     return "\n\n".join(parts)
 
 
+def without_specifications(request: str) -> str:
+    """The user's own words, without the names of the specifications that have been added to them."""
+    words = _own_words(request)
+    for name in _DOCUMENT_NAME.findall(words):
+        if _HEADING.format(Path(name).name) in request:
+            words = words.replace(name, "")
+    return words
+
+
+def _own_words(request: str) -> str:
+    return request.partition(_HEADING.partition("{")[0])[0]
+
+
 def documents_named_in(request: str, folder: Path) -> list[Path]:
     """Those that the user has at hand. A request for a README is not about the one that happens to be here."""
-    own_words = request.partition(_HEADING.partition("{")[0])[0]
-    names = dict.fromkeys(_DOCUMENT_NAME.findall(own_words))
+    names = dict.fromkeys(_DOCUMENT_NAME.findall(_own_words(request)))
     files = [folder / name for name in names if Path(name).stem.lower() not in _PART_OF_ANY_PROJECT]
     return [file for file in files if file.resolve().is_relative_to(folder) and file.is_file()]

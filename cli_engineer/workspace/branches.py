@@ -1,7 +1,6 @@
 """Makes and removes branches in the user's repository, without touching its working tree, index or stash."""
 
 import os
-import stat
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 from cli_engineer.core.records.files import Version, deletions_first
 from cli_engineer.core.text import listed
 from cli_engineer.errors import Refusal
-from cli_engineer.workspace.git import LINK, SUBMODULE, Git
+from cli_engineer.workspace.git import SUBMODULE, Git, mode_in_git
 from cli_engineer.workspace.names import on_disk
 
 Contents = Mapping[str, tuple[Version, bytes] | None]
@@ -83,9 +82,7 @@ class Branches:
         version, data = content
         filters = "--no-filters" if version.is_link else f"--path={on_disk(path)}"
         object_id = self.git.require("hash-object", "-w", "--stdin", filters, given=data)
-        if version.is_link:
-            return f"{LINK} {object_id}"
-        return f"{'100755' if version.mode & stat.S_IXUSR else '100644'} {object_id}"
+        return f"{mode_in_git(version)} {object_id}"
 
 
 def _refuse_paths_in_submodules(contents: Contents, git: Git) -> None:

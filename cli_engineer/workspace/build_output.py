@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from cli_engineer.toolchains.registry import gather, language_of, toolchains
 from cli_engineer.workspace.names import on_disk
+from cli_engineer.workspace.walk import ignore_rules, lines_of_gitignore
 
 _IN_ANY_PROJECT = (".env", "*.log", "*.db", "*.db-*", "*.sqlite", "*.sqlite3", "*.o", "*.so", "*.exe", "a.out")
 _STARTS_OF_PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")  # on Linux and on macOS
@@ -13,12 +14,8 @@ _STARTS_OF_PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")  # on Linux and on macOS
 
 def build_output_among(root: Path, paths: Iterable[str]) -> set[str]:
     """A line of the project's `.gitignore` that starts with `!` keeps a file from counting."""
-    from pathspec import GitIgnoreSpec
-
-    own_rules = root / ".gitignore"
-    lines = own_rules.read_text("utf-8-sig", "replace").splitlines() if own_rules.is_file() else []
-    exceptions = [line for line in lines if line.startswith("!")]
-    rules = GitIgnoreSpec.from_lines([*_IN_ANY_PROJECT, *gather(lambda t: t.generated.ignored), *exceptions])
+    exceptions = [line for line in lines_of_gitignore(root) if line.startswith("!")]
+    rules = ignore_rules([*_IN_ANY_PROJECT, *gather(lambda t: t.generated.ignored), *exceptions])
     return {path for path in paths if rules.match_file(path) or _is_a_compiled_program(root / on_disk(path))}
 
 

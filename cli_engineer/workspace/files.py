@@ -4,6 +4,7 @@ import os
 import stat
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -78,7 +79,10 @@ class Workspace:
 
     def changed_after(self, moment: float) -> dict[str, float]:
         """The files that have been written since then, each with the time of its latest change."""
-        times = {path: os.stat(f"{self.root}/{path}").st_ctime for path in self.listing()}
+        times = {}
+        for path in self.listing():
+            with suppress(FileNotFoundError):  # its owner may be at work, and has just removed it
+                times[path] = os.stat(f"{self.root}/{path}").st_ctime
         return {path: time for path, time in times.items() if time > moment}
 
     def namesakes(self, path: str) -> list[str]:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import shutil
+import stat
 import subprocess
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from cli_engineer.core.records.files import Version
 from cli_engineer.core.text import listed, one_line
 from cli_engineer.errors import Refusal
 from cli_engineer.workspace.names import on_disk
@@ -35,12 +37,22 @@ class IndexEntry(NamedTuple):
     object_id: str
 
 
+def mode_in_git(version: Version | None) -> str:
+    """Git knows only whether a file is a link, and whether it can be run."""
+    if version and version.is_link:
+        return LINK
+    return "100755" if version and version.mode & stat.S_IXUSR else "100644"
+
+
+def blob_id(data: bytes, algorithm: str = "sha1") -> str:
+    hasher = hashlib.new(algorithm, b"blob %d\0" % len(data), usedforsecurity=False)
+    hasher.update(data)
+    return hasher.hexdigest()
+
+
 def is_object_of(object_id: str, data: bytes) -> bool:
     """Whether a blob with this id holds exactly this data."""
-    hasher = hashlib.new("sha1" if len(object_id) == _SHA1_LENGTH else "sha256", usedforsecurity=False)
-    hasher.update(b"blob %d\0" % len(data))
-    hasher.update(data)
-    return hasher.hexdigest() == object_id
+    return blob_id(data, "sha1" if len(object_id) == _SHA1_LENGTH else "sha256") == object_id
 
 
 def repository_top(folder: Path) -> Path | None:

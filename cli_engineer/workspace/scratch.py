@@ -86,7 +86,7 @@ class ScratchTree:
         elif entry.is_dir() and holds_dependencies(entry):
             self.linked_packages.append(Path(path))
             self._link_dependencies(entry, copy)
-        elif is_secret_file(entry.name):
+        elif is_secret_file(entry.name) and not (entry.is_dir() and path in self._own):
             copy.symlink_to(entry)
         elif not self._is_cheap(entry, path):
             if entry.name not in _BUILD_FOLDERS:

@@ -57,7 +57,8 @@ def without_secret_lines(output: str, workspace: Workspace) -> str:
 def secret_files_named_in(command: str, workspace: Workspace) -> list[str]:
     """A command that names one could pass it on in any encoding."""
     words = [word.removeprefix(f"{workspace.root}/") for word in _WORD_OF_A_COMMAND.findall(command)]
-    return [path for path in _the_users_secret_files(workspace) if any(map(PurePosixPath(path).match, words))]
+    patterns = [word for word in words if PurePosixPath(word).parts]  # the root itself is no pattern
+    return [path for path in _the_users_secret_files(workspace) if any(map(PurePosixPath(path).match, patterns))]
 
 
 def _the_users_secret_files(workspace: Workspace) -> list[str]:

@@ -1,7 +1,9 @@
 """Lists a folder that git does not track, obeying its `.gitignore` files as git would."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,10 +24,10 @@ def walk(root: Path) -> Iterator[str]:
 def _walk(root: Path, folder: str, rules: _Rules) -> Iterator[str]:
     try:
         entries = list(os.scandir(root / folder))
-        if any(entry.name == ".gitignore" for entry in entries):
-            rules = rules | {folder: _read_rules(root / folder / ".gitignore")}
-    except (OSError, ValueError):
+    except OSError:
         return
+    if any(entry.name == ".gitignore" for entry in entries):
+        rules = rules | {folder: ignore_rules(lines_of_gitignore(root / folder))}
     for entry in entries:
         is_folder = entry.is_dir(follow_symlinks=False)
         path = f"{folder}{entry.name}/" if is_folder else f"{folder}{entry.name}"
@@ -37,10 +39,24 @@ def _walk(root: Path, folder: str, rules: _Rules) -> Iterator[str]:
             yield from _walk(root, path, rules)
 
 
-def _read_rules(file: Path) -> "GitIgnoreSpec":
+def lines_of_gitignore(folder: Path) -> list[str]:
+    """There are none if the folder has no such file, or if it cannot be read."""
+    try:
+        return (folder / ".gitignore").read_text("utf-8-sig", "replace").splitlines()
+    except OSError:
+        return []
+
+
+def ignore_rules(lines: Iterable[str]) -> "GitIgnoreSpec":
+    """As in git, a line that is no valid pattern matches nothing."""
     from pathspec import GitIgnoreSpec
 
-    return GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "replace").splitlines())
+    valid = []
+    for line in lines:
+        with suppress(ValueError, re.error):
+            GitIgnoreSpec.from_lines([line])
+            valid.append(line)
+    return GitIgnoreSpec.from_lines(valid)
 
 
 def _is_ignored(path: str, rules: _Rules) -> bool:

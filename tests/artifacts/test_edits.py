@@ -96,3 +96,9 @@ def test_an_edit_changes_no_byte_outside_its_match(above, end, below, is_termina
     assert file.encode(
         apply_hunks(file.text, hunks((search, replacement)))
     ) == bom + f"{above}\tvalue = 2{rest}".encode(encoding)
+
+
+def test_an_edit_never_starts_inside_a_name_with_an_underscore():
+    with pytest.raises(Refusal):
+        apply_hunks("user_cache = {}\n", hunks(("_cache = {}", "_cache = []")))
+    assert apply_hunks("self._cache = {}\n", hunks(("_cache = {}", "_cache = []"))) == "self._cache = []\n"

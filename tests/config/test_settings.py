@@ -71,3 +71,8 @@ def test_a_key_from_dotenv_reaches_the_model_and_nothing_from_it_reaches_command
     model = user.script(planner=ONE, executor=WHOLE)
     assert user.builds("--check", 'test -z "$DATABASE_URL$OPENAI_API_KEY"').code == 0
     assert model.requests[0].headers["authorization"] == f"Bearer {KEY}"
+
+
+def test_the_variables_that_a_check_is_given_are_no_settings(user):
+    user.sets(CLI_ENGINEER_REPORTS="/reports", CLI_ENGINEER_TEST_FILES="", CLI_ENGINEER_JOBS="2")
+    assert sources.load({}).settings.jobs == 2

@@ -8,6 +8,8 @@ import pytest
     [
         (["  "], "request is empty"),
         (["resum"], "Did you mean `resume`?"),
+        (["--json", "--model", "x", "rnus"], "Did you mean `runs`?"),
+        (["-m", "x", "fix the thing", "-w", "docs"], "not a folder"),
         (["build", "a", "thing"], "in quotes"),
         (["build a thing", "-c", "absent.toml"], "Cannot read absent.toml"),
         (["build a thing", "--artifacts", "/dev/null/x"], "--artifacts"),

@@ -161,3 +161,9 @@ def test_code_that_is_edited_between_the_proof_and_a_resume_costs_the_verified(u
     user.is_killed_at("iteration_completed:1", REQUEST, "--attempts", "2", *IN_TURN)
     user.has({"other.py": "mine = 1\n"})
     assert user.types("resume", "--json").verdict == (0, False) and user.reads("calc.py") == GOOD
+
+
+def test_prune_spares_a_build_whose_files_are_only_in_an_attempt(user):
+    user.script(planner=ONE, executor=WHOLE, reviewer=error(400, "Gone."))
+    out = user.builds("--attempts", "2", "--jobs", "1")
+    assert out.code == 3 and user.types("prune", "--keep", "0", "--json").json["spared"] == [out.run_dir.name]

@@ -259,3 +259,21 @@ def test_the_home_folder_is_never_edited(user, chats):
 def test_a_range_that_runs_past_the_end_shows_what_there_is(project, chats):
     model = project.script(executor="Seen.")
     assert "Seen." in chats("see @calc.py:2-60").out and "return a" in model.requests[0].last
+
+
+def test_a_forced_undo_finishes_the_undo_before_it(user, chats):
+    user.has({"notes.txt": "mine\n"}, git=True)
+    check = "grep -q 'x = 1' a.py && echo checked > notes.txt"
+    earlier_edit = block("b.py", "y = 1\n")
+    user.script(
+        planner=ONE, executor=[earlier_edit, call("start_run", request="add a.py", new_project=False), WHOLE, "Built."]
+    )
+    out = chats("make b.py", "now a.py", "/undo", "/undo --force", words=("-w", ".", "--check", check))
+    assert "Left alone" in out.out and (user.reads("notes.txt"), user.reads("b.py")) == ("mine\n", "y = 1\n")
+
+
+def test_a_run_about_a_chat_is_found_by_that_word(user, chats):
+    user.script(planner=ONE, executor=WHOLE)
+    name = user.types("build a chat server", "--json").run_dir.name
+    chats("/cost")
+    assert user.types("show", "chat", "--json").json["name"] == name

@@ -4,7 +4,7 @@ import os
 import time
 
 import pytest
-from support.replies import ONE, WHOLE, block, call, command, delete, edit, reject, writing
+from support.replies import ONE, WHOLE, block, call, command, delete, edit, plan, reject, step, writing
 from support.service import Reply
 
 MESS = (
@@ -144,3 +144,16 @@ def test_what_may_be_the_users_work_during_a_check_survives_going_back_and_undo(
     assert (
         "Left alone" in user.types("undo").out and "mine" in user.reads("notes.md") and (user.cwd / "mine.py").exists()
     )
+
+
+@pytest.mark.parametrize("manifest", ["[]", '{"version": "1"}'])
+def test_a_damaged_manifest_hides_no_run(user, manifest):
+    user.script(planner=writing("b.py"), executor=block("b.py", ""))
+    (user.builds().run_dir / "manifest.json").write_text(manifest)
+    assert [run["files"] for run in user.types("runs", "--json").json] == [["b.py"]]
+
+
+def test_a_run_that_changes_nothing_says_so(user):
+    user.has({"b.py": ""})
+    user.script(planner=plan(step("1", category="analysis")), executor="I have fixed it.")
+    assert user.asks("fix b.py").json["summary"].startswith("Ready, not tested. No file was changed.")

@@ -1,7 +1,7 @@
 """A small model's drafts are tried on the checks, and only the one that does best reaches the project."""
 
 import pytest
-from support.replies import APPROVE, BAD, TEST
+from support.replies import APPROVE, BAD, TEST, writing
 from support.service import Reply, error
 
 from cli_engineer.stages.small.suspects import suspects
@@ -102,3 +102,19 @@ def test_a_resumed_step_pays_for_no_draft_again_and_can_be_replayed(broken, llam
 )
 def test_suspects_are_what_the_output_names_and_what_that_calls(path, text, output, names):
     assert [function.name for function in suspects(path, text, "fix it", output)] == names.split()
+
+
+@pytest.mark.parametrize("name", ["../outside.py", "{root}/../outside.py"])
+def test_no_draft_is_asked_for_or_tried_outside_the_project(broken, llama, name):
+    broken.has({"plan.json": writing(name.format(root=broken.cwd))})
+    model = llama("x = 1")
+    assert broken.types("run", "--plan", "plan.json", "-w", ".", "--max-iterations", "1").code in (1, 2)
+    assert not model.requests and not (broken.cwd.parent / "outside.py").exists()
+
+
+def test_a_long_file_is_neither_shown_whole_nor_written_whole(broken, llama):
+    filler = "".join(f"LIMIT_{number} = {number}\n" for number in range(400))
+    broken.has({"calc.py": f"{filler}\n\n{BAD}"})
+    model = llama("    return 0")
+    broken.asks(FIX, "--max-iterations", "1")
+    assert len(model.requests) == 8 and not any("LIMIT_" in request.text for request in model.requests)

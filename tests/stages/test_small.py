@@ -57,3 +57,25 @@ def test_a_users_file_is_shown_whole_and_still_guarded(user, llama):
     user.has({"calc.py": f"{WRONG}\n\n\ndef keep():\n    pass\n"})
     llama(RIGHT, f"{RIGHT}\n\n\ndef keep():\n    pass", APPROVE)
     assert user.asks("fix calc.py").code == 0 and user.reads("calc.py") == f"{RIGHT}\n\n\ndef keep():\n    pass\n"
+
+
+def test_a_specification_or_a_framework_is_not_taken_for_the_file_to_write(user, llama):
+    user.has({"spec.md": "It adds."})
+    llama(FILES, RIGHT, "_a():\n    assert add(1, 1) == 2", APPROVE)
+    out = user.types("build what spec.md describes, without Vue.js", "--new", "--json")
+    assert out.json["files"] == ["calc.py", "test_calc.py"]
+
+
+def test_markdown_keeps_its_own_code_blocks(user, llama):
+    text = "# Calc\n\n```sh\ncalc\n```\n\nThat is all."
+    model = llama(text, APPROVE)
+    assert user.types("write README.md", "--new", "--json").file("README.md").read_text() == f"{text}\n"
+    assert model.requests[0].body["stop"] == ["\n````"]
+
+
+@pytest.mark.parametrize("files", [{"calc.js": "exports.a = 1\n"}, {"calc.py": RIGHT, "test_calc.py": "# Mine.\n"}])
+def test_a_request_for_tests_rewrites_neither_the_code_nor_the_users_tests(user, llama, files):
+    user.has(files)
+    llama("x")
+    out = user.asks(f"write tests for {next(iter(files))}")
+    assert (out.code, out.json["files"]) == (1, []) and "Choose a larger one" in out.json["summary"]

@@ -3,6 +3,8 @@
 import pytest
 
 from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.sandbox.policy import protected_paths
+from cli_engineer.workspace.secret_files import secret_files_named_in
 from cli_engineer.workspace.syntax import definitions
 
 
@@ -46,3 +48,20 @@ def test_the_listing_leaves_out_what_is_ignored_binary_installed_or_secret(user,
 )
 def test_definitions_are_found_in_each_language(name, source):
     assert [definition.name for definition in definitions(name, source)] == ["Box", "open"]
+
+
+def test_a_gitignore_line_that_is_no_pattern_hides_nothing_and_spoils_no_other(user):
+    user.has({".gitignore": "bin\\\n*.log\n", "a.py": "", "a.log": ""})
+    assert Workspace(user.cwd).listing() == [".gitignore", "a.py"]
+
+
+def test_the_projects_own_path_in_a_command_names_no_secret_file(user):
+    user.has({".env": "A=1\n"})
+    workspace = Workspace(user.cwd)
+    assert secret_files_named_in("cd . && pytest", workspace) == []
+    assert secret_files_named_in("cd ./ && cat .env", workspace) == [".env"]
+
+
+def test_git_stays_read_only_among_many_secret_files(user):
+    user.has({f"service{number}/.env": "A=1\n" for number in range(300)}, git=True)
+    assert user.cwd / ".git" in protected_paths(Workspace(user.cwd), may_change_git=False)

@@ -16,3 +16,9 @@ def test_ignored_data_and_dependencies_are_linked_and_never_written_through(user
     assert (copy / "data").is_symlink() and not (copy / "a.js").exists()
     assert (copy / "node_modules/lib/index.js").read_text() == "new\n"
     assert [user.reads(name) for name in ("node_modules/lib/index.js", "built/version.js")] == ["old\n", "2\n"]
+
+
+def test_a_source_folder_with_the_name_of_a_secret_file_is_copied(user, tmp_path):
+    user.has({"app/credentials/store.py": "x = 1\n", "credentials": "key = 1\n"})
+    ArtifactManager(user.cwd, tmp_path / "records").store.copy_project(tmp_path / "copy", {})
+    assert not (tmp_path / "copy/app/credentials").is_symlink() and (tmp_path / "copy/credentials").is_symlink()

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
@@ -24,7 +24,7 @@ class CallContext:
     span: Span
     budget: int
     """How many bytes of output the model will be shown."""
-    seen: FilesSeen = field(default_factory=FilesSeen)
+    seen: FilesSeen
     """What the model has been shown so far."""
 
 

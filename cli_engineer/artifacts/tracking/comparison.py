@@ -26,7 +26,7 @@ class Differences:
     new_ignored: list[str] = field(default_factory=list)
 
 
-class Comparison:
+class SnapshotComparison:
     """One comparison. What was written after `ended` is not the command's doing."""
 
     def __init__(self, scanner: Scanner, store: VersionStore, snapshot: Snapshot, ended: float = math.inf) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cli_engineer.artifacts.changelog import Author
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.tracking.comparison import Comparison, Differences
+from cli_engineer.artifacts.tracking.comparison import Differences, SnapshotComparison
 from cli_engineer.artifacts.tracking.old_snapshots import unfinished_old_snapshot
 from cli_engineer.artifacts.tracking.scanner import Scanner
 from cli_engineer.artifacts.tracking.snapshots import Snapshot, Stamp
@@ -90,7 +90,7 @@ class Watcher:
 
     def _record_changes(self, span: Span, author: Author, snapshot: Snapshot, ended: float = math.inf) -> Differences:
         artifacts = self._artifacts
-        found = Comparison(self._scanner, artifacts.store, snapshot, ended).differences()
+        found = SnapshotComparison(self._scanner, artifacts.store, snapshot, ended).differences()
         rest = [artifacts.log.unrecorded_part(change, since=snapshot.time) for change in found.changes]
         artifacts.log.record(span, [change for change in rest if change.before != change.after], author)
         artifacts.set_aside.keep_stranded(span, found.stranded)

@@ -24,6 +24,7 @@ from cli_engineer.frontends.chatting.accounts import (
 from cli_engineer.frontends.chatting.prose import Speech, ends_a_reply, is_the_chats_own
 from cli_engineer.frontends.pull_request.markdown import fenced
 from cli_engineer.runs.views.narration import describe_call, narrate, purpose_of
+from cli_engineer.runs.views.spending import total_usage
 
 Update = (
     schema.UserMessageChunk
@@ -65,6 +66,7 @@ class Updates:
         self._spent = Usage()
 
     def about(self, event: BaseEvent, store: VersionStore) -> Iterator[Update]:
+        self._spent += total_usage([event.event if isinstance(event, events.AttemptProgressed) else event])
         yield from self._about_the_words(event)
         yield from self._about_the_calls(event)
         yield from self._about_the_plan(event)
@@ -99,11 +101,9 @@ class Updates:
                 yield schema.AgentThoughtChunk(content=schema.TextContentBlock(text=event.text))
             case events.ApiCallStarted(role=Role.EXECUTOR) if is_the_chats_own(event):
                 self._window = event.window
-            case events.ApiCallCompleted():
-                self._spent += event.usage
-                if is_the_chats_own(event) and event.role is Role.EXECUTOR:
-                    cost = None if self._spent.cost is None else schema.Cost(amount=self._spent.cost, currency="USD")
-                    yield schema.UsageUpdate(used=event.usage.total_tokens, size=self._window, cost=cost)
+            case events.ApiCallCompleted(role=Role.EXECUTOR) if is_the_chats_own(event):
+                cost = None if self._spent.cost is None else schema.Cost(amount=self._spent.cost, currency="USD")
+                yield schema.UsageUpdate(used=event.usage.total_tokens, size=self._window, cost=cost)
 
     def _about_the_calls(self, event: BaseEvent) -> Iterator[Update]:
         match event:

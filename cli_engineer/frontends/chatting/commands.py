@@ -131,10 +131,11 @@ def _changes(chat: Chat, workspace: Workspace, store: VersionStore) -> list[Chan
 
 def _undo(chat: Chat, argument: str) -> Output:
     is_forced = _is_given("--force", argument)
-    run = latest_to_undo(chat.state.runs())
+    run = chat.partly_undone if is_forced and chat.partly_undone else latest_to_undo(chat.state.runs())
     if run is None:
         return Output("There is nothing left to undo.")
     undone = undo(run, is_forced)
+    chat.partly_undone = run if undone.left_alone else None
     goal = run.start.task.goal
     chat.memory.add(f'The user undid the work on "{goal}", so these are as they were: {listed(undone.put_back, 30)}.')
     return Output(f'Undid "{goal}"\n{about_an_undo(undone, run)}')

@@ -107,9 +107,14 @@ class Activity:
                 self.jobs[span] = Job(f"{prefix}{purpose_of(event.phase)}: {event.check}", event.time)
             case events.ToolCompleted() | events.CheckCompleted():
                 self.jobs.pop(span, None)
-            case events.EvidenceWeighed() | events.AttemptCompleted():  # what was given up has no event of its own
-                scope = span if isinstance(event, events.AttemptCompleted) else span.removesuffix(event.span)
-                self.jobs = {key: job for key, job in self.jobs.items() if not key.startswith(scope)}
+            case events.EvidenceWeighed() | events.AttemptCompleted():
+                self._drop_jobs_given_up(event, span)
+
+    def _drop_jobs_given_up(self, event: BaseEvent, full_span: str) -> None:
+        """They have no event of their own. Evidence ends those of its attempt, or else of the whole run."""
+        is_an_attempts_end = isinstance(event, events.AttemptCompleted)
+        prefix = f"{full_span}/" if is_an_attempts_end else full_span.removesuffix(event.span)
+        self.jobs = {span: job for span, job in self.jobs.items() if not span.startswith(prefix)}
 
     def _follow_the_messages(self, event: BaseEvent) -> None:
         if isinstance(event, events.RequestExtended):

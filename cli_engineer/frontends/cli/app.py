@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from copy import copy
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperOption
 
 from cli_engineer import __version__
 from cli_engineer.errors import UsageError
@@ -68,6 +69,13 @@ def app_for(word: str) -> typer.Typer:
     alone = copy(app)
     alone.registered_commands = [registered for registered in app.registered_commands if registered.name == word]
     return alone
+
+
+def options_with_a_value() -> set[str]:
+    """Their names, over all the commands."""
+    commands = cast(Group, typer.main.get_command(app)).commands.values()
+    options = [parameter for built in commands for parameter in built.params if isinstance(parameter, TyperOption)]
+    return {name for option in options if not option.is_flag for name in option.opts}
 
 
 @app.callback(invoke_without_command=True)
@@ -164,7 +172,7 @@ def verify(
     base: Annotated[
         str | None, Option(metavar="REF", help="What to compare with (default: HEAD, or the default branch).")
     ] = None,
-    workspace: Annotated[Path | None, Option("--workspace", "-w", metavar="DIR", help="The project's folder.")] = None,
+    workspace: Workspace = None,
     refactor: Annotated[bool, Option("--refactor", help="The change is meant to keep the behaviour.")] = False,
     hook: Annotated[bool, Option("--hook", help="Act as another agent's Stop hook.")] = False,
     hook_timeout: HookTimeout = USUAL_HOOK_TIMEOUT,

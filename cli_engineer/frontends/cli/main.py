@@ -9,7 +9,7 @@ import sys
 
 from cli_engineer.errors import EngineerError, Stopped, UsageError
 from cli_engineer.frontends.cli import terminal
-from cli_engineer.frontends.cli.app import app_for, command_names
+from cli_engineer.frontends.cli.app import app_for, command_names, options_with_a_value
 from cli_engineer.frontends.cli.terminal import ExitCode
 
 _TOP_LEVEL_FLAGS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
@@ -50,13 +50,23 @@ def with_command(words: list[str]) -> list[str]:
     commands = command_names()
     if not words or words[0] in commands or words[0] in _TOP_LEVEL_FLAGS:
         return words
-    if words[0].startswith("-") and words[-1] in commands:
-        return [words[-1], *words[:-1]]
-    if _ONE_WORD.fullmatch(words[0]):
-        similar = difflib.get_close_matches(words[0].lower(), commands, n=1, cutoff=0.7)
+    at = _first_argument(words)
+    if at is not None and words[at] in commands:
+        return [words[at], *words[:at], *words[at + 1 :]]
+    if at is not None and _ONE_WORD.fullmatch(words[at]) and "--continue" not in words:
+        similar = difflib.get_close_matches(words[at].lower(), commands, n=1, cutoff=0.7)
         hint = f"Did you mean `{similar[0]}`?" if similar else "Put a request in quotes, or see --help."
-        raise UsageError(f"There is no command `{words[0]}`. {hint}")
+        raise UsageError(f"There is no command `{words[at]}`. {hint}")
     return ["run", *words]
+
+
+def _first_argument(words: list[str]) -> int | None:
+    """The index of the first word that is neither an option nor an option's value."""
+    take_a_value = options_with_a_value() if words[0].startswith("-") else set()
+    for at, word in enumerate(words):
+        if not word.startswith("-") and not (at and words[at - 1] in take_a_value):
+            return at
+    return None
 
 
 def _exit_code_for(error: EngineerError) -> ExitCode:

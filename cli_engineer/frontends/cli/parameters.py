@@ -9,8 +9,6 @@ Request = Annotated[str | None, Argument(help="What to do, in quotes; - reads st
 Run = Annotated[
     str | None, Argument(help="A run's name or a unique part of it (default: the latest).", show_default=False)
 ]
-Workspace = Annotated[
-    Path | None, Option("--workspace", "-w", metavar="DIR", help="Work in this folder, which a build makes.")
-]
+Workspace = Annotated[Path | None, Option("--workspace", "-w", metavar="DIR", help="The project's folder.")]
 HookTimeout = Annotated[int, Option(min=1, max=86_400, metavar="S", help="Seconds after which the hook gives up.")]
 USUAL_HOOK_TIMEOUT = 540  # the hosts allow 600 unless they are told otherwise

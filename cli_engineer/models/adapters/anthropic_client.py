@@ -15,7 +15,7 @@ from cli_engineer.core.extras import is_installed, missing_extra
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.text import one_line
 from cli_engineer.errors import UsageError
-from cli_engineer.models.adapters.http_client import NO_KEY, Stream, connection_to, headers_in
+from cli_engineer.models.adapters.client import NO_KEY, Stream, connection_to, headers_in
 from cli_engineer.models.diagnosis import classify
 from cli_engineer.models.faults import Cause, Fault
 from cli_engineer.models.providers import PROVIDERS, Endpoint

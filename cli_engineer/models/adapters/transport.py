@@ -15,7 +15,8 @@ from cli_engineer.config.services import Api
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.text import one_line
 from cli_engineer.models.adapters.anthropic_client import AnthropicClient
-from cli_engineer.models.adapters.http_client import Client, HttpClient, Stream
+from cli_engineer.models.adapters.client import Client, Stream
+from cli_engineer.models.adapters.http_client import HttpClient
 from cli_engineer.models.adapters.protocol import Listener
 from cli_engineer.models.diagnosis import classify
 from cli_engineer.models.faults import Cause, Fault

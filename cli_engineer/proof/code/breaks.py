@@ -8,8 +8,8 @@ from itertools import chain, zip_longest
 from typing import TYPE_CHECKING
 
 from cli_engineer.core.text import one_line
-from cli_engineer.proof.code.places import Place
-from cli_engineer.proof.code.source import Replacement, Source, is_string, text_of
+from cli_engineer.proof.code.places import CodePlace
+from cli_engineer.proof.code.source import Replacement, SourceFile, is_string, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -22,7 +22,7 @@ _SWAPS = {
 _SWAPS_OF_LOGIC = ("==", "!=", "===", "!==", "+", "-", "*", "/", "//", "%")
 _OPPOSITES = {"true": "false", "false": "true", "True": "False", "False": "True"}
 _HAS_AN_OPERATOR = re.compile(r"binary.*|(comparison|boolean)_operator")
-_IS_NO_CODE_THAT_RUNS = re.compile(r"import|package|use_declaration|attribute_item|annotation|type")
+_IS_NO_CODE_THAT_RUNS = re.compile(r"import|package|use_declaration|attribute_item|annotation|type(?!d_|_switch|_case)")
 _RESULT_FIELDS = ("result", "return_type", "type")
 _LONGEST_QUOTE = 30
 
@@ -42,7 +42,7 @@ class Damage(Enum):
 class Break:
     """One deliberate fault."""
 
-    source: Source
+    source: SourceFile
     line: int
     what: str
     replacement: Replacement
@@ -64,7 +64,7 @@ class Break:
         return f"{self.location} ({self.what})"
 
 
-def breaks_in(places: Sequence[Place]) -> list[Break]:
+def breaks_in(places: Sequence[CodePlace]) -> list[Break]:
     """In the order in which to try them. The kinds take turns, so that a small sample still has some of each."""
     bodies = dict.fromkeys(chain.from_iterable(map(_emptied_body, places)))
     conditions = _one_from_each([list(_turned_conditions(place)) for place in places])
@@ -77,7 +77,7 @@ def _one_from_each(lists: Sequence[Sequence[Break]]) -> list[Break]:
     return [found for found in chain.from_iterable(zip_longest(*lists)) if found]
 
 
-def _emptied_body(place: Place) -> Iterator[Break]:
+def _emptied_body(place: CodePlace) -> Iterator[Break]:
     source = place.source
     first = source.first_statement(place.function) if place.function else None
     if place.function and first and source.probing:
@@ -91,7 +91,7 @@ def _emptied_body(place: Place) -> Iterator[Break]:
             yield _replacing(place, body, "undefined", "body emptied", Damage.ALL)
 
 
-def _turned_conditions(place: Place) -> Iterator[Break]:
+def _turned_conditions(place: CodePlace) -> Iterator[Break]:
     conditions = dict.fromkeys(filter(None, map(_condition_around, place.tokens)))
     for condition in conditions:
         if place.source.probing and not condition.type.startswith("let_"):
@@ -110,7 +110,7 @@ def _condition_around(node: "Node") -> "Node | None":
     return None
 
 
-def _changed_tokens(place: Place) -> Iterator[Break]:
+def _changed_tokens(place: CodePlace) -> Iterator[Break]:
     for token in filter(_runs, place.tokens):
         text = text_of(token)
         is_an_operator = token.parent is not None and _HAS_AN_OPERATOR.fullmatch(token.parent.type)
@@ -120,7 +120,7 @@ def _changed_tokens(place: Place) -> Iterator[Break]:
             yield _replacing(place, token, replacement, f"{text} to {replacement}", damage)
 
 
-def _other_numbers(text: str, place: Place) -> list[str]:
+def _other_numbers(text: str, place: CodePlace) -> list[str]:
     """A constant outside of functions has no body to empty, so it is also moved far, each way."""
     if not (text.isascii() and text.isdigit()):
         return []
@@ -129,11 +129,11 @@ def _other_numbers(text: str, place: Place) -> list[str]:
     return [str(other) for other in (number + 1, *far) if other != number]
 
 
-def _logic_in(place: Place) -> Damage:
+def _logic_in(place: CodePlace) -> Damage:
     return Damage.LOGIC if place.function else Damage.DETAIL
 
 
-def _changed_strings(place: Place) -> Iterator[Break]:
+def _changed_strings(place: CodePlace) -> Iterator[Break]:
     for token in filter(_runs, place.tokens):
         text = text_of(token)
         opening = re.match(r"""\w*("{3}|'{3}|["'`])""", text)
@@ -149,6 +149,6 @@ def _runs(token: "Node") -> bool:
     return node is None
 
 
-def _replacing(place: Place, node: "Node", text: str, what: str, damage: Damage) -> Break:
+def _replacing(place: CodePlace, node: "Node", text: str, what: str, damage: Damage) -> Break:
     replacement = Replacement(node.start_byte, node.end_byte, text)
     return Break(place.source, node.start_point.row + 1, what, replacement, damage)

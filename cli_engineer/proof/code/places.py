@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cli_engineer.artifacts.line_diff import LineMatcher
-from cli_engineer.proof.code.source import Replacement, Source, text_of
+from cli_engineer.proof.code.source import Replacement, SourceFile, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -15,10 +15,10 @@ _PUNCTUATION = ("(", ")", "[", "]", "{", "}", ",", ";", ":", "end", "\n")
 
 
 @dataclass(frozen=True)
-class Place:
+class CodePlace:
     """A statement that has changed, or changed code outside of any statement, such as a constant in Go."""
 
-    source: Source
+    source: SourceFile
     statement: "Node | None"
     function: "Node | None"
     """The one that the statement is in."""
@@ -30,7 +30,7 @@ class Place:
         return sorted({token.start_point.row + 1 for token in self.tokens})
 
 
-def changed_places(old: Source, new: Source) -> list[Place]:
+def changed_places(old: SourceFile, new: SourceFile) -> list[CodePlace]:
     """Where lines were only removed, the place is the line that now follows."""
     rows = list(new.rows)
     changed: list[int] = []
@@ -42,7 +42,7 @@ def changed_places(old: Source, new: Source) -> list[Place]:
     return _places_on(new, changed)
 
 
-def places_in_functions(source: Source, names: Collection[str]) -> list[Place]:
+def places_in_functions(source: SourceFile, names: Collection[str]) -> list[CodePlace]:
     """All the statements of the functions with these names."""
     rows: list[int] = []
     for function in source.functions():
@@ -51,13 +51,13 @@ def places_in_functions(source: Source, names: Collection[str]) -> list[Place]:
     return _places_on(source, [row for row in rows if row in source.rows])
 
 
-def function_names(sources: Iterable[Source]) -> set[str]:
+def function_names(sources: Iterable[SourceFile]) -> set[str]:
     return {name_of(function) for source in sources for function in source.functions()}
 
 
-def traced(places: Sequence[Place]) -> dict[str, str]:
+def traced(places: Sequence[CodePlace]) -> dict[str, str]:
     """The text of each file with a mark before each place. A mark's number is the place's index."""
-    marks: dict[Source, list[Replacement]] = defaultdict(list)
+    marks: dict[SourceFile, list[Replacement]] = defaultdict(list)
     for number, place in enumerate(places):
         if place.statement and place.source.probing:
             mark = place.source.probing.mark.replace("NUMBER", str(number))
@@ -69,19 +69,22 @@ def traced(places: Sequence[Place]) -> dict[str, str]:
     return texts
 
 
-def _row_beside_a_removal(source: Source, rows: list[int], index: int) -> list[int]:
+def _row_beside_a_removal(source: SourceFile, rows: list[int], index: int) -> list[int]:
     """If the next line starts a definition, the removed lines were no part of it."""
     following = rows[index : index + 1]
     preceding = rows[max(index - 1, 0) : index]
     for row in (*following, *preceding):
         first = source.tokens_by_row[row][0]
         function = next(filter(source.is_function, _around(first)), None)
-        if function and function.start_point.row < row < function.end_point.row + (first.type != "}"):
+        if function is None:
+            continue
+        is_its_closing_brace = first.type == "}" and row == function.end_point.row
+        if function.start_point.row < row <= function.end_point.row and not is_its_closing_brace:
             return [row]
     return []
 
 
-def _places_on(source: Source, rows: Iterable[int]) -> list[Place]:
+def _places_on(source: SourceFile, rows: Iterable[int]) -> list[CodePlace]:
     tokens_by_statement: dict[Node | None, list[Node]] = defaultdict(list)
     for row in dict.fromkeys(rows):
         for token in source.tokens_by_row[row]:
@@ -90,11 +93,11 @@ def _places_on(source: Source, rows: Iterable[int]) -> list[Place]:
     places = []
     for statement, tokens in tokens_by_statement.items():
         function = next(filter(source.is_function, _around(statement)), None) if statement else None
-        places.append(Place(source, statement, function, tuple(tokens)))
+        places.append(CodePlace(source, statement, function, tuple(tokens)))
     return places
 
 
-def _statement_of(source: Source, token: "Node") -> "Node | None":
+def _statement_of(source: SourceFile, token: "Node") -> "Node | None":
     """A change to a function's heading takes effect at its first statement."""
     for node in (token, *_around(token)):
         if source.is_function(node) and (first := source.first_statement(node)):

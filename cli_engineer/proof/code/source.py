@@ -31,7 +31,7 @@ class Replacement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     """A file's text. Without a grammar that can be probed, it has no tokens and no statements."""
 
     path: str
@@ -49,7 +49,7 @@ class Source:
         waiting = [self._root] if self._root else []
         while waiting:
             node = waiting.pop()
-            if "comment" in node.type or _is_a_docstring(node) or node in self._test_nodes:
+            if "comment" in node.type or (self._is_python and _is_a_docstring(node)) or node in self._test_nodes:
                 continue
             if node.child_count and not _STRING.fullmatch(node.type):
                 waiting += reversed(node.children)
@@ -60,11 +60,11 @@ class Source:
     @cached_property
     def rows(self) -> dict[int, str]:
         """Each row's tokens as one text. Where indentation has a meaning, as in Python, it is part of that."""
-        counts_indentation = self._root is not None and self._root.type == "module"
-        return {
-            row: " " * tokens[0].start_point.column * counts_indentation + "\0".join(map(text_of, tokens))
-            for row, tokens in self.tokens_by_row.items()
-        }
+        rows = {}
+        for row, tokens in self.tokens_by_row.items():
+            indentation = " " * tokens[0].start_point.column if self._is_python else ""
+            rows[row] = indentation + "\0".join(map(text_of, tokens))
+        return rows
 
     @cached_property
     def lines(self) -> set[str]:
@@ -127,6 +127,11 @@ class Source:
             pieces += [self._bytes[position:start].decode(), text]
             position = end
         return "".join([*pieces, self._bytes[position:].decode()])
+
+    @property
+    def _is_python(self) -> bool:
+        """Elsewhere a string on its own is no docstring, and may be a directive such as `use client`."""
+        return self._root is not None and self._root.type == "module"
 
     @cached_property
     def _bytes(self) -> bytes:

@@ -1,17 +1,14 @@
 """Do the project's own linter, formatter check, type checker and build have a new complaint?"""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 
 from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.text import listed
+from cli_engineer.proof.complaints import location_in, new_complaints
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.outputs import last_message
 
-_LOCATION = re.compile(r"(?:\./)?([\w./-]+\.[a-zA-Z]\w*)(?:[:(](\d+))?")
-_CANNOT_PARSE = re.compile(r"\b(parsing|parse|syntax) ?error\b", re.IGNORECASE)
 _MOST_COMPLAINTS_QUOTED = 3
 
 
@@ -46,24 +43,3 @@ def judge_gate(now: CheckResult, inquiry: Inquiry) -> Finding:
     location = location_in(complaints[0]) if complaints else None
     finding = Finding(kind=About.GATE, weight=Weight.BLOCKS, message=message, check=name, location=location)
     return finding.but(complaints=complaints)
-
-
-def new_complaints(before: CheckResult, now: CheckResult) -> list[str]:
-    """A complaint is still the old one if only its line number or its file has changed, as when code moves."""
-    surplus = Counter(map(_gist, now.complaints)) - Counter(map(_gist, before.complaints))
-    old_lines = set(before.complaints)
-    return [complaint for complaint in now.complaints if _gist(complaint) in surplus and complaint not in old_lines]
-
-
-def _gist(complaint: str) -> str:
-    """A file that a tool cannot parse gets one complaint, whose wording changes with any edit near its top."""
-    if _CANNOT_PARSE.search(complaint):
-        place = _LOCATION.search(complaint)
-        return f"cannot parse {place[1] if place else ''}"
-    return re.sub(r"[\d\s]+", " ", _LOCATION.sub("", complaint))
-
-
-def location_in(complaint: str) -> str | None:
-    """The `path` or `path:line` that it points at."""
-    found = _LOCATION.search(complaint)
-    return ":".join(filter(None, found.groups())) if found else None

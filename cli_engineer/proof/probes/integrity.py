@@ -12,7 +12,7 @@ from cli_engineer.proof.comparisons import Comparison
 from cli_engineer.proof.experiment import Experiment, passing_in
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.lost_lines import body_of, is_carried_on, lines_lost
-from cli_engineer.proof.names_of_tests import file_of, function_of, is_within, own_name_of
+from cli_engineer.proof.names_of_tests import file_of, function_of, is_within, location_of, own_name_of
 from cli_engineer.toolchains.registry import any_of
 from cli_engineer.workspace.syntax import definitions
 
@@ -129,5 +129,5 @@ def _count_tests(path: str, text: str) -> int:
 
 
 def _question(kind: About, message: str, tests: list[str]) -> Finding:
-    location = file_of(tests[0]) if tests and "::" in tests[0] else None
+    location = location_of(tests)
     return Finding(kind=kind, weight=Weight.ASKS, message=message, location=location, tests=tuple(tests))

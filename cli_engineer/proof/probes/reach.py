@@ -8,7 +8,7 @@ from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.text import listed
 from cli_engineer.proof.change import Edit
-from cli_engineer.proof.code.places import Place
+from cli_engineer.proof.code.places import CodePlace
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.names_of_tests import file_of, is_within
 from cli_engineer.proof.nearest import is_a_test_program
@@ -64,11 +64,11 @@ def _code_that_never_ran(inquiry: Inquiry) -> Iterator[Finding]:
         yield Finding(kind=About.REACH, weight=weight, message=message, location=f"{path}:{lines[0]}")
 
 
-def _unseen(inquiry: Inquiry, reached: set[int]) -> list[Place]:
+def _unseen(inquiry: Inquiry, reached: set[int]) -> list[CodePlace]:
     return [place for number, place in enumerate(inquiry.places) if place.statement and number not in reached]
 
 
-def _lines_by_file(places: list[Place]) -> dict[str, list[int]]:
+def _lines_by_file(places: list[CodePlace]) -> dict[str, list[int]]:
     lines = defaultdict(set)
     for place in places:
         lines[place.source.path].update(place.lines)

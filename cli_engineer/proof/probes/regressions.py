@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from cli_engineer.core.records.checks import CheckResult, Outcome, Source
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.text import counted, listed
+from cli_engineer.proof.command_kinds import runs_a_gate
 from cli_engineer.proof.comparisons import Comparison
-from cli_engineer.proof.discovery import runs_a_gate
+from cli_engineer.proof.complaints import new_complaints
 from cli_engineer.proof.inquiry import Inquiry
-from cli_engineer.proof.names_of_tests import file_of, is_meant_by
+from cli_engineer.proof.names_of_tests import is_meant_by, location_of
 from cli_engineer.proof.outputs import last_message
-from cli_engineer.proof.probes.gates import judge_gate, new_complaints
+from cli_engineer.proof.probes.gates import judge_gate
 from cli_engineer.toolchains.registry import gather
 
 _MISSING_PACKAGE_PATTERNS = gather(lambda t: t.output.missing_package)
@@ -86,7 +87,7 @@ def _failure(now: CheckResult, tests: list[str]) -> Finding:
         message += f" ({listed(tests, _MOST_TESTS_NAMED)})"
     if now.outcome is Outcome.TIMED_OUT:
         message += ". If it watches for changes, make it run once. If it is only slow, raise `check_timeout`."
-    location = file_of(tests[0]) if tests and "::" in tests[0] else None
+    location = location_of(tests)
     check = str(now.check)
     return Finding(
         kind=About.CHECK, weight=Weight.BLOCKS, message=message, location=location, check=check, tests=tuple(tests)

@@ -12,14 +12,15 @@ from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.running import Page, Recipe, Start
 from cli_engineer.core.storage import digest, write_atomically
 from cli_engineer.errors import Refusal
-from cli_engineer.proof.discovery import is_the_same_suite, project_checks
+from cli_engineer.proof.command_kinds import is_the_same_suite
+from cli_engineer.proof.discovery import project_checks
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.running import verdicts
 from cli_engineer.proof.running.job import Observation
 from cli_engineer.proof.running.setup import as_a_check, setup_of, typed_at_the_root
 from cli_engineer.proof.running.starting import Opening, observe, opening_of
 from cli_engineer.proof.running.undeclared import undeclared_packages
-from cli_engineer.proof.running.verdicts import Verdict
+from cli_engineer.proof.running.verdicts import StartFinding
 from cli_engineer.workspace.clean_copy import copy_clean
 from cli_engineer.workspace.environment import Place
 from cli_engineer.workspace.files import Workspace
@@ -111,7 +112,7 @@ class _NewProject:
 
     def _run(self, check: Check, place: Place, offline: bool) -> list[Finding]:
         lab = self._inquiry.lab
-        result = lab.afresh(check, lambda span: lab.runner.run(span, check, place, offline=offline))
+        result = lab.run_uncached(check, lambda span: lab.runner.run(span, check, place, offline=offline))
         if result.outcome is Outcome.PASSED:
             return []
         self._inquiry.further_results.append(result)
@@ -143,7 +144,7 @@ class _OneStart:
     def __init__(self, inquiry: Inquiry, opening: Opening, place: Place, installs_programs: bool) -> None:
         self._inquiry = inquiry
         self._seen: Observation | None = None
-        self._verdicts: list[Verdict] = []
+        self._verdicts: list[StartFinding] = []
         check = Check(command=opening.start.command, source=Source.START)
 
         def run(span: Span) -> CheckResult:
@@ -152,11 +153,11 @@ class _OneStart:
                 self._seen = observe(span, inquiry.lab.runner, opening, place)
                 self._verdicts = list(verdicts.on_start(opening, self._seen, installs_programs))
             except Refusal as refusal:
-                self._verdicts = [Verdict(Weight.DOUBTS, f"`{check}` was not tried. {refusal}")]
+                self._verdicts = [StartFinding(Weight.DOUBTS, f"`{check}` was not tried. {refusal}")]
             output = verdicts.details(self._seen) if self._seen else ""
             return CheckResult(check=check, outcome=self._outcome, output=output, seconds=time.monotonic() - began)
 
-        self.result = inquiry.lab.afresh(check, run)
+        self.result = inquiry.lab.run_uncached(check, run)
 
     @property
     def successes(self) -> list[str]:

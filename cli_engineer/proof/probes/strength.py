@@ -81,9 +81,9 @@ def _sample(inquiry: Inquiry, jury: Jury) -> _Sample:
 
 
 def _most_telling_first(breaks: list[Break], inquiry: Inquiry, jury: Jury) -> list[Break]:
-    """Without those that even a hollow test notices.
+    """Orders the breaks, and leaves out those that even a test with no real assertion would notice.
 
-    One that wants just any answer notices an empty body. One that asserts nothing notices a file's name that is off.
+    A test that wants just any answer notices an empty body, and one that asserts nothing notices a wrong file name.
     """
     logic = [fault for fault in breaks if fault.damage is Damage.LOGIC]
     if logic and jury.shows_only_that_the_code_exists:

@@ -6,10 +6,9 @@ from cli_engineer.core.records.checks import Source
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.text import listed
-from cli_engineer.proof.change import Part
 from cli_engineer.proof.experiment import Experiment
 from cli_engineer.proof.inquiry import Inquiry
-from cli_engineer.proof.names_of_tests import file_of
+from cli_engineer.proof.names_of_tests import location_of
 
 _MOST_TESTS_NAMED = 2
 
@@ -42,8 +41,8 @@ def _new_behaviour(inquiry: Inquiry) -> Iterator[Finding]:
     if shown:
         return
     if not change.changes_code:
-        is_only_prose = all(edit.part is Part.PROSE for edit in change.edits)
-        yield _untested("No code has changed." if is_only_prose else "No code has changed, comments and tests aside.")
+        exceptions = "" if change.is_only_prose else ", comments and tests aside"
+        yield _untested(f"No code has changed{exceptions}.")
     elif experiments and not any(experiment.control for experiment in experiments):
         message = "The tests do not pass in a copy of the project, so they could not be tried on the old code."
         yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message)
@@ -60,7 +59,7 @@ def _shown(experiment: Experiment, changes_tests: bool) -> Finding:
     if check.source is Source.REQUEST:
         named = str(check)
         verbs = "fail before the change and pass after"
-    location = file_of(tests[0]) if "::" in tests[0] else None
+    location = location_of(tests)
     message = f"{named} {verbs}"
     if changes_tests and not experiment.comparison.now.tests:
         message += " (both with the new tests)"

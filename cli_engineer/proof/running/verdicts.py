@@ -28,7 +28,7 @@ _LONGEST_QUOTE = 250
 _MOST_NAMED = 3
 
 
-class Verdict(NamedTuple):
+class StartFinding(NamedTuple):
     """One thing that is known about whether a project runs."""
 
     weight: Weight
@@ -39,7 +39,7 @@ class Verdict(NamedTuple):
         return Finding(kind=kind, weight=self.weight, message=self.message, check=str(result.check))
 
 
-def on_setup(result: CheckResult) -> Verdict:
+def on_setup(result: CheckResult) -> StartFinding:
     """For a command that installs, builds or tests, and has not passed."""
     name = f"`{result.check}`"
     if result.outcome is Outcome.NOT_ALLOWED:
@@ -50,10 +50,10 @@ def on_setup(result: CheckResult) -> Verdict:
         return _untried(f"{name} could not reach its registry, so the project was not tried. Check the connection.")
     if result.outcome is Outcome.TIMED_OUT:
         return _untried(f"{name} timed out, so the project was not tried. Raise `check_timeout`.")
-    return Verdict(Weight.BLOCKS, f"{name} fails: {_its_own_error(result.output)}")
+    return StartFinding(Weight.BLOCKS, f"{name} fails: {_its_own_error(result.output)}")
 
 
-def on_start(opening: Opening, seen: Observation, installs_programs: bool) -> Iterator[Verdict]:
+def on_start(opening: Opening, seen: Observation, installs_programs: bool) -> Iterator[StartFinding]:
     """If the project `installs_programs`, one that is missing is its own fault."""
     name = f"`{opening.start.command}`"
     match seen.course:
@@ -65,9 +65,9 @@ def on_start(opening: Opening, seen: Observation, installs_programs: bool) -> It
             yield _untried(f"{name} was not tried, as something else answers at {seen.url}. Stop that, or use $PORT.")
         case Course.ANSWERED if is_a_failure(seen.code or 0) and not (opening.is_a_guess and seen.code == 404):
             answer = f"{name} answers {seen.url} with {seen.code}"
-            yield Verdict(Weight.BLOCKS, joined([answer, _error_in(seen.output)], ": "))
+            yield StartFinding(Weight.BLOCKS, joined([answer, _error_in(seen.output)], ": "))
         case Course.ANSWERED:
-            yield Verdict(Weight.HOLDS, f"{name} answers")
+            yield StartFinding(Weight.HOLDS, f"{name} answers")
             yield from _on_the_pages(seen)
         case _:
             assert_never(seen.course)
@@ -83,49 +83,49 @@ def details(seen: Observation) -> str:
     return joined(lines)
 
 
-def _on_an_exit(name: str, seen: Observation, installs_programs: bool) -> Verdict:
+def _on_an_exit(name: str, seen: Observation, installs_programs: bool) -> StartFinding:
     if seen.code == 0 and seen.url is None:
-        return Verdict(Weight.HOLDS, f"{name} exits with 0")
+        return StartFinding(Weight.HOLDS, f"{name} exits with 0")
     if seen.code == 0:
-        return Verdict(Weight.BLOCKS, f"{name} exits, and nothing answers at {seen.url}.")
+        return StartFinding(Weight.BLOCKS, f"{name} exits, and nothing answers at {seen.url}.")
     if missing_program(seen.output) and not installs_programs:
         return _untried(f"{name} was not tried: {last_message(seen.output)}.")
-    return Verdict(Weight.BLOCKS, f"{name} exits with code {seen.code}: {_its_own_error(seen.output)}")
+    return StartFinding(Weight.BLOCKS, f"{name} exits with code {seen.code}: {_its_own_error(seen.output)}")
 
 
-def _on_silence(name: str, opening: Opening) -> Verdict:
+def _on_silence(name: str, opening: Opening) -> StartFinding:
     if opening.start.url:
-        return Verdict(Weight.BLOCKS, f"{name} runs, but does not answer at {opening.start.url}.")
+        return StartFinding(Weight.BLOCKS, f"{name} runs, but does not answer at {opening.start.url}.")
     if opening.is_a_guess:
         return _untried(f"{name} neither exits nor answers on $PORT. A `start` in the plan would say what to expect.")
-    return Verdict(Weight.BLOCKS, f"{name} does not exit. If it is a service, the plan's `start` needs its `url`.")
+    return StartFinding(Weight.BLOCKS, f"{name} does not exit. If it is a service, the plan's `start` needs its `url`.")
 
 
-def _on_the_pages(seen: Observation) -> Iterator[Verdict]:
+def _on_the_pages(seen: Observation) -> Iterator[StartFinding]:
     if seen.browser_fault:
         advice = HOW_TO_GET_A_BROWSER if seen.browser_fault == NO_BROWSER else "`cli-engineer doctor` tries it."
         yield _untried(f"Its pages were not loaded: {seen.browser_fault.rstrip('.')}. {advice}")
     faults = [fault for visit in seen.visits for fault in _on_a_page(visit)]
     yield from faults
     if seen.visits and not faults:
-        yield Verdict(Weight.HOLDS, f"a browser shows {counted(len(seen.visits), 'page')}")
+        yield StartFinding(Weight.HOLDS, f"a browser shows {counted(len(seen.visits), 'page')}")
 
 
-def _on_a_page(visit: Visit) -> Iterator[Verdict]:
+def _on_a_page(visit: Visit) -> Iterator[StartFinding]:
     page = f"The page {visit.path}"
     if visit.missing:
-        yield Verdict(Weight.BLOCKS, f"{page} lacks {listed(visit.missing, _MOST_NAMED)}.")
+        yield StartFinding(Weight.BLOCKS, f"{page} lacks {listed(visit.missing, _MOST_NAMED)}.")
     elif visit.unreachable:  # whatever else is wrong may follow from that
         hosts = listed(visit.unreachable, _MOST_NAMED)
         yield _untried(f"{page} needs {hosts}, which could not be reached. That takes --allow-network.")
     elif visit.errors:
-        yield Verdict(Weight.BLOCKS, f"{page} throws {one_line(visit.errors[0], _LONGEST_QUOTE)}")
+        yield StartFinding(Weight.BLOCKS, f"{page} throws {one_line(visit.errors[0], _LONGEST_QUOTE)}")
     elif visit.is_blank:
-        yield Verdict(Weight.BLOCKS, f"{page} stays blank.")
+        yield StartFinding(Weight.BLOCKS, f"{page} stays blank.")
 
 
-def _untried(message: str) -> Verdict:
-    return Verdict(Weight.DOUBTS, message)
+def _untried(message: str) -> StartFinding:
+    return StartFinding(Weight.DOUBTS, message)
 
 
 def _flag_in(refusal: str) -> str:

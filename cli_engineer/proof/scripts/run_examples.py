@@ -13,7 +13,7 @@ import sys
 
 def main() -> int:
     cases = json.loads(sys.argv.pop(1))  # the code under test must not take them for its own arguments
-    sys.path[0] = os.getcwd()
+    sys.path[:1] = [os.getcwd(), os.path.abspath("src")]
     failures = 0
     for number, (file, module, call, value) in enumerate(cases, 1):
         problem = problem_with(module, call, value)

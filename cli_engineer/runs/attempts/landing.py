@@ -15,7 +15,7 @@ from cli_engineer.runs.active_run import ActiveRun
 from cli_engineer.runs.attempts.choice import Contender
 from cli_engineer.runs.conclusion import with_a_doubt
 from cli_engineer.runs.delivery import save_patch
-from cli_engineer.runs.undo import artifacts_of
+from cli_engineer.runs.views.files import artifacts_of
 from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.files import Workspace
 

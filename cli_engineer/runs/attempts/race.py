@@ -1,5 +1,6 @@
 """Runs the attempts side by side, until one is verified or all have ended."""
 
+import itertools
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -60,9 +61,9 @@ class Race:
                 self._stop.set()
 
     def _at_a_time(self) -> int:
-        """They take turns under a budget, which could else run out with all half done.
+        """Under a budget they run one at a time, so that it does not run out with all of them half done.
 
-        They also do for a person who confirms plans, and for a caller's own stages, which may not expect threads.
+        The same goes for a person who confirms plans, and for a caller's own stages, which may not expect threads.
         """
         settings = self._run.configuration.settings
         hooks = self._run.hooks
@@ -100,8 +101,7 @@ class Race:
         run = self._run
         started = run.folder.start
         task = started.task.but(attempt=number, branch=None, start_commit=None)
-        settings = run.configuration.settings.but(attempts=1, commit=False)
-        configuration = replace(run.configuration, settings=settings, warnings=())
+        configuration = replace(run.configuration.with_settings(attempts=1, commit=False), warnings=())
         is_new = number not in run.folder.attempts()
         folder = run.folder.attempt(number)
         folder.make()
@@ -114,7 +114,7 @@ class Race:
         if is_new:
             attempt.begin(task, started.plans)
         else:
-            attempt.take_up()
+            attempt.resume()
         return attempt.finish(attempt.run_the_loop(self._models))
 
     def _hooks(self, number: int) -> Hooks:
@@ -138,10 +138,11 @@ class Race:
     def _steering(self, number: int) -> Steering:
         """It passes on whatever the run is told, but for what the attempt has in its own journal already."""
         steering = Steering(self._stop)
-        already_known = iter(self._run.folder.attempt(number).events_of(RequestExtended))
+        already_known = len(self._run.folder.attempt(number).events_of(RequestExtended))
+        numbers = itertools.count(1)
 
         def pass_on(event: BaseEvent) -> None:
-            if isinstance(event, RequestExtended) and next(already_known, None) is None:
+            if isinstance(event, RequestExtended) and next(numbers) > already_known:
                 steering.say(event.text)
 
         self._run.span.bus.subscribe(pass_on, from_the_start=True)

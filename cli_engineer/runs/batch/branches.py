@@ -16,7 +16,10 @@ _NOT_IN_A_NAME = re.compile(r"[^\w-]+")
 
 
 def with_branches(tasks: Sequence[BatchTask], prefix: str | None) -> list[BatchTask]:
-    """With a prefix, a task that names no branch gets `prefix/id`. A branch is of the project here, unless it says."""
+    """With a prefix, a task that names no branch gets `prefix/id`.
+
+    A task with a branch and no workspace is about the project in the current folder.
+    """
     named = []
     for task in tasks:
         if task.branch is None and prefix is not None:

@@ -39,7 +39,7 @@ class Batch:
         ]
         self._rows: dict[str, Row] = {}
         self.results_file = self._folder.path / "results.jsonl"
-        self.page = self._folder.path / "report.html"
+        self.page = self._folder.report
         self._folder.make()
 
     @property

@@ -6,7 +6,7 @@ from functools import cache
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.records.files import Change, FileStates
 from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.undo import artifacts_of
+from cli_engineer.runs.views.files import artifacts_of
 from cli_engineer.runs.views.overview import Overview, RunState
 from cli_engineer.workspace.files import Workspace
 

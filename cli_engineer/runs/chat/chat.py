@@ -23,9 +23,10 @@ from cli_engineer.models.gateway import Models
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runs.chat.exchange import Exchange
 from cli_engineer.runs.chat.state import ChatState
-from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.folder import CHAT_FOLDER, RunFolder
 from cli_engineer.runs.followup import history_after
 from cli_engineer.runs.hooks import Hooks
+from cli_engineer.runs.views import otel
 from cli_engineer.runs.views.spending import total_usage
 from cli_engineer.workspace.roots import existing_folder
 
@@ -44,6 +45,8 @@ class Chat:
         self, configuration: Configuration, hooks: Hooks, workspace: Path | None = None, name: str | None = None
     ) -> None:
         """Its folder lies beside the runs. Without a `name`, each workspace that is named has one of its own."""
+        if configuration.settings.otel_endpoint:
+            otel.require_extra()
         named_workspace = existing_folder(workspace) if workspace else None
         self.folder = RunFolder(configuration.settings.artifacts / (name or _folder_name(named_workspace)))
         with ExitStack() as cleanup:
@@ -57,6 +60,8 @@ class Chat:
             self._cleanup = cleanup.pop_all()  # all went well, so these now stay open until `__exit__`
         self.memory = self.state.memory
         self.steering = hooks.steering
+        self.partly_undone: RunFolder | None = None
+        """The run whose undo has just left some files alone, which a forced one would take back too."""
         self._conversation_in_hand: tuple[int, Path] | None = None
         """The number of the conversation that can be carried on, and the project that it is about."""
 
@@ -89,6 +94,7 @@ class Chat:
         message = well_formed(message).strip()
         if not message:
             raise UsageError("The message is empty.")
+        self.partly_undone = None
         with self.turn() as span:
             models = self.open_models(span)
             project = self._prepare_the_conversation(span, models)
@@ -127,7 +133,7 @@ class Chat:
 
     def change_settings(self, **changes: object) -> None:
         """For as long as the chat is open. Raises UsageError, with nothing changed, if a model cannot be had."""
-        configuration = replace(self.state.configuration, settings=self.state.settings.but(**changes))
+        configuration = self.state.configuration.with_settings(**changes)
         models_before = self.state.pool.endpoints
         self.state.pool.configure(configuration)
         self.state.configuration = configuration
@@ -147,5 +153,5 @@ class Chat:
 
 def _folder_name(workspace: Path | None) -> str:
     if workspace is None:
-        return "chat"
-    return f"chat-{digest(os.fsencode(workspace))[:8]}"
+        return CHAT_FOLDER
+    return f"{CHAT_FOLDER}-{digest(os.fsencode(workspace))[:8]}"

@@ -56,14 +56,15 @@ class Delegate:
         run = next((run for run in reversed(chat.runs()) if not run.start.is_an_edit), None)
         if run is None or Overview.of(run).status not in _CAN_BE_RESUMED:
             raise UsageError("There is no run that has stopped. Start one.")
-        configuration = _within_the_chat(driver.configuration_of(run, {}))
+        configuration = driver.configuration_of(run, chat.configuration.flags)
+        configuration = _within_the_chat(replace(configuration, credentials=chat.configuration.credentials))
         self._follow(run)
         began = time.time()
         return self._account_for(driver.resume(run, configuration, chat.hooks, chat.pool, addition.strip()), began)
 
     def _follow(self, run: RunFolder) -> None:
         self.chat.memory.follow(run.name)
-        self.chat.store = self.chat.store.at(run.path / "objects")
+        self.chat.store = self.chat.store.at(run.objects)
 
     def _reads(self) -> list[str]:
         """What the model has been shown of the files, the latest first."""
@@ -91,4 +92,4 @@ class Delegate:
 
 def _within_the_chat(configuration: Configuration) -> Configuration:
     """The chat has started the MCP servers already, and has given the warnings."""
-    return replace(configuration, settings=configuration.settings.but(mcp={}), warnings=())
+    return replace(configuration.with_settings(mcp={}), warnings=())

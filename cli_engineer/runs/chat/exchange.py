@@ -44,7 +44,7 @@ class Exchange:
         self._seen = FilesSeen()
         self._edit: Edit | None = None
         self._first_event = len(span.bus.history)
-        self._first_event_of_no_edit = self._first_event
+        self._first_uncopied_event = self._first_event
 
     @property
     def events(self) -> list[BaseEvent]:
@@ -135,7 +135,7 @@ class Exchange:
         except Busy as busy:
             raise Refusal(str(busy)) from None
         self._chat.store = edit.artifacts.store
-        self._chat.copy_events_to(edit.record, since=self._first_event_of_no_edit)
+        self._chat.copy_events_to(edit.record, since=self._first_uncopied_event)
         edit.start_the_step(self._span, self._agent, self._seen, self._chat.hooks.approver)
         return edit
 
@@ -148,7 +148,7 @@ class Exchange:
         finally:
             self._edit = None
             self._chat.copy_events_to(None)
-            self._first_event_of_no_edit = len(self._span.bus.history)
+            self._first_uncopied_event = len(self._span.bus.history)
         if result and result.files:
             self._chat.memory.follow(edit.folder.name)
             self._span.emit(ChatEdited(result=result))

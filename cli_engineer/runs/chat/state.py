@@ -37,7 +37,7 @@ class ChatState:
         self.spent_on_runs = Usage()
 
         here = guarded_workspace(named_workspace or Path.cwd(), configuration.credentials)
-        self.store = VersionStore(here, folder.path / "objects")
+        self.store = VersionStore(here, folder.objects)
         """Holds the versions of the files that the latest edit or run has changed."""
         self._record = folder.recorder()
         self._copy: Subscriber | None = None

@@ -12,7 +12,7 @@ from cli_engineer.core.records.files import Sight
 from cli_engineer.core.storage import digest, write_atomically
 from cli_engineer.core.text import joined, size
 from cli_engineer.errors import Refusal
-from cli_engineer.proof.discovery import runs_a_suite
+from cli_engineer.proof.command_kinds import runs_a_suite
 from cli_engineer.proof.outputs import without_noise
 from cli_engineer.stages.commands.abridging import abridged
 from cli_engineer.workspace.environment import Place

@@ -9,7 +9,7 @@ from cli_engineer.agent.tools.tool import CallContext, Tool, ToolOutput
 from cli_engineer.artifacts.tracking.watcher import Watcher
 from cli_engineer.core.records.files import Origin
 from cli_engineer.events import SnapshotTaken
-from cli_engineer.proof.discovery import only_runs_tests
+from cli_engineer.proof.command_kinds import only_runs_tests
 from cli_engineer.stages.commands.runner import Command, CommandRunner, command_tool
 from cli_engineer.stages.executor.assignment import Assignment
 

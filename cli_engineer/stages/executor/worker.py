@@ -83,5 +83,4 @@ class ModelWorker:
             return []
         [path] = step.files
         code = fence_in_place_of_a_block(prose, path)
-        is_ours = path in self._kit.artifacts.log.created or not self._kit.workspace.text(path).strip()
-        return [Block(path, code)] if code and is_ours else []
+        return [Block(path, code)] if code and self._kit.is_ours(path) else []

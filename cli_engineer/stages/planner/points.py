@@ -4,15 +4,15 @@ import re
 
 from cli_engineer.core.records.plan import Plan, Requirement
 from cli_engineer.core.records.task import Task
+from cli_engineer.core.text import CODE_BLOCK
 
-_CODE_BLOCK = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
 _POINT = re.compile(r"^( {0,3})(?:\d{1,3}[.)]|[-*•]) +(?:\[[ x]\] +)?(\S.*(?:\n {2,}(?!\d+[.)] |[-*•] )\S.*)*)", re.M)
 _FEWEST_POINTS = 3
 
 
 def points_of(task: Task) -> list[str]:
     """Only the outermost, since those under them are their details."""
-    found = _POINT.findall(_CODE_BLOCK.sub("", task.description)) if task.from_scratch else []
+    found = _POINT.findall(CODE_BLOCK.sub("", task.description)) if task.from_scratch else []
     outermost = min((indent for indent, _ in found), default="")
     points = [" ".join(text.split()) for indent, text in found if indent == outermost]
     return points if len(points) >= _FEWEST_POINTS else []

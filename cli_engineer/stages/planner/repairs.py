@@ -48,7 +48,8 @@ def _has_stalled(attempts: Sequence[Attempt]) -> bool:
     if len(attempts) == 1:  # it was given as the first plan, and is about another run
         return True
     before = attempts[-2]
-    return _failures(latest) == _failures(before) or latest.merit[:-1] < before.merit[:-1]
+    is_worse = before.ready or latest.standing < before.standing
+    return is_worse or _failures(latest) == _failures(before)
 
 
 def _failures(attempt: Attempt) -> str:

@@ -1,12 +1,15 @@
 """Asks a small model for one draft of a file, in a reply that is started for it and stopped at the closing fence."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Protocol
 
+from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Conversation, Feedback, GaveUp
+from cli_engineer.agent.fitting import Section
+from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.transcript import Transcript
 from cli_engineer.artifacts.files_seen import FilesSeen
 from cli_engineer.core.bus import Span
@@ -19,7 +22,7 @@ BYTES_PER_TOKEN = 2  # on the safe side
 
 _RESAMPLING_TEMPERATURE = 0.8
 _LONGEST_THOUGHT = 100  # tokens
-_FENCED_CODE = re.compile(r"```[^\n]*\n(.*?)(?:\n```|\Z)", re.DOTALL)
+_FENCED_CODE = re.compile(r"(?P<fence>`{3,})[^\n]*\n(?P<code>.*?)(?:\n(?P=fence)|\Z)", re.DOTALL)
 
 Accept = Callable[[Span, str], str]
 """Is given a draft's text, and returns what is wrong with it, if anything."""
@@ -86,11 +89,23 @@ class Drafter:
         )
 
 
+def small_prompt(kit: StageKit, sections: Sequence[Section], closing: str, budget: int) -> ConversationOpened:
+    """Every prompt starts alike, so that the server need not read the request again."""
+    everything = [*kit.prompt_builder.brief_background(), *sections, Section("", closing)]
+    return opening(prompts.render("small/system"), everything, budget)
+
+
 def opening_fence(path: str) -> str:
     suffix = PurePosixPath(path).suffix.lstrip(".")
-    return "```python\n" if suffix == "py" else f"```{suffix}\n"
+    language = "python" if suffix == "py" else suffix
+    return f"{closing_fence(path).strip()}{language}\n"
+
+
+def closing_fence(path: str) -> str:
+    """Markdown has code blocks of its own, so it needs a longer one."""
+    return f"{CLOSING_FENCE}`" if path.endswith(".md") else CLOSING_FENCE
 
 
 def code_in(reply: Reply) -> str:
     fenced = _FENCED_CODE.search(reply.text)
-    return (fenced[1] if fenced else reply.text).rstrip() + "\n"
+    return (fenced["code"] if fenced else reply.text).rstrip() + "\n"

@@ -10,47 +10,49 @@ from pydantic import Field, create_model
 from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Conversation, Feedback, GaveUp
 from cli_engineer.agent.fitting import Section
-from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.transcript import Transcript
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.messages import Options, Reply, Role
+from cli_engineer.core.records.task import Task
 from cli_engineer.events import ConversationOpened
 from cli_engineer.models.schemas import strict_schema
 from cli_engineer.models.structured import json_values
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.planner.supervision import NoUsablePlan
+from cli_engineer.stages.small.drafting import small_prompt
+from cli_engineer.stages.specifications import without_specifications
 from cli_engineer.workspace.file_kinds import is_test
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.ranking import ranked
 
 _SUFFIXES = "py|js|ts|go|rs|java|c|cpp|rb|sh|html|css|md|sql"
 _NEW_FILE_NAME = rf"^[a-z][a-z0-9_]{{0,30}}\.({_SUFFIXES})$"
-_PATH_IN_A_REQUEST = re.compile(rf"(?<![\w./-])(?![Nn]ode\.js)((?:[\w-]+/)*[\w-]+\.(?:{_SUFFIXES}))\b")
+_PATH_IN_A_REQUEST = re.compile(rf"(?<![\w./-])((?:[\w-]+/)*[\w-]+\.(?:{_SUFFIXES}))\b")
+_A_FRAMEWORK = re.compile(r"([A-Z][a-z]+|node)\.js")
 _MOST_FILES = 3
 _MOST_FILES_OFFERED = 6
 _LONGEST_REPLY = 100  # tokens
 
 
-def files_named_in(request: str, workspace: Workspace) -> list[str]:
-    names = [name for name in dict.fromkeys(_PATH_IN_A_REQUEST.findall(request)) if not is_test(name)]
-    return [_full_path(name, workspace) for name in names[:_MOST_FILES]]
+def files_named_in(task: Task, workspace: Workspace) -> list[str]:
+    """Those that the user's own words name, and that the task may write."""
+    names = _PATH_IN_A_REQUEST.findall(without_specifications(task.description))
+    paths = [_full_path(name, workspace) for name in dict.fromkeys(names) if not is_test(name)]
+    files = [path for path in paths if workspace.text(path) or not _A_FRAMEWORK.fullmatch(path)]
+    return [path for path in files if task.may_write(path)][:_MOST_FILES]
 
 
 def ask_for_files(kit: StageKit, context: IterationContext) -> list[str]:
     """In an existing project the model chooses among the most relevant files, and in a new one it makes up names."""
     by_relevance = ranked(kit.workspace, kit.workspace.listing(), context.task.description)
-    offered = [path for path in by_relevance if not is_test(path)][:_MOST_FILES_OFFERED]
+    offered = [path for path in by_relevance if not is_test(path) and context.task.may_write(path)]
+    del offered[_MOST_FILES_OFFERED:]
 
     def prompt(budget: int, earlier: Transcript) -> ConversationOpened:
-        sections = [
-            *kit.prompt_builder.brief_background(),
-            Section("Files", "\n".join(offered)),
-            Section("Comments", "\n".join(context.comments)),
-            Section("", prompts.render("small/plan")),
-        ]
-        return opening(prompts.render("small/system"), sections, budget)
+        sections = [Section("Files", "\n".join(offered)), Section("Comments", "\n".join(context.comments))]
+        return small_prompt(kit, sections, prompts.render("small/plan"), budget)
 
     conversation = Conversation(
         role=Role.PLANNER,

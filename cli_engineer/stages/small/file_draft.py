@@ -8,20 +8,23 @@ from dataclasses import dataclass
 from cli_engineer.agent import prompts
 from cli_engineer.agent.file_section import whole_files
 from cli_engineer.agent.fitting import Section
-from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.transcript import Transcript
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.messages import Options, Reply
 from cli_engineer.core.text import size
 from cli_engineer.events import ConversationOpened
 from cli_engineer.stages.kit import StageKit
-from cli_engineer.stages.small.drafting import BYTES_PER_TOKEN, CLOSING_FENCE, code_in, opening_fence
+from cli_engineer.stages.small.drafting import (
+    BYTES_PER_TOKEN,
+    CLOSING_FENCE,
+    closing_fence,
+    code_in,
+    opening_fence,
+    small_prompt,
+)
 from cli_engineer.stages.small.failures import failure_section
-from cli_engineer.toolchains.python.syntax import module_name
-from cli_engineer.workspace.syntax import definitions, syntax_error
 
 # Limits on the reply, in tokens.
-_LONGEST_TESTS = 160
 _LONGEST_FUNCTION = 400
 _LONGEST_NEW_CODE = 700
 # Where a reply is stopped. Left alone, the model would go on to list examples without end.
@@ -48,10 +51,8 @@ class FileDraft:
     path: str
     related: Sequence[str]
     """The other files to show."""
-    tests_for: str | None = None
-    """If the file is to hold Python tests, the file that they test."""
-    from_scratch: bool = True
-    """Whether to hide what the file holds now. The model would only copy its own failed draft."""
+    hides_the_old_text: bool = True
+    """The model would only copy its own failed draft."""
     thinks_first: bool = False
 
     @property
@@ -60,50 +61,27 @@ class FileDraft:
 
     @property
     def options(self) -> Options:
-        return self._options_for_tests(self.tests_for) if self.tests_for else self._options_for_code()
-
-    def text(self, reply: Reply) -> str:
-        code = code_in(reply)
-        if not self.tests_for:
-            return "" if reply.cut_short else code
-        if reply.cut_short:
-            code = _whole_statements(code)
-        return code if _are_real_tests(code) else ""
-
-    def prompt(self, budget: int, earlier: Transcript) -> ConversationOpened:
-        sections = self.kit.prompt_builder.brief_background()
-        files = list(self.related)
-        if not self.from_scratch:
-            sections.append(failure_section(self.context))
-            files.append(self.path)
-        if self.tests_for:
-            closing = prompts.render("small/tests", path=self.path, module=module_name(self.tests_for))
-        else:
-            closing = prompts.render("small/code", path=self.path)
-        sections += [whole_files(self.kit.workspace, files), Section("", closing)]
-        return opening(prompts.render("small/system"), sections, budget)
-
-    def _options_for_tests(self, tested: str) -> Options:
-        """The reply starts with the import, so that the model cannot paste the function in instead."""
-        top_level = [
-            found.name for found in definitions(tested, self.kit.workspace.text(tested)) if not found.is_nested
-        ]
-        public = dict.fromkeys(name for name in top_level if not name.startswith("_") and name != "main")
-        imports = f"import pytest\nfrom {module_name(tested)} import {', '.join(public) or '*'}"
-        return Options(max_output=_LONGEST_TESTS, start=f"{self._fence}{imports}\n\n\ndef test", stop=(CLOSING_FENCE,))
-
-    def _options_for_code(self) -> Options:
-        existing_bytes = 0 if self.from_scratch else size(self.kit.workspace.text(self.path))
+        start = opening_fence(self.path)
+        existing_bytes = 0 if self.hides_the_old_text else size(self.kit.workspace.text(self.path))
         if existing_bytes or not self.path.endswith(".py"):
             limit = _LONGEST_NEW_CODE + existing_bytes // BYTES_PER_TOKEN
-            return Options(max_output=limit, start=self._fence, stop=(CLOSING_FENCE,))
+            return Options(max_output=limit, start=start, stop=(closing_fence(self.path),))
         if stub := _function_stub(self.context.task.description):
-            return Options(max_output=_LONGEST_FUNCTION, start=self._fence + stub, stop=_AFTER_A_FUNCTION)
-        return Options(max_output=_LONGEST_NEW_CODE, start=self._fence, stop=_AFTER_THE_CODE)
+            return Options(max_output=_LONGEST_FUNCTION, start=start + stub, stop=_AFTER_A_FUNCTION)
+        return Options(max_output=_LONGEST_NEW_CODE, start=start, stop=_AFTER_THE_CODE)
 
     @property
-    def _fence(self) -> str:
-        return opening_fence(self.path)
+    def sections(self) -> list[Section]:
+        """All of the prompt that comes between the request and the closing words."""
+        if self.hides_the_old_text:
+            return [whole_files(self.kit.workspace, self.related)]
+        return [failure_section(self.context), whole_files(self.kit.workspace, [*self.related, self.path])]
+
+    def prompt(self, budget: int, earlier: Transcript) -> ConversationOpened:
+        return small_prompt(self.kit, self.sections, prompts.render("small/code", path=self.path), budget)
+
+    def text(self, reply: Reply) -> str:
+        return "" if reply.cut_short else code_in(reply)
 
 
 def _function_stub(request: str) -> str | None:
@@ -116,19 +94,3 @@ def _function_stub(request: str) -> str | None:
         if isinstance(last, ast.FunctionDef) and len(last.body) == 1 and ast.get_docstring(last):
             return f"{code.rstrip()}\n"
     return None
-
-
-def _whole_statements(code: str) -> str:
-    """Of tests that the output limit cut off, the part that parses."""
-    lines = code.splitlines(keepends=True)[:-1]
-    while lines and syntax_error("test.py", "".join(lines)):
-        lines.pop()
-    return "".join(lines)
-
-
-def _are_real_tests(code: str) -> bool:
-    """Whether they assert something, and do not define again what they import."""
-    import_lists = re.findall(r"^from \S+ import (.*)", code, re.MULTILINE)
-    imported = set(re.findall(r"\w+", " ".join(import_lists)))
-    defined = re.findall(r"^\s*(?:def|class) (\w+)", code, re.MULTILINE)
-    return "assert" in code and imported.isdisjoint(defined)

@@ -8,14 +8,13 @@ from enum import Enum, auto
 
 from cli_engineer.agent import prompts
 from cli_engineer.agent.fitting import Priority, Section
-from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.transcript import Transcript
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.messages import Options, Reply
 from cli_engineer.core.text import size
 from cli_engineer.events import ConversationOpened
 from cli_engineer.stages.kit import StageKit
-from cli_engineer.stages.small.drafting import BYTES_PER_TOKEN, CLOSING_FENCE, code_in, opening_fence
+from cli_engineer.stages.small.drafting import BYTES_PER_TOKEN, CLOSING_FENCE, code_in, opening_fence, small_prompt
 from cli_engineer.stages.small.failures import failure_section
 from cli_engineer.stages.small.suspects import Function, functions_in
 from cli_engineer.workspace.excerpts import Excerpt, OpenFile
@@ -50,6 +49,10 @@ class FunctionDraft:
         return "The wrong line is `" if self.approach is Approach.POINT_AT_THE_LINE else ""
 
     @property
+    def shows_the_whole_file(self) -> bool:
+        return size(self.file.text) <= _LONGEST_SHOWN_WHOLE
+
+    @property
     def options(self) -> Options:
         start = opening_fence(self.file.name) + self._heading
         if self.approach is Approach.AFRESH:  # with the old first word, or it would begin by writing documentation
@@ -64,20 +67,16 @@ class FunctionDraft:
         else:
             closing = prompts.render("small/fix", function=name)
         sections = [
-            *self.kit.prompt_builder.brief_background(),
             failure_section(self.context, known_lines=self._lines),
             Section(self.file.name, self._excerpt, Priority.FILES),
-            Section("", closing),
         ]
-        return opening(prompts.render("small/system"), sections, budget)
+        return small_prompt(self.kit, sections, closing, budget)
 
     def text(self, reply: Reply) -> str:
         """Whatever the reply holds beside the function is left out."""
         if reply.cut_short:
             return ""
-        old_heading = self._lines[self.function.start]
-        indentation = old_heading.removesuffix(old_heading.lstrip())
-        code = textwrap.indent(textwrap.dedent(code_in(reply)), indentation).rstrip()
+        code = self._at_the_old_depth(code_in(reply)).rstrip()
         with_all_of_it = self._with(code)  # a method parses only inside its class
         rows_of_the_code = range(self.function.start, self.function.start + code.count("\n") + 1)
         for found in functions_in(self.file.name, with_all_of_it):
@@ -93,6 +92,11 @@ class FunctionDraft:
     def _heading(self) -> str:
         return "\n".join(self._lines[self.function.start : self.function.body]) + "\n"
 
+    def _at_the_old_depth(self, code: str) -> str:
+        """A method whose reply was not started for it may come without its indentation."""
+        indentation = re.findall(r"[ \t]*", self._lines[self.function.start])[0]
+        return code if code.startswith(indentation) else textwrap.indent(code, indentation)
+
     def _with(self, code: str) -> str:
         return "\n".join([*self._lines[: self.function.start], code, *self._lines[self.function.end :]])
 
@@ -101,6 +105,6 @@ class FunctionDraft:
         code = self.function.text_in(self._lines)
         if self.approach is Approach.AFRESH:
             code = f"{self._heading}    ..."
-        shown = self._with(code) if size(self.file.text) <= _LONGEST_SHOWN_WHOLE else code
+        shown = self._with(code) if self.shows_the_whole_file else code
         sights = self.file.excerpt([self.file.whole], sys.maxsize).sights
         return Excerpt(f"{opening_fence(self.file.name)}{shown.rstrip()}{CLOSING_FENCE}", sights)

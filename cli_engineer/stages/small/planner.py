@@ -11,7 +11,7 @@ from cli_engineer.errors import Stopped
 from cli_engineer.proof.examples import examples
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.small.file_choice import ask_for_files, files_named_in
-from cli_engineer.stages.small.retry import retry_plan
+from cli_engineer.stages.small.retry import on_its_own, retry_plan
 from cli_engineer.workspace.file_kinds import is_test
 from cli_engineer.workspace.ranking import ranked
 
@@ -31,30 +31,33 @@ class SmallPlanner:
             return self._plan_an_answer(task)
         if any(attempt.ready for attempt in context.attempts):
             return self._plan_the_missing_test(context)
-        if context.previous and not context.comments:
+        if context.previous and not context.comments and not context.is_steered:
             return retry_plan(context.attempts)
 
-        files = files_named_in(task.description, self._kit.workspace) or ask_for_files(self._kit, context)
-        code_steps = [_code_step(path, after=files[:index]) for index, path in enumerate(files)]
+        files = files_named_in(task, self._kit.workspace) or ask_for_files(self._kit, context)
         main_file = files[0]
-        if not main_file.endswith(".py") or not _needs_tests(context):
-            return Plan(steps=tuple(code_steps))
-        tests_step = _tests_step(main_file)
-        if task.workspace is None:
-            return Plan(steps=(*code_steps, tests_step), checks=_RUN_THE_TESTS)
-        if task.kind is Kind.TEST:  # the code is there already
-            return Plan(steps=(_on_its_own(tests_step),), checks=_RUN_THE_TESTS, expect=Expect.TESTS_ONLY)
+        if task.kind is Kind.TEST and self._kit.workspace.text(main_file):
+            return self._plan_only_tests(main_file).but(expect=Expect.TESTS_ONLY)
+        code_steps = [_code_step(path, after=files[:index]) for index, path in enumerate(files)]
+        if task.workspace is None and main_file.endswith(".py") and _needs_tests(context):
+            return Plan(steps=(*code_steps, _tests_step(main_file)), checks=_RUN_THE_TESTS)
         return Plan(steps=tuple(code_steps))
 
     def _plan_the_missing_test(self, context: IterationContext) -> Plan:
-        """It gets one try, in a file that is not the user's. Its own test is never a reason to change ready code."""
-        log = self._kit.artifacts.log
-        tested = next((path for path in log.state if path.endswith(".py") and not is_test(path)), None)
-        if tested and context.previous and context.previous.ready:
-            step = _on_its_own(_tests_step(tested))
-            if step.id in log.created or not self._kit.workspace.text(step.id):
-                return Plan(steps=(step,), checks=_RUN_THE_TESTS)
-        raise Stopped("The small model could not write one.")
+        """It gets one try. Its own test is never a reason to change ready code."""
+        changed = self._kit.artifacts.log.state
+        tested = next((path for path in changed if path.endswith(".py") and not is_test(path)), None)
+        if tested is None or context.previous is None or not context.previous.ready:
+            raise Stopped("The small model could not write a test that shows the change to work.")
+        return self._plan_only_tests(tested)
+
+    def _plan_only_tests(self, tested: str) -> Plan:
+        if not tested.endswith(".py"):
+            raise Stopped("A small model writes tests only for Python. Choose a larger one with --model.")
+        step = on_its_own(_tests_step(tested))
+        if not self._kit.is_ours(step.id):
+            raise Stopped(f"A small model would replace all of your {step.id}. Choose a larger one with --model.")
+        return Plan(steps=(step,), checks=_RUN_THE_TESTS)
 
     def _plan_an_answer(self, task: Task) -> Plan:
         workspace = self._kit.workspace
@@ -83,8 +86,3 @@ def _code_step(path: str, after: Sequence[str]) -> Step:
 def _tests_step(tested: str) -> Step:
     path = f"test_{PurePosixPath(tested).name}"
     return _code_step(path, after=[tested]).but(category=Category.TESTING, why="The code needs a check.")
-
-
-def _on_its_own(tests_step: Step) -> Step:
-    """For code that is there already, which the step is shown but does not wait for."""
-    return tests_step.but(depends_on=(), files=(*tests_step.files, *tests_step.depends_on))

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.checks import Source
-from cli_engineer.core.records.plan import Category, Plan
+from cli_engineer.core.records.plan import Category, Plan, Step
 
 
 def retry_plan(attempts: Sequence[Attempt]) -> Plan:
-    """The part of the first plan that is likelier to have gone wrong."""
-    everything = attempts[0].plan
+    """The part that is likelier to have gone wrong, of the first plan or the first since the user last steered."""
+    everything = next((attempt.plan for attempt in reversed(attempts) if attempt.plan.supersedes), attempts[0].plan)
     latest = attempts[-1]
     code_steps = [step for step in everything.steps if step.category is not Category.TESTING]
     test_steps = [step for step in everything.steps if step.category is Category.TESTING]
@@ -17,9 +17,7 @@ def retry_plan(attempts: Sequence[Attempt]) -> Plan:
         return everything
 
     code_only = everything.but(steps=code_steps)
-    # A step's id is the path of its file, so the tests can be shown the code without waiting for it.
-    on_their_own = [step.but(depends_on=(), files=(*step.files, *step.depends_on)) for step in test_steps]
-    tests_only = everything.but(steps=on_their_own)
+    tests_only = everything.but(steps=[on_its_own(step) for step in test_steps])
 
     failing = latest.evidence.failing
     if not failing or any(result.check.source is not Source.MODEL for result in failing):
@@ -30,3 +28,8 @@ def retry_plan(attempts: Sequence[Attempt]) -> Plan:
     # There is no telling which is wrong, so they take turns. If some tests pass, the code is the likelier to be right.
     turns = [tests_only, code_only, everything] if failing[0].green else [code_only, tests_only, everything]
     return turns[(len(attempts) - 1) % len(turns)]
+
+
+def on_its_own(tests_step: Step) -> Step:
+    """For code that is there already, which the step is shown but does not wait for."""
+    return tests_step.but(depends_on=(), files=(*tests_step.files, *tests_step.depends_on))

@@ -8,7 +8,6 @@ from pydantic import Field
 from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Conversation
 from cli_engineer.agent.fitting import Section
-from cli_engineer.agent.prompt_builder import opening
 from cli_engineer.agent.transcript import Transcript
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
@@ -24,6 +23,7 @@ from cli_engineer.models.schemas import strict_schema
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.reviewer.parsing import UNREADABLE, check_review, review_from
 from cli_engineer.stages.reviewer.parts import Part, review_in_parts
+from cli_engineer.stages.small.drafting import small_prompt
 
 _LONGEST_SUMMARY = 120  # characters
 _LONGEST_REPLY = 120  # tokens
@@ -72,13 +72,8 @@ class SmallReviewer:
     def _prompt(self, attempt: Attempt, part: Part, budget: int, earlier: Transcript) -> ConversationOpened:
         work = part.text if attempt.files else "\n".join(result.text for result in attempt.steps)
         checks = [f"{result.check}: {result.outcome.words}" for result in attempt.evidence.checks]
-        sections = [
-            *self._kit.prompt_builder.brief_background(),
-            Section(part.title, clip(work, budget)),
-            Section("Checks", "\n".join(checks)),
-            Section("", prompts.render("small/review")),
-        ]
-        return opening(prompts.render("small/system"), sections, budget)
+        sections = [Section(part.title, clip(work, budget)), Section("Checks", "\n".join(checks))]
+        return small_prompt(self._kit, sections, prompts.render("small/review"), budget)
 
 
 def _checks_hold(evidence: Evidence) -> bool:

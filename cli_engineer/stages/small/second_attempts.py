@@ -120,7 +120,7 @@ class SecondAttempts:
             outcome = drafter.write(context.span.child("sample", number), draft)
             if isinstance(outcome, GaveUp):
                 continue
-            version = artifacts.store.add(outcome.encode())
+            version = lab.change.version_of(quiz.path, outcome)
             result = lab.trial(check, Phase.SECOND_ATTEMPT, {quiz.path: version})
             theirs = quiz.answers(result)
             if theirs is not None and quiz.agree_on_the_examples(ours, theirs):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from cli_engineer.proof.code.source import Source
+from cli_engineer.proof.code.source import SourceFile
 from cli_engineer.workspace.syntax import definitions
 
 _MOST_SUSPECTS = 3
@@ -26,7 +26,7 @@ class Function:
 
 def functions_in(path: str, text: str) -> list[Function]:
     """Those that have a name, and a body on lines of its own."""
-    source = Source(path, text)
+    source = SourceFile(path, text)
     named = definitions(path, text)
     found = []
     for node in source.functions():

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from itertools import islice
 
 from cli_engineer.agent.conversation import GaveUp
 from cli_engineer.artifacts.blocks import Block
@@ -10,8 +9,9 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.plan import Category, StepResult, StepState
+from cli_engineer.errors import Refusal
 from cli_engineer.events import BlocksChecked
-from cli_engineer.proof.tryout import Standing, Tryout
+from cli_engineer.proof.tryout import Score, Tryout
 from cli_engineer.stages.executor.assignment import Assignment
 from cli_engineer.stages.executor.writer import StepWriter
 from cli_engineer.stages.kit import StageKit
@@ -19,8 +19,6 @@ from cli_engineer.stages.small.answers import answer
 from cli_engineer.stages.small.approaches import drafts_for
 from cli_engineer.stages.small.drafting import Drafter
 from cli_engineer.workspace.syntax import syntax_error
-
-_FEWEST_SAMPLES = 3
 
 OpenTryout = Callable[[IterationContext, ExitStack], Tryout]
 
@@ -36,24 +34,30 @@ class SmallWorker:
         step = assignment.step
         if step.only_reads or not step.files:
             return answer(self._kit, assignment)
-        context = assignment.context
-        drafts = self._kit.agent.profile(Role.EXECUTOR).drafts
         writer = StepWriter(self._kit, assignment, disposable=self._kit.artifacts.log.created)
-        drafter = Drafter(self._kit, context.task.description, writer.seen)
+        try:
+            path = self._kit.workspace.locate(step.files[0])
+        except Refusal as refusal:
+            return writer.failure(str(refusal))
 
         with ExitStack() as cleanup:
-            can_be_judged = drafts > 1 and _finishes_the_code(assignment)
-            contest = _Contest(step.files[0], writer, self._open_tryout(context, cleanup) if can_be_judged else None)
-            samples = islice(drafts_for(self._kit, assignment), max(drafts, _FEWEST_SAMPLES))
-            for number, draft in enumerate(samples, 1):
-                is_first = number == 1 and context.number == 1
-                outcome = drafter.write(context.span.child("sample", number), draft, contest.enter, is_first)
-                if not isinstance(outcome, GaveUp):
-                    return writer.result(StepState.DONE, text="")
-                reason = outcome.reason
-            if contest.settle_for_the_best(context):
-                return writer.result(StepState.DONE, text="")
-        return writer.failure(reason)
+            tries_drafts = self._kit.agent.profile(Role.EXECUTOR).drafts > 1 and _finishes_the_code(assignment)
+            may_write = assignment.context.task.may_write(path)
+            tryout = self._open_tryout(assignment.context, cleanup) if tries_drafts and may_write else None
+            problem = self._write_drafts(assignment, writer, _Contest(path, writer, tryout))
+        return writer.failure(problem) if problem else writer.result(StepState.DONE, text="")
+
+    def _write_drafts(self, assignment: Assignment, writer: StepWriter, contest: "_Contest") -> str:
+        """Returns why none landed, if none did."""
+        context = assignment.context
+        drafter = Drafter(self._kit, context.task.description, writer.seen)
+        for number, draft in enumerate(drafts_for(self._kit, assignment), 1):
+            is_first = number == 1 and context.number == 1
+            outcome = drafter.write(context.span.child("sample", number), draft, contest.enter, is_first)
+            if not isinstance(outcome, GaveUp):
+                return ""
+            problem = outcome.reason
+        return contest.land_the_best(context) if contest.has_entries else problem
 
 
 class _Contest:
@@ -63,30 +67,37 @@ class _Contest:
         self._path = path
         self._writer = writer
         self._tryout = tryout
-        self._failed: dict[str, Standing] = {}
+        self._failed: dict[str, Score] = {}
+
+    @property
+    def has_entries(self) -> bool:
+        return bool(self._failed)
 
     def enter(self, turn: Span, text: str) -> str:
         """Returns why the draft did not land, if it did not."""
-        has_to_be_tried = not turn.recorded(BlocksChecked) and not syntax_error(self._path, text)
-        if self._tryout and has_to_be_tried:
-            standing = self._tryout.of(self._path, text)
-            if not standing.passes:
-                self._failed[text] = standing
-                return f"No draft of {self._path} does better on the checks than what is there."
-        return self._land(turn, text)
+        if self._tryout is None or turn.recorded(BlocksChecked) or syntax_error(self._path, text):
+            return self._land(turn, text)
+        try:
+            score = self._tryout.of(self._path, text)
+        except Refusal as refusal:
+            return str(refusal)
+        if score.passes:
+            return self._land(turn, text)
+        self._failed[text] = score
+        return "The draft fails the checks."
 
-    def settle_for_the_best(self, context: IterationContext) -> bool:
-        """Land the best of the failed drafts if it does better than the file that is there.
+    def land_the_best(self, context: IterationContext) -> str:
+        """The best of the failed drafts lands if it does better than the file that is there. Returns why it did not.
 
         In the first iteration it may do just as well, because what fails may have nothing to do with the task.
         """
-        if not self._tryout or not self._failed:
-            return False
         span = context.span.child("best")
-        best, standing = max(self._failed.items(), key=lambda entry: entry[1])
-        present = self._tryout.of_the_present(self._path)
-        is_good_enough = present is None or standing > present or (standing == present and context.number == 1)
-        return bool(is_good_enough or span.recorded(BlocksChecked)) and not self._land(span, best)
+        best, score = max(self._failed.items(), key=lambda entry: entry[1])
+        present = self._tryout.of_the_present(self._path) if self._tryout else None
+        is_good_enough = present is None or score > present or (score == present and context.number == 1)
+        if is_good_enough or span.recorded(BlocksChecked):
+            return self._land(span, best)
+        return f"No draft of {self._path} does better on the checks than what is there."
 
     def _land(self, span: Span, text: str) -> str:
         return "\n".join(self._writer.land(span, [Block(self._path, text)]))

@@ -68,7 +68,7 @@ def protected_paths(workspace: Workspace, may_change_git: bool) -> tuple[Path, .
     names = [path for path in survey.secret_files if "/" not in path or "/.env" in path]
     names = [path for path in names if not workspace.was_made_by_the_run(path)]
     if not may_change_git:
-        names += survey.git_folders
+        names = [*survey.git_folders, *names]  # first, as the list may be cut short
     paths = [workspace.root / on_disk(name) for name in names[:_MOST_MOUNTS]]
 
     run_folders = [workspace.root / on_disk(name) for name in survey.run_folders]

@@ -46,7 +46,7 @@ class PlainChat:
         self.chat = Chat(configuration, Hooks(subscribers=[self.show], approver=approver, steering=steering), workspace)
         self.screen: PlainScreen | LiveScreen = PlainScreen(self.inbox)
 
-    def hold(self) -> None:
+    def run(self) -> None:
         with self.chat:
             self._say_where_things_stand()
             with self.screen:

@@ -13,7 +13,7 @@ from cli_engineer.core.text import joined, listed, one_line
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.formatting import labelled
 from cli_engineer.frontends.cli.options import RunOptions
-from cli_engineer.frontends.cli.progress import exit_code
+from cli_engineer.frontends.cli.progress import exit_code, log_if_verbose
 from cli_engineer.runs.batch.dispatch import Batch
 from cli_engineer.runs.batch.results import Row, overlaps, total_of
 from cli_engineer.runs.batch.tasks import read_tasks
@@ -22,6 +22,7 @@ _READ_FIRST_AT_LEAST = 50
 
 
 def run_batch(options: RunOptions, path: Path, workers: int, scheduler: str | None, branch_prefix: str | None) -> None:
+    log_if_verbose(options)
     tasks = read_tasks(path)
     configuration = options.configuration()
     batch = Batch(path, tasks, configuration, branch_prefix)

@@ -7,10 +7,11 @@ from cli_engineer.events import FilesSetAside
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.messages import about_an_undo
 from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.undo import artifacts_of, undo
+from cli_engineer.runs.undo import undo
+from cli_engineer.runs.views.files import artifacts_of
 
 
-def print_diff(folder: RunFolder, as_json: bool = False, only_statistics: bool = False) -> None:
+def print_diff(folder: RunFolder, as_json: bool, only_statistics: bool) -> None:
     """A pipe gets the exact bytes, and a terminal only printable text."""
     artifacts = artifacts_of(folder)
     patches = {change.path: git_patch(change, artifacts.store) for change in artifacts.log.changes}
@@ -36,7 +37,7 @@ def _show(patches: dict[str, bytes], only_statistics: bool) -> None:
     console.print(statistics(files), end="")
 
 
-def undo_run(folder: RunFolder, force: bool = False, as_json: bool = False) -> None:
+def undo_run(folder: RunFolder, force: bool, as_json: bool) -> None:
     undone = undo(folder, force)
     if not as_json:
         terminal.say(about_an_undo(undone, folder))

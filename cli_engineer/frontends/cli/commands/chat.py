@@ -19,4 +19,4 @@ def converse(options: RunOptions, workspace: Path | None) -> None:
         from cli_engineer.frontends.cli.chat.live import LiveChat
 
         front_end = LiveChat
-    front_end(configuration, workspace).hold()
+    front_end(configuration, workspace).run()

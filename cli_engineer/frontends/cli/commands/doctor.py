@@ -5,7 +5,6 @@ import os
 import shutil
 import tempfile
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import typer
@@ -20,6 +19,7 @@ from cli_engineer.errors import EngineerError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.formatting import labelled
 from cli_engineer.frontends.cli.options import RunOptions
+from cli_engineer.frontends.cli.progress import log_if_verbose
 from cli_engineer.frontends.cli.terminal import ExitCode
 from cli_engineer.models.providers import PROVIDERS
 from cli_engineer.models.trials import Grade, Trial, try_model
@@ -40,6 +40,7 @@ _MAY_HOLD_SECRETS = {"mcp": {"__all__": {"env", "headers"}}}
 
 
 def examine(options: RunOptions) -> None:
+    log_if_verbose(options)
     configuration = options.configuration()
     settings = configuration.settings
     with tempfile.TemporaryDirectory() as temp:
@@ -84,8 +85,7 @@ def _keys_with_origins(configuration: Configuration) -> dict[str, str]:
 
 
 def _try_server(name: str, configuration: Configuration) -> Trial:
-    settings = configuration.settings
-    on_its_own = replace(configuration, settings=settings.but(mcp={name: settings.mcp[name]}))
+    on_its_own = configuration.with_settings(mcp={name: configuration.settings.mcp[name]})
     try:
         with ExitStack() as cleanup:
             return Trial(

@@ -5,7 +5,6 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -59,8 +58,7 @@ def _prove(
 
     configuration = options.configuration()
     if "check_timeout" not in configuration.origins:
-        settings = configuration.settings.but(check_timeout=seconds / _CHECKS_WITHIN_THE_LIMIT)
-        configuration = replace(configuration, settings=settings)
+        configuration = configuration.with_settings(check_timeout=seconds / _CHECKS_WITHIN_THE_LIMIT)
     proof = assess(
         Path.cwd(),
         lambda workspace, _: (ChangeSet(changes, workspace, session.store), "the start of the turn"),

@@ -10,7 +10,7 @@ from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.formatting import attempts_text, plan_text
 from cli_engineer.frontends.cli.options import CommonOptions
 from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.undo import artifacts_of
+from cli_engineer.runs.views.files import artifacts_of
 from cli_engineer.runs.views.overview import Overview
 
 
@@ -27,7 +27,7 @@ class _Details:
 
 def show_run(folder: RunFolder, as_json: bool) -> None:
     artifacts = artifacts_of(folder)
-    behind = folder.behind_the_result
+    behind = folder.deciding_run
     plans = behind.events_of(PlanCreated)
     reviews = behind.events_of(ReviewCompleted)
     in_the_workspace = {} if folder.start.task.works_in_a_copy else artifacts.log.state

@@ -108,8 +108,9 @@ def run(
                 earlier_events=consultant.events,
             )
     if result.status is Status.PLANNED and not options.prints_json:
-        terminal.say("\n" + plan_text(read_plan(result.run_dir / "plan.json")))
-    if result.assessment and result.assessment.findings is not None:  # or no report would look like a clean one
+        terminal.say("\n" + plan_text(read_plan(RunFolder(result.run_dir).plan_file)))
+    # A failed audit publishes nothing, since empty output would look like no findings.
+    if result.assessment and result.assessment.findings is not None:
         publish(result.assessment, result.workspace, start.publishing)
     exit_with(result, options, configuration.settings, start.publishing.format)
 

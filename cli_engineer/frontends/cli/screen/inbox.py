@@ -41,6 +41,7 @@ class Inbox:
         self._is_a_message = is_a_message
         self._requests = queue.SimpleQueue[str | None]()
         self._stopped_at = 0.0
+        self._is_closed = False
         self._one_question_at_a_time = threading.Lock()
         self._one_change_at_a_time = threading.RLock()
 
@@ -57,7 +58,7 @@ class Inbox:
             self._pass_on(line)
 
     def stop(self) -> None:
-        """Work that has not stopped by itself is interrupted the next time."""
+        """The first call cancels the work. If that does not stop it, a later call interrupts the main thread."""
         if not self.is_working:
             return
         if not self._steering.was_cancelled:
@@ -67,7 +68,8 @@ class Inbox:
             _thread.interrupt_main()
 
     def close(self) -> None:
-        """No more will be typed."""
+        """No more will be typed, so the answer to any question is no."""
+        self._is_closed = True
         self._requests.put(None)
 
     def next_request(self) -> str | None:
@@ -98,6 +100,8 @@ class Inbox:
                 while not self._steering.interrupted.is_set():
                     with suppress(queue.Empty):
                         return question.answers.get(timeout=_POLL_SECONDS)
+                    if self._is_closed:
+                        return Answer.NO
             finally:
                 self.question = None
         raise KeyboardInterrupt

@@ -27,9 +27,9 @@ def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: Version
     result = latest_result(history)
     root = span_tree(history)
     facts = _facts(root, result)
-    if (chosen := folder.behind_the_result) != folder:
+    if (chosen := folder.deciding_run) != folder:
         root = span_tree(chosen.events())
-        store = store.at(chosen.path / "objects")
+        store = store.at(chosen.objects)
     lines = receipt(result.findings, result.requirements) if result else []
     page = render(
         "page.html",
@@ -46,7 +46,7 @@ def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: Version
         iterations=iterations(root, store),
         timeline=timeline(root),
     )
-    path = folder.path / "report.html"
+    path = folder.report
     write_atomically(path, page.encode())
     return path
 
