@@ -32,7 +32,7 @@ def test_a_follow_up_continues_the_project_with_the_conversation_even_after_a_re
     )
     out = chats("actually, make it JSON", "/diff", "/cost", "/undo", "/exit", "never read")
     assert all("I need a CSV exporter" in request.text for request in model.requests) and len(model.requests) == 5
-    assert "+++ a.py\n@@ -0,0 +1 @@\n+x = 2" in out.out and "5 calls" in out.out and "Removed a.py" in out.out
+    assert "+++ a.py\n@@ -0,0 +1 @@\n+x = 2" in out.out and "5 calls" in out.out and "Put back a.py" in out.out
     assert [path.read_text() for path in user.cwd.glob("artifacts/*/files/*")] == ["x = 1\n"]
 
 
