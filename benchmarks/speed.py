@@ -70,7 +70,7 @@ def parallel(bench: Bench) -> None:
     def answer(request: Request) -> Reply:
         if step := replies.own_step(request):
             return paced(blocks.get(step, replies.APPROVE))
-        return paced(plan if "Give the plan as JSON." in request.last else replies.APPROVE)
+        return paced(plan if len(bench.service.requests) == 1 else replies.APPROVE)
 
     whole = bench.floor(lambda _: paced("".join(blocks.values())))
     in_one_reply = whole.seconds - whole.first_request

@@ -3,12 +3,12 @@
 import re
 from functools import cached_property
 
-from cli_engineer.core.records.checks import Check, CheckResult, Source
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Source
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.records.running import Page, Recipe
 from cli_engineer.proof.change import ChangeSet, Part
 from cli_engineer.proof.code.places import CodePlace, changed_places, places_in_functions, traced
-from cli_engineer.proof.command_kinds import is_the_same_suite
+from cli_engineer.proof.command_kinds import is_the_same_suite, runs_a_suite
 from cli_engineer.proof.comparisons import Comparison, compare
 from cli_engineer.proof.discovery import packages_holding, project_checks, project_gates
 from cli_engineer.proof.experiment import Experiment, passing_in
@@ -75,7 +75,9 @@ class Inquiry:
 
     @cached_property
     def experiments(self) -> list[Experiment]:
-        """One for each check in which something passes."""
+        """One for each check in which something passes, unless no check is worth a copy of the project."""
+        if all(map(self._cannot_show_the_change, self.comparisons)):
+            return []
         texts = traced(self.places)
         traced_files = {path: self.change.version_of(path, text) for path, text in texts.items()}
         return [Experiment(found, dict(traced_files)) for found in self.comparisons if passing_in(found.now)]
@@ -98,6 +100,16 @@ class Inquiry:
         """The folders below the root that are projects of their own, and hold part of the change."""
         paths = [edit.path for edit in self.change.edits if edit.part is not Part.PROSE]
         return packages_holding(paths, self.change.workspace.root)
+
+    def _cannot_show_the_change(self, comparison: Comparison) -> bool:
+        """Whether it is a check of the user's that runs no suite, such as a build, and that passed before too."""
+        check = comparison.check
+        if check.source is not Source.USER or comparison.now.tests or runs_a_suite(check.command):
+            return False
+        before = self.lab.before_in_place(check)
+        has_the_old_tests = self.change.old_code_with_new_tests == self.change.old_files
+        passed_before = before is not None and before.outcome is Outcome.PASSED
+        return self.expect is Expect.NEW_BEHAVIOUR and has_the_old_tests and passed_before
 
     def _suites(self, given: list[Check]) -> list[Check]:
         """The suites found when the run began, even if the change has removed one, and any that the change adds."""

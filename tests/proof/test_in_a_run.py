@@ -4,7 +4,7 @@ import hashlib
 import json
 
 import pytest
-from support.replies import BAD, FIX, GOOD, TEST, approve, block, edit, writing
+from support.replies import ADDS, BAD, FIX, GOOD, TEST, approve, block, edit, writing
 from support.service import error
 
 ONCE = ("--max-iterations", "1")
@@ -133,3 +133,12 @@ def test_a_suite_that_passes_only_in_place_still_has_its_witness(user):
     user.has({"calc.py": BAD, "test_calc.py": where + TEST})
     user.script(planner=writing("calc.py"), executor=FIX)
     assert user.asks("fix add", *ONCE).verdict == (0, True)
+
+
+@pytest.mark.parametrize(("check", "verified"), [("python -c 'import calc'", False), (ADDS, True)])
+def test_the_project_is_copied_only_for_a_check_that_could_show_the_change(user, check, verified):
+    user.has({"calc.py": BAD, "test_calc.py": TEST})
+    user.script(planner=writing("calc.py"), executor=FIX)
+    out = user.asks("fix calc.py", "--check", check, "--max-iterations", "1")
+    phases = {event["phase"] for event in out.events("check_completed")}
+    assert out.verdict == (0, verified) and ("control" in phases) == verified
