@@ -68,9 +68,9 @@ def parallel(bench: Bench) -> None:
     plan = replies.plan(*(replies.step(name, name) for name in blocks))
 
     def answer(request: Request) -> Reply:
-        if step := replies.own_step(request):
-            return paced(blocks.get(step, replies.APPROVE))
-        return paced(plan if len(bench.service.requests) == 1 else replies.APPROVE)
+        if len(bench.service.requests) == 1:
+            return paced(plan)
+        return paced(blocks.get(replies.own_step(request), replies.APPROVE))
 
     whole = bench.floor(lambda _: paced("".join(blocks.values())))
     in_one_reply = whole.seconds - whole.first_request
