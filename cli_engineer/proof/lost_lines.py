@@ -48,11 +48,15 @@ def lines_inserted(edit: Edit) -> Iterator[list[str]]:
 def body_of(function: str, text: str) -> list[str]:
     """The line that declares this test and those indented under it, stripped. Empty if it is not declared."""
     name = re.escape(function)
-    declaration = re.search(rf"""^([ \t]*).*(\b(def|fn|func|void) {name}\b|['"`]{name}['"`]).*""", text, re.MULTILINE)
-    if declaration is None:
-        return []
-    body = re.match(rf"(\n({declaration[1]}[ \t].*|\s*$))*", text[declaration.end() :], re.MULTILINE)
-    return _stripped_lines(declaration[0] + (body[0] if body else ""))
+    declaration = re.compile(rf"""([ \t]*).*(\b(def|fn|func|void) {name}\b|['"`]{name}['"`]).*""")
+    # Finding the plain name first keeps a file of thousands of tests quick.
+    for mention in re.finditer(name, text):
+        start_of_line = text.rfind("\n", 0, mention.start()) + 1
+        if line := declaration.match(text, start_of_line):
+            indented_lines = re.compile(rf"(\n({line[1]}[ \t].*|\s*$))*", re.MULTILINE)
+            body = indented_lines.match(text, line.end())
+            return _stripped_lines(line[0] + (body[0] if body else ""))
+    return []
 
 
 def is_carried_on(body: list[str], by: list[str], change: ChangeSet) -> bool:
