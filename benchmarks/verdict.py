@@ -166,7 +166,6 @@ def print_table(rows: list[dict]) -> None:
         "Real commits whose tests need their code, verified", [row["verified"] for row in real if row["needs_its_code"]]
     )
     if timed := [row for row in real if row.get("suite")]:
-        print_rate("Proofs within 5 runs of the suite and 3 s", [row["proof"] <= 5 * row["suite"] + 3 for row in timed])
         print(f"Median proof: {statistics.median(row['proof'] / row['suite'] for row in timed):.1f} runs of the suite,")
         print(f"  or {statistics.median(row['proof'] for row in timed):.1f} s,", end=" ")
         print(f"and {statistics.median(row['gates'] for row in timed):.1f} s for the gates")
