@@ -220,3 +220,29 @@ def test_acpx_has_a_file_edited_with_a_permission_and_cancels_a_turn(user):
         assert "cancelled" in waiting.communicate(timeout=60)[0]
     output_of("sessions", "close")
     assert not alive("sleep.733.5") and "fix add on a new branch" in model.requests[-1].text
+
+
+def test_the_files_of_a_resumed_new_project_are_shown_where_they_are(user, editor):
+    starts = call("start_run", request="build a module", new_project=True)
+    user.script(planner=ONE, executor=[starts, error(401), "It stopped."])
+    editor.opens()
+    editor.says("build a module")
+    user.script(executor=[call("start_run", request="", resume=True), WHOLE, "Built."])
+    editor.says("go on")
+    [written] = user.cwd.glob("artifacts/*/files/a.py")
+    assert [started["locations"] for started in editor.got("tool_call") if started["kind"] == "edit"] == [
+        [{"path": str(written)}]
+    ]
+
+
+def test_the_cost_counts_the_attempts_of_a_run(user):
+    prices = "".join(f"prices.{role} = {{ input = 1, output = 1 }}\n" for role in ("planner", "executor", "reviewer"))
+    user.has({"README.md": "x\n", "config.toml": f"[cli-engineer]\nattempts = 2\njobs = 1\n{prices}"}, git=True)
+    user.types("trust")
+    user.script(planner=ONE, executor=[call("start_run", request="add a.py"), WHOLE, WHOLE, "Added."])
+    with editor_of(user) as editor:
+        editor.opens()
+        editor.says("add a module")
+        editor.says("/cost")
+    spent = editor.got("usage_update")[-1]["cost"]["amount"]
+    assert "8 calls" in editor.text and f"${spent:.4f}" in editor.text.rpartition("8 calls")[2]

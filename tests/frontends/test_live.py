@@ -126,6 +126,16 @@ def test_a_key_stops_a_turn_that_is_waiting_for_an_approval(project):
         screen.is_idle()
 
 
+def test_ctrl_d_refuses_an_approval_and_leaves(project):
+    model = project.script(executor=[command("git stash"), "Left it."])
+    with terminal(project, "chat") as (screen, process):
+        screen.answers(">", "tidy up\r")
+        screen.answers("Run it?", CONTROL_D)
+        screen.has("Left it.")
+        assert process.wait(30) == 0
+    assert "not approved" in model.requests[1].text
+
+
 def test_ctrl_c_ends_a_run_with_130(user):
     held = Held(ONE)
     user.script(planner=held)

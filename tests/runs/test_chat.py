@@ -8,7 +8,7 @@ import sys
 import time
 
 import pytest
-from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, block, call, command, edit, writing
+from support.replies import APPROVE, BAD, FIX, GOOD, ONE, TEST, WHOLE, block, call, command, edit, writing
 from support.service import Reply, error
 from support.user import until
 
@@ -179,6 +179,31 @@ def test_a_stopped_run_goes_on_with_a_change_of_course_and_is_not_planned_again(
             chat.say("add a module")
         assert chat.say("go on, but call it y") == "Done." and chat.usage.calls == len(model.requests) == 6
     assert "can be resumed" in model.asked("executor")[1].text and "call it y" in model.asked("reviewer")[0].text
+
+
+def test_a_run_is_resumed_with_the_chats_own_flags(project, chats):
+    project.script(planner=ONE, executor=error(401))
+    assert project.asks("add a.py").code == 3
+    resumes = call("start_run", request="", resume=True)
+    model = project.script(executor=[resumes, WHOLE, "Done."], stricter=APPROVE)
+    chats("go on", words=["--reviewer-model", "stricter"])
+    assert len(model.asked("stricter")) == 1 and not model.asked("reviewer")
+
+
+def test_a_missing_extra_is_named_before_any_call(project, chats, monkeypatch):
+    monkeypatch.setitem(sys.modules, "opentelemetry.exporter.otlp.proto.http", None)
+    project.sets(CLI_ENGINEER_OTEL_ENDPOINT=project.service.url)
+    model = project.script(executor=FIX)
+    out = chats("fix it")
+    assert out.code == 2 and "`otel` extra" in out.err and not model.requests
+
+
+def test_renaming_an_ignored_file_is_told_and_can_be_undone(project, chats):
+    project.has({".gitignore": "*.local\n", "mine.local": "kept\n"})
+    project.script(executor=[command("mv mine.local other.local"), "Done."])
+    assert "other.local" in chats("rename it").out.partition("Done.")[2]
+    chats("/undo")
+    assert project.reads("mine.local") == "kept\n"
 
 
 def test_a_conversation_is_carried_on_and_is_told_only_what_is_new(project):

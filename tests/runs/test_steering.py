@@ -92,6 +92,13 @@ def test_a_stage_of_the_callers_own_finds_it_in_the_task_and_so_does_the_commit(
     assert result.status == "ready" and ADDITION in user.git("log", "-1")
 
 
+def test_a_small_model_plans_anew_for_what_was_added(user, llama, steering):
+    addition = "put a constant y in b.py as well"
+    llama(after_saying(steering, "x = 1", addition), "x = 1", "x = 1", "y = 2", APPROVE)
+    result = cli_engineer.run("write a.py", steering=steering, check=["test -f b.py"], max_iterations=2)
+    assert "b.py" in result.files
+
+
 def test_a_cancelled_run_keeps_its_work_and_can_be_resumed(user, steering):
     user.script(planner=ONE, executor=WHOLE)
     stop = lambda event: event.type == "step_completed" and steering.cancel()  # noqa: E731

@@ -142,7 +142,7 @@ class Session:
         return False
 
     def _pass_on(self, event: BaseEvent) -> None:
-        for update in self._updates.about(event, self._chat.state.store):
+        for update in self._updates.about(event, self._chat.state):
             self._send(update)
 
     def _send(self, update: Update) -> None:

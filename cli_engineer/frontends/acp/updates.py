@@ -23,6 +23,8 @@ from cli_engineer.frontends.chatting.accounts import (
 )
 from cli_engineer.frontends.chatting.prose import Speech, ends_a_reply, is_the_chats_own
 from cli_engineer.frontends.pull_request.markdown import fenced
+from cli_engineer.runs.chat.state import ChatState
+from cli_engineer.runs.export import home_of
 from cli_engineer.runs.views.narration import describe_call, narrate, purpose_of
 from cli_engineer.runs.views.spending import total_usage
 
@@ -65,12 +67,12 @@ class Updates:
         self._window = 0
         self._spent = Usage()
 
-    def about(self, event: BaseEvent, store: VersionStore) -> Iterator[Update]:
+    def about(self, event: BaseEvent, chat: ChatState) -> Iterator[Update]:
         self._spent += total_usage([event.event if isinstance(event, events.AttemptProgressed) else event])
         yield from self._about_the_words(event)
         yield from self._about_the_calls(event)
         yield from self._about_the_plan(event)
-        yield from self._about_the_work(event, store)
+        yield from self._about_the_work(event, chat)
 
     def asking(self, question: str) -> schema.ToolCallUpdate:
         """The call that a question is about: the latest whose command it quotes, or else one of its own."""
@@ -137,12 +139,14 @@ class Updates:
                 return
         yield schema.AgentPlanUpdate(entries=[entry.model_copy() for entry in self._plan.values()])
 
-    def _about_the_work(self, event: BaseEvent, store: VersionStore) -> Iterator[Update]:
+    def _about_the_work(self, event: BaseEvent, chat: ChatState) -> Iterator[Update]:
         match event:
             case events.TaskStarted():
                 self._workspace = event.task.workspace or Path(event.run_dir, "files")
+            case events.TaskResumed():
+                self._workspace = home_of(chat.runs()[-1])
             case events.ArtifactEvent():
-                yield self._about_a_file(event, store)
+                yield self._about_a_file(event, chat.store)
             case events.ChatEdited():
                 yield said(f"{about_an_edit(event.result)}\n\n")
             case events.TaskCompleted():

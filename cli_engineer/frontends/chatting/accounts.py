@@ -13,7 +13,7 @@ SHOWN_BY_THEIR_EFFECT = ("edit_file", "write_file")
 
 def about_an_edit(result: Result) -> str:
     changed = f"Changed {listed(result.files)}. Not verified: /verify proves it, and /undo takes it back."
-    return "\n".join([changed, *result.notes])
+    return joined([changed if result.files else "", *result.notes])
 
 
 def about_a_run(result: Result) -> str:

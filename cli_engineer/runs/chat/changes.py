@@ -5,6 +5,7 @@ from functools import cache
 
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.records.files import Change, FileStates
+from cli_engineer.events import UnkeptFilesChanged
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.views.files import artifacts_of
 from cli_engineer.runs.views.overview import Overview, RunState
@@ -41,4 +42,7 @@ def uncommitted_changes(runs: Sequence[RunFolder], workspace: Workspace, store: 
 def _has_changes_in_force(run: RunFolder) -> bool:
     """One that was killed may have changed more than it has recorded, which an undo finds out."""
     overview = Overview.of(run)
-    return overview.status is RunState.UNFINISHED or (bool(overview.files) and overview.status is not RunState.UNDONE)
+    if overview.status is RunState.UNDONE:
+        return False
+    has_renamed = any(event.moved for event in run.events_of(UnkeptFilesChanged))
+    return overview.status is RunState.UNFINISHED or bool(overview.files) or has_renamed

@@ -149,6 +149,6 @@ class Exchange:
             self._edit = None
             self._chat.copy_events_to(None)
             self._first_uncopied_event = len(self._span.bus.history)
-        if result and result.files:
+        if result and (result.files or result.notes):
             self._chat.memory.follow(edit.folder.name)
             self._span.emit(ChatEdited(result=result))

@@ -117,7 +117,7 @@ def account_of(message: str, events: Sequence[BaseEvent], longest_output: int = 
                 lines.append(f"[{describe_call(event.call, _LONGEST_CALL)} -> {output}]")
             case RequestExtended():
                 lines.append(f"User: {event.text}")
-            case ChatEdited():
+            case ChatEdited() if event.result.files:
                 lines.append(f"[You changed {listed(event.result.files, 30)}]")
     return "\n".join(lines)
 
