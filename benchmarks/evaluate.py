@@ -10,7 +10,6 @@ Options after `--` go to `cli-engineer batch`. Run it again to carry on where it
 import argparse
 import json
 import math
-import re
 import shutil
 import statistics
 import sys
@@ -20,9 +19,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import aider_rival
+import asked_once
 from batches import own_words_and_flags, run_batch
 from exercise import Exercise, lay
 from exercise_sets import load, sample
@@ -30,18 +31,12 @@ from exercise_sets import load, sample
 from cli_engineer.config import sources
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import EventBus
-from cli_engineer.core.records.messages import Options, Request, Role
-from cli_engineer.core.records.usage import Usage
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.views.trace import span_tree
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.sandbox import backends
 from cli_engineer.workspace.shell import Shell
-from cli_engineer.workspace.syntax import syntax_error
-
-# A small model goes on to list examples without end, which would spoil a right answer. Only llama.cpp is sent these.
-AFTER_THE_ANSWER = ("\n```\n", "\nassert ", "\nprint(", "\n# Test", "\n# Example", "\ndef test", "\nif __name__")
 
 
 @dataclass(frozen=True)
@@ -87,27 +82,6 @@ def one_by_one(
 
     with ThreadPoolExecutor(workers) as threads:
         return dict(zip((exercise.id for exercise in exercises), threads.map(enter, exercises), strict=True))
-
-
-def whole_functions(name: str, code: str) -> str:
-    """A reply that the output limit cut off keeps the functions that it had finished."""
-    return (code.rpartition("\ndef ")[0] or code) if syntax_error(name, code) else code
-
-
-def ask_once(pool: ModelPool, exercise: Exercise, folder: Path) -> int:
-    """One call at temperature 0. The first code block of the reply is the answer."""
-    name = exercise.solution[0]
-    span = EventBus().span()
-    models = pool.gateway(print, Usage())
-    files = [f"{path}:\n```\n{exercise.starter[path].decode()}```" for path in exercise.to_show]
-    prompt = "\n\n".join([exercise.request, *files, f"Reply with all of {name} in one code block."])
-    limit = 768 if models.profile(Role.EXECUTOR).small else None
-    options = Options(temperature=0, max_output=limit, stop=AFTER_THE_ANSWER)
-    request = Request("You are a careful programmer.", prompt, options=options)
-    text = models.ask(span, Role.EXECUTOR, request).text
-    first = re.search(r"^```[^\n]*\n(.*?)(^```|\Z)", text, re.DOTALL | re.MULTILINE)
-    (folder / name).write_text(whole_functions(name, first[1] if first else text))
-    return span_tree(span.bus.history).usage.total_tokens
 
 
 def passes(exercise: Exercise, answer: Path, network: bool) -> bool:
@@ -174,9 +148,9 @@ def main() -> None:
     if not (exercises := sample(load(options.source), options.sample, options.skip)):
         sys.exit(f"{options.source} holds no exercises.")
 
-    def asked_once(out: Path) -> dict[str, Entry]:
+    def bare_model(out: Path) -> dict[str, Entry]:
         with ModelPool(sources.load(model)) as pool:
-            return one_by_one(lambda e, folder: ask_once(pool, e, folder), exercises, out, options.workers)
+            return one_by_one(partial(asked_once.attempt, pool), exercises, out, options.workers)
 
     def aider(out: Path) -> dict[str, Entry]:
         entries = one_by_one(
@@ -192,7 +166,7 @@ def main() -> None:
 
     contestants = {
         "cli-engineer": lambda out: through_batch(exercises, out, flags, options.workers),
-        "asked-once": asked_once,
+        "asked-once": bare_model,
     }
     rows = [
         "| | Solved | False ready | Ready, not verified, and wrong | Tokens a task | Median seconds |",

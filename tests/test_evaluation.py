@@ -42,7 +42,8 @@ def test_it_scores_on_hidden_tests_counts_false_ready_and_does_not_pay_twice(use
     assert subprocess.run(command, capture_output=True, text=True).stdout == table and not model.requests
 
 
-def test_a_bug_fix_shows_half_of_its_cases_and_is_scored_on_all(user):
+def bare_model_fixes_square(user, reply):
+    """Returns the prompt and the table of results."""
     cases = "".join(f"[[{n}], 0]\n" for n in (2, 3, 0, 4))
     user.has(
         {
@@ -51,10 +52,21 @@ def test_a_bug_fix_shows_half_of_its_cases_and_is_scored_on_all(user):
             "set/json_testcases/square.json": cases,
         }
     )
-    lucky = f"{FENCE}\ndef square(n):\n    return 5 * n - 6\n{FENCE}"
-    model = user.script(executor=lucky)
+    model = user.script(executor=reply)
     command = [sys.executable, EVALUATE, "set", "--only", "asked-once"]
     table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    prompt = model.requests[0].last
+    return model.requests[0].last, table
+
+
+def test_a_bug_fix_shows_half_of_its_cases_and_is_scored_on_all(user):
+    lucky = f"{FENCE}\ndef square(n):\n    return 5 * n - 6\n{FENCE}"
+    prompt, table = bare_model_fixes_square(user, lucky)
     assert "square(2) == 4" in prompt and "square(3) == 9" in prompt and "square(4)" not in prompt
     assert "| asked-once | 0/1" in table
+
+
+def test_a_bare_model_that_quotes_the_bug_first_is_scored_on_its_correction(user):
+    blocks = ["def square(n):\n    return n + n", "def square(n):\n    return n * n", "print(square(3))"]
+    reply = "\n\nAnd so:\n\n".join(f"{FENCE}python\n{code}\n{FENCE}" for code in blocks)
+    _, table = bare_model_fixes_square(user, reply)
+    assert "| asked-once | 1/1" in table
