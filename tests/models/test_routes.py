@@ -5,6 +5,7 @@ import socketserver
 import ssl
 import subprocess
 import threading
+from contextlib import suppress
 
 import pytest
 from support.replies import APPROVE, ONE, WHOLE
@@ -27,8 +28,9 @@ class Socks(socketserver.StreamRequestHandler):
 
     @staticmethod
     def relay(source, sink):
-        while data := source.recv(65536):
-            sink.sendall(data)
+        with suppress(OSError):  # The other direction may end first, which closes both sockets.
+            while data := source.recv(65536):
+                sink.sendall(data)
 
 
 @pytest.mark.parametrize("variable", ["HTTP_PROXY", "ALL_PROXY"])
