@@ -1,39 +1,21 @@
-"""What release 0.1.0 stored still opens and carries on. Never change a fixture; add one when a format changes."""
+"""What release 8662b64 stored still opens and carries on. Never change a fixture; add one when a format changes."""
 
-import hashlib
 import io
 import json
-import os
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 from support.replies import GOOD, ONE, TEST, WHOLE, block, call, edit, own_step
+from support.stored import FIXTURES, lay_out, rename_the_batch
 
 from cli_engineer import events
 from cli_engineer.runs.folder import RunFolder
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
-WHERE_IT_WAS_WRITTEN = b"/project"
-
 
 @pytest.fixture
 def stored(user):
-    """Lays a fixture out in the user's folder, as if the release had written it there."""
-
-    def lay_out(name):
-        source = FIXTURES / "format-1-in-progress" / name
-        shutil.copytree(source / "config", Path.home() / ".config/cli-engineer")
-        shutil.copytree(source / "project", user.cwd, dirs_exist_ok=True)
-        for file in [path for path in user.cwd.rglob("*") if path.is_file()]:
-            file.chmod(0o644)  # a checkout gives it whatever the umask says
-            if file.suffix in (".json", ".jsonl"):
-                file.write_bytes(file.read_bytes().replace(WHERE_IT_WAS_WRITTEN, os.fsencode(user.cwd)))
-        for journal in user.cwd.glob("artifacts/*/events.jsonl"):
-            journal.with_name("objects").mkdir(exist_ok=True)  # git keeps no empty folder
-
-    return lay_out
+    return lambda name: lay_out(f"format-1-in-progress/{name}", user)
 
 
 @pytest.fixture
@@ -114,8 +96,7 @@ def test_a_chat_keeps_its_memory_and_its_project(user, stored, monkeypatch):
 
 def test_a_half_done_batch_does_only_what_is_left(user, stored):
     stored("batch")
-    name_here = "batch-tasks-" + hashlib.sha256(os.fsencode(user.cwd / "tasks.jsonl")).hexdigest()[:6]
-    next(user.cwd.glob("artifacts/batch-*")).rename(user.cwd / "artifacts" / name_here)
+    rename_the_batch(user)
     model = user.script(planner=ONE, executor=WHOLE)
     out = user.types("batch", "tasks.jsonl", "--json", "--workers", "1", "--max-tokens", "100000")
     assert [row["status"] for row in out.json["results"]] == ["ready"] * 3
