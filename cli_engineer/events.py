@@ -12,6 +12,7 @@ from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.checks import Check, CheckResult, Phase
 from cli_engineer.core.records.files import Change, FileStates, Origin, Rejection, Sight
 from cli_engineer.core.records.images import Image
+from cli_engineer.core.records.keys import KEY_SCHEME
 from cli_engineer.core.records.messages import Profile, Reply, Role, ToolCall
 from cli_engineer.core.records.plan import Plan, Step, StepResult
 from cli_engineer.core.records.proof import Evidence
@@ -39,6 +40,8 @@ class TaskStarted(BaseEvent):
     """The stages that the caller supplied, such as `reviewer`. A resume needs them again."""
     is_an_edit: bool = False
     """Whether this is what a chat did by itself, with no loop that could be driven again."""
+    key_scheme: int = KEY_SCHEME
+    """How the hashes are made by which a resume finds its earlier work."""
 
     def open_text(self) -> str:
         return self.task.description

@@ -10,11 +10,12 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.endings import Blocked, Ending, Halted, NotReady, OutOfBudget, Planned, Ready, Stalled
+from cli_engineer.core.records.keys import FilesKey
 from cli_engineer.core.records.plan import Plan, StepResult, Stuck, result_for_each_step
 from cli_engineer.core.records.proof import Evidence
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.records.task import Task
-from cli_engineer.core.text import counted, fingerprint
+from cli_engineer.core.text import counted
 from cli_engineer.errors import BudgetSpent, Stopped
 from cli_engineer.events import (
     EvidenceWeighed,
@@ -169,7 +170,7 @@ class AgenticLoop:
         if not edited_paths:
             return None
         present_versions = {path: self.artifacts.store.keep(path) for path in edited_paths}
-        return fingerprint(present_versions)
+        return self.artifacts.bus.hash_of(FilesKey(files=present_versions))
 
 
 def _for_a_stage(context: IterationContext, span: Span) -> IterationContext:

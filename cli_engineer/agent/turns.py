@@ -18,8 +18,9 @@ from cli_engineer.agent.transcript import (
 )
 from cli_engineer.agent.windows import prompt_budget, tool_output_budget
 from cli_engineer.core.bus import Span
+from cli_engineer.core.records.keys import ThreadKey
 from cli_engineer.core.records.messages import Profile, Reply, Request, Role, Turn
-from cli_engineer.core.text import fingerprint, joined
+from cli_engineer.core.text import joined
 from cli_engineer.errors import ServiceError
 from cli_engineer.events import ApiCallCompleted, ContextCompressed, ConversationOpened, FeedbackGiven, ToolCompleted
 from cli_engineer.models.gateway import Models, Overflow
@@ -116,9 +117,8 @@ class Agent:
         thread = ""
         previous = None
         if conversation.thread and not profile.echoes:
-            thread = fingerprint(
-                conversation.thread, profile.name, sorted(tool.spec.name for tool in conversation.tools)
-            )
+            tools = tuple(sorted(tool.spec.name for tool in conversation.tools))
+            thread = span.bus.hash_of(ThreadKey(thread=conversation.thread, model=profile.name, tools=tools))
             earlier = [opened for opened in span.bus.all(ConversationOpened) if opened.thread == thread]
             previous = next((opened for opened in reversed(earlier) if replies_in(span.bus, opened)), None)
         in_view = transcript_of(span.bus, previous) if previous else Transcript()

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from blinker import Signal
 
+from cli_engineer.core.records import keys
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.secrets import Secrets
 
@@ -62,8 +63,13 @@ class EventBus:
         history: Iterable[BaseEvent] = (),
         secrets: Secrets | None = None,
         cancelled: threading.Event | None = None,
+        hash_of: Callable[[keys.Key], str] = keys.hash_of,
     ) -> None:
-        """`history` holds what earlier processes recorded. Setting `cancelled` interrupts every span."""
+        """`history` holds what earlier processes recorded, and `hash_of` hashes a key as they did.
+
+        Setting `cancelled` interrupts every span.
+        """
+        self.hash_of = hash_of
         self.history = list(history)
         self.cancelled = cancelled or threading.Event()
         self._recorded = {(event.span, type(event)): event for event in self.history}
@@ -131,7 +137,7 @@ class Span:
     id: str
     parent: str | None = None
 
-    def child(self, name: str, key: object = None) -> "Span":
+    def child(self, name: str, key: str | int | None = None) -> "Span":
         label = name
         if key is not None:
             label += ":" + quote(str(key), safe="")

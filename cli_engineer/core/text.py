@@ -85,7 +85,10 @@ def well_formed(text: str) -> str:
 
 
 def fingerprint(*parts: object) -> str:
-    """A short hash that is equal for two states that differ only in timings, addresses and temporary paths."""
+    """A short hash that is equal for two states that differ only in timings, addresses and temporary paths.
+
+    It hashes a `repr`, so it must never be stored. `records/keys.py` has the hashes that last.
+    """
     stable = _VOLATILE_DETAILS.sub("", repr(parts))
     return hashlib.sha256(stable.encode()).hexdigest()[:12]
 

@@ -29,7 +29,8 @@ class Baseline:
             completed = span.latest(CheckCompleted)
             if completed is None and not self._artifacts.log.changes and self._is_worth_running(check):
                 span.emit_once(CheckStarted(check=check, phase=Phase.BASELINE))
-                completed = span.emit(self._in_place(span, check, Phase.BASELINE).but(key=baseline_key(check)))
+                key = span.bus.hash_of(baseline_key(check))
+                completed = span.emit(self._in_place(span, check, Phase.BASELINE).but(key=key))
             if completed:
                 results.append(completed.result)
         return tuple(results)

@@ -10,7 +10,7 @@ from pathlib import Path
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
 from cli_engineer.core.records.files import FileStates
-from cli_engineer.core.storage import digest
+from cli_engineer.core.records.keys import CheckKey
 from cli_engineer.events import CheckCompleted, CheckStarted
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.runner import CheckRunner
@@ -24,12 +24,8 @@ _ON_CODE_THAT_NOBODY_WROTE = (Phase.CONTROL, Phase.WITHOUT_THE_CODE, Phase.BREAK
 _MAY_DIFFER_NEXT_TIME = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED, Outcome.TIMED_OUT)
 
 
-def key_of(check: Check, *circumstances: object) -> str:
-    return digest(repr((check.command, check.folder, check.files, circumstances)).encode())[:16]
-
-
-def baseline_key(check: Check) -> str:
-    return key_of(check, Phase.BASELINE)
+def baseline_key(check: Check) -> CheckKey:
+    return CheckKey(command=check.command, folder=check.folder, test_files=check.files, phase=Phase.BASELINE)
 
 
 @dataclass
@@ -41,8 +37,8 @@ class Lab:
     runner: CheckRunner
     cleanup: ExitStack
     in_place: InPlace | None = None
-    other_edits: object = None
-    """Stands for whatever else has changed in the project since the earlier results on record."""
+    other_edits: dict[str, float] | None = None
+    """When each file was last written that someone else has changed during the run."""
     failed_install: CheckResult | None = None
     """Why a new project does not have its packages."""
     run_folder: Path | None = None
@@ -98,14 +94,14 @@ class Lab:
     def _workbench(self) -> Workbench:
         return Workbench(self.change, self.runner.shell, self.cleanup)
 
-    def _key(self, check: Check, phase: Phase, files: FileStates) -> str:
+    def _key(self, check: Check, phase: Phase, files: FileStates) -> CheckKey:
         state = self.change.new_files | files
         old = self.change.old_files
-        differences = sorted((path, repr(version)) for path, version in state.items() if version != old.get(path))
-        return key_of(check, phase, differences, self.other_edits)
+        changed_files = {path: version for path, version in state.items() if version != old.get(path)}
+        return baseline_key(check).but(phase=phase, changed_files=changed_files, other_edits=self.other_edits)
 
     def _in_the_copy(
-        self, check: Check, phase: Phase, key: str, files: FileStates, timeout: float | None = None
+        self, check: Check, phase: Phase, key: CheckKey, files: FileStates, timeout: float | None = None
     ) -> CheckResult:
         def run(span: Span) -> CheckCompleted:
             bench = self._workbench
@@ -120,27 +116,27 @@ class Lab:
 
         return self._once(check, phase, key, run)
 
-    def _once(self, check: Check, phase: Phase, key: str, run: Callable[[Span], CheckCompleted]) -> CheckResult:
-        if key not in self._results:
+    def _once(self, check: Check, phase: Phase, key: CheckKey, run: Callable[[Span], CheckCompleted]) -> CheckResult:
+        key_hash = self.span.bus.hash_of(key)
+        if key_hash not in self._results:
             span = self._next_span(phase)
             event = self._on_record(key)
             if event is None:
                 span.raise_if_cancelled()
                 span.emit(CheckStarted(check=check, phase=phase))
-                event = span.emit(run(span).but(key=key))
-            self._results[key] = event.result
+                event = span.emit(run(span).but(key=key_hash))
+            self._results[key_hash] = event.result
             self.seconds += event.result.seconds if check.source is not Source.GATE else 0
-        return self._results[key].but(check=check)
+        return self._results[key_hash].but(check=check)
 
     def _next_span(self, phase: Phase) -> Span:
         self._runs[phase] += 1
         return self.span.child(phase.span_name, self._runs[phase])
 
-    def _on_record(self, key: str) -> CheckCompleted | None:
-        return next(
-            (event for event in self.span.bus.all(CheckCompleted) if event.key == key and self._can_be_reused(event)),
-            None,
-        )
+    def _on_record(self, key: CheckKey) -> CheckCompleted | None:
+        key_hash = self.span.bus.hash_of(key)
+        earlier = [event for event in self.span.bus.all(CheckCompleted) if event.key == key_hash]
+        return next(filter(self._can_be_reused, earlier), None)
 
     def _can_be_reused(self, event: CheckCompleted) -> bool:
         """An install can end a failure though no file changes, so failures of the change itself are tried anew."""

@@ -93,7 +93,7 @@ class ProofVerifier:
     def tryout(self, context: IterationContext, cleanup: ExitStack) -> Tryout:
         """For the drafts of a step. A check that has not run yet may need files that are still to be written."""
         change = self._change()
-        lab = Lab(context.span, change, self._runner, cleanup, other_edits=self._other_edits(change))
+        lab = Lab(context.span, change, self._runner, cleanup, other_edits=self._other_edits())
         have_run = {result.check for result in context.baseline}
         checks = [check for check in self._settled if check in have_run or context.previous]
         return Tryout(context, checks, lab)
@@ -110,7 +110,7 @@ class ProofVerifier:
                 self._runner,
                 cleanup,
                 in_place,
-                other_edits=self._other_edits(change),
+                other_edits=self._other_edits(),
                 failed_install=failed_install,
                 run_folder=self._artifacts.folder,
             )
@@ -135,13 +135,13 @@ class ProofVerifier:
             [change for change in present if change.before != change.after], artifacts.workspace, artifacts.store
         )
 
-    def _other_edits(self, change: ChangeSet) -> list[tuple[str, float]]:
+    def _other_edits(self) -> dict[str, float]:
         """What others have written since the run began. A log that a check writes does not make a result stale."""
         artifacts = self._artifacts
         by_checks = {found.path for found in artifacts.log.unclaimed if not is_source_code(found.path)}
         passed_over = by_checks | {found.path for found in artifacts.log.net_changes}
         written = artifacts.workspace.changed_after(artifacts.bus.history[0].time)
-        return sorted((path, time) for path, time in written.items() if path not in passed_over)
+        return {path: time for path, time in written.items() if path not in passed_over}
 
     def _intent(self, context: IterationContext, plan: Plan) -> Intent:
         task = context.task

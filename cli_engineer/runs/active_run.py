@@ -7,7 +7,6 @@ from typing import Protocol
 from cli_engineer.agent.additions import additions_to
 from cli_engineer.agent.tools.mcp_servers import mcp_tools
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.tracking.recovery import recover, restore_a_fresh_copy
 from cli_engineer.artifacts.tracking.watcher import Watcher
 from cli_engineer.config.settings import Settings
 from cli_engineer.config.sources import Configuration
@@ -30,6 +29,8 @@ from cli_engineer.runs.conclusion import conclude
 from cli_engineer.runs.delivery import deliver
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks
+from cli_engineer.runs.migrations import key_hasher
+from cli_engineer.runs.recovery import recover, restore_a_fresh_copy
 from cli_engineer.runs.views import otel
 from cli_engineer.runs.views.log import logging_to
 from cli_engineer.runs.views.report.page import write_report
@@ -60,7 +61,9 @@ class ActiveRun:
         self._settings = configuration.settings
         self._cleanup = cleanup
 
-        self._bus = EventBus(folder.recorder(), folder.events(), workspace.secrets, hooks.steering.interrupted)
+        history = folder.events()
+        cancelled = hooks.steering.interrupted
+        self._bus = EventBus(folder.recorder(), history, workspace.secrets, cancelled, key_hasher(history))
         self._bus.subscribe(cleanup.enter_context(logging_to(folder.path / "run.log")))
         for subscriber in hooks.subscribers:
             self._bus.subscribe(subscriber)

@@ -103,7 +103,6 @@ def _status_of(ending: RunEnding) -> Status:
 def _with_findings(result: Result, attempt: Attempt, artifacts: ArtifactManager) -> Result:
     """Add the attempt's checks and issues, provided that its files are the ones that the run leaves."""
     differing = {path for path, _ in attempt.files.items() ^ artifacts.log.state.items()}
-    differing -= {change.path for change in artifacts.log.unclaimed}  # release 0.1.0 counted these as the attempt's
     if not differing.issubset(artifacts.ownership.shared_with_user()):
         return result
     is_unchanged = not differing and not artifacts.ownership.changed_since()

@@ -13,7 +13,7 @@ from cli_engineer.core.records.base import explain
 from cli_engineer.core.storage import replacing, writing
 from cli_engineer.errors import UsageError
 from cli_engineer.events import EVENT_TYPES, FORMAT_VERSION, ApiCallCompleted, BlocksChecked, ToolStarted
-from cli_engineer.runs.old_journals import fill_in_later_fields
+from cli_engineer.runs.migrations import JournalUpgrade
 
 _MUST_SURVIVE_A_POWER_CUT = (ApiCallCompleted, BlocksChecked, ToolStarted)
 
@@ -23,6 +23,7 @@ def read(path: Path, only: Sequence[type[BaseEvent]] = ()) -> list[BaseEvent]:
     wanted = {name: kind for name, kind in EVENT_TYPES.items() if not only or issubclass(kind, tuple(only))}
     quoted_names = [f'"{name}"'.encode() for name in wanted]
     *lines, _torn_by_a_crash = path.read_bytes().split(b"\n")
+    upgrade = JournalUpgrade()
     events: list[BaseEvent] = []
     for number, line in enumerate(lines, 1):
         holds_the_version = number == 1
@@ -32,7 +33,7 @@ def read(path: Path, only: Sequence[type[BaseEvent]] = ()) -> list[BaseEvent]:
             fields = json.loads(line)
             refuse_newer(path, fields.get("version", FORMAT_VERSION))
             if kind := wanted.get(fields["type"]):
-                fill_in_later_fields(fields)
+                upgrade.apply_to(fields)
                 events.append(kind.model_validate(fields, extra="ignore"))  # a later release may add fields
         except (ValueError, KeyError, AttributeError, TypeError, RecursionError) as error:
             reason = explain(error) if isinstance(error, ValidationError) else "not an event"

@@ -1,12 +1,12 @@
 """Takes a stored run back."""
 
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.tracking.recovery import recover
 from cli_engineer.artifacts.undoing import Undone
 from cli_engineer.core.bus import EventBus
 from cli_engineer.events import TaskUndone
 from cli_engineer.runs.branching import take_back_the_commit
 from cli_engineer.runs.folder import RunFolder, lock_workspace
+from cli_engineer.runs.recovery import recover
 from cli_engineer.runs.trust import require_trust
 from cli_engineer.workspace.temporary import remove_abandoned_folders
 

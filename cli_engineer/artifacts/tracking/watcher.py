@@ -12,7 +12,6 @@ from pathlib import Path
 from cli_engineer.artifacts.changelog import Author
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.artifacts.tracking.comparison import Differences, SnapshotComparison
-from cli_engineer.artifacts.tracking.old_snapshots import unfinished_old_snapshot
 from cli_engineer.artifacts.tracking.scanner import Scanner
 from cli_engineer.artifacts.tracking.snapshots import Snapshot, Stamp
 from cli_engineer.core.bus import Span
@@ -43,8 +42,9 @@ class Watcher:
         self._artifacts = artifacts
         self._folder = artifacts.folder / "snapshots"
         self._snapshots = ObjectStore(self._folder)
-        self._copies = ObjectStore(self._folder / "copies")
-        self._scanner = Scanner(artifacts, self._copies)
+        self.copies = ObjectStore(self._folder / "copies")
+        """Holds what the files of a snapshot held, unless git has that."""
+        self._scanner = Scanner(artifacts, self.copies)
         self._by_products: set[str] = set()
         """The ignored files that came into being while we watched, whose loss is not worth a word."""
 
@@ -65,20 +65,17 @@ class Watcher:
 
     def catch_up(self) -> None:
         """Record what was changed while an earlier process watched, if it died before it could."""
-        bus = self._artifacts.bus
-        for taken in bus.all(SnapshotTaken):
+        for taken in self._artifacts.bus.all(SnapshotTaken):
             file = self._snapshots.path(taken.sha256)
             if file.exists():
-                snapshot = Snapshot.model_validate_json(self._snapshots.get(taken.sha256))
-            elif old := unfinished_old_snapshot(taken, self._artifacts, self._copies):
-                snapshot = old
-                file = self._artifacts.store.objects.path(taken.sha256)
-            else:
-                continue
-            ended = file.stat().st_mtime + 2 * _HEARTBEAT_SECONDS
-            author = Author(taken.step, taken.iteration, taken.origin)
-            self._record_changes(Span(bus, taken.span, taken.parent), author, snapshot, ended)
+                self.catch_up_with(taken, Snapshot.model_validate_json(self._snapshots.get(taken.sha256)), file)
         self.forget()
+
+    def catch_up_with(self, taken: SnapshotTaken, snapshot: Snapshot, file: Path) -> None:
+        """The time of the snapshot's `file` says when that process was last alive."""
+        ended = file.stat().st_mtime + 2 * _HEARTBEAT_SECONDS
+        span = Span(self._artifacts.bus, taken.span, taken.parent)
+        self._record_changes(span, Author(taken.step, taken.iteration, taken.origin), snapshot, ended)
 
     def forget(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

@@ -1,5 +1,6 @@
 """An agent's turn: how the project stood when it began, and how often the agent has been sent back since."""
 
+import json
 import shutil
 import time
 from contextlib import suppress
@@ -35,7 +36,7 @@ class Session:
     """One conversation of an agent in one repository. Its state is in the user's cache, and not in the project."""
 
     def __init__(self, session_id: str, git: Git) -> None:
-        name = digest(repr((session_id, git.root)).encode())[:24]
+        name = digest(json.dumps({"session": session_id, "root": str(git.root)}).encode())[:24]
         self._folder = user_folder("cache") / "hook" / name
         self._file = self._folder / "turn.json"
         self._git = git

@@ -7,9 +7,10 @@ from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.files import Change
 from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.keys import PathsKey
 from cli_engineer.core.records.result import Result
 from cli_engineer.core.storage import writing
-from cli_engineer.core.text import fingerprint, listed
+from cli_engineer.core.text import listed
 from cli_engineer.events import AttemptChosen, AttemptStarted, BlocksChecked, IterationCompleted
 from cli_engineer.runs.active_run import ActiveRun
 from cli_engineer.runs.attempts.choice import Contender
@@ -17,7 +18,6 @@ from cli_engineer.runs.conclusion import with_a_doubt
 from cli_engineer.runs.delivery import save_patch
 from cli_engineer.runs.views.files import artifacts_of
 from cli_engineer.toolchains.registry import is_source_code
-from cli_engineer.workspace.files import Workspace
 
 _RECORDS_OF_THE_VERDICT = ("plan.json", "review.json", "proof.json")
 
@@ -40,9 +40,10 @@ def land(chosen: Contender, run: ActiveRun) -> Result:
     return with_a_doubt(result, doubt) if doubt else result
 
 
-def names_of_the_code(workspace: Workspace) -> str:
+def names_of_the_code(artifacts: ArtifactManager) -> str:
     """A hash that shows whether a source file has been added or removed."""
-    return fingerprint(sorted(filter(is_source_code, workspace.listing())))
+    paths = sorted(filter(is_source_code, artifacts.workspace.listing()))
+    return artifacts.bus.hash_of(PathsKey(paths=tuple(paths)))
 
 
 def _land_all_or_none(span: Span, changes: list[Change], author: Author, artifacts: ArtifactManager) -> list[str]:
@@ -79,7 +80,7 @@ def _doubt_about_edits_meanwhile(chosen: Contender, run: ActiveRun) -> Finding |
     workspace = run.artifacts.workspace
     ours = {change.path for change in run.artifacts.log.net_changes}
     edited = sorted(filter(is_source_code, workspace.changed_after(copied.time).keys() - ours))
-    if not edited and names_of_the_code(workspace) == copied.names_of_the_code:
+    if not edited and names_of_the_code(run.artifacts) == copied.names_of_the_code:
         return None
     what = f"{listed(edited)} changed" if edited else "Code was removed"
     message = f"{what} after the project was copied. `cli-engineer verify` judges it as it is now."

@@ -90,7 +90,7 @@ class Race:
         if self._stop.is_set():
             return
         span = self._run.span.child("attempt", number)
-        span.emit(AttemptStarted(number=number, names_of_the_code=names_of_the_code(self._run.artifacts.workspace)))
+        span.emit(AttemptStarted(number=number, names_of_the_code=names_of_the_code(self._run.artifacts)))
         with ExitStack() as cleanup:
             result = self._drive(number, cleanup)
             if _wins(result) or result.budget_spent:

@@ -39,8 +39,10 @@ class Job:
     @property
     def fingerprint(self) -> str:
         """A task whose line has been edited is a new task."""
-        absent = {"branch"} if self.task.branch is None else None  # as it is from batches older than that field
-        return digest(self.task.model_dump_json(exclude=absent).encode())[:16]
+        fields = {"id", "request", "workspace", "check"}
+        if self.task.branch:
+            fields.add("branch")
+        return digest(self.task.model_dump_json(include=fields).encode())[:16]
 
     def note_run(self, folder: RunFolder) -> None:
         write_atomically(self._pointer, folder.name.encode())

@@ -18,9 +18,10 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.records.assessment import Assessment, AuditFinding, Reproduction
 from cli_engineer.core.records.checks import Check, Outcome, Phase, Source
 from cli_engineer.core.records.files import Sight
+from cli_engineer.core.records.keys import CommandKey, FilesKey
 from cli_engineer.core.records.task import REPORT_FILES, Base
 from cli_engineer.core.shares import Share
-from cli_engineer.core.text import clip_together, fingerprint, listed, one_line, size
+from cli_engineer.core.text import clip_together, listed, one_line, size
 from cli_engineer.events import ChangeAssessed, ChangeFound
 from cli_engineer.proof.assessing import assess_change
 from cli_engineer.proof.change import ChangeSet
@@ -119,7 +120,8 @@ class OneChange:
         check = Check(command=command, source=Source.MODEL, title=f"the command for {place}")
         timeout = self.settings.command_timeout
         with ExitStack() as cleanup:
-            lab = self._lab(self._span.child("finding", fingerprint(command)), cleanup)
+            span = self._span.child("finding", self.artifacts.bus.hash_of(CommandKey(command=command)))
+            lab = self._lab(span, cleanup)
             now = lab.trial(check, Phase.REPRODUCTION, {}, timeout)
             fails = now.outcome in (Outcome.FAILED, Outcome.TIMED_OUT)
             reproduction = Reproduction(
@@ -136,7 +138,8 @@ class OneChange:
 
     @cached_property
     def _span(self) -> Span:
-        return self.artifacts.bus.span().child("change", fingerprint(self._change.new_files))
+        bus = self.artifacts.bus
+        return bus.span().child("change", bus.hash_of(FilesKey(files=self._change.new_files)))
 
     @cached_property
     def _diffs(self) -> dict[str, str]:

@@ -5,13 +5,18 @@ from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.artifacts.tracking.watcher import Watcher
 from cli_engineer.core.bus import Span
 from cli_engineer.core.storage import remove_scratch_files
-from cli_engineer.events import BlocksChecked, TaskResumed, TaskUndone
+from cli_engineer.events import BlocksChecked, SnapshotTaken, TaskResumed, TaskUndone
+from cli_engineer.runs import migrations
 from cli_engineer.workspace.names import on_disk
 
 
 def recover(artifacts: ArtifactManager) -> None:
     """Call this with the workspace locked, before anything else looks at a stopped run's files."""
-    Watcher(artifacts).catch_up()
+    watcher = Watcher(artifacts)
+    for taken in artifacts.bus.all(SnapshotTaken):
+        if snapshot := migrations.unfinished_snapshot(taken, artifacts, watcher.copies):
+            watcher.catch_up_with(taken, snapshot, artifacts.store.objects.path(taken.sha256))
+    watcher.catch_up()
     for checked in _since_the_last_recovery(artifacts):
         _record_what_landed(artifacts, checked)
 
