@@ -5,6 +5,7 @@ import os
 import ssl
 import urllib.request
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -53,14 +54,13 @@ def proxy_for(url: str) -> Proxy | None:
 def route_to(url: str) -> dict[str, Any]:
     """The arguments for an httpx2 transport to this address."""
     proxy = proxy_for(url)
-    is_encrypted = url.startswith("https://")
-    return {"proxy": proxy.url if proxy else None, "verify": _certificates() if is_encrypted else True}
+    return {"proxy": proxy.url if proxy else None, "verify": _certificates(url)}
 
 
-def _certificates() -> ssl.SSLContext | bool:
+def _certificates(url: str) -> ssl.SSLContext:
     variable = next((variable for variable in _BUNDLE_VARIABLES if os.environ.get(variable)), None)
-    if variable is None:
-        return True
+    if variable is None or not url.startswith("https://"):
+        return _usual_certificates(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
     context = ssl.create_default_context()
     try:
         context.load_verify_locations(os.environ[variable])
@@ -69,3 +69,11 @@ def _certificates() -> ssl.SSLContext | bool:
             f"{variable} does not name a file of certificates ({error}). Correct it or unset it."
         ) from None
     return context
+
+
+@cache
+def _usual_certificates(*variables_that_choose_them: str | None) -> ssl.SSLContext:
+    """They are slow to load, so all connections share them."""
+    import httpx2
+
+    return httpx2.create_ssl_context()

@@ -10,6 +10,7 @@ from cli_engineer.config.sources import Configuration
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.usage import Usage
 from cli_engineer.errors import UsageError
+from cli_engineer.models.adapters.clients import import_in_the_background
 from cli_engineer.models.budget import Budget
 from cli_engineer.models.connecting import connect
 from cli_engineer.models.connection import Connection
@@ -25,6 +26,7 @@ class ModelPool:
     def __init__(self, configuration: Configuration) -> None:
         """Raises UsageError for a wrong model name or a missing key. Nothing is opened yet."""
         self.configure(configuration)
+        import_in_the_background(self.endpoints.values())
         self._open: dict[Endpoint, Connection] = {}
         self._cleanup = ExitStack()
         self._lock = threading.Lock()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.messages import Reply, ToolCall
 from cli_engineer.core.records.usage import Usage
-from cli_engineer.models.adapters.http_client import END_MARK
+from cli_engineer.models.adapters.clients import END_MARK
 from cli_engineer.models.adapters.protocol import Answer, Listener
 from cli_engineer.models.adapters.written_calls import UNREADABLE
 from cli_engineer.models.faults import declined, unfinished_stream

@@ -11,12 +11,9 @@ from typing import TypeGuard
 
 import httpx2
 
-from cli_engineer.config.services import Api
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.text import one_line
-from cli_engineer.models.adapters.anthropic_client import AnthropicClient
-from cli_engineer.models.adapters.client import Client, Stream
-from cli_engineer.models.adapters.http_client import HttpClient
+from cli_engineer.models.adapters.clients import Stream, client_for
 from cli_engineer.models.adapters.protocol import Listener
 from cli_engineer.models.diagnosis import classify
 from cli_engineer.models.faults import Cause, Fault
@@ -43,9 +40,7 @@ class Transport:
 
     def __init__(self, endpoint: Endpoint, idle_limit: float) -> None:
         """`idle_limit` is how many seconds a reply may go without new content."""
-        self._client: Client = (
-            AnthropicClient(endpoint) if endpoint.provider.api is Api.ANTHROPIC else HttpClient(endpoint)
-        )
+        self._client = client_for(endpoint)
         self._idle_limit = idle_limit
         self.url = self._client.url
         self.reads_slowly = False
