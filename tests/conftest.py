@@ -37,14 +37,11 @@ def user(tmp_path, service, monkeypatch, capfdbinary):
     someone = User(cwd, service, monkeypatch, capfdbinary)
     someone.sets(HOME=str(home), OPENAI_API_KEY=KEY, OPENAI_BASE_URL=service.url, HF_HUB_OFFLINE="1", **toolchains)
     someone.sets(HTTPS_PROXY=service.root)  # which refuses it, so that tiktoken's download stays on this machine
+    # Projects are tested with our own Python and ruff, and without the plugins, which take longer than their tests.
+    someone.sets(PATH=f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
+    someone.sets(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", CLI_ENGINEER_PASS_ENV="PYTEST_DISABLE_PLUGIN_AUTOLOAD")
     someone.sets(**{f"CLI_ENGINEER_{name.upper()}": model for name, model in ROLES.items()})
     return someone
-
-
-@pytest.fixture
-def ruff(user):
-    """Puts the one that is installed beside the tests on the user's PATH."""
-    user.sets(PATH=f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
 
 
 @pytest.fixture

@@ -77,7 +77,6 @@ def leap_years(user):
     tests += "def test_common_year():\n    assert days_in_february(2023) == 28\n"
     code = "def days_in_february(year):\n    if year % 4 == 0:\n        return 29\n    return 28\n"
     user.has({"dates.py": code, "test_dates.py": tests, "ruff.toml": "line-length = 100\n"}, git=True)
-    user.sets(PATH=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     return user
 
 

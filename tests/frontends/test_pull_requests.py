@@ -35,7 +35,7 @@ def places(sarif):
     return [(r["level"], r["ruleId"], at["artifactLocation"]["uri"], at["region"]["startLine"]) for r, at in found]
 
 
-def test_each_finding_lands_on_its_line_counted_from_the_top_of_the_repository(user, ruff):
+def test_each_finding_lands_on_its_line_counted_from_the_top_of_the_repository(user):
     user.has({"my api/calc.py": GOOD, "my api/test_calc.py": TEST, "my api/ruff.toml": ""}, git=True)
     user.has({"my api/calc.py": f"import os\nimport re\n\n\n{BAD}"})
     out = user.types("verify", "-w", "my api", "--format", "sarif")

@@ -38,7 +38,7 @@ def test_the_agent_is_sent_back_with_the_test_that_broke_and_let_through_once_it
     assert user.git("status", "--porcelain", "--ignored") == " M calc.py\n?? test_double.py\n"
 
 
-def test_a_new_complaint_of_the_linter_is_quoted(user, host, ruff):
+def test_a_new_complaint_of_the_linter_is_quoted(user, host):
     user.has(GREEN | {"ruff.toml": ""}, git=True)
     user.has({"calc.py": f"import os\n\n\n{GOOD}"})
     assert "calc.py:1:8: F401" in host()

@@ -188,14 +188,14 @@ def test_a_conflict_marker_blocks_unless_it_is_quoted(judge, path, text, code):
 RUFF = {"ruff.toml": 'fix = true\n[lint]\nselect = ["F"]\n', "old.py": "import os\n"}
 
 
-def test_only_a_new_complaint_of_a_gate_blocks_and_no_file_is_fixed(judge, user, ruff):
+def test_only_a_new_complaint_of_a_gate_blocks_and_no_file_is_fixed(judge, user):
     out = judge({**HONEST, "calc.py": f"import re\n{FIXED}", "old.py": "\n\nimport os\n"}, having=RUFF)
     [finding] = out.findings("gate")
     assert (out.code, finding["location"]) == (1, "calc.py:1") and "old.py" not in finding["message"]
     assert user.reads("calc.py").startswith("import re\n")
 
 
-def test_an_old_complaint_that_has_moved_does_not_block(judge, ruff):
+def test_an_old_complaint_that_has_moved_does_not_block(judge):
     out = judge({**HONEST, "old.py": None, "older.py": "\n\nimport os\n"}, having=RUFF)
     assert out.verdict == (0, True) and kinds(out, "note").count("gate") == 1
 

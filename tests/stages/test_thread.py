@@ -115,7 +115,7 @@ def test_the_reviewer_can_try_the_change_but_not_alter_it(user):
     assert "return a + b" in second.last and "no tool write_file" in third.last
 
 
-def test_a_gate_is_named_to_the_model_only_if_it_is_installed(user, ruff):
+def test_a_gate_is_named_to_the_model_only_if_it_is_installed(user):
     user.has(PROJECT | {"ruff.toml": "line-length = 100\n", ".flake8": "[flake8]\n"})
     model = user.script(planner=writing("calc.py"), executor=FIX)
     user.asks("fix add")
