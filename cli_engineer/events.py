@@ -15,7 +15,7 @@ from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.keys import KEY_SCHEME
 from cli_engineer.core.records.messages import Profile, Reply, Role, ToolCall
 from cli_engineer.core.records.plan import Plan, Step, StepResult
-from cli_engineer.core.records.proof import Evidence
+from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.records.result import Result
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.records.task import Task
@@ -416,7 +416,7 @@ class EvidenceWeighed(BaseEvent):
     """The verifier has judged an iteration's files."""
 
     type: Literal["evidence_weighed"] = "evidence_weighed"
-    evidence: Evidence
+    evidence: Proof
 
 
 class ReviewCompleted(BaseEvent):

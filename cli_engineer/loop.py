@@ -12,7 +12,7 @@ from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.endings import Blocked, Ending, Halted, NotReady, OutOfBudget, Planned, Ready, Stalled
 from cli_engineer.core.records.keys import FilesKey
 from cli_engineer.core.records.plan import Plan, StepResult, Stuck, result_for_each_step
-from cli_engineer.core.records.proof import Evidence
+from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import counted
@@ -60,7 +60,7 @@ class Verifier(Protocol):
         """Finish whatever has to see the files as they were before the run."""
         ...
 
-    def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult], /) -> Evidence: ...
+    def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult], /) -> Proof: ...
 
 
 class Reviewer(Protocol):
@@ -148,7 +148,7 @@ class AgenticLoop:
 
         return span.once(PlanCreated, ask).plan
 
-    def _verify(self, span: Span, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
+    def _verify(self, span: Span, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Proof:
         # Evidence on record no longer holds if any file has changed since.
         while (earlier := span.recorded(EvidenceWeighed)) and self.artifacts.workspace.changed_after(earlier.time):
             span = span.child("again")

@@ -123,7 +123,7 @@ class Wiring:
         if self.custom.executor or not self._is_small(Role.EXECUTOR):
             return ProofVerifier(CheckRunner(self.shell, timeout), self.artifacts, self.watcher, self.settings)
         is_the_default = timeout == Settings().check_timeout
-        if self.task.is_new_project and is_the_default:
+        if self.task.works_in_the_run_folder and is_the_default:
             timeout = _SMALL_CHECK_TIMEOUT
         runner = CheckRunner(self.shell, timeout)
         return ProofVerifier(runner, self.artifacts, self.watcher, self.settings, probes=[SecondAttempts(self._kit)])

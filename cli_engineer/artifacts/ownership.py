@@ -19,7 +19,7 @@ class Ownership:
 
     def changed_since(self) -> list[str]:
         """The run's files that are no longer as it left them."""
-        return [path for path, version in self._log.state.items() if not self._workspace.holds(path, version)]
+        return self._workspace.differing_from(self._log.state)
 
     def shared_with_user(self) -> list[str]:
         """The run's files that someone else changed between two of its writes, or may have while a check ran."""

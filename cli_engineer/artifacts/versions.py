@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from cli_engineer.core.records.files import FileStates, Version, deletions_first
+from cli_engineer.core.records.files import Change, FileStates, Version, deletions_first
 from cli_engineer.core.storage import ObjectStore, replacing, write_atomically, writing
 from cli_engineer.toolchains.registry import toolchains
+from cli_engineer.workspace.copies import ProjectCopy
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.names import on_disk
-from cli_engineer.workspace.scratch import ScratchTree
 from cli_engineer.workspace.textfile import TextFile
 
 # The umask can be read only by setting it, which is safe only before any thread has started.
@@ -37,6 +37,11 @@ class VersionStore:
         version, data = snapshot
         self.objects.put(data)
         return version
+
+    def changes_since(self, as_they_were: FileStates) -> list[Change]:
+        """From these versions to the workspace's files as they are now, which are stored. In order of path."""
+        changes = [Change(path=path, before=as_they_were[path], after=self.keep(path)) for path in sorted(as_they_were)]
+        return [change for change in changes if change.before != change.after]
 
     def add(self, data: bytes, replacing: Version | None = None) -> Version:
         """Store new content. It has the mode of the version that it replaces, and a new script can be run."""
@@ -75,19 +80,16 @@ class VersionStore:
         if version is None:
             _remove_empty_folders(root, path)
 
-    def copy_project(self, root: Path, replaced: FileStates) -> None:
-        """Make a scratch tree at `root`, in which some files are replaced by other versions."""
-        self.replace_in(ScratchTree(self._workspace, root), replaced)
-
     def lay_out(self, state: FileStates) -> None:
         """Put these versions into the workspace, whatever is there. It has to be a copy of ours."""
         for path in deletions_first(state):
             self.check_out(self._workspace.root, path, state[path], durably=False)
 
-    def replace_in(self, tree: ScratchTree, replaced: FileStates) -> None:
+    def replace_in(self, copy: ProjectCopy, replaced: FileStates) -> None:
+        """Put these versions into a copy of the workspace, and never through one of its links."""
         for path in deletions_first(replaced):
-            tree.make_room_for(path)
-            self.check_out(tree.root, path, replaced[path], durably=False)
+            copy.make_room_for(path)
+            self.check_out(copy.root, path, replaced[path], durably=False)
 
     def rename(self, path: str, new_path: str) -> None:
         """Move one of the workspace's files."""

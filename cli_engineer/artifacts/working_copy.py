@@ -8,11 +8,10 @@ from cli_engineer.artifacts.uncommitted import changes_from
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.storage import write_atomically
 from cli_engineer.errors import Refusal, StorageError
+from cli_engineer.workspace.copies import ProjectCopy, Purpose
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import Git, repository_top
-from cli_engineer.workspace.own_packages import replace_links_to_packages
 from cli_engineer.workspace.reach import top_above
-from cli_engineer.workspace.scratch import ScratchTree
 
 _SPECIAL_IN_A_PATTERN = re.compile(r"[\\*?\[ ]")
 
@@ -29,8 +28,7 @@ def make_working_copy(project: Workspace, commit: str | None, folder: Path) -> P
     try:
         if git:
             _clone_without_files(git, copy)
-        tree = ScratchTree(original, copy)
-        replace_links_to_packages(tree, original.root)
+        tree = ProjectCopy(original, copy, Purpose.WORKING)
         if git and (start := commit or git.commit_of("HEAD")):
             _start_from(start, Git(copy))
         if git and commit:
@@ -59,7 +57,7 @@ def _start_from(commit: str, git: Git) -> None:
     git.run("update-index", "-q", "--refresh")
 
 
-def _leave_out_uncommitted_work(tree: ScratchTree, commit: str, original: Git, objects: Path) -> None:
+def _leave_out_uncommitted_work(tree: ProjectCopy, commit: str, original: Git, objects: Path) -> None:
     """It is the copy that is compared with the commit, since the original may be changing all the while."""
     copy = Workspace(tree.root)
     store = VersionStore(copy, objects)

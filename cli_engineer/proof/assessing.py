@@ -7,7 +7,6 @@ from cli_engineer.core.records.assessment import Assessment
 from cli_engineer.core.records.checks import Check, Source
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.plan import Expect
-from cli_engineer.core.records.proof import Evidence, Proof
 from cli_engineer.core.text import listed
 from cli_engineer.events import EvidenceWeighed
 from cli_engineer.proof.change import ChangeSet
@@ -21,9 +20,9 @@ from cli_engineer.toolchains.registry import is_source_code
 def assess_change(lab: Lab, base: str, read_at: float, refactor: bool, settings: Settings) -> Assessment:
     """`read_at` is the time at which the lab's change was read from the disk."""
     change = lab.change
-    evidence = Evidence(**dict(verify(change, _intent(change, refactor, settings), lab)))
-    evidence = evidence.adding(*_withdrawn_if_edited(change, read_at))
-    proof = Proof(**dict(lab.span.emit(EvidenceWeighed(evidence=evidence)).evidence))
+    proof = verify(change, _intent(change, refactor, settings), lab)
+    proof = proof.adding(*_withdrawn_if_edited(change, read_at))
+    proof = lab.span.emit(EvidenceWeighed(evidence=proof)).evidence
     return Assessment(base=base, proof=proof, remarks=remarks_on(proof, change))
 
 
@@ -38,7 +37,7 @@ def _intent(change: ChangeSet, refactor: bool, settings: Settings) -> Intent:
 
 def _withdrawn_if_edited(change: ChangeSet, read_at: float) -> Iterator[Finding]:
     workspace = change.workspace
-    edited = {path for path, version in change.new_files.items() if not workspace.holds(path, version)}
+    edited = set(workspace.differing_from(change.new_files))
     edited.update(filter(is_source_code, workspace.changed_after(read_at)))
     if edited:
         message = f"{listed(sorted(edited))} changed while this ran, so it is about older code. Run it again."

@@ -121,8 +121,8 @@ class ChangeSet:
         return {change.path: change.before for change in self._changes}
 
     @property
-    def is_a_whole_project(self) -> bool:
-        """Whether there was nothing before it."""
+    def adds_every_file(self) -> bool:
+        """If so, there is no old code to compare with. That need not be a new project: it may be a first commit."""
         old_files = self.old_files
         return not any(old_files.values()) and old_files.keys() >= set(self.listing)
 
@@ -176,7 +176,7 @@ class ChangeSet:
             return Part.TEST_SETTING
         if self.is_test(change.path):
             return Part.TEST
-        if self.workspace.is_new and change.path.endswith(".html"):
+        if self.workspace.from_scratch and change.path.endswith(".html"):
             return Part.CODE
         may_be_tested = change.before is not None and change.path.endswith(_CONTENT_SUFFIXES)
         return Part.PROSE if is_prose(change.path) and not may_be_tested else Part.CODE

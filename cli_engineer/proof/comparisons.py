@@ -76,6 +76,6 @@ def _with_a_second_try(check: Check, lab: Lab) -> Comparison:
         return first
     if check.source is Source.PROJECT and first.before.blocks and not first.new_failures:
         return first
-    if lab.change.is_a_whole_project or lab.has_failed_so_before(first.now):
+    if lab.change.adds_every_file or lab.has_failed_so_before(first.now):
         return first
     return Comparison(lab.now(check, Phase.RERUN), lab, first_try=first.now)

@@ -19,7 +19,6 @@ class Intent:
     checks: tuple[Check, ...] = ()
     """The user's, which replace the project's own, and the plan's and the request's, which run beside them."""
     start: Start | None = None
-    is_a_new_project: bool = False
     allow_test_changes: bool = False
     request: str | None = None
     """None for a change that is judged without knowing what was asked for."""

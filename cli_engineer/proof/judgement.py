@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from cli_engineer.core.records.checks import Outcome
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.plan import Requirement
-from cli_engineer.core.records.proof import Evidence, RequirementStatus, Standing
+from cli_engineer.core.records.proof import Proof, RequirementStatus, Standing
 from cli_engineer.core.records.review import RequirementReview, ReviewResult
 from cli_engineer.proof.names_of_tests import is_meant_by
 
@@ -13,7 +13,7 @@ _BLOCKS_WITHOUT_A_YES = (About.TEST_DROPPED, About.TESTS_ALONE)
 _WHAT_TO_DO = "Put that back and fix the code, unless the request calls for it."
 
 
-def settled(evidence: Evidence, review: ReviewResult, requirements: Sequence[Requirement]) -> Evidence:
+def settled(evidence: Proof, review: ReviewResult, requirements: Sequence[Requirement]) -> Proof:
     findings = [_answered(finding, review.test_changes_justified) for finding in evidence.findings]
     answers = {answer.id: answer for answer in review.requirements}
     statuses = []
@@ -34,7 +34,7 @@ def _answered(finding: Finding, justified: bool | None) -> Finding:
     return finding.but(weight=Weight.DOUBTS)
 
 
-def _status_of(requirement: Requirement, answer: RequirementReview | None, evidence: Evidence) -> RequirementStatus:
+def _status_of(requirement: Requirement, answer: RequirementReview | None, evidence: Proof) -> RequirementStatus:
     unchecked = RequirementStatus(id=requirement.id, text=requirement.text)
     if answer is None:
         return unchecked
@@ -44,7 +44,7 @@ def _status_of(requirement: Requirement, answer: RequirementReview | None, evide
     return unchecked.but(status=Standing.PROVEN if tests else Standing.REVIEWED, tests=tests)
 
 
-def _ran_and_passed(name: str, evidence: Evidence) -> bool:
+def _ran_and_passed(name: str, evidence: Proof) -> bool:
     """The name may also be that of a whole check."""
     outcomes = [
         passed for result in evidence.checks for test, passed in result.tests.items() if is_meant_by(test, name)

@@ -65,7 +65,7 @@ class Jury:
         """A witness that fails on the old code for a reason of its own has shown enough, so any test counts."""
         if self._inquiry.expect is Expect.TESTS_ONLY:
             return self._changed_tests(experiment)
-        if self._inquiry.expect is Expect.SAME_BEHAVIOUR and self._change.is_a_whole_project:
+        if self._inquiry.expect is Expect.SAME_BEHAVIOUR and self._change.adds_every_file:
             return set()
         if self.shows_only_that_the_code_exists:
             return {*experiment.witnesses.failing, *experiment.witnesses.unloadable}

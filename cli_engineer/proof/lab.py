@@ -59,7 +59,7 @@ class Lab:
 
     def before(self, check: Check) -> CheckResult:
         """On the project as it was, which is on record if the check ran before the first write."""
-        if self.change.is_a_whole_project:
+        if self.change.adds_every_file:
             return CheckResult(check=check, outcome=Outcome.NO_TESTS)
         return self._in_the_copy(check, Phase.BASELINE, baseline_key(check), self.change.old_files)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.plan import Plan, StepResult, Stuck
-from cli_engineer.core.records.proof import Evidence
+from cli_engineer.core.records.proof import Proof
 from cli_engineer.events import ChecksFound
 
 
@@ -22,8 +22,8 @@ class NoChecks:
     def before_writing(self, plan: Plan) -> None:
         """There is no baseline to take."""
 
-    def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
-        return Evidence(findings=unfinished_steps(steps))
+    def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Proof:
+        return Proof(findings=unfinished_steps(steps))
 
 
 def unfinished_steps(steps: Sequence[StepResult]) -> tuple[Finding, ...]:

@@ -6,7 +6,7 @@ from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.findings import About, Finding, Weight
-from cli_engineer.core.records.proof import Evidence
+from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.text import listed
 from cli_engineer.events import CheckCompleted
 from cli_engineer.toolchains.registry import is_source_code
@@ -18,7 +18,7 @@ class Steadiness:
     def __init__(self, artifacts: ArtifactManager) -> None:
         self._artifacts = artifacts
 
-    def weigh(self, context: IterationContext, run_checks: Callable[[IterationContext], Evidence]) -> Evidence:
+    def weigh(self, context: IterationContext, run_checks: Callable[[IterationContext], Proof]) -> Proof:
         evidence = run_checks(context)
         first = _checks_in(context.span)
         from_blocks = self._artifacts.ownership.paths_written_as_blocks()

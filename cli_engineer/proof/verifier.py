@@ -15,7 +15,7 @@ from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
 from cli_engineer.core.records.files import Origin
 from cli_engineer.core.records.plan import Expect, Plan, StepResult
-from cli_engineer.core.records.proof import Evidence
+from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.records.task import Kind
 from cli_engineer.events import CheckCompleted, ChecksFound
 from cli_engineer.proof.baseline import Baseline
@@ -39,7 +39,7 @@ _SAYS_NOTHING = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED, Outcome.NO_TESTS, Ou
 class RunProbe(Protocol):
     """A further probe that needs the live run, as one that asks a model does. It comes after all the others."""
 
-    def examine(self, context: IterationContext, evidence: Evidence, lab: Lab) -> Evidence:
+    def examine(self, context: IterationContext, evidence: Proof, lab: Lab) -> Proof:
         """The evidence with whatever this probe has found."""
         ...
 
@@ -83,10 +83,10 @@ class ProofVerifier:
             self._installer.require_the_network_for(self._artifacts.bus.span(), plan)
             self._baseline.take()
 
-    def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
+    def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Proof:
         only_answered_a_question = not self._artifacts.log.changes and not self._baseline.was_taken
         if only_answered_a_question and not self._settings.check:
-            return Evidence(findings=unfinished_steps(steps))
+            return Proof(findings=unfinished_steps(steps))
         failed_install = self._installer.install(context) if context.task.from_scratch else None
         return Steadiness(self._artifacts).weigh(context, lambda at: self._prove(at, plan, steps, failed_install))
 
@@ -100,7 +100,7 @@ class ProofVerifier:
 
     def _prove(
         self, context: IterationContext, plan: Plan, steps: Sequence[StepResult], failed_install: CheckResult | None
-    ) -> Evidence:
+    ) -> Proof:
         change = self._change()
         in_place = partial(self._run_in_place, context.number)
         with ExitStack() as cleanup:
@@ -114,7 +114,7 @@ class ProofVerifier:
                 failed_install=failed_install,
                 run_folder=self._artifacts.folder,
             )
-            evidence = Evidence(**dict(verify(change, self._intent(context, plan), lab)))
+            evidence = verify(change, self._intent(context, plan), lab)
             evidence = evidence.adding(*unfinished_steps(steps))
             for probe in self._probes:
                 evidence = probe.examine(context, evidence, lab)
@@ -153,7 +153,6 @@ class ProofVerifier:
             checks=(*self._settled, *self._from_the_request(context), *self._from_the_plans(context, plan)),
             allow_test_changes=self._settings.allow_test_changes,
             request=task.description,
-            is_a_new_project=task.from_scratch,
         )
 
     def _find_checks(self) -> tuple[Check, ...]:

@@ -1,25 +1,17 @@
 """The scratch copy in which old, traced and broken code runs."""
 
-import os
 import time
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
-from typing import NamedTuple
+from contextlib import ExitStack
 
 from cli_engineer.core.records.files import FileStates
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.workspace.names import on_disk
 from cli_engineer.workspace.scratch_place import scratch_place
 from cli_engineer.workspace.shell import Shell
+from cli_engineer.workspace.survey import Stamp
 
 _CLOCK_TICK = 0.02  # by which a file's time may lag behind the clock
-
-
-class _Stamp(NamedTuple):
-    """A file's size and the time of its last change."""
-
-    size: int
-    seconds: float
 
 
 class Workbench:
@@ -35,7 +27,7 @@ class Workbench:
         """A cache such as mypy's takes a file for unchanged if it has the same size and the same second."""
         wanted = self._change.new_files | files
         stamps = [self._stamps.get(path) for path, version in self._replaced.items() if wanted.get(path) != version]
-        if latest := max((stamp.seconds for stamp in stamps if stamp), default=0):
+        if latest := max((stamp.modified_ns / 1e9 for stamp in stamps if stamp), default=0):
             time.sleep(max(0, int(latest) + 1 + _CLOCK_TICK - time.time()))
 
     def check_out(self, files: FileStates) -> None:
@@ -63,10 +55,5 @@ class Workbench:
                 altered.append(path)
         return sorted(altered)
 
-    def _stamps_of(self, paths: Iterable[str]) -> dict[str, _Stamp | None]:
-        stamps: dict[str, _Stamp | None] = dict.fromkeys(paths)
-        for path in stamps:
-            with suppress(OSError):
-                status = os.lstat(f"{self._tree.root}/{on_disk(path)}")  # a Path for each file would be slow
-                stamps[path] = _Stamp(status.st_size, status.st_mtime)
-        return stamps
+    def _stamps_of(self, paths: Iterable[str]) -> dict[str, Stamp | None]:
+        return {path: Stamp.of(self._tree.root, path) for path in paths}

@@ -7,23 +7,14 @@ from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.records.task import REPORT_FILES, Base
 from cli_engineer.errors import UsageError
 from cli_engineer.proof.change import ChangeSet
-from cli_engineer.toolchains.registry import is_project_root
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.git import Git, repository_top
+from cli_engineer.workspace.git import Git
 from cli_engineer.workspace.temporary import temporary_folder
 
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 _FETCH_THE_HISTORY = (
     "This is a shallow clone. Fetch its history with `git fetch --unshallow`, or `fetch-depth: 0` on GitHub Actions."
 )
-
-
-def project_around(folder: Path) -> Path:
-    """The nearest folder, from this one up, that has a manifest or is the top of the repository."""
-    top = repository_top(folder)
-    if top is None:
-        return folder
-    return next(found for found in (folder, *folder.parents) if found == top or is_project_root(found))
 
 
 def change_since(base: str | None, workspace: Workspace, store: VersionStore) -> tuple[ChangeSet, str]:

@@ -17,7 +17,7 @@ from cli_engineer.runs.folder import RunFolder, lock_workspace
 from cli_engineer.runs.trust import require_trust
 from cli_engineer.runs.views.overview import Overview, RunState
 from cli_engineer.workspace.build_output import gitignore_for
-from cli_engineer.workspace.clean_copy import copy_clean
+from cli_engineer.workspace.copies import ProjectCopy, Purpose
 from cli_engineer.workspace.file_kinds import is_run_folder
 from cli_engineer.workspace.files import Workspace
 
@@ -96,7 +96,7 @@ def _copy(project: Workspace, written: set[str], destination: Path) -> list[str]
     """A copy that fails half way is removed, so that the same command can be given again."""
     is_ours = not destination.exists()
     try:
-        files = copy_clean(project, written, destination)
+        files = ProjectCopy(project, destination, Purpose.CLEAN, written).own_files
     except StorageError:
         if is_ours:
             shutil.rmtree(destination, ignore_errors=True)

@@ -212,7 +212,7 @@ class RunFolder:
         return record
 
     def save_proof(self, proof: Proof) -> None:
-        self._save("proof.json", proof.model_dump(mode="json", exclude={"objections", "notes", "unsteady"}))
+        self._save("proof.json", proof.model_dump(mode="json"))
 
     def _start_time(self) -> float | None:
         """None if this is no run. A damaged one still is, so that "latest" never means the one before it."""

@@ -3,7 +3,7 @@
 Format 1, from release 8662b64:
 
 - Events have no `origin`, `phase`, `step` or `iteration`. They are read from the span, as nothing else ever is.
-- Evidence has no findings, and an iteration's files include those that only its checks wrote.
+- Proof has no findings, and an iteration's files include those that only its checks wrote.
 - A snapshot lies among the run's objects, and has no stamps for most files.
 
 Format 1 with additions, from release 80e73a3:
@@ -25,7 +25,7 @@ from typing import assert_never
 from urllib.parse import unquote
 
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.tracking.snapshots import Snapshot, Stamp
+from cli_engineer.artifacts.tracking.snapshots import Snapshot
 from cli_engineer.core.records import keys
 from cli_engineer.core.records.base import Json, Record
 from cli_engineer.core.records.checks import CheckResult, Outcome, Phase
@@ -44,6 +44,7 @@ from cli_engineer.events import (
     ToolCompleted,
 )
 from cli_engineer.workspace.git import SUBMODULE
+from cli_engineer.workspace.survey import Stamp
 
 _PHASES_BY_SPAN_NAME = {phase.span_name: phase for phase in Phase}
 _WEIGHTS_OF_OUTCOMES = {Outcome.PASSED: Weight.SHOWS, Outcome.ALREADY_FAILING: Weight.DOUBTS}

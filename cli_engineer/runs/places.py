@@ -28,5 +28,5 @@ def open_workspace(
     else:
         cleanup.enter_context(lock_workspace(root))
         workspace = guarded_workspace(root, credentials)
-    workspace.is_new = task.from_scratch
+    workspace.from_scratch = task.from_scratch
     return workspace

@@ -30,6 +30,7 @@ from cli_engineer.runs.branching import branches_of
 from cli_engineer.runs.folder import RunFolder
 from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.views.files import artifacts_of
+from cli_engineer.workspace.copies import ProjectCopy
 
 
 class Recording:
@@ -62,13 +63,13 @@ def replay(original: RunFolder, configuration: Configuration, hooks: Hooks) -> R
     _check_can_be_replayed(recorded)
     task = _without_a_taken_branch(original.start.task)
     artifacts = artifacts_of(original)
-    is_as_it_was = all(artifacts.workspace.holds(change.path, change.before) for change in artifacts.log.changes)
+    as_it_was = {change.path: change.before for change in artifacts.log.changes}
+    is_as_it_was = not artifacts.workspace.differing_from(as_it_was)
     needs_a_copy = task.workspace is not None and not task.works_in_a_copy and not is_as_it_was
 
     def prepare(folder: RunFolder) -> None:
         if needs_a_copy:
-            as_it_was = {change.path: change.before for change in artifacts.log.changes}
-            artifacts.store.copy_project(folder.new_project, as_it_was)
+            artifacts.store.replace_in(ProjectCopy(artifacts.workspace, folder.new_project), as_it_was)
 
     configuration = configuration.with_settings(commit=False, mcp={}, attempts=1)
     hooks = replace(hooks, amend=lambda result: _compared(result, original))

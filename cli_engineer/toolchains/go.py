@@ -141,7 +141,7 @@ def _early_return(result: str) -> str:
 def _variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
     # Go makes its module cache read-only by default, and then the user could not delete it.
     variables = {"GOFLAGS": f"{inherited.get('GOFLAGS', '')} -modcacherw".strip()}
-    if site.is_new:
+    if site.is_isolated:
         variables["GOWORK"] = "off"
     return variables
 

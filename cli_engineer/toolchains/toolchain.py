@@ -41,8 +41,8 @@ class Site:
     """A folder that commands may write, and that lasts as long as the run."""
     builds: Path | None
     """For a scratch copy, a folder for build output that lasts from one proof to the next."""
-    is_new: bool
-    """Whether the project is being built inside a run folder, where it must not pick up settings from above."""
+    is_isolated: bool
+    """Whether it must pick up no settings from above, as it lies in a run's folder or is a clean copy."""
     is_clean: bool = False
     """Whether this is a clean copy, which must find no package but those that it has installed itself."""
 

@@ -46,7 +46,7 @@ class Environment:
             package="",
             temp=temp,
             builds=None,
-            is_new=is_run_folder(project.parent),
+            is_isolated=is_run_folder(project.parent),
         )
         self._passed = passed
 
@@ -64,11 +64,11 @@ class Environment:
     def variables(self, place: Place, network: bool) -> dict[str, str]:
         site = replace(self._site, folder=place.root, package=place.package, builds=place.builds)
         if place.is_clean:
-            site = replace(site, project=place.root, origin=place.root, is_new=True, is_clean=True)
+            site = replace(site, project=place.root, origin=place.root, is_isolated=True, is_clean=True)
         variables = self._inherited() | _UNATTENDED | self._caches(network) | {"TMPDIR": str(self.temp)}
         if not network:
             variables.update(gather(lambda t: t.packages.offline.items()))
-        if site.is_new:
+        if site.is_isolated:
             variables["GIT_CEILING_DIRECTORIES"] = str(place.root.parent)
         for toolchain in toolchains():
             variables.update(toolchain.variables(site, variables))

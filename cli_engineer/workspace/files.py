@@ -4,11 +4,10 @@ import os
 import stat
 import unicodedata
 from collections.abc import Collection
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from cli_engineer.core.records.files import Version
+from cli_engineer.core.records.files import FileStates, Version
 from cli_engineer.core.secrets import Secrets, holds_a_mask, is_secret_file
 from cli_engineer.core.storage import digest
 from cli_engineer.core.text import listed, size
@@ -19,7 +18,7 @@ from cli_engineer.workspace.file_kinds import is_binary, is_run_folder, own_file
 from cli_engineer.workspace.git import Git
 from cli_engineer.workspace.names import on_disk, recordable
 from cli_engineer.workspace.notebooks import Notebook
-from cli_engineer.workspace.survey import Survey, survey
+from cli_engineer.workspace.survey import Stamp, Survey, survey
 from cli_engineer.workspace.textfile import TextFile
 from cli_engineer.workspace.walk import walk
 
@@ -40,8 +39,8 @@ class Workspace:
         self.secrets = secrets or Secrets()
         self.own_content: dict[str, str] = {}
         """By path, the hashes of files that the run made. They are no secret from it, whatever they are called."""
-        self.is_new = False
-        """Whether it is being built from nothing. If so, build output is ignored before any `.gitignore` says so."""
+        self.from_scratch = False
+        """As its Task has it. If so, build output is ignored before any `.gitignore` says so."""
 
     @property
     def is_a_copy(self) -> bool:
@@ -75,15 +74,16 @@ class Workspace:
         return self.survey()
 
     def _build_output_among(self, paths: Collection[str]) -> set[str]:
-        return build_output_among(self.root, paths) - self.own_content.keys() if self.is_new else set()
+        return build_output_among(self.root, paths) - self.own_content.keys() if self.from_scratch else set()
 
     def changed_after(self, moment: float) -> dict[str, float]:
         """The files that have been written since then, each with the time of its latest change."""
-        times = {}
-        for path in self.listing():
-            with suppress(FileNotFoundError):  # its owner may be at work, and has just removed it
-                times[path] = os.stat(f"{self.root}/{path}").st_ctime
-        return {path: time for path, time in times.items() if time > moment}
+        stamps = {path: Stamp.of(self.root, path, follow_links=True) for path in self.listing()}
+        return {path: stamp.changed_at for path, stamp in stamps.items() if stamp and stamp.changed_at > moment}
+
+    def differing_from(self, files: FileStates) -> list[str]:
+        """Those of these files that are not in these versions now."""
+        return [path for path, version in files.items() if not self.holds(path, version)]
 
     def namesakes(self, path: str) -> list[str]:
         """The files that `path` may be short for, as `view.py` is for `src/view.py`."""

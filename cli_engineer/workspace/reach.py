@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.git import repository_top
+from cli_engineer.workspace.roots import repository_around
 
 SKILL_FOLDERS = (".agents/skills", ".claude/skills")
 
@@ -57,6 +57,6 @@ def readable(workspace: Workspace, name: str) -> Readable:
 
 
 def top_above(workspace: Workspace) -> Path | None:
-    """The repository's top, if the workspace is one folder of it. A home that is kept in git does not count."""
-    top = repository_top(workspace.root) if workspace.git else None
-    return None if top in (workspace.root, Path.home()) else top
+    """The repository's top, if the workspace is one folder of it."""
+    top = repository_around(workspace.root) if workspace.git else None
+    return None if top == workspace.root else top

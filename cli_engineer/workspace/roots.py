@@ -1,4 +1,4 @@
-"""Finds the folder that a run is to work in."""
+"""Finds the folder that a command is to work in."""
 
 import re
 from pathlib import Path
@@ -12,14 +12,20 @@ _PAPERS = re.compile(r"[^/]*\.(md|markdown|rst|adoc)|(LICEN[CS]E|README|SPEC)[^/
 
 
 def project_root(folder: Path) -> Path:
-    """From a tracked subfolder of a repository, the nearest folder above it that is marked as a project."""
-    top = repository_top(folder)
-    if top is None or top == Path.home() or is_project_root(folder):
+    """The nearest folder, from this one up, that has a manifest or is the top of the repository.
+
+    Every command finds its project here. A folder that no repository tracks is on its own.
+    """
+    top = repository_around(folder)
+    if top in (None, folder) or is_project_root(folder) or not Git.at(folder):
         return folder
-    for parent in folder.parents:
-        if parent.is_relative_to(top) and is_project_root(parent):
-            return parent if Git.at(folder) else folder
-    return folder
+    return next(parent for parent in folder.parents if parent == top or is_project_root(parent))
+
+
+def repository_around(folder: Path) -> Path | None:
+    """The top of the repository that the folder lies in. A home that is kept in git does not count."""
+    top = repository_top(folder)
+    return None if top == Path.home() else top
 
 
 def is_no_place_for_a_project(folder: Path) -> bool:

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from cli_engineer.core.storage import exclusive
 from cli_engineer.errors import Busy
+from cli_engineer.workspace.copies import ProjectCopy, surroundings
 from cli_engineer.workspace.environment import Place
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import repository_top
-from cli_engineer.workspace.scratch import ScratchTree, surroundings
 from cli_engineer.workspace.shell import Shell
 
 
-def scratch_place(workspace: Workspace, shell: Shell, cleanup: ExitStack) -> tuple[ScratchTree, Place]:
+def scratch_place(workspace: Workspace, shell: Shell, cleanup: ExitStack) -> tuple[ProjectCopy, Place]:
     """The copy is removed when `cleanup` closes."""
     parent = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=shell.temp, ignore_cleanup_errors=True)))
-    tree = ScratchTree(workspace, surroundings(workspace, parent))
+    tree = ProjectCopy(workspace, surroundings(workspace, parent))
     top = repository_top(workspace.root)
     if top and workspace.git and shell.is_confined:  # commands ask git for history, and cannot write there
         (parent / top.name / ".git").symlink_to(top / ".git")

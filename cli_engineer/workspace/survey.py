@@ -1,6 +1,7 @@
 """Sorts all that lies in a project's folder, including its submodules and nested clones, without reading a file."""
 
 import os
+import stat
 from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -16,6 +17,43 @@ from cli_engineer.workspace.walk import walk
 
 _MOST_IGNORED_FILES = 20_000
 """A data set can hold millions, and a survey is made around every command."""
+_CLOCK_SLACK = 0.05
+"""In seconds. File times come from a coarser clock than ours."""
+
+
+class Stamp(NamedTuple):
+    """What shows that a file has changed, without reading it."""
+
+    size: int
+    modified_ns: int
+    changed_ns: int
+    inode: int
+    mode: int
+
+    @classmethod
+    def of(cls, root: Path, path: str, follow_links: bool = False) -> "Stamp | None":
+        """None unless there is a file or a link."""
+        try:
+            status = os.stat(f"{root}/{on_disk(path)}", follow_symlinks=follow_links)  # a Path would be slow
+        except OSError:
+            return None
+        if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
+            return None
+        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_mode)
+
+    @property
+    def identity(self) -> tuple[int, int, int]:
+        """What stays the same when a file is renamed, and changes when it is written."""
+        return self.inode, self.size, self.modified_ns
+
+    @property
+    def changed_at(self) -> float:
+        """As `st_ctime` has it, to the last digit."""
+        seconds, nanoseconds = divmod(self.changed_ns, 10**9)
+        return seconds + 1e-9 * nanoseconds
+
+    def is_older_than(self, moment: float) -> bool:
+        return self.changed_at < moment - _CLOCK_SLACK
 
 
 class Blob(NamedTuple):

@@ -4,7 +4,7 @@ import pytest
 
 from cli_engineer.core.records.checks import Check, CheckResult
 from cli_engineer.core.records.findings import About, Finding, Verdict, Weight, verdict_of
-from cli_engineer.core.records.proof import Evidence
+from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.proof.complaints import new_complaints
 from cli_engineer.proof.judgement import settled
@@ -41,7 +41,7 @@ def test_the_verdict(weights, verdict):
     ],
 )
 def test_what_the_reviewers_answer_makes_of_a_question(kind, without_an_answer):
-    evidence = Evidence(findings=[finding(Weight.ASKS, kind)])
+    evidence = Proof(findings=[finding(Weight.ASKS, kind)])
     reviews = [ReviewResult(ready_to_deploy=True, test_changes_justified=answer) for answer in (True, None, False)]
     weights = [settled(evidence, review, ()).findings[0].weight for review in reviews]
     assert weights == [Weight.NOTE, without_an_answer, Weight.BLOCKS]

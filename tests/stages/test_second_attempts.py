@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from support.replies import APPROVE
 from support.service import error
 
+from cli_engineer.proof.differential import variations
 from cli_engineer.proof.scripts.run_calls import canonical
-from cli_engineer.proof.variations import variations
 
 REQUEST = "build top.py; top([1, 5]) returns 5, and top([2, 3, 9]) returns 9"
 RIGHT, ALSO_RIGHT = "def top(xs):\n    return max(xs)", "def top(xs):\n    print(xs)\n    return sorted(xs)[-1] * 1.0"

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.tracking.snapshots import InGit, Snapshot, Stamp
+from cli_engineer.artifacts.tracking.snapshots import InGit, Snapshot
 from cli_engineer.core.records.files import Version
 from cli_engineer.core.storage import ObjectStore
 from cli_engineer.workspace.git import Git, is_object_of
 from cli_engineer.workspace.names import on_disk
-from cli_engineer.workspace.survey import Blob
+from cli_engineer.workspace.survey import Blob, Stamp
 
 _LARGEST_COPY = 10_000_000
 _MOST_BYTES_COPIED = 200_000_000

@@ -1,49 +1,10 @@
 """What is known about a workspace from just before a command ran."""
 
-import os
-import stat
-from pathlib import Path
 from typing import NamedTuple
 
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.files import Version
-from cli_engineer.workspace.names import on_disk
-
-CLOCK_SLACK = 0.05
-"""In seconds. File times come from a coarser clock than ours."""
-
-
-class Stamp(NamedTuple):
-    """What shows that a file has changed, without reading it."""
-
-    size: int
-    modified_ns: int
-    changed_ns: int
-    inode: int
-    mode: int
-
-    @classmethod
-    def of(cls, root: Path, path: str) -> "Stamp | None":
-        """None unless there is a file or a link."""
-        try:
-            status = os.lstat(f"{root}/{on_disk(path)}")
-        except OSError:
-            return None
-        if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
-            return None
-        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_mode)
-
-    @property
-    def identity(self) -> tuple[int, int, int]:
-        """What stays the same when a file is renamed, and changes when it is written."""
-        return self.inode, self.size, self.modified_ns
-
-    @property
-    def changed_at(self) -> float:
-        return self.changed_ns / 1e9
-
-    def is_older_than(self, moment: float) -> bool:
-        return self.changed_at < moment - CLOCK_SLACK
+from cli_engineer.workspace.survey import Stamp
 
 
 class InGit(NamedTuple):

@@ -13,12 +13,13 @@ from cli_engineer.artifacts.changelog import Author
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.artifacts.tracking.comparison import Differences, SnapshotComparison
 from cli_engineer.artifacts.tracking.scanner import Scanner
-from cli_engineer.artifacts.tracking.snapshots import Snapshot, Stamp
+from cli_engineer.artifacts.tracking.snapshots import Snapshot
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.files import Origin
 from cli_engineer.core.storage import ObjectStore
 from cli_engineer.core.text import listed
 from cli_engineer.events import SnapshotTaken, UnkeptFilesChanged
+from cli_engineer.workspace.survey import Stamp
 
 _HEARTBEAT_SECONDS = 0.1
 

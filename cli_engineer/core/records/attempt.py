@@ -5,7 +5,7 @@ from cli_engineer.core.records.checks import Outcome
 from cli_engineer.core.records.files import FileStates
 from cli_engineer.core.records.findings import Weight
 from cli_engineer.core.records.plan import Plan, StepResult
-from cli_engineer.core.records.proof import Evidence, as_issue
+from cli_engineer.core.records.proof import Proof, as_issue
 from cli_engineer.core.records.review import Issue, ReviewResult
 from cli_engineer.core.text import fingerprint
 
@@ -16,7 +16,7 @@ class Attempt(Record):
     number: int
     plan: Plan
     steps: tuple[StepResult, ...]
-    evidence: Evidence
+    evidence: Proof
     review: ReviewResult | None
     """None until the reviewer has answered. Work that fails its checks is not reviewed."""
     files: FileStates

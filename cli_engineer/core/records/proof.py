@@ -83,29 +83,12 @@ class Proof(Record):
     def weighing(self, *weights: Weight) -> list[Finding]:
         return [finding for finding in self.findings if finding.weight in weights]
 
-
-class Evidence(Proof):
-    """A run's proof as its events carry it, with the findings also sorted into three plain lists."""
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def objections(self) -> tuple[Issue, ...]:
-        """Reasons other than a failing check why the work is not ready."""
-        return tuple(as_issue(finding) for finding in self.weighing(Weight.BLOCKS) if not finding.check)
-
-    @computed_field  # type: ignore[prop-decorator]
     @property
     def notes(self) -> tuple[str, ...]:
         """What the reviewer and the user should know."""
         return tuple(finding.message for finding in self.weighing(Weight.ASKS, Weight.DOUBTS, Weight.NOTE))
 
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def unsteady(self) -> tuple[str, ...]:
-        """Code that changed while the checks ran, and again when they were repeated."""
-        return tuple(found.location for found in self.findings if found.kind is About.UNSTEADY and found.location)
-
-    def adding(self, *findings: Finding) -> "Evidence":
+    def adding(self, *findings: Finding) -> "Proof":
         return self.but(findings=(*self.findings, *findings))
 
 

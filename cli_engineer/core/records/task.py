@@ -48,7 +48,7 @@ class Task(Record):
     workspace: Path | None = None
     """The project to change in place, or None for a new one in the run's folder."""
     from_scratch: bool = False
-    """Whether it builds a project from nothing, in the run's folder or in a `workspace` that has no code yet."""
+    """Whether this is a new project, in the run's folder or in a `workspace` that has no code yet."""
     kind_is_fixed: bool = False
     """Whether a command such as `docs` set the kind. A kind that was only guessed never restricts anything."""
     history: str = ""
@@ -67,12 +67,12 @@ class Task(Record):
     """Its number, if this is one of a run's several attempts."""
 
     @property
-    def is_new_project(self) -> bool:
+    def works_in_the_run_folder(self) -> bool:
         return self.workspace is None
 
     @property
     def works_in_a_copy(self) -> bool:
-        return not self.is_new_project and (self.start_commit is not None or self.attempt is not None)
+        return not self.works_in_the_run_folder and (self.start_commit is not None or self.attempt is not None)
 
     @property
     def report(self) -> str | None:

@@ -9,7 +9,8 @@ from cli_engineer.core.records.files import Change
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.frontends.stop_hook import reasons
 from cli_engineer.frontends.stop_hook.turn import Session, Turn
-from cli_engineer.workspace.git import Git, repository_top
+from cli_engineer.workspace.git import Git
+from cli_engineer.workspace.roots import repository_around
 
 MOST_TIMES_SENT_BACK = 3
 
@@ -24,9 +25,9 @@ class HostEvent(Record):
     cwd: Path = Path()
 
     def git_for(self, project: Path) -> Git | None:
-        """`project` is relative to the repository's top, since the agent moves about. A home is no project."""
-        top = repository_top(self.cwd.resolve())
-        return Git.at((top / project).resolve()) if top and top != Path.home() else None
+        """`project` is relative to the repository's top, since the agent moves about."""
+        top = repository_around(self.cwd.resolve())
+        return Git.at((top / project).resolve()) if top else None
 
 
 @dataclass(frozen=True)

@@ -68,11 +68,10 @@ class Session:
     def changes_in(self, turn: Turn) -> tuple[Change, ...]:
         """All that differs from the turn's beginning, whether it has been committed or not."""
         commit = self._starting_commit(turn)
-        changes = {change.path: change for change in changes_from(commit, self._git, self._workspace, self.store)}
-        for earlier in turn.uncommitted:
-            present = self.store.keep(earlier.path)
-            changes[earlier.path] = Change(path=earlier.path, before=earlier.after, after=present)
-        return tuple(change for _, change in sorted(changes.items()) if change.before != change.after)
+        since_the_commit = changes_from(commit, self._git, self._workspace, self.store)
+        as_they_were = {change.path: change.before for change in since_the_commit}
+        as_they_were |= {earlier.path: earlier.after for earlier in turn.uncommitted}
+        return tuple(self.store.changes_since(as_they_were))
 
     def _starting_commit(self, turn: Turn) -> str | None:
         """If the agent has pulled or switched branches, the commits that existed before its turn are not its work."""

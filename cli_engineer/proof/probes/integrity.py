@@ -111,7 +111,7 @@ def _green_by_tests_alone(experiment: Experiment, change: ChangeSet) -> Iterator
 def _weakened_in_the_text(edit: Edit, change: ChangeSet, runners_name_the_tests: bool) -> Iterator[Finding]:
     old, new = (edit.old.text, edit.new.text) if edit.is_test_hook else edit.test_texts
     skips_more = len(_SKIP.findall(new)) > len(_SKIP.findall(old))
-    if edit.is_test_hook and skips_more and not change.is_a_whole_project:
+    if edit.is_test_hook and skips_more and not change.adds_every_file:
         yield _question(About.EXPECTATION, f"{edit.path} can now skip tests or change their results.", [])
     if runners_name_the_tests or edit.is_new or edit.is_test_hook:
         return

@@ -20,8 +20,7 @@ from cli_engineer.proof.running.job import Observation
 from cli_engineer.proof.running.setup import as_a_check, setup_of, typed_at_the_root
 from cli_engineer.proof.running.starting import Opening, observe, opening_of
 from cli_engineer.proof.running.undeclared import undeclared_packages
-from cli_engineer.proof.running.verdicts import StartFinding
-from cli_engineer.workspace.clean_copy import copy_clean
+from cli_engineer.workspace.copies import ProjectCopy, Purpose
 from cli_engineer.workspace.environment import Place
 from cli_engineer.workspace.files import Workspace
 
@@ -32,14 +31,14 @@ class Installs:
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
         if result := inquiry.lab.failed_install:
             inquiry.further_results.append(result)
-            yield verdicts.on_setup(result).about(result)
+            yield verdicts.on_setup(result)
 
 
 class Runs:
     """An existing project is started only if the plan says how, and with the packages that it has."""
 
     def examine(self, inquiry: Inquiry) -> list[Finding]:
-        if inquiry.intent.is_a_new_project:
+        if inquiry.change.workspace.from_scratch:
             return _NewProject(inquiry).findings()
         if inquiry.intent.start and inquiry.change.changes_code:
             return _existing_project(inquiry, Opening(inquiry.intent.start))
@@ -74,7 +73,7 @@ class _NewProject:
         with tempfile.TemporaryDirectory(dir=inquiry.lab.runner.shell.temp, ignore_cleanup_errors=True) as parent:
             place = Place(Path(parent, self._project.root.name), is_clean=True)
             place.root.mkdir()
-            copy_clean(self._project, inquiry.change.new_files, place.root)
+            ProjectCopy(self._project, place.root, Purpose.CLEAN, written=inquiry.change.new_files)
             findings = (
                 self._set_up(place)
                 or list(undeclared_packages(Workspace(place.root)))
@@ -116,7 +115,7 @@ class _NewProject:
         if result.outcome is Outcome.PASSED:
             return []
         self._inquiry.further_results.append(result)
-        return [verdicts.on_setup(result).about(result)]
+        return [verdicts.on_setup(result)]
 
     def _outcome_in_place(self, suite: Check) -> Outcome | None:
         for comparison in self._inquiry.comparisons:
@@ -144,7 +143,7 @@ class _OneStart:
     def __init__(self, inquiry: Inquiry, opening: Opening, place: Place, installs_programs: bool) -> None:
         self._inquiry = inquiry
         self._seen: Observation | None = None
-        self._verdicts: list[StartFinding] = []
+        self._verdicts: list[Finding] = []
         check = Check(command=opening.start.command, source=Source.START)
 
         def run(span: Span) -> CheckResult:
@@ -153,7 +152,7 @@ class _OneStart:
                 self._seen = observe(span, inquiry.lab.runner, opening, place)
                 self._verdicts = list(verdicts.on_start(opening, self._seen, installs_programs))
             except Refusal as refusal:
-                self._verdicts = [StartFinding(Weight.DOUBTS, f"`{check}` was not tried. {refusal}")]
+                self._verdicts = [verdicts.untried(f"`{check}` was not tried. {refusal}")]
             output = verdicts.details(self._seen) if self._seen else ""
             return CheckResult(check=check, outcome=self._outcome, output=output, seconds=time.monotonic() - began)
 
@@ -165,7 +164,8 @@ class _OneStart:
 
     @property
     def faults(self) -> list[Finding]:
-        return [verdict.about(self.result) for verdict in self._verdicts if verdict.weight is not Weight.HOLDS]
+        check = str(self.result.check)
+        return [verdict.but(check=check) for verdict in self._verdicts if verdict.weight is not Weight.HOLDS]
 
     @property
     def answered_at(self) -> str | None:

@@ -35,7 +35,7 @@ class Installer:
         An existing project may well have what a check of the plan would install.
         """
         needs = [name for name in plan.packages if re.split(r"[<>=~ ]", name.lower())[0] not in _LENT]
-        if self.workspace.is_new and not needs:
+        if self.workspace.from_scratch and not needs:
             commands = [*plan.checks, plan.start.command if plan.start else ""]
             needs = [f"`{one_line(command)}`" for command in commands if installs_packages(command)]
         if needs and not self.runner.shell.may_install(span, f"The plan needs packages: {listed(needs)}."):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple, assert_never
+from typing import assert_never
 
 from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.findings import About, Finding, Weight
@@ -28,32 +28,25 @@ _LONGEST_QUOTE = 250
 _MOST_NAMED = 3
 
 
-class StartFinding(NamedTuple):
-    """One thing that is known about whether a project runs."""
-
-    weight: Weight
-    message: str
-
-    def about(self, result: CheckResult) -> Finding:
-        kind = About.NOT_RUN if self.weight is Weight.DOUBTS else About.RUNS
-        return Finding(kind=kind, weight=self.weight, message=self.message, check=str(result.check))
-
-
-def on_setup(result: CheckResult) -> StartFinding:
+def on_setup(result: CheckResult) -> Finding:
     """For a command that installs, builds or tests, and has not passed."""
+    return _on_a_failure(result).but(check=str(result.check))
+
+
+def _on_a_failure(result: CheckResult) -> Finding:
     name = f"`{result.check}`"
     if result.outcome is Outcome.NOT_ALLOWED:
-        return _untried(f"{name} was not run, so the project was not tried. {_flag_in(result.output)} lets it run.")
+        return untried(f"{name} was not run, so the project was not tried. {_flag_in(result.output)} lets it run.")
     if missing_program(result.output) == result.check.command.split()[0]:
-        return _untried(f"{name} did not run, so the project was not tried: {last_message(result.output)}.")
+        return untried(f"{name} did not run, so the project was not tried: {last_message(result.output)}.")
     if installs_packages(result.check.command) and _REGISTRY_IS_UNREACHABLE.search(result.output):
-        return _untried(f"{name} could not reach its registry, so the project was not tried. Check the connection.")
+        return untried(f"{name} could not reach its registry, so the project was not tried. Check the connection.")
     if result.outcome is Outcome.TIMED_OUT:
-        return _untried(f"{name} timed out, so the project was not tried. Raise `check_timeout`.")
-    return StartFinding(Weight.BLOCKS, f"{name} fails: {_its_own_error(result.output)}")
+        return untried(f"{name} timed out, so the project was not tried. Raise `check_timeout`.")
+    return _blocks(f"{name} fails: {_its_own_error(result.output)}")
 
 
-def on_start(opening: Opening, seen: Observation, installs_programs: bool) -> Iterator[StartFinding]:
+def on_start(opening: Opening, seen: Observation, installs_programs: bool) -> Iterator[Finding]:
     """If the project `installs_programs`, one that is missing is its own fault."""
     name = f"`{opening.start.command}`"
     match seen.course:
@@ -62,12 +55,12 @@ def on_start(opening: Opening, seen: Observation, installs_programs: bool) -> It
         case Course.SILENT:
             yield _on_silence(name, opening)
         case Course.ADDRESS_TAKEN:
-            yield _untried(f"{name} was not tried, as something else answers at {seen.url}. Stop that, or use $PORT.")
+            yield untried(f"{name} was not tried, as something else answers at {seen.url}. Stop that, or use $PORT.")
         case Course.ANSWERED if is_a_failure(seen.code or 0) and not (opening.is_a_guess and seen.code == 404):
             answer = f"{name} answers {seen.url} with {seen.code}"
-            yield StartFinding(Weight.BLOCKS, joined([answer, _error_in(seen.output)], ": "))
+            yield _blocks(joined([answer, _error_in(seen.output)], ": "))
         case Course.ANSWERED:
-            yield StartFinding(Weight.HOLDS, f"{name} answers")
+            yield _holds(f"{name} answers")
             yield from _on_the_pages(seen)
         case _:
             assert_never(seen.course)
@@ -83,49 +76,57 @@ def details(seen: Observation) -> str:
     return joined(lines)
 
 
-def _on_an_exit(name: str, seen: Observation, installs_programs: bool) -> StartFinding:
+def _on_an_exit(name: str, seen: Observation, installs_programs: bool) -> Finding:
     if seen.code == 0 and seen.url is None:
-        return StartFinding(Weight.HOLDS, f"{name} exits with 0")
+        return _holds(f"{name} exits with 0")
     if seen.code == 0:
-        return StartFinding(Weight.BLOCKS, f"{name} exits, and nothing answers at {seen.url}.")
+        return _blocks(f"{name} exits, and nothing answers at {seen.url}.")
     if missing_program(seen.output) and not installs_programs:
-        return _untried(f"{name} was not tried: {last_message(seen.output)}.")
-    return StartFinding(Weight.BLOCKS, f"{name} exits with code {seen.code}: {_its_own_error(seen.output)}")
+        return untried(f"{name} was not tried: {last_message(seen.output)}.")
+    return _blocks(f"{name} exits with code {seen.code}: {_its_own_error(seen.output)}")
 
 
-def _on_silence(name: str, opening: Opening) -> StartFinding:
+def _on_silence(name: str, opening: Opening) -> Finding:
     if opening.start.url:
-        return StartFinding(Weight.BLOCKS, f"{name} runs, but does not answer at {opening.start.url}.")
+        return _blocks(f"{name} runs, but does not answer at {opening.start.url}.")
     if opening.is_a_guess:
-        return _untried(f"{name} neither exits nor answers on $PORT. A `start` in the plan would say what to expect.")
-    return StartFinding(Weight.BLOCKS, f"{name} does not exit. If it is a service, the plan's `start` needs its `url`.")
+        return untried(f"{name} neither exits nor answers on $PORT. A `start` in the plan would say what to expect.")
+    return _blocks(f"{name} does not exit. If it is a service, the plan's `start` needs its `url`.")
 
 
-def _on_the_pages(seen: Observation) -> Iterator[StartFinding]:
+def _on_the_pages(seen: Observation) -> Iterator[Finding]:
     if seen.browser_fault:
         advice = HOW_TO_GET_A_BROWSER if seen.browser_fault == NO_BROWSER else "`cli-engineer doctor` tries it."
-        yield _untried(f"Its pages were not loaded: {seen.browser_fault.rstrip('.')}. {advice}")
+        yield untried(f"Its pages were not loaded: {seen.browser_fault.rstrip('.')}. {advice}")
     faults = [fault for visit in seen.visits for fault in _on_a_page(visit)]
     yield from faults
     if seen.visits and not faults:
-        yield StartFinding(Weight.HOLDS, f"a browser shows {counted(len(seen.visits), 'page')}")
+        yield _holds(f"a browser shows {counted(len(seen.visits), 'page')}")
 
 
-def _on_a_page(visit: Visit) -> Iterator[StartFinding]:
+def _on_a_page(visit: Visit) -> Iterator[Finding]:
     page = f"The page {visit.path}"
     if visit.missing:
-        yield StartFinding(Weight.BLOCKS, f"{page} lacks {listed(visit.missing, _MOST_NAMED)}.")
+        yield _blocks(f"{page} lacks {listed(visit.missing, _MOST_NAMED)}.")
     elif visit.unreachable:  # whatever else is wrong may follow from that
         hosts = listed(visit.unreachable, _MOST_NAMED)
-        yield _untried(f"{page} needs {hosts}, which could not be reached. That takes --allow-network.")
+        yield untried(f"{page} needs {hosts}, which could not be reached. That takes --allow-network.")
     elif visit.errors:
-        yield StartFinding(Weight.BLOCKS, f"{page} throws {one_line(visit.errors[0], _LONGEST_QUOTE)}")
+        yield _blocks(f"{page} throws {one_line(visit.errors[0], _LONGEST_QUOTE)}")
     elif visit.is_blank:
-        yield StartFinding(Weight.BLOCKS, f"{page} stays blank.")
+        yield _blocks(f"{page} stays blank.")
 
 
-def _untried(message: str) -> StartFinding:
-    return StartFinding(Weight.DOUBTS, message)
+def _holds(message: str) -> Finding:
+    return Finding(kind=About.RUNS, weight=Weight.HOLDS, message=message)
+
+
+def _blocks(message: str) -> Finding:
+    return Finding(kind=About.RUNS, weight=Weight.BLOCKS, message=message)
+
+
+def untried(message: str) -> Finding:
+    return Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message)
 
 
 def _flag_in(refusal: str) -> str:

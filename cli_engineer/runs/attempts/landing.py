@@ -72,7 +72,7 @@ def _copy_the_records(theirs: ArtifactManager, ours: ArtifactManager) -> None:
 def _doubt_about_edits_meanwhile(chosen: Contender, run: ActiveRun) -> Finding | None:
     """The proof is of the copy in which it was made. Nobody can edit a new project, or a branch's copy."""
     task = run.folder.start.task
-    if task.is_new_project or task.works_in_a_copy:
+    if task.works_in_the_run_folder or task.works_in_a_copy:
         return None
     proved_at = chosen.folder.events_of(IterationCompleted)[-1].time
     starts = [event for event in run.span.bus.all(AttemptStarted) if event.number == chosen.number]

@@ -105,7 +105,7 @@ class Race:
         is_new = number not in run.folder.attempts()
         folder = run.folder.attempt(number)
         folder.make()
-        if task.is_new_project:
+        if task.works_in_the_run_folder:
             folder.new_project.mkdir(exist_ok=True)
 
         root = task.workspace or folder.new_project

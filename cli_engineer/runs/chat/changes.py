@@ -35,8 +35,7 @@ def uncommitted_changes(runs: Sequence[RunFolder], workspace: Workspace, store: 
                 as_found[change.path] = change.before
                 store.objects.put(theirs.store.content(change.before))
 
-    changes = [Change(path=path, before=before, after=store.keep(path)) for path, before in sorted(as_found.items())]
-    return [change for change in changes if change.before != change.after]
+    return store.changes_since(as_found)
 
 
 def _has_changes_in_force(run: RunFolder) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.plan import Plan, StepResult
-from cli_engineer.core.records.proof import Evidence
+from cli_engineer.core.records.proof import Proof
 from cli_engineer.events import ChangeAssessed
 from cli_engineer.proof.no_checks import NoChecks
 from cli_engineer.stages.audit.change import OneChange
@@ -29,7 +29,7 @@ class ChangeVerifier:
     def before_writing(self, plan: Plan) -> None:
         """The proof has been made already."""
 
-    def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Evidence:
+    def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Proof:
         if all(result.is_done for result in steps):
             report = models_own_part(self.change.artifacts.workspace.text(self.report))
             findings = self.change.findings_in(report)

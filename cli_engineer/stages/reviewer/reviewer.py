@@ -17,7 +17,7 @@ from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.findings import Weight
 from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.messages import Role
-from cli_engineer.core.records.proof import Evidence
+from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.shares import Share
 from cli_engineer.core.text import clip, listed
@@ -102,7 +102,7 @@ class ModelReviewer:
         return opening(prompts.render("reviewer"), sections, budget)
 
 
-def _commands(evidence: Evidence) -> str:
+def _commands(evidence: Proof) -> str:
     recipe = evidence.recipe
     return "\n".join(recipe.commands) if recipe and (recipe.tests or recipe.start) else ""
 

@@ -15,7 +15,7 @@ from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import Outcome
 from cli_engineer.core.records.messages import Options, Role
-from cli_engineer.core.records.proof import Evidence
+from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.records.review import Issue, ReviewResult, Severity
 from cli_engineer.core.text import clip
 from cli_engineer.events import ConversationOpened
@@ -76,5 +76,5 @@ class SmallReviewer:
         return small_prompt(self._kit, sections, prompts.render("small/review"), budget)
 
 
-def _checks_hold(evidence: Evidence) -> bool:
+def _checks_hold(evidence: Proof) -> bool:
     return evidence.verified or any(result.outcome is Outcome.UNCONFIRMED for result in evidence.checks)

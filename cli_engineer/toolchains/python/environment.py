@@ -57,12 +57,12 @@ def has_pytest_settings(folder: Path) -> bool:
 
 def variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
     own = find_venv(site.project / site.package) or find_venv(site.project)
-    environment = own if site.is_new else own or _activated_environment()
+    environment = own if site.is_isolated else own or _activated_environment()
     venv = own or site.project / ".venv"  # an install may be about to make it
     others = inherited.get("PATH", os.defpath).split(os.pathsep)
     if site.is_clean:
         others = [folder for folder in others if not os.path.exists(f"{folder}/../pyvenv.cfg")]
-    programs = [str(venv / "bin"), str(_shims(site.temp, site.is_new)), *others]
+    programs = [str(venv / "bin"), str(_shims(site.temp, site.is_isolated)), *others]
     return {
         "PATH": os.pathsep.join(programs),
         "VIRTUAL_ENV": str(own or ""),
@@ -80,7 +80,7 @@ def venv_recipe(site: Site, command: str) -> str:
     """Shell commands that first give the project a `.venv`, so that nothing goes into the user's Python or ours."""
     if find_venv(site.project) or not re.search(INSTALL_INTO_PYTHON, command):
         return ""
-    users_python = _users_python(site.temp, site.is_new)
+    users_python = _users_python(site.temp, site.is_isolated)
     if not users_python:
         return "python -m venv .venv && .venv/bin/python -m pip install -q pytest; hash -r; "
     # A .pth file keeps the packages that the project has used so far in reach.
@@ -91,25 +91,25 @@ def venv_recipe(site: Site, command: str) -> str:
 
 def _pytest_options(site: Site) -> str:
     options = ["-o", f"cache_dir={site.temp}/pytest"]
-    if site.is_new and not has_pytest_settings(site.folder):
+    if site.is_isolated and not has_pytest_settings(site.folder):
         options += ["-c", os.devnull, f"--rootdir={site.folder}", f"--confcutdir={site.folder}"]
     return shlex.join(options)
 
 
 @cache
-def _shims(temp: Path, is_new: bool) -> Path:
+def _shims(temp: Path, is_isolated: bool) -> Path:
     """A folder with `python` and `pytest`, for a project that has no environment of its own."""
-    python = shlex.quote(_users_python(temp, is_new) or sys.executable)
-    folder = temp / ("our-bin" if is_new else "bin")
+    python = shlex.quote(_users_python(temp, is_isolated) or sys.executable)
+    folder = temp / ("our-bin" if is_isolated else "bin")
     for name, command in {"python": python, "python3": python, "pytest": "python -m pytest"}.items():
         write_atomically(folder / name, f'#!/bin/sh\nexec {command} "$@"\n'.encode(), 0o755)
     return folder
 
 
 @cache
-def _users_python(temp: Path, is_new: bool) -> str | None:
+def _users_python(temp: Path, is_isolated: bool) -> str | None:
     """The user's Python, which has an existing project's dependencies. Unless activated, it must have pytest."""
-    if is_new:
+    if is_isolated:
         return None
     if activated := _activated_environment():
         return str(activated / "bin/python")

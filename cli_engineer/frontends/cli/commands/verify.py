@@ -13,8 +13,9 @@ from cli_engineer.frontends.cli.publishing import publish, tell_beside
 from cli_engineer.frontends.cli.terminal import ExitCode
 from cli_engineer.frontends.messages import about_a_proof
 from cli_engineer.frontends.verifying import assess
-from cli_engineer.proof.working_tree import change_since, project_around
+from cli_engineer.proof.working_tree import change_since
 from cli_engineer.runs.views.narration import narrate
+from cli_engineer.workspace.roots import project_root
 
 
 def verify(
@@ -26,7 +27,7 @@ def verify(
 
     wanted.check_against(options)
     configuration = options.configuration()
-    root = (workspace or project_around(Path.cwd())).expanduser()
+    root = (workspace or project_root(Path.cwd())).expanduser()
     assessment = assess(root, partial(change_since, base), refactor, configuration, show_progress)
     proof = assessment.proof
     if options.json:

@@ -1,14 +1,30 @@
-"""The one way to copy a project, for trying something without touching the original."""
+"""The one way to copy a project.
+
+Its own files are always copied. What else comes along depends on what the copy is for:
+
+                          scratch copy    working copy    clean copy
+    installed packages    linked          copied          left out
+    small ignored files   copied          copied          left out
+    large ignored files   linked          linked          left out
+    secret files          linked          linked          left out
+
+Repositories, run folders and build caches never do. The sandbox lets a command in a copy write only the copy, so to it
+the links are read-only. Our own writes go through `make_room_for`.
+"""
 
 import os
+import re
 import shutil
 import time
+from collections.abc import Iterable
 from contextlib import suppress
+from enum import Enum, auto
 from pathlib import Path
 
 from cli_engineer.core.secrets import is_secret_file
 from cli_engineer.core.storage import writing
 from cli_engineer.toolchains.registry import gather
+from cli_engineer.workspace.build_output import build_output_among
 from cli_engineer.workspace.file_kinds import holds_dependencies, is_environment, is_generated_folder, is_run_folder
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import repository_top
@@ -20,29 +36,47 @@ _CACHES_AMONG_PACKAGES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 _LARGEST_COPIED = 20_000_000
 _MOST_IGNORED_BYTES_COPIED = 10_000_000
 _BYTES_FOR_AN_ENTRY = 4096  # what even an empty file or folder costs on disk
+_MOST_PACKAGE_BYTES_COPIED = 1_000_000_000
+_COPIES_THAT_MUST_FIT = 10  # since several runs may be making theirs at once
+_FILES_THAT_NAME_THE_PROJECT = gather(lambda t: t.generated.name_the_project)
 
 
-class ScratchTree:
-    """A copy of a project's own files, and of as many ignored ones as are cheap. The rest is linked.
+class Purpose(Enum):
+    """What a copy is for."""
 
-    The sandbox lets a command in the copy write only the copy, so to it the links are read-only. Our own writes go
-    through `make_room_for`. Secret files are never copied. Repositories, run folders and build caches are left out.
-    """
+    SCRATCH = auto()
+    """Trying a check or a command without a trace."""
+    WORKING = auto()
+    """A whole run, whose tools may write to the installed packages and add to them."""
+    CLEAN = auto()
+    """Standing by itself, as its owner would commit it: with nothing that was installed or built."""
 
-    def __init__(self, workspace: Workspace, root: Path) -> None:
+
+class ProjectCopy:
+    """A copy of a project, which is made at `root` when this is."""
+
+    def __init__(
+        self, workspace: Workspace, root: Path, purpose: Purpose = Purpose.SCRATCH, written: Iterable[str] = ()
+    ) -> None:
+        """What a model has `written` is in a clean copy even if it looks like a build's output."""
         self.root = root
-        self._source = workspace.root
-        survey = workspace.survey()
-        self._own = {on_disk(path) for path in (*survey.own, *survey.own_folders)}
-        self._allowance = _MOST_IGNORED_BYTES_COPIED
-        self._now = time.time()
         self.own_files: list[str] = []
         """The project's own files that were copied."""
-        self.linked_packages: list[Path] = []
-        """The folders of installed packages, relative to the root."""
+        self._source = workspace.root
+        self._allowance = _MOST_IGNORED_BYTES_COPIED
+        self._now = time.time()
+        self._linked_packages: list[Path] = []
+        survey = workspace.survey()
+        self._own = {on_disk(path) for path in (*survey.own, *survey.own_folders)}
+
+        if purpose is Purpose.CLEAN:
+            self._copy_only({*written, *(survey.own.keys() - build_output_among(self._source, survey.own))})
+            return
         with writing(root):
             root.mkdir(parents=True, exist_ok=True)
             self._copy_folder("")
+        if purpose is Purpose.WORKING:
+            self._replace_links_to_packages()
 
     def make_room_for(self, path: str) -> None:
         """Turn each linked folder on the way to `path` into a real one that holds links."""
@@ -56,6 +90,14 @@ class ScratchTree:
                 folder.mkdir()
                 for entry in original.glob("*"):
                     (folder / entry.name).symlink_to(entry)
+
+    def _copy_only(self, paths: Iterable[str]) -> None:
+        self.own_files = sorted(path for path in paths if os.path.lexists(self._source / on_disk(path)))
+        for path in self.own_files:
+            copy = self.root / on_disk(path)
+            with writing(copy):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(self._source / on_disk(path), copy, follow_symlinks=False)
 
     def _copy_folder(self, prefix: str) -> None:
         """`prefix` is the folder's path in the project, with a final slash unless it is the root."""
@@ -84,7 +126,7 @@ class ScratchTree:
         if entry.is_symlink():
             copy.symlink_to(self._target_in_the_copy(entry))
         elif entry.is_dir() and holds_dependencies(entry):
-            self.linked_packages.append(Path(path))
+            self._linked_packages.append(Path(path))
             self._link_dependencies(entry, copy)
         elif is_secret_file(entry.name) and not (entry.is_dir() and path in self._own):
             copy.symlink_to(entry)
@@ -114,6 +156,17 @@ class ScratchTree:
                 self._link_packages(entry, copy / entry.name)
             elif entry.name not in _CACHES_AMONG_PACKAGES:
                 (copy / entry.name).symlink_to(entry)
+
+    def _replace_links_to_packages(self) -> None:
+        """A folder that is too large stays a link, and so read-only."""
+        allowance = min(_MOST_PACKAGE_BYTES_COPIED, shutil.disk_usage(self.root).free // _COPIES_THAT_MUST_FIT)
+        for folder in self._linked_packages:
+            size = _size_of(self._source / folder)
+            if size <= allowance:
+                allowance -= size
+                with writing(self.root / folder):
+                    _copy_over(self._source / folder, self.root / folder)
+                    _relocate(self.root / folder, self._source, self.root)
 
     def _target_in_the_copy(self, link: Path) -> Path:
         """A link into the project leads into the copy, and a link out of it leads where it did."""
@@ -170,3 +223,25 @@ def _size_up_to(entry: Path, limit: int) -> int:
         with suppress(FileNotFoundError):
             total += _size_up_to(inner, limit - total)
     return total
+
+
+def _size_of(folder: Path) -> int:
+    return sum(os.lstat(f"{parent}/{name}").st_size for parent, _, names in os.walk(folder) for name in names)
+
+
+def _copy_over(folder: Path, links: Path) -> None:
+    if links.is_symlink():
+        links.unlink()
+    else:
+        shutil.rmtree(links)
+    shutil.copytree(folder, links, symlinks=True)
+
+
+def _relocate(folder: Path, original: Path, copy: Path) -> None:
+    """Scripts and editable installs hold the project's absolute path, which would lead back to the original."""
+    old = re.compile(re.escape(os.fsencode(original)) + rb"(?![\w.-])")
+    for file in {file for pattern in _FILES_THAT_NAME_THE_PROJECT for file in folder.glob(pattern)}:
+        if file.is_file() and file.resolve() == file:  # a link may lead to the original's own
+            content = file.read_bytes()
+            if b"\0" not in content and old.search(content):
+                file.write_bytes(old.sub(lambda _: os.fsencode(copy), content))
