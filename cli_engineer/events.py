@@ -10,7 +10,7 @@ from cli_engineer.core.records.assessment import Assessment
 from cli_engineer.core.records.attempt import Attempt
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.checks import Check, CheckResult, Phase
-from cli_engineer.core.records.files import Change, FileStates, Origin, Rejection, Sight
+from cli_engineer.core.records.files import Change, FileRead, FileStates, Origin, Rejection
 from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.keys import KEY_SCHEME
 from cli_engineer.core.records.messages import Profile, Reply, Role, ToolCall
@@ -122,7 +122,7 @@ class AttemptCompleted(BaseEvent):
 
 
 class AttemptChosen(BaseEvent):
-    """This attempt is the one whose changes are to land."""
+    """This attempt is the one whose changes are to be applied."""
 
     type: Literal["attempt_chosen"] = "attempt_chosen"
     number: int
@@ -190,7 +190,7 @@ class ConversationOpened(BaseEvent):
     type: Literal["conversation_opened"] = "conversation_opened"
     system: str
     prompt: str
-    sights: tuple[Sight, ...] = ()
+    sights: tuple[FileRead, ...] = ()
     """What the prompt shows of the workspace's files."""
     breakpoints: tuple[int, ...] = ()
     """The lengths of those beginnings of the prompt that other conversations are likely to share."""
@@ -208,7 +208,7 @@ class ContextCompressed(BaseEvent):
     prompt: str
     """Takes the place of the opening prompt and of every turn so far."""
     summary: str
-    sights: tuple[Sight, ...] = ()
+    sights: tuple[FileRead, ...] = ()
     tokens_before: int
     tokens_after: int
 
@@ -276,12 +276,12 @@ class ApiCallCompleted(BaseEvent):
 
 
 class BlocksChecked(BaseEvent):
-    """A reply's blocks were validated. This is recorded before any lands, so a crash between two loses neither."""
+    """A reply's blocks were validated. This is recorded before any is applied, so a crash loses none."""
 
     type: Literal["blocks_checked"] = "blocks_checked"
     changes: tuple[Change, ...]
     rejections: tuple[Rejection, ...]
-    sights: tuple[Sight, ...] = ()
+    sights: tuple[FileRead, ...] = ()
     step: str = ""
     iteration: int = 0
 
@@ -324,7 +324,7 @@ class ToolCompleted(BaseEvent):
 
     type: Literal["tool_completed"] = "tool_completed"
     output: str
-    sights: tuple[Sight, ...] = ()
+    sights: tuple[FileRead, ...] = ()
     images: tuple[Image, ...] = ()
 
 

@@ -83,7 +83,7 @@ class Wiring:
         also_does_the_steps = self._one_model_plans_and_executes()
         if also_does_the_steps:  # a conversation can be carried on only with the same tools
             extra_tools = [replace(extra, run=_not_while_planning) for extra in self.extra_tools]
-            tools = [*tools, *writing_tools(land=_not_while_planning), *extra_tools]
+            tools = [*tools, *writing_tools(apply=_not_while_planning), *extra_tools]
         planner = ModelPlanner(self._kit, tools, self._commands, also_does_the_steps)
         if self.custom.executor or self._is_small(Role.EXECUTOR):
             return planner
@@ -105,7 +105,7 @@ class Wiring:
         if self._audit_report:
             return AuditWorker(self._kit, self._audit_subject, None if is_small else tools, self._audit_report)
         if is_small:
-            return SmallWorker(self._kit, self._proof_verifier.tryout)
+            return SmallWorker(self._kit, self._proof_verifier.draft_scorer)
         if self.task.write_limit:  # it may write only documentation, and a command could write anything
             return ModelWorker(self._kit, tools, lambda assignment: self._commands.in_a_copy())
         return ModelWorker(self._kit, tools, StepCommands(self._commands, self.watcher).tool_for)

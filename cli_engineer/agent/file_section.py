@@ -6,7 +6,7 @@ from functools import partial
 
 from cli_engineer.agent.fitting import Priority, Section
 from cli_engineer.artifacts.files_seen import FilesSeen
-from cli_engineer.core.records.files import Sight
+from cli_engineer.core.records.files import FileRead
 from cli_engineer.core.shares import Share
 from cli_engineer.core.text import listed, size
 from cli_engineer.errors import Refusal
@@ -74,7 +74,7 @@ def path_and_lines(read: str) -> tuple[str, range | None]:
 def _as_many_as_fit(workspace: Workspace, names: Sequence[str], show: _Show, shares: bool, budget: int) -> Excerpt:
     """A name that is no file yet is passed over."""
     parts = []
-    sights: list[Sight] = []
+    file_reads: list[FileRead] = []
     left_out = []
     for name in dict.fromkeys(names):
         own_budget = _budget_for_one_of_several(budget) if shares and name != names[-1] else budget
@@ -89,12 +89,12 @@ def _as_many_as_fit(workspace: Workspace, names: Sequence[str], show: _Show, sha
             left_out.append(name)
         elif shown.text:
             parts.append(shown.text)
-            sights += shown.sights
+            file_reads += shown.file_reads
             budget -= size(shown.text)
 
     if left_out:
         parts.append(f"[No room here for {listed(left_out, 30)}. Use read_file.]")
-    return Excerpt("\n".join(parts), tuple(sights))
+    return Excerpt("\n".join(parts), tuple(file_reads))
 
 
 def _budget_for_one_of_several(left: int) -> int:

@@ -87,5 +87,5 @@ def fit(sections: Sequence[Section], budget: int, said_before: str = "") -> Prom
             breakpoints.add(len(text))
         elif section in fitted and fitted[section].text:
             text = joined([text, section.heading + fitted[section].text], "\n\n")
-    sights = tuple(sight for section in due for sight in fitted[section].sights)
-    return Prompt(text, sights, tuple(sorted(breakpoints)))
+    file_reads = tuple(file_read for section in due for file_read in fitted[section].file_reads)
+    return Prompt(text, file_reads, tuple(sorted(breakpoints)))

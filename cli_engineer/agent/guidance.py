@@ -47,7 +47,7 @@ class Guidance:
         for rules, text in zip(all_rules, texts, strict=True):
             if text != str(rules):
                 self._tell_the_user_of_a_cut(rules)
-        return Excerpt("\n".join(texts), tuple(rules.sight for rules in all_rules))
+        return Excerpt("\n".join(texts), tuple(rules.file_read for rules in all_rules))
 
     def _tell_the_user_of_a_cut(self, rules: Rules) -> None:
         span = self._bus.span().child("rules", rules.name)

@@ -48,7 +48,9 @@ def opening(
 ) -> ConversationOpened:
     """The first prompt of a conversation, or the message that carries an `earlier` one on."""
     fitted = fit(sections, budget, earlier.said_to_the_model if earlier else "")
-    return ConversationOpened(system=system, prompt=fitted.text, sights=fitted.sights, breakpoints=fitted.breakpoints)
+    return ConversationOpened(
+        system=system, prompt=fitted.text, sights=fitted.file_reads, breakpoints=fitted.breakpoints
+    )
 
 
 class PromptBuilder:

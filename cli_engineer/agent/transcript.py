@@ -6,7 +6,7 @@ from itertools import count
 
 from cli_engineer.artifacts.files_seen import FilesSeen
 from cli_engineer.core.bus import EventBus, Span
-from cli_engineer.core.records.files import Sight
+from cli_engineer.core.records.files import FileRead
 from cli_engineer.core.records.messages import Reply, Turn
 from cli_engineer.core.text import joined
 from cli_engineer.events import (
@@ -33,7 +33,7 @@ class Transcript:
     turns: tuple[Turn, ...] = ()
     summary: str = ""
     """Of the turns that compression has replaced."""
-    sights: tuple[Sight, ...] = ()
+    file_reads: tuple[FileRead, ...] = ()
     breakpoints: tuple[int, ...] = ()
     additions_heard: int = 0
 
@@ -51,7 +51,7 @@ class Transcript:
     @cached_property
     def seen(self) -> FilesSeen:
         seen = FilesSeen()
-        seen.add(self.sights)
+        seen.add(self.file_reads)
         return seen
 
 
@@ -91,8 +91,8 @@ def tool_results(turn: Span, reply: Reply) -> list[ToolCompleted]:
 
 def _with_the_opening(so_far: Transcript, opened: ConversationOpened) -> Transcript:
     if not so_far.turns:
-        return Transcript(opened.prompt, sights=opened.sights, breakpoints=opened.breakpoints)
-    return replace(so_far.followed_by(opened.prompt), sights=(*so_far.sights, *opened.sights))
+        return Transcript(opened.prompt, file_reads=opened.sights, breakpoints=opened.breakpoints)
+    return replace(so_far.followed_by(opened.prompt), file_reads=(*so_far.file_reads, *opened.sights))
 
 
 def _with_the_replies(transcript: Transcript, bus: EventBus, opened: ConversationOpened) -> Transcript:
@@ -111,11 +111,14 @@ def _after(transcript: Transcript, turn: Span, reply: Reply) -> Transcript:
     results = tool_results(turn, reply)
     checked = turn.latest(BlocksChecked)
     feedback = turn.latest(FeedbackGiven)
-    sights = [*(checked.sights if checked else ()), *(sight for result in results for sight in result.sights)]
+    file_reads = [
+        *(checked.sights if checked else ()),
+        *(file_read for result in results for file_read in result.sights),
+    ]
     latest = Turn(
         reply,
         results=tuple(result.output for result in results),
         feedback=feedback.text if feedback else "",
         images=tuple(image for result in results for image in result.images),
     )
-    return replace(transcript, turns=(*transcript.turns, latest), sights=(*transcript.sights, *sights))
+    return replace(transcript, turns=(*transcript.turns, latest), file_reads=(*transcript.file_reads, *file_reads))

@@ -89,7 +89,7 @@ class Agent:
     def _open(self, span: Span, conversation: Conversation) -> tuple[ContextManager, Hearing]:
         opened = span.once(ConversationOpened, lambda: self._opening(span, conversation))
         transcript = before_the_first_reply(span.bus, opened)
-        conversation.seen.add(transcript.sights)
+        conversation.seen.add(transcript.file_reads)
         options = conversation.options
         if self.echoes(conversation.role) and not options.stop:
             options = replace(options, stop=_OUR_OWN_WORDS)

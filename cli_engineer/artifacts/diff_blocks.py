@@ -1,4 +1,4 @@
-"""Reads unified diffs and `*** Begin Patch` envelopes as blocks, so that they land through the same checks."""
+"""Reads unified diffs and `*** Begin Patch` envelopes as blocks, so that they go through the same checks."""
 
 import re
 from collections.abc import Iterator

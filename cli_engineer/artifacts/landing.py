@@ -10,8 +10,8 @@ from cli_engineer.core.records.files import Change
 from cli_engineer.workspace.files import Workspace
 
 
-class Lander:
-    """Lands changes: puts each on disk and records it. Landing the same changes again after a crash is safe."""
+class Applier:
+    """Applies changes: puts each on disk and records it. Applying the same changes again after a crash is safe."""
 
     def __init__(self, workspace: Workspace, store: VersionStore, log: ChangeLog) -> None:
         self._workspace = workspace
@@ -19,26 +19,26 @@ class Lander:
         self._log = log
         self._lock = threading.Lock()
 
-    def land(self, span: Span, changes: Sequence[Change], author: Author) -> list[str]:
+    def apply(self, span: Span, changes: Sequence[Change], author: Author) -> list[str]:
         """Returns the paths that were left alone, because they no longer held the version that the change replaces."""
         due = [change for change in changes if change.before != change.after]
         due = [change for change in due if not self._log.was_recorded(span, change)]
         due.sort(key=lambda change: change.after is not None)  # a file and a folder may take each other's names
         try:
-            return [change.path for change in due if not self._land(span, change, author)]
+            return [change.path for change in due if not self._apply(span, change, author)]
         finally:
             if due:
                 self._log.save_manifest()
 
-    def land_reply(self, span: Span, changes: Sequence[Change], author: Author) -> list[str]:
-        """The same, but no file is deleted unless all the others have landed, since one may hold its content."""
-        conflicts = self.land(span, [change for change in changes if change.after], author)
+    def apply_reply(self, span: Span, changes: Sequence[Change], author: Author) -> list[str]:
+        """The same, but no file is deleted unless all the others are applied, since one may hold its content."""
+        conflicts = self.apply(span, [change for change in changes if change.after], author)
         deletions = [change for change in changes if not change.after]
         if conflicts:
             return [*conflicts, *(change.path for change in deletions)]
-        return self.land(span, deletions, author)
+        return self.apply(span, deletions, author)
 
-    def _land(self, span: Span, change: Change, author: Author) -> bool:
+    def _apply(self, span: Span, change: Change, author: Author) -> bool:
         with self._lock:
             if self._workspace.holds(change.path, change.before):
                 self._store.check_out(self._workspace.root, change.path, change.after)

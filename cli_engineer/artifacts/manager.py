@@ -5,7 +5,7 @@ from pathlib import Path
 from cli_engineer.artifacts import blocks
 from cli_engineer.artifacts.changelog import Author, ChangeLog
 from cli_engineer.artifacts.diffs import readable_diff
-from cli_engineer.artifacts.landing import Lander
+from cli_engineer.artifacts.landing import Applier
 from cli_engineer.artifacts.ownership import Ownership
 from cli_engineer.artifacts.restoring import Restorer
 from cli_engineer.artifacts.set_aside import SetAside
@@ -28,18 +28,18 @@ class ArtifactManager:
         self.folder = Path(folder).absolute()
         self.store = VersionStore(self.workspace, self.folder / "objects")
         self.log = ChangeLog(self.workspace, self.folder / "manifest.json", self.bus.all(ArtifactEvent))
-        self.lander = Lander(self.workspace, self.store, self.log)
+        self.applier = Applier(self.workspace, self.store, self.log)
         self.ownership = Ownership(self.workspace, self.log, self.bus)
         self.set_aside = SetAside(self.workspace, self.store, self.folder)
-        self.restorer = Restorer(self.log, self.lander, self.ownership, self.set_aside)
+        self.restorer = Restorer(self.log, self.applier, self.ownership, self.set_aside)
         self.undoer = Undoer(self.workspace, self.store, self.log, self.ownership, self.restorer)
 
     def apply(self, text: str) -> list[Rejection]:
-        """Validate and land the `<artifact>` blocks in the text. Returns the files that were not written, and why."""
+        """Validate and apply the `<artifact>` blocks in the text. Returns the files that were not written, and why."""
         span = self.bus.span().child("apply", len(self.bus.history))
         validator = BlockValidator(self.workspace, self.store, notice=span.notice)
         checked = span.emit(validator.validate(blocks.parse(text).blocks))
-        conflicts = self.lander.land_reply(span, checked.changes, Author("apply"))
+        conflicts = self.applier.apply_reply(span, checked.changes, Author("apply"))
         changed_meanwhile = [Rejection(path=path, reason="Someone else has just changed it.") for path in conflicts]
         return [*checked.rejections, *changed_meanwhile]
 

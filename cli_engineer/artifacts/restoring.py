@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cli_engineer.artifacts.changelog import Author, ChangeLog
-from cli_engineer.artifacts.landing import Lander
+from cli_engineer.artifacts.landing import Applier
 from cli_engineer.artifacts.ownership import Ownership
 from cli_engineer.artifacts.set_aside import SetAside
 from cli_engineer.core.bus import Span
@@ -11,11 +11,11 @@ from cli_engineer.core.records.files import Change, FileStates, Origin, Version
 
 
 class Restorer:
-    """Goes back by landing further changes, so that going back is recorded like any other write."""
+    """Goes back by applying further changes, so that going back is recorded like any other write."""
 
-    def __init__(self, log: ChangeLog, lander: Lander, ownership: Ownership, set_aside: SetAside) -> None:
+    def __init__(self, log: ChangeLog, applier: Applier, ownership: Ownership, set_aside: SetAside) -> None:
         self._log = log
-        self._lander = lander
+        self._applier = applier
         self._ownership = ownership
         self._set_aside = set_aside
 
@@ -29,10 +29,10 @@ class Restorer:
         self.reverse(span, changes, Author("restore", iteration, Origin.RESTORE))
 
     def reverse(self, span: Span, reversals: Sequence[Change], author: Author) -> list[str]:
-        """Land changes that lead back. Returns the paths that could not be written."""
+        """Apply changes that lead back. Returns the paths that could not be written."""
         reversals = [change for change in reversals if change.before != change.after]
         self._set_aside.keep(span, self._possibly_the_users(reversals))
-        return self._lander.land(span, reversals, author)
+        return self._applier.apply(span, reversals, author)
 
     def _possibly_the_users(self, reversals: Sequence[Change]) -> Iterator[tuple[str, Version]]:
         """The versions that these files have had since the run began, except those known to be the run's alone."""

@@ -14,7 +14,7 @@ from cli_engineer.artifacts.line_ends import rewrite
 from cli_engineer.artifacts.matching import replace_text
 from cli_engineer.artifacts.moves import FileWork, sort_by_file
 from cli_engineer.artifacts.versions import VersionStore
-from cli_engineer.core.records.files import Change, Rejection, Sight, Version
+from cli_engineer.core.records.files import Change, FileRead, Rejection, Version
 from cli_engineer.core.records.task import is_documentation
 from cli_engineer.core.text import clip, listed
 from cli_engineer.errors import Refusal
@@ -31,14 +31,14 @@ _HELD_BACK = "It waits, so that nothing is lost while another block of this repl
 class _NotSeen(Refusal):
     """The model has not seen something that it must know before this write. The refusal shows it."""
 
-    def __init__(self, message: str, sights: Sequence[Sight]) -> None:
+    def __init__(self, message: str, file_reads: Sequence[FileRead]) -> None:
         super().__init__(message)
-        self.sights = sights
+        self.file_reads = file_reads
 
 
 @dataclass(frozen=True)
 class BlockValidator:
-    """Turns blocks into changes that are safe to land, or into rejections. A file takes all of its blocks or none."""
+    """Turns blocks into changes that are safe to apply, or into rejections. A file takes all of its blocks or none."""
 
     workspace: Workspace
     store: VersionStore
@@ -62,18 +62,18 @@ class BlockValidator:
         blocks = [read for block in blocks for read in with_diffs_read(block)]
         work, rejections = sort_by_file(blocks, self._path_meant, self.workspace.locate)
         changes: dict[str, Change] = {}
-        sights: list[Sight] = []
+        file_reads: list[FileRead] = []
         for path, own in work.items():
             other_blocks = "\n".join(block.body for block in blocks if block not in own.blocks)
             try:
                 self.claim(path)
                 _refuse_file_and_folder(path, changes)
-                self._refuse_unknown_rules(path, sights)
+                self._refuse_unknown_rules(path, file_reads)
                 changes[path] = self._change(path, own, other_blocks)
             except Refusal as refusal:
                 rejections.append(Rejection(path=path, reason=str(refusal)))
                 if isinstance(refusal, _NotSeen):
-                    sights += refusal.sights
+                    file_reads += refusal.file_reads
 
         for path in _held_back(work, changes) if rejections else ():
             del changes[path]
@@ -82,18 +82,18 @@ class BlockValidator:
             if change.after:
                 source = work[path].moved_from or path
                 is_known = self._is_known(source, changes[source].before)
-                sights.append(Sight(path=path, sha256=change.after.sha256, has_cuts=not is_known))
-        return BlocksChecked(changes=tuple(changes.values()), rejections=tuple(rejections), sights=tuple(sights))
+                file_reads.append(FileRead(path=path, sha256=change.after.sha256, has_cuts=not is_known))
+        return BlocksChecked(changes=tuple(changes.values()), rejections=tuple(rejections), sights=tuple(file_reads))
 
-    def _refuse_unknown_rules(self, path: str, just_shown: Sequence[Sight]) -> None:
+    def _refuse_unknown_rules(self, path: str, just_shown: Sequence[FileRead]) -> None:
         if self.seen is None or not self.follows_rules:
             return
         unknown = [rules for rules in rules_for(self.workspace, [path]) if not self.seen.has_met(rules.name)]
         if not unknown:
             return
-        texts = [clip(str(rules), self.excerpt_budget) for rules in unknown if rules.sight not in just_shown]
+        texts = [clip(str(rules), self.excerpt_budget) for rules in unknown if rules.file_read not in just_shown]
         message = "Its folder has rules that you had not seen. Send it again if it keeps them."
-        raise _NotSeen("\n".join([message, *texts]), [rules.sight for rules in unknown])
+        raise _NotSeen("\n".join([message, *texts]), [rules.file_read for rules in unknown])
 
     def _path_meant(self, block: Block) -> str:
         """A name that leaves out its folders is taken for the one file that it can mean, unless that file is to go."""
@@ -189,7 +189,7 @@ class BlockValidator:
         is_stale = self.seen and self.seen.is_stale(path, current.sha256)
         why = "has changed since you saw it" if is_stale else "exists, and you had not seen it all"
         advice = "Keep what is there, best with an edit."
-        return _NotSeen(f"The file {why}. {advice} It now holds:\n{shown.text}", shown.sights)
+        return _NotSeen(f"The file {why}. {advice} It now holds:\n{shown.text}", shown.file_reads)
 
     def _apply(self, block: Block, path: str, old: str, other_blocks: str, exists: bool) -> str:
         body = self.workspace.secrets.unmask(block.body, old)

@@ -17,7 +17,7 @@ from cli_engineer.errors import UsageError
 from cli_engineer.events import ChangeFound, Event
 from cli_engineer.proof.assessing import assess_change
 from cli_engineer.proof.change import ChangeSet
-from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.lab import CheckExecutor
 from cli_engineer.proof.runner import CheckRunner
 from cli_engineer.proof.working_tree import change_since
 from cli_engineer.workspace.files import Workspace
@@ -72,4 +72,4 @@ def assess(
         change, base = find_change(workspace, VersionStore(workspace, temp / "objects"))
         span.emit(ChangeFound(files=tuple(change.new_files), base=base))
         runner = CheckRunner(Shell(workspace, settings, temp), settings.check_timeout)
-        return assess_change(Lab(span, change, runner, cleanup), base, began, refactor, settings)
+        return assess_change(CheckExecutor(span, change, runner, cleanup), base, began, refactor, settings)

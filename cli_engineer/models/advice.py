@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from cli_engineer.core.network import is_loopback, proxy_for
 from cli_engineer.core.text import listed
-from cli_engineer.models.faults import Cause, Fault
+from cli_engineer.models.faults import Cause, ModelError
 from cli_engineer.models.providers import Endpoint
 
 _ADVICE = {
@@ -19,13 +19,13 @@ _ADVICE = {
 _MOST_MODELS_NAMED = 5
 
 
-def explain_failure(endpoint: Endpoint, fault: Fault, served: Sequence[str] = ()) -> str:
+def explain_failure(endpoint: Endpoint, error: ModelError, served: Sequence[str] = ()) -> str:
     """`served` names the models that the server lists."""
-    return f"{endpoint} failed: {str(fault).rstrip('.')}. {_advice(endpoint, fault, served)}."
+    return f"{endpoint} failed: {str(error).rstrip('.')}. {_advice(endpoint, error, served)}."
 
 
-def _advice(endpoint: Endpoint, fault: Fault, served: Sequence[str]) -> str:
-    match fault.cause:
+def _advice(endpoint: Endpoint, error: ModelError, served: Sequence[str]) -> str:
+    match error.cause:
         case Cause.WRONG_KEY if endpoint.provider.cloud_client and not endpoint.key:
             return f"Sign in to your cloud account, and check that it may use {endpoint.model}"
         case Cause.WRONG_KEY if endpoint.key_variable:
@@ -38,9 +38,9 @@ def _advice(endpoint: Endpoint, fault: Fault, served: Sequence[str]) -> str:
             return f"Check the address {endpoint.url}, which should be the base of an API (most end in /v1)"
         case Cause.UNREACHABLE:
             return _about_the_route(endpoint.url)
-        case Cause.RATE_LIMIT if fault.wait:
-            return f"It asks for {fault.wait:,.0f} s more. Wait, raise --max-wait or choose another --model"
-    return _ADVICE.get(fault.cause, "Wait a while or choose another --model")
+        case Cause.RATE_LIMIT if error.wait:
+            return f"It asks for {error.wait:,.0f} s more. Wait, raise --max-wait or choose another --model"
+    return _ADVICE.get(error.cause, "Wait a while or choose another --model")
 
 
 def _about_the_model(endpoint: Endpoint, served: Sequence[str]) -> str:

@@ -17,7 +17,7 @@ from cli_engineer.models.adapters.responses import ResponsesAdapter
 from cli_engineer.models.adapters.text_tools import TextTools
 from cli_engineer.models.adapters.transport import Transport
 from cli_engineer.models.adapters.written_calls import written_calls
-from cli_engineer.models.faults import Cause, Fault, reading_a_stream
+from cli_engineer.models.faults import Cause, ModelError, reading_a_stream
 from cli_engineer.models.pricing import Pricing
 from cli_engineer.models.providers import Endpoint
 from cli_engineer.models.queueing import SharedHeads, Slots
@@ -48,7 +48,7 @@ class WindowSource(StrEnum):
 
 @dataclass
 class Connection:
-    """A model that is ready to be called. `traits` and `profile` are replaced when a fault shows them to be wrong."""
+    """A model that is ready to be called. `traits` and `profile` are replaced when an error shows them to be wrong."""
 
     endpoint: Endpoint
     transport: Transport
@@ -68,16 +68,18 @@ class Connection:
             self._queues.append(Slots(self.traits.slots))
 
     def call(self, request: Request, listener: Listener) -> tuple[Reply, Usage]:
-        """Make one call and price it. Raises Fault, with the price of anything that was used."""
+        """Make one call and price it. Raises ModelError, with the price of anything that was used."""
         if request.has_images and not self.profile.sees_images:
             request = request.without_images()
         try:
             answer = self._answer(request, listener)
-        except Fault as fault:
-            if fault.usage is not NO_USAGE:
-                fault.usage = self._priced(fault.usage)
-            if request.has_images and fault.cause in _MAY_BE_ABOUT_IMAGES and _IMAGES.search(str(fault)):
-                raise Fault(Cause.NO_IMAGES, f"pictures are left out, as the model takes none ({fault})") from fault
+        except ModelError as error:
+            if error.usage is not NO_USAGE:
+                error.usage = self._priced(error.usage)
+            if request.has_images and error.cause in _MAY_BE_ABOUT_IMAGES and _IMAGES.search(str(error)):
+                raise ModelError(
+                    Cause.NO_IMAGES, f"pictures are left out, as the model takes none ({error})"
+                ) from error
             raise
         reply = answer.reply.but(text=well_formed(answer.reply.text), reasoning=well_formed(answer.reply.reasoning))
         if request.tools and not reply.calls and not reply.cut_short:
@@ -86,8 +88,8 @@ class Connection:
         self._accept(request, reply, usage)
         return reply, usage
 
-    def learn_from(self, fault: Fault, request: Request) -> None:
-        match fault.cause:
+    def learn_from(self, error: ModelError, request: Request) -> None:
+        match error.cause:
             case Cause.NO_TOOLS:
                 self.profile = self.profile.but(native_tools=False)
                 self.traits = replace(self.traits, template_shows_tools=False)
@@ -96,10 +98,10 @@ class Connection:
             case Cause.NEEDS_RESPONSES if self.api is Api.CHAT:
                 self._use(Api.RESPONSES)
             case Cause.OUTPUT_LIMIT:
-                self.traits = replace(self.traits, longest_reply=fault.tokens, output_limit=fault.tokens)
-            case Cause.OVERFLOW if fault.tokens and fault.tokens < self.profile.window:
-                self.profile = self.profile.but(window=fault.tokens)
-                self.traits = replace(self.traits, window=fault.tokens)
+                self.traits = replace(self.traits, longest_reply=error.tokens, output_limit=error.tokens)
+            case Cause.OVERFLOW if error.tokens and error.tokens < self.profile.window:
+                self.profile = self.profile.but(window=error.tokens)
+                self.traits = replace(self.traits, window=error.tokens)
             case Cause.OVERFLOW:
                 too_many = max(self.token_counter.count(request.texts), _SMALLEST_WINDOW)
                 self.profile = self.profile.but(window=min(self.profile.window, too_many))
@@ -119,13 +121,13 @@ class Connection:
                 return adapter.answer(request, listener)
 
     def _accept(self, request: Request, reply: Reply, usage: Usage) -> None:
-        """Take note of a reply that came whole, or raise Fault if it cannot be used."""
+        """Take note of a reply that came whole, or raise ModelError if it cannot be used."""
         if self._was_truncated(request, usage.input_tokens):
             sent = self.token_counter.count(request.texts)
             message = f"the server read only {usage.input_tokens:,} of about {sent:,} prompt tokens"
-            raise Fault(Cause.OVERFLOW, message, tokens=usage.input_tokens, usage=usage)
+            raise ModelError(Cause.OVERFLOW, message, tokens=usage.input_tokens, usage=usage)
         if _is_empty(reply, request):
-            raise Fault(Cause.EMPTY, "the reply was empty", usage=usage)
+            raise ModelError(Cause.EMPTY, "the reply was empty", usage=usage)
         self.token_counter.correct(request.texts, usage.input_tokens)
         self.has_answered = True
 

@@ -1,4 +1,4 @@
-"""Tells from a service's error which kind of fault it is. Few services have codes for that, so this reads words."""
+"""Tells from a service's error what its cause is. Few services have codes for that, so this reads words."""
 
 import re
 import time
@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.text import one_line
-from cli_engineer.models.faults import Cause, Fault
+from cli_engineer.models.faults import Cause, ModelError
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -58,7 +58,7 @@ _WAIT_IN_THE_BODY = re.compile(r"(?:retrydelay': '|(?:try again|retry) in )((?:[
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
-def classify(status: int | None, body: object, headers: Mapping[str, str] | None = None) -> Fault:
+def classify(status: int | None, body: object, headers: Mapping[str, str] | None = None) -> ModelError:
     """`status` is the HTTP status, or None for an error that arrived inside a 200."""
     error = _unwrapped(body)
     details: Json = error if isinstance(error, dict) else {"message": error}
@@ -69,12 +69,12 @@ def classify(status: int | None, body: object, headers: Mapping[str, str] | None
 
     output_limit = _number(_STATED_OUTPUT_LIMIT, text)
     if output_limit and output_limit >= _SHORTEST_USEFUL_LIMIT:
-        return Fault(Cause.OUTPUT_LIMIT, message, tokens=output_limit)
+        return ModelError(Cause.OUTPUT_LIMIT, message, tokens=output_limit)
     wait = _stated_wait(headers or {}, text)
     cause = _a_quota(status, text, wait) or _the_request(status, text, details) or _the_setup(status, text, details)
     if cause is None:
         cause = Cause.TRANSIENT if _is_transient(status, text, details) else Cause.REJECTED
-    return Fault(cause, message, wait=wait, tokens=_number(_STATED_WINDOW, text))
+    return ModelError(cause, message, wait=wait, tokens=_number(_STATED_WINDOW, text))
 
 
 def _a_quota(status: int | None, text: str, wait: float | None) -> Cause | None:

@@ -49,7 +49,7 @@ class Cause(Enum):
     """The service will not take this request, however often it is sent."""
 
 
-class Fault(Exception):
+class ModelError(Exception):
     """One model call failed."""
 
     def __init__(
@@ -71,12 +71,12 @@ class Fault(Exception):
         """What the call cost all the same."""
 
 
-def unfinished_stream() -> Fault:
-    return Fault(Cause.TRANSIENT, "the stream ended before the reply did")
+def unfinished_stream() -> ModelError:
+    return ModelError(Cause.TRANSIENT, "the stream ended before the reply did")
 
 
-def declined(reason: str, usage: Usage | None) -> Fault:
-    return Fault(
+def declined(reason: str, usage: Usage | None) -> ModelError:
+    return ModelError(
         Cause.DECLINED, f"the request was declined ({one_line(reason, 400) or 'no reason given'})", usage=usage
     )
 
@@ -87,4 +87,6 @@ def reading_a_stream() -> Iterator[None]:
     try:
         yield
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
-        raise Fault(Cause.TRANSIENT, f"the service sent a malformed reply ({one_line(str(error), 100)})") from error
+        raise ModelError(
+            Cause.TRANSIENT, f"the service sent a malformed reply ({one_line(str(error), 100)})"
+        ) from error

@@ -16,7 +16,7 @@ from cli_engineer.models.adapters.protocol import Listener
 from cli_engineer.models.advice import explain_failure
 from cli_engineer.models.budget import Budget
 from cli_engineer.models.connection import Connection
-from cli_engineer.models.faults import Cause, Fault
+from cli_engineer.models.faults import Cause, ModelError
 from cli_engineer.models.retries import Retries
 from cli_engineer.models.tokens import TokenCounter
 from cli_engineer.models.tuning import tuned
@@ -69,26 +69,26 @@ class Gateway:
             connection = self._connections[role]
             try:
                 return self._call(span, role, connection, request)
-            except Fault as fault:
-                connection.learn_from(fault, request)
-                delay = retries.delay_after(fault, connection.has_answered)
-                span.emit(ApiCallRetried(role=role, reason=str(fault), wait=delay or 0, usage=fault.usage))
-                if fault.cause is Cause.OVERFLOW:
-                    raise Overflow(str(fault)) from fault
+            except ModelError as error:
+                connection.learn_from(error, request)
+                delay = retries.delay_after(error, connection.has_answered)
+                span.emit(ApiCallRetried(role=role, reason=str(error), wait=delay or 0, usage=error.usage))
+                if error.cause is Cause.OVERFLOW:
+                    raise Overflow(str(error)) from error
                 if delay is None:
-                    self._fall_back(span, connection, fault)
+                    self._fall_back(span, connection, error)
                     retries = Retries(self._settings)
-                elif fault.cause is Cause.RATE_LIMIT and retries.is_the_first(Cause.RATE_LIMIT):
+                elif error.cause is Cause.RATE_LIMIT and retries.is_the_first(Cause.RATE_LIMIT):
                     limit = f"{self._settings.max_wait:g} s (--max-wait)"
                     span.notice(f"{connection.endpoint} is over its quota. The run waits, for up to {limit}.")
                 span.sleep(delay or 0)
 
-    def _fall_back(self, span: Span, failed: Connection, fault: Fault) -> None:
+    def _fall_back(self, span: Span, failed: Connection, error: ModelError) -> None:
         """Give the fallback model every role of the one that failed. Raises ServiceError if that would not help."""
         fallback = self._fallback
-        if fallback is None or fallback is failed or fault.cause in _FOR_THE_USER_TO_MEND:
-            raise ServiceError(explain_failure(failed.endpoint, fault, failed.served)) from fault
-        span.notice(f"{failed.endpoint} failed: {str(fault).rstrip('.')}. {fallback.endpoint} takes over.")
+        if fallback is None or fallback is failed or error.cause in _FOR_THE_USER_TO_MEND:
+            raise ServiceError(explain_failure(failed.endpoint, error, failed.served)) from error
+        span.notice(f"{failed.endpoint} failed: {str(error).rstrip('.')}. {fallback.endpoint} takes over.")
         for role, connection in self._connections.items():
             if connection is failed:
                 self._connections[role] = fallback
@@ -101,8 +101,8 @@ class Gateway:
             options = tuned(request.options, role, self._settings, connection.traits, profile.window, affordable)
             try:
                 reply, usage = connection.call(replace(request, options=options), _listener(span, role))
-            except Fault as fault:
-                self._budget.spend(fault.usage)
+            except ModelError as error:
+                self._budget.spend(error.usage)
                 raise
             self._budget.spend(usage)
         seconds = time.monotonic() - began

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 
 from cli_engineer.config.settings import Settings
-from cli_engineer.models.faults import Cause, Fault
+from cli_engineer.models.faults import Cause, ModelError
 
 _FEW_RETRIES = 2
 # How often a call is sent again at once, having been changed to suit the service.
@@ -33,18 +33,18 @@ class Retries:
     def is_the_first(self, cause: Cause) -> bool:
         return self._times[cause] == 1
 
-    def delay_after(self, fault: Fault, has_answered: bool) -> float | None:
+    def delay_after(self, error: ModelError, has_answered: bool) -> float | None:
         """Seconds to wait, or None to give up. `has_answered` says whether the endpoint has ever given a reply."""
-        self._times[fault.cause] += 1
-        times = self._times[fault.cause]
-        if fault.cause in _CORRECTIONS:
-            return 0 if times <= _CORRECTIONS[fault.cause] else None
+        self._times[error.cause] += 1
+        times = self._times[error.cause]
+        if error.cause in _CORRECTIONS:
+            return 0 if times <= _CORRECTIONS[error.cause] else None
 
-        if times <= self._allowed(fault.cause, has_answered):
-            delay = _backoff(fault.cause, times) if fault.wait is None else fault.wait
-        elif fault.cause is Cause.RATE_LIMIT and fault.wait is not None and self._retries:
+        if times <= self._allowed(error.cause, has_answered):
+            delay = _backoff(error.cause, times) if error.wait is None else error.wait
+        elif error.cause is Cause.RATE_LIMIT and error.wait is not None and self._retries:
             delay = max(
-                fault.wait, _backoff(fault.cause, times - self._retries)
+                error.wait, _backoff(error.cause, times - self._retries)
             )  # it is up, and says when to come back
         else:
             return None

@@ -11,18 +11,18 @@ from cli_engineer.core.text import listed
 from cli_engineer.events import EvidenceWeighed
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.intent import Intent
-from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.lab import CheckExecutor
 from cli_engineer.proof.remarks import remarks_on
 from cli_engineer.proof.verification import verify
 from cli_engineer.toolchains.registry import is_source_code
 
 
-def assess_change(lab: Lab, base: str, read_at: float, refactor: bool, settings: Settings) -> Assessment:
-    """`read_at` is the time at which the lab's change was read from the disk."""
-    change = lab.change
-    proof = verify(change, _intent(change, refactor, settings), lab)
+def assess_change(executor: CheckExecutor, base: str, read_at: float, refactor: bool, settings: Settings) -> Assessment:
+    """`read_at` is the time at which the change was read from the disk."""
+    change = executor.change
+    proof = verify(change, _intent(change, refactor, settings), executor)
     proof = proof.adding(*_withdrawn_if_edited(change, read_at))
-    proof = lab.span.emit(EvidenceWeighed(evidence=proof)).evidence
+    proof = executor.span.emit(EvidenceWeighed(evidence=proof)).evidence
     return Assessment(base=base, proof=proof, remarks=remarks_on(proof, change))
 
 

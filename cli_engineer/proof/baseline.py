@@ -11,7 +11,7 @@ from cli_engineer.workspace.file_kinds import is_test
 
 
 class Baseline:
-    """Runs the checks before anything is written. The Lab finds their results in the journal."""
+    """Runs the checks before anything is written. The CheckExecutor finds their results in the journal."""
 
     def __init__(self, span: Span, checks: Sequence[Check], in_place: InPlace, artifacts: ArtifactManager) -> None:
         self._checks = checks

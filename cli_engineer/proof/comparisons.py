@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
-from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.lab import CheckExecutor
 from cli_engineer.proof.names_of_tests import is_within
 from cli_engineer.proof.nearest import nearest_tests
 
@@ -16,7 +16,7 @@ class Comparison:
     """One check, now and before. How it stood before is worked out only if somebody asks."""
 
     now: CheckResult
-    lab: Lab
+    executor: CheckExecutor
     first_try: CheckResult | None = None
     """The failure that made it run a second time."""
     stands_for: Check | None = None
@@ -28,7 +28,7 @@ class Comparison:
 
     @cached_property
     def before(self) -> CheckResult:
-        return self.lab.before(self.check)
+        return self.executor.before(self.check)
 
     @property
     def new_failures(self) -> list[str]:
@@ -46,36 +46,36 @@ class Comparison:
         return any(is_within(test, whole) for whole in before.unloaded)
 
 
-def compare(check: Check, lab: Lab) -> Comparison:
-    nearest = _nearest_part_if_slow(check, lab)
+def compare(check: Check, executor: CheckExecutor) -> Comparison:
+    nearest = _nearest_part_if_slow(check, executor)
     if nearest is None:
-        return _with_a_second_try(check, lab)
-    quick = Comparison(lab.now(nearest, Phase.NEAREST), lab)
+        return _with_a_second_try(check, executor)
+    quick = Comparison(executor.now(nearest, Phase.NEAREST), executor)
     if quick.now.blocks and (quick.new_failures or not quick.now.red):
         return quick
-    whole = _with_a_second_try(check, lab)
+    whole = _with_a_second_try(check, executor)
     if whole.now.outcome is Outcome.TIMED_OUT and whole.before.outcome is Outcome.TIMED_OUT:
-        return Comparison(quick.now, lab, stands_for=check)
+        return Comparison(quick.now, executor, stands_for=check)
     return whole
 
 
-def _nearest_part_if_slow(check: Check, lab: Lab) -> Check | None:
+def _nearest_part_if_slow(check: Check, executor: CheckExecutor) -> Check | None:
     if check.source is not Source.PROJECT:
         return None
-    before = lab.before(check)
+    before = executor.before(check)
     if before.seconds <= SLOW_SUITE_SECONDS and before.outcome is not Outcome.TIMED_OUT:
         return None
-    files = nearest_tests(lab.change, check, before)
+    files = nearest_tests(executor.change, check, before)
     return check.but(files=files) if files else None
 
 
-def _with_a_second_try(check: Check, lab: Lab) -> Comparison:
+def _with_a_second_try(check: Check, executor: CheckExecutor) -> Comparison:
     """A new failure of a check that the user or the project chose may be a flaky one."""
-    first = Comparison(lab.now(check), lab)
+    first = Comparison(executor.now(check), executor)
     if first.now.outcome is not Outcome.FAILED or check.source not in (Source.USER, Source.PROJECT):
         return first
     if check.source is Source.PROJECT and first.before.blocks and not first.new_failures:
         return first
-    if lab.change.adds_every_file or lab.has_failed_so_before(first.now):
+    if executor.change.adds_every_file or executor.has_failed_so_before(first.now):
         return first
-    return Comparison(lab.now(check, Phase.RERUN), lab, first_try=first.now)
+    return Comparison(executor.now(check, Phase.RERUN), executor, first_try=first.now)

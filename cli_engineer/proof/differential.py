@@ -16,7 +16,7 @@ from typing import Any
 from cli_engineer.core.records.checks import Check, Phase, Source
 from cli_engineer.core.records.files import FileStates
 from cli_engineer.proof.examples import SCRIPTS
-from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.lab import CheckExecutor
 from cli_engineer.toolchains.python.syntax import module_name
 
 _TRIES = 200
@@ -31,7 +31,7 @@ Answers = list[str]
 class Differential:
     """The calls on which versions of one file are compared. They run in the scratch copy."""
 
-    lab: Lab
+    executor: CheckExecutor
     path: str
     examples: list[str]
     variations: list[str]
@@ -46,7 +46,7 @@ class Differential:
 
     def answers_of(self, text: str, ours: Answers) -> Answers | None:
         """Those of the file with this other text. Its check passes only if they are `ours`."""
-        files: FileStates = {self.path: self.lab.change.version_of(self.path, text)}
+        files: FileStates = {self.path: self.executor.change.version_of(self.path, text)}
         return self._answers(self._check("gives the same answers", json.dumps(ours)), Phase.SECOND_ATTEMPT, files)
 
     def agree_on_the_examples(self, ours: Answers, theirs: Answers) -> bool:
@@ -61,7 +61,7 @@ class Differential:
         return Check(command=shlex.join(arguments), source=Source.REQUEST, title=title)
 
     def _answers(self, check: Check, phase: Phase, files: FileStates) -> Answers | None:
-        last_line = self.lab.trial(check, phase, files).output.strip().rpartition("\n")[2]
+        last_line = self.executor.trial(check, phase, files).output.strip().rpartition("\n")[2]
         try:
             answers = json.loads(last_line)
         except ValueError:

@@ -1,19 +1,17 @@
-"""One check, tried in the scratch copy on traced, on old and on broken code."""
+"""One check, tried in the scratch copy on instrumented and on old code."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
 from cli_engineer.core.records.files import FileStates
-from cli_engineer.proof.code.breaks import Break
 from cli_engineer.proof.comparisons import Comparison
 from cli_engineer.proof.names_of_tests import file_of, is_within
 from cli_engineer.proof.nearest import nearest_tests
 
-# Old or broken code may never end. It gets this many times what the right code took, and some seconds more.
+# Old or mutated code may never end. It gets this many times what the right code took, and some seconds more.
 _PATIENCE = 2
 _GRACE_FOR_OLD_CODE = 10
-_GRACE_FOR_A_BREAK = 2
 
 
 @dataclass(frozen=True)
@@ -21,11 +19,15 @@ class Control:
     """The check on the new code in the copy. Only what passes here can count when it fails there on other code."""
 
     result: CheckResult
-    is_traced: bool
+    is_instrumented: bool
+
+    def time_limit(self, grace: float) -> float:
+        """For the same tests on other code."""
+        return _PATIENCE * self.result.seconds + grace
 
 
 @dataclass(frozen=True)
-class Witnesses:
+class FailToPassTests:
     """The tests that fail without the change. A check that names no tests stands as one, under its own name."""
 
     failing: tuple[str, ...] = ()
@@ -40,11 +42,11 @@ class Witnesses:
 class Experiment:
     """Every trial is made when it is first asked for, and with only the tests that can matter."""
 
-    def __init__(self, comparison: Comparison, traced_files: FileStates) -> None:
+    def __init__(self, comparison: Comparison, instrumented_files: FileStates) -> None:
         self.comparison = comparison
-        self._lab = comparison.lab
-        self._change = comparison.lab.change
-        self._traced_files = traced_files
+        self._executor = comparison.executor
+        self._change = comparison.executor.change
+        self._instrumented_files = instrumented_files
 
     @property
     def passing(self) -> list[str]:
@@ -56,7 +58,7 @@ class Experiment:
         """None if nothing that passes in the project passes in the copy."""
         narrowed = self._narrowed()
         control = self._control_of(narrowed)
-        is_beside_the_point = control and control.is_traced and not control.result.marks and not self._candidates
+        is_beside_the_point = control and control.is_instrumented and not control.result.marks and not self._candidates
         if narrowed.files and (control is None or is_beside_the_point):
             return self._control_of(self.comparison.check)
         return control
@@ -66,23 +68,23 @@ class Experiment:
         """With the new tests."""
         if self.control is None:
             return None
-        control = self.control.result
-        limit = _PATIENCE * control.seconds + _GRACE_FOR_OLD_CODE
-        return self._lab.trial(control.check, Phase.WITHOUT_THE_CODE, self._change.old_code_with_new_tests, limit)
+        files = self._change.old_code_with_new_tests
+        limit = self.control.time_limit(_GRACE_FOR_OLD_CODE)
+        return self._executor.trial(self.control.result.check, Phase.WITHOUT_THE_CODE, files, limit)
 
     @cached_property
-    def witnesses(self) -> Witnesses:
+    def fail_to_pass(self) -> FailToPassTests:
         if not self._candidates or not self._change.old_code_with_new_tests:
-            return Witnesses()
+            return FailToPassTests()
         if self.control is None or self.on_old_code is None:
-            return self._witnesses_in_place()
+            return self._fail_to_pass_in_place()
         old = self.on_old_code
         passing = set(self.passing)
         sound = [test for test in self._candidates if test in passing]
         if not self.comparison.now.tests:
-            return Witnesses() if old.outcome is Outcome.PASSED else Witnesses(failing=tuple(sound))
-        unloadable = [test for test in sound if _could_not_start(test, old)]
-        return Witnesses(
+            return FailToPassTests() if old.outcome is Outcome.PASSED else FailToPassTests(failing=tuple(sound))
+        unloadable = [test for test in sound if could_not_start(test, old)]
+        return FailToPassTests(
             failing=tuple(test for test in sound if old.tests.get(test) is False),
             unloadable=tuple([test for test in unloadable if not self.passed_before(test)] or unloadable),
         )
@@ -94,25 +96,8 @@ class Experiment:
         runs_nothing = self.control is not None and not self.control.result.marks
         return now.check.source is Source.USER and not now.tests and runs_nothing
 
-    def marks_of_all_its_tests(self) -> tuple[int, ...]:
-        return self._lab.trial(self.comparison.check, Phase.CONTROL, self._traced_files).marks
-
-    def tests_that_notice(self, fault: Break) -> list[str] | None:
-        """None if the broken code cannot be built or loaded, which says nothing about the tests."""
-        if self.control is None:
-            return None
-        control = self.control.result
-        broken: FileStates = {fault.source.path: self._change.version_of(fault.source.path, fault.broken_text)}
-        limit = _PATIENCE * control.seconds + _GRACE_FOR_A_BREAK
-        result = self._lab.trial(control.check, Phase.BREAK, broken, limit)
-        if result.outcome is Outcome.TIMED_OUT:
-            return passing_in(control)
-        if not control.tests:
-            return passing_in(control) if result.outcome is Outcome.FAILED else []
-        noticing = [test for test in control.green if result.tests.get(test) is False]
-        if not noticing and any(_could_not_start(test, result) for test in control.green):
-            return None
-        return noticing
+    def coverage_of_all_its_tests(self) -> tuple[int, ...]:
+        return self._executor.trial(self.comparison.check, Phase.CONTROL, self._instrumented_files).marks
 
     @cached_property
     def _candidates(self) -> list[str]:
@@ -145,26 +130,26 @@ class Experiment:
         return now.check if is_all_of_them else now.check.but(files=nearest)
 
     def _control_of(self, check: Check) -> Control | None:
-        """Traced if the marks do no harm. They do if the check includes a linter, for example."""
-        traced = self._lab.trial(check, Phase.CONTROL, self._traced_files)
-        passing = set(passing_in(traced))
+        """Instrumented if that does no harm. It does if the check includes a linter, for example."""
+        instrumented = self._executor.trial(check, Phase.CONTROL, self._instrumented_files)
+        passing = set(passing_in(instrumented))
         if passing and passing.issuperset(self._candidates):
-            return Control(traced, is_traced=True)
-        plain = self._lab.trial(check, Phase.CONTROL, {})
+            return Control(instrumented, is_instrumented=True)
+        plain = self._executor.trial(check, Phase.CONTROL, {})
         if not passing_in(plain):
             return None
         if passing.issuperset(passing_in(plain)):
-            return Control(traced, is_traced=True)
-        return Control(plain, is_traced=False)
+            return Control(instrumented, is_instrumented=True)
+        return Control(plain, is_instrumented=False)
 
-    def _witnesses_in_place(self) -> Witnesses:
+    def _fail_to_pass_in_place(self) -> FailToPassTests:
         """Where the copy is of no use, an untouched test that was red in the project itself still counts."""
-        before = self._lab.before_in_place(self.comparison.check)
+        before = self._executor.before_in_place(self.comparison.check)
         if before is None or self._change.old_code_with_new_tests != self._change.old_files:
-            return Witnesses()
+            return FailToPassTests()
         if not self.comparison.now.tests:
-            return Witnesses(failing=tuple(self._candidates) if before.outcome is Outcome.FAILED else ())
-        return Witnesses(failing=tuple(test for test in self._candidates if before.tests.get(test) is False))
+            return FailToPassTests(failing=tuple(self._candidates) if before.outcome is Outcome.FAILED else ())
+        return FailToPassTests(failing=tuple(test for test in self._candidates if before.tests.get(test) is False))
 
 
 def passing_in(result: CheckResult) -> list[str]:
@@ -173,7 +158,7 @@ def passing_in(result: CheckResult) -> list[str]:
     return [f"`{result.check}`"] if result.outcome is Outcome.PASSED else []
 
 
-def _could_not_start(test: str, result: CheckResult) -> bool:
+def could_not_start(test: str, result: CheckResult) -> bool:
     if test in result.tests or test in result.skipped:
         return False
     if not result.tests:

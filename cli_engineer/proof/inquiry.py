@@ -7,13 +7,13 @@ from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Source
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.records.running import Page, Recipe
 from cli_engineer.proof.change import ChangeSet, Part
-from cli_engineer.proof.code.places import CodePlace, changed_places, places_in_functions, traced
+from cli_engineer.proof.code.places import CodePlace, changed_places, instrumented, places_in_functions
 from cli_engineer.proof.command_kinds import is_the_same_suite, runs_a_suite
 from cli_engineer.proof.comparisons import Comparison, compare
 from cli_engineer.proof.discovery import packages_holding, project_checks, project_gates
 from cli_engineer.proof.experiment import Experiment, passing_in
 from cli_engineer.proof.intent import Intent
-from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.lab import CheckExecutor
 from cli_engineer.proof.names_of_tests import file_of, is_within, subject_of
 from cli_engineer.toolchains.registry import is_source_code
 
@@ -28,10 +28,11 @@ _MOST_FILES_UNDER_TEST = 5
 class Inquiry:
     """A change, its intent, and the results so far."""
 
-    def __init__(self, change: ChangeSet, intent: Intent, lab: Lab) -> None:
+    def __init__(self, change: ChangeSet, intent: Intent, executor: CheckExecutor) -> None:
         self.change = change
         self.intent = intent
-        self.lab = lab
+        self.lab = executor
+        """Runs a check on any version of the change."""
         self.further_results: list[CheckResult] = []
         """Those of the gates, and of installing and starting."""
         self.recipe: Recipe | None = None
@@ -78,13 +79,13 @@ class Inquiry:
         """One for each check in which something passes, unless no check is worth a copy of the project."""
         if all(map(self._cannot_show_the_change, self.comparisons)):
             return []
-        texts = traced(self.places)
-        traced_files = {path: self.change.version_of(path, text) for path, text in texts.items()}
-        return [Experiment(found, dict(traced_files)) for found in self.comparisons if passing_in(found.now)]
+        texts = instrumented(self.places)
+        instrumented_files = {path: self.change.version_of(path, text) for path, text in texts.items()}
+        return [Experiment(found, dict(instrumented_files)) for found in self.comparisons if passing_in(found.now)]
 
     @property
-    def has_a_witness(self) -> bool:
-        return self.change.changes_code and any(experiment.witnesses.names for experiment in self.experiments)
+    def has_a_fail_to_pass_test(self) -> bool:
+        return self.change.changes_code and any(experiment.fail_to_pass.names for experiment in self.experiments)
 
     def can_afford(self, seconds: float) -> bool:
         one_run = sum(comparison.now.seconds for comparison in self.comparisons)

@@ -14,13 +14,13 @@ from cli_engineer.core.records.keys import CheckKey
 from cli_engineer.events import CheckCompleted, CheckStarted
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.runner import CheckRunner
-from cli_engineer.proof.workbench import Workbench
+from cli_engineer.proof.workbench import ScratchCopy
 from cli_engineer.workspace.environment import Place
 
 InPlace = Callable[[Span, Check, Phase], CheckCompleted]
 """Runs a check in the workspace itself."""
 
-_ON_CODE_THAT_NOBODY_WROTE = (Phase.CONTROL, Phase.WITHOUT_THE_CODE, Phase.BREAK)
+_ON_CODE_THAT_NOBODY_WROTE = (Phase.CONTROL, Phase.WITHOUT_THE_CODE, Phase.MUTANT)
 _MAY_DIFFER_NEXT_TIME = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED, Outcome.TIMED_OUT)
 
 
@@ -29,7 +29,7 @@ def baseline_key(check: Check) -> CheckKey:
 
 
 @dataclass
-class Lab:
+class CheckExecutor:
     """Serves one proof. Without `in_place`, every check runs in the scratch copy."""
 
     span: Span
@@ -81,8 +81,8 @@ class Lab:
 
     def place_holding(self, files: FileStates) -> Place:
         """The scratch copy, with these files in place of the changed project's."""
-        self._workbench.check_out(files)
-        return self._workbench.place
+        self._copy.check_out(files)
+        return self._copy.place
 
     def has_failed_so_before(self, result: CheckResult) -> bool:
         """Whether all that fails in it has also failed in an earlier iteration."""
@@ -91,8 +91,8 @@ class Lab:
         return any(old.check == result.check and old.blocks and set(result.red) <= set(old.red) for old in earlier)
 
     @cached_property
-    def _workbench(self) -> Workbench:
-        return Workbench(self.change, self.runner.shell, self.cleanup)
+    def _copy(self) -> ScratchCopy:
+        return ScratchCopy(self.change, self.runner.shell, self.cleanup)
 
     def _key(self, check: Check, phase: Phase, files: FileStates) -> CheckKey:
         state = self.change.new_files | files
@@ -104,14 +104,14 @@ class Lab:
         self, check: Check, phase: Phase, key: CheckKey, files: FileStates, timeout: float | None = None
     ) -> CheckResult:
         def run(span: Span) -> CheckCompleted:
-            bench = self._workbench
+            copy = self._copy
             if check.source is Source.GATE:
-                bench.wait_to_replace(files)
-            bench.check_out(files)
+                copy.wait_to_replace(files)
+            copy.check_out(files)
             only_tests = phase in _ON_CODE_THAT_NOBODY_WROTE
-            result = self.runner.run(span, check, bench.place, only_tests=only_tests, timeout=timeout)
+            result = self.runner.run(span, check, copy.place, only_tests=only_tests, timeout=timeout)
             if check.source is Source.GATE:
-                result = _with_rewritten_files(result, bench.altered())
+                result = _with_rewritten_files(result, copy.altered())
             return CheckCompleted(result=result, phase=phase, in_place=False)
 
         return self._once(check, phase, key, run)
@@ -142,7 +142,7 @@ class Lab:
         """An install can end a failure though no file changes, so failures of the change itself are tried anew."""
         if event.parent == self.span.id or event.phase is Phase.BASELINE:
             return True
-        if event.phase in (Phase.WITHOUT_THE_CODE, Phase.BREAK, Phase.DRAFT, Phase.SECOND_ATTEMPT):
+        if event.phase in (Phase.WITHOUT_THE_CODE, Phase.MUTANT, Phase.DRAFT, Phase.SECOND_ATTEMPT):
             return event.result.outcome not in _MAY_DIFFER_NEXT_TIME
         return event.result.outcome is Outcome.PASSED and not event.touched
 

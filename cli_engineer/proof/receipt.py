@@ -10,7 +10,7 @@ from cli_engineer.core.records.proof import Proof, RequirementStatus
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.text import listed, one_line
 
-_LABELS_BY_KIND = {About.RUNS: "Runs", About.STRENGTH: "Strength", About.REACH: "Unseen", About.UNTESTED: "Untested"}
+_LABELS_BY_KIND = {About.RUNS: "Runs", About.STRENGTH: "Strength", About.COVERAGE: "Unseen", About.UNTESTED: "Untested"}
 _LABELS_BY_WEIGHT = {
     Weight.BLOCKS: "Blocks",
     Weight.SHOWS: "Shown",

@@ -8,7 +8,7 @@ from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase
 from cli_engineer.core.records.files import FileStates
 from cli_engineer.proof.examples import examples_about, examples_check
-from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.lab import CheckExecutor
 
 # A draft may never end. It gets this many times what the check took before the run, and some seconds more.
 _PATIENCE = 3
@@ -24,27 +24,27 @@ class Score(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tryout:
+class DraftScorer:
     """Judges drafts by these checks and by the request's examples. It proves nothing: the verifier still does that."""
 
     context: IterationContext
     checks: Sequence[Check]
-    lab: Lab
+    executor: CheckExecutor
 
     def of(self, path: str, text: str) -> Score:
-        change = self.lab.change
+        change = self.executor.change
         unmasked = change.workspace.secrets.unmask(text, change.workspace.text(path))
         return self._score(path, unmasked, {path: change.version_of(path, unmasked)})
 
     def of_the_present(self, path: str) -> Score | None:
         """None if there is no such file yet."""
-        text = self.lab.change.workspace.text(path)
+        text = self.executor.change.workspace.text(path)
         return self._score(path, text, {}) if text else None
 
     def _score(self, path: str, text: str, files: FileStates) -> Score:
         examples = examples_about(self.context.task, {path: text})
         checks = [*self.checks, examples_check(examples)] if examples else self.checks
-        results = [self.lab.trial(check, Phase.DRAFT, files, self._time_limit(check)) for check in checks]
+        results = [self.executor.trial(check, Phase.DRAFT, files, self._time_limit(check)) for check in checks]
         return Score(not any(result.blocks for result in results), sum(len(result.green) for result in results))
 
     def _time_limit(self, check: Check) -> float | None:

@@ -9,18 +9,18 @@ from cli_engineer.core.records.proof import Proof, RequirementStatus
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.intent import Intent
-from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.lab import CheckExecutor
+from cli_engineer.proof.mutation.probe import Mutation
 from cli_engineer.proof.probes.conflicts import Conflicts
 from cli_engineer.proof.probes.expectations import Expectations
 from cli_engineer.proof.probes.gates import Gates
 from cli_engineer.proof.probes.integrity import Integrity
 from cli_engineer.proof.probes.old_failures import OldFailures
-from cli_engineer.proof.probes.reach import Reach
+from cli_engineer.proof.probes.reach import Coverage
 from cli_engineer.proof.probes.regressions import Regressions
 from cli_engineer.proof.probes.runs import Installs, Runs
 from cli_engineer.proof.probes.special_cases import SpecialCases
-from cli_engineer.proof.probes.strength import Strength
-from cli_engineer.proof.probes.witness import Witness
+from cli_engineer.proof.probes.witness import FailToPass
 
 
 class Probe(Protocol):
@@ -34,13 +34,13 @@ _ROUNDS: Sequence[Sequence[Probe]] = (
     (Conflicts(), Installs(), Regressions(), Gates()),
     (OldFailures(),),
     (Runs(),),
-    (Integrity(), Expectations(), SpecialCases(), Witness(), Reach(), Strength()),
+    (Integrity(), Expectations(), SpecialCases(), FailToPass(), Coverage(), Mutation()),
 )
 
 
-def verify(change: ChangeSet, intent: Intent, lab: Lab) -> Proof:
+def verify(change: ChangeSet, intent: Intent, executor: CheckExecutor) -> Proof:
     """Its questions and requirements are still open. `judgement.settled` closes them."""
-    inquiry = Inquiry(change, intent, lab)
+    inquiry = Inquiry(change, intent, executor)
     findings: list[Finding] = []
     for probes in _ROUNDS:
         findings += [finding for probe in probes for finding in probe.examine(inquiry)]

@@ -23,12 +23,12 @@ from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.discovery import project_checks, project_gates
 from cli_engineer.proof.examples import examples_check, located_examples
 from cli_engineer.proof.intent import Intent, declared_in
-from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.lab import CheckExecutor
 from cli_engineer.proof.no_checks import unfinished_steps
 from cli_engineer.proof.runner import CheckRunner
 from cli_engineer.proof.running.installer import Installer
 from cli_engineer.proof.steadiness import Steadiness
-from cli_engineer.proof.tryout import Tryout
+from cli_engineer.proof.tryout import DraftScorer
 from cli_engineer.proof.verification import verify
 from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.environment import Place
@@ -39,7 +39,7 @@ _SAYS_NOTHING = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED, Outcome.NO_TESTS, Ou
 class RunProbe(Protocol):
     """A further probe that needs the live run, as one that asks a model does. It comes after all the others."""
 
-    def examine(self, context: IterationContext, evidence: Proof, lab: Lab) -> Proof:
+    def examine(self, context: IterationContext, evidence: Proof, executor: CheckExecutor) -> Proof:
         """The evidence with whatever this probe has found."""
         ...
 
@@ -90,13 +90,13 @@ class ProofVerifier:
         failed_install = self._installer.install(context) if context.task.from_scratch else None
         return Steadiness(self._artifacts).weigh(context, lambda at: self._prove(at, plan, steps, failed_install))
 
-    def tryout(self, context: IterationContext, cleanup: ExitStack) -> Tryout:
+    def draft_scorer(self, context: IterationContext, cleanup: ExitStack) -> DraftScorer:
         """For the drafts of a step. A check that has not run yet may need files that are still to be written."""
         change = self._change()
-        lab = Lab(context.span, change, self._runner, cleanup, other_edits=self._other_edits())
+        executor = CheckExecutor(context.span, change, self._runner, cleanup, other_edits=self._other_edits())
         have_run = {result.check for result in context.baseline}
         checks = [check for check in self._settled if check in have_run or context.previous]
-        return Tryout(context, checks, lab)
+        return DraftScorer(context, checks, executor)
 
     def _prove(
         self, context: IterationContext, plan: Plan, steps: Sequence[StepResult], failed_install: CheckResult | None
@@ -104,7 +104,7 @@ class ProofVerifier:
         change = self._change()
         in_place = partial(self._run_in_place, context.number)
         with ExitStack() as cleanup:
-            lab = Lab(
+            executor = CheckExecutor(
                 context.span,
                 change,
                 self._runner,
@@ -114,10 +114,10 @@ class ProofVerifier:
                 failed_install=failed_install,
                 run_folder=self._artifacts.folder,
             )
-            evidence = verify(change, self._intent(context, plan), lab)
+            evidence = verify(change, self._intent(context, plan), executor)
             evidence = evidence.adding(*unfinished_steps(steps))
             for probe in self._probes:
-                evidence = probe.examine(context, evidence, lab)
+                evidence = probe.examine(context, evidence, executor)
         return evidence
 
     def _change(self) -> ChangeSet:

@@ -1,4 +1,4 @@
-"""The scratch copy in which old, traced and broken code runs."""
+"""The scratch copy in which old, instrumented and mutated code runs."""
 
 import time
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from cli_engineer.workspace.survey import Stamp
 _CLOCK_TICK = 0.02  # by which a file's time may lag behind the clock
 
 
-class Workbench:
+class ScratchCopy:
     """One copy serves a whole proof. Only the files that differ are written between runs, so builds stay warm."""
 
     def __init__(self, change: ChangeSet, shell: Shell, cleanup: ExitStack) -> None:

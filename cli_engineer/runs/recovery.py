@@ -18,7 +18,7 @@ def recover(artifacts: ArtifactManager) -> None:
             watcher.catch_up_with(taken, snapshot, artifacts.store.objects.path(taken.sha256))
     watcher.catch_up()
     for checked in _since_the_last_recovery(artifacts):
-        _record_what_landed(artifacts, checked)
+        _record_what_was_applied(artifacts, checked)
 
     paths = [change.path for checked in artifacts.bus.all(BlocksChecked) for change in checked.changes]
     paths += [change.path for change in (*artifacts.log.net_changes, *artifacts.log.unclaimed)]
@@ -42,7 +42,7 @@ def _since_the_last_recovery(artifacts: ArtifactManager) -> list[BlocksChecked]:
     return found
 
 
-def _record_what_landed(artifacts: ArtifactManager, checked: BlocksChecked) -> None:
+def _record_what_was_applied(artifacts: ArtifactManager, checked: BlocksChecked) -> None:
     """A file is written before its event is, so a kill can come between the two."""
     span = Span(artifacts.bus, checked.span, checked.parent)
     holds = artifacts.workspace.holds
@@ -53,5 +53,5 @@ def _record_what_landed(artifacts: ArtifactManager, checked: BlocksChecked) -> N
             continue
         if holds(change.path, change.after):
             artifacts.log.record(span, [change], Author(checked.step, checked.iteration))
-        elif change.before:  # it may have landed, and been edited since
+        elif change.before:  # it may have been applied, and been edited since
             artifacts.set_aside.keep_stranded(span, {change.path: change.before})

@@ -11,9 +11,9 @@ from cli_engineer.toolchains.reports import Case, Recording, Report, State, is_o
 from cli_engineer.toolchains.toolchain import (
     Gates,
     Generated,
+    Instrumentation,
     Language,
     Packages,
-    Probing,
     Project,
     Reporting,
     RunnerOutput,
@@ -27,7 +27,7 @@ from cli_engineer.toolchains.toolchain import (
 _STATES = {"pass": State.PASSED, "fail": State.FAILED, "skip": State.SKIPPED}
 _TEST_FUNCTION = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
 _FAILED_BUILD = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")  # before Go 1.24, this line is not JSON
-_MARK_SUPPORT = """
+_COVERAGE_SUPPORT = """
 import (
 	markOS "os"
 	markSync "sync"
@@ -124,11 +124,11 @@ def _tests_in(file: Path) -> list[str]:
     return _TEST_FUNCTION.findall(file.read_text(errors="replace")) if file.is_file() else []
 
 
-def _mark_support(path: str, text: str) -> dict[str, str]:
+def _coverage_support(path: str, text: str) -> dict[str, str]:
     package = re.search(r"^package \w+", text, re.MULTILINE)
     if package is None:
         return {}
-    return {str(PurePosixPath(path).with_name("cli_engineer_marks.go")): f"{package[0]}\n{_MARK_SUPPORT}"}
+    return {str(PurePosixPath(path).with_name("cli_engineer_marks.go")): f"{package[0]}\n{_COVERAGE_SUPPORT}"}
 
 
 def _early_return(result: str) -> str:
@@ -146,17 +146,19 @@ def _variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
     return variables
 
 
-_PROBING = Probing(
+_INSTRUMENTATION = Instrumentation(
     statements=r"(?!empty|labeled).*_statement|short_var_declaration",
-    mark='cliEngineerMark("NUMBER")',
-    mark_support=_mark_support,
+    coverage_mark='cliEngineerMark("NUMBER")',
+    coverage_support=_coverage_support,
     early_return=_early_return,
 )
 
 TOOLCHAIN = Toolchain(
     order=40,
     marks=("go.mod",),
-    languages=(Language(name="go", suffixes=(".go",), grammar="tree_sitter_go:language", probing=_PROBING),),
+    languages=(
+        Language(name="go", suffixes=(".go",), grammar="tree_sitter_go:language", instrumentation=_INSTRUMENTATION),
+    ),
     tests=Tests(
         command=_test_command,
         runners=(r"go (run )?test",),

@@ -11,9 +11,9 @@ from cli_engineer.toolchains.reports import Case, JUnitTest, Recording, Report, 
 from cli_engineer.toolchains.toolchain import (
     Gates,
     Generated,
+    Instrumentation,
     Language,
     Packages,
-    Probing,
     Project,
     Reporting,
     RunnerOutput,
@@ -30,7 +30,7 @@ _MODULE_DEPTHS = ("", "*/", "*/*/", "*/*/*/")
 _EMPTY_VALUES = {"": "", "void": "", "boolean": "false"} | dict.fromkeys(
     ("byte", "short", "char", "int", "long", "float", "double"), "0"
 )
-_MARK = (
+_COVERAGE_MARK = (
     'try { if (System.getProperties().putIfAbsent("mark-NUMBER", "") == null) '
     'new java.io.File(System.getenv("CLI_ENGINEER_REPORTS"), "mark-NUMBER").createNewFile(); } '
     "catch (java.io.IOException markFailure) {}"
@@ -96,15 +96,19 @@ def _variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
     return {"GRADLE_RO_DEP_CACHE": str(caches)} if (caches / "modules-2").is_dir() else {}
 
 
-_PROBING = Probing(
+_INSTRUMENTATION = Instrumentation(
     statements=r".*_statement|local_variable_declaration",
-    mark=_MARK,
+    coverage_mark=_COVERAGE_MARK,
     early_return=lambda result: f"if (true) return {_EMPTY_VALUES.get(result, 'null')}",
 )
 
 TOOLCHAIN = Toolchain(
     marks=_MARKS,
-    languages=(Language(name="java", suffixes=(".java",), grammar="tree_sitter_java:language", probing=_PROBING),),
+    languages=(
+        Language(
+            name="java", suffixes=(".java",), grammar="tree_sitter_java:language", instrumentation=_INSTRUMENTATION
+        ),
+    ),
     tests=Tests(
         command=_test_command,
         runners=(r"(mvnw?|gradlew?) (.* )?test\b",),

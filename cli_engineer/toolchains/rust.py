@@ -11,9 +11,9 @@ from cli_engineer.toolchains.reports import Case, Recording, Report, State, is_o
 from cli_engineer.toolchains.toolchain import (
     Gates,
     Generated,
+    Instrumentation,
     Language,
     Packages,
-    Probing,
     Project,
     Reporting,
     RunnerOutput,
@@ -34,7 +34,7 @@ _NEEDS_A_REGISTRY = re.compile(
 )
 # The test harness writes JSON only if this variable is set. As it names no real crate, the compiler stays stable.
 _ALLOW_JSON = "RUSTC_BOOTSTRAP=${RUSTC_BOOTSTRAP:-no_such_crate}"
-_MARK = (
+_COVERAGE_MARK = (
     "{ extern crate std; static MARK: std::sync::Once = std::sync::Once::new(); MARK.call_once(|| { "
     'if let Some(reports) = std::env::var_os("CLI_ENGINEER_REPORTS") { '
     'let _ = std::fs::write(std::path::Path::new(&reports).join("mark-NUMBER"), ""); } }); }'
@@ -129,9 +129,9 @@ def _variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
     return {"CARGO_TARGET_DIR": str(site.builds / "cargo")} if site.builds else {}
 
 
-_PROBING = Probing(
+_INSTRUMENTATION = Instrumentation(
     statements=r"expression_statement|let_declaration|.*_expression|.*_literal|identifier|macro_invocation",
-    mark=_MARK,
+    coverage_mark=_COVERAGE_MARK,
     early_return=lambda result: "if true { return Default::default(); }",
     inline_tests=r"#\[(cfg\(test\)|(\w+::)?test)\]",
 )
@@ -139,7 +139,9 @@ _PROBING = Probing(
 TOOLCHAIN = Toolchain(
     order=30,
     marks=("Cargo.toml",),
-    languages=(Language(name="rust", suffixes=(".rs",), grammar="tree_sitter_rust:language", probing=_PROBING),),
+    languages=(
+        Language(name="rust", suffixes=(".rs",), grammar="tree_sitter_rust:language", instrumentation=_INSTRUMENTATION),
+    ),
     tests=Tests(
         command=_test_command,
         runners=(r"cargo (run )?test",),

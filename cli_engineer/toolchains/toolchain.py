@@ -48,14 +48,14 @@ class Site:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Probing:
-    """How to trace a language's code, and how to break it on purpose. Both happen only in a scratch copy."""
+class Instrumentation:
+    """How to measure the coverage of a language's code, and how to mutate it. Both happen only in a scratch copy."""
 
     statements: str
     """A pattern for the grammar's names of the nodes in a block before which a statement can be put."""
-    mark: str
+    coverage_mark: str
     """A statement that makes the file `mark-NUMBER` in the folder `$CLI_ENGINEER_REPORTS`, cheaply and once."""
-    mark_support: Callable[[str, str], Mapping[str, str]] = lambda path, text: {}
+    coverage_support: Callable[[str, str], Mapping[str, str]] = lambda path, text: {}
     """Given a source file, the further files that marks in it need, by path."""
     early_return: Callable[[str], str]
     """Given a function's result type as it is written, a statement that leaves it with an empty value."""
@@ -79,7 +79,7 @@ class Language:
     """The same for classes and other types."""
     syntax_error: Callable[[str, str], str | None] | None = None
     """Given a path and its text, a better check of the syntax than the grammar can make."""
-    probing: Probing | None = None
+    instrumentation: Instrumentation | None = None
     imports: str = ""
     """A tree-sitter query that captures each imported module as `@name`, where no compiler checks them."""
 

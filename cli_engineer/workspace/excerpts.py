@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from cli_engineer.core.records.files import Sight
+from cli_engineer.core.records.files import FileRead
 from cli_engineer.core.text import size
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.notebooks import HOW_TO_EDIT, Notebook
@@ -20,7 +20,7 @@ class Excerpt:
     """Text for a model, and what it shows of the workspace's files."""
 
     text: str
-    sights: tuple[Sight, ...] = ()
+    file_reads: tuple[FileRead, ...] = ()
 
 
 class OpenFile:
@@ -47,20 +47,20 @@ class OpenFile:
     def excerpt(self, parts: Sequence[range], budget: int, numbered: bool = False) -> Excerpt:
         """These ranges of line numbers, in order, as far as they fit in `budget` bytes."""
         shown: list[str] = []
-        sights = []
+        file_reads = []
         for part in parts:
             if shown:
                 shown.append("...")
-            lines, sight = self._lines_that_fit(part, budget, numbered)
+            lines, file_read = self._lines_that_fit(part, budget, numbered)
             shown += lines
-            sights.append(sight)
+            file_reads.append(file_read)
             budget -= size("\n".join(lines))
             if len(lines) < len(part):
-                shown.append(f"[Line {sight.last + 1} and later did not fit. Use read_file or search for them.]")
+                shown.append(f"[Line {file_read.last + 1} and later did not fit. Use read_file or search for them.]")
                 break
-        return Excerpt("\n".join([self._tag(sights), *shown, "</file>"]), tuple(sights))
+        return Excerpt("\n".join([self._tag(file_reads), *shown, "</file>"]), tuple(file_reads))
 
-    def _lines_that_fit(self, part: range, budget: int, numbered: bool) -> tuple[list[str], Sight]:
+    def _lines_that_fit(self, part: range, budget: int, numbered: bool) -> tuple[list[str], FileRead]:
         """A very long line is cut short, so that it cannot hide those after it, unless it alone was asked for."""
         longest = max(budget // 2, _LONGEST_LINE) if len(part) == 1 else _LONGEST_LINE
         lines = []
@@ -78,13 +78,15 @@ class OpenFile:
             lines.append(line)
         last = part.start + len(lines) - 1
         total = len(self.lines)
-        sight = Sight(path=self.name, sha256=self.sha256, first=part.start, last=last, total=total, has_cuts=has_cuts)
-        return lines, sight
+        file_read = FileRead(
+            path=self.name, sha256=self.sha256, first=part.start, last=last, total=total, has_cuts=has_cuts
+        )
+        return lines, file_read
 
-    def _tag(self, sights: Sequence[Sight]) -> str:
+    def _tag(self, file_reads: Sequence[FileRead]) -> str:
         attributes = f'path="{self.name}"'
-        if sum(sight.last - sight.first + 1 for sight in sights) < len(self.lines):
-            ranges = ", ".join(f"{sight.first}-{sight.last}" for sight in sights)
+        if sum(file_read.last - file_read.first + 1 for file_read in file_reads) < len(self.lines):
+            ranges = ", ".join(f"{file_read.first}-{file_read.last}" for file_read in file_reads)
             attributes += f' lines="{ranges} of {len(self.lines)}"'
         if self._is_a_notebook:
             attributes += f' notebook="{HOW_TO_EDIT}"'

@@ -35,7 +35,7 @@ def with_a_map(file: OpenFile, excerpt: Excerpt, budget: int) -> Excerpt:
     unseen = [
         definition
         for definition in file.definitions
-        if not any(sight.first <= definition.line <= sight.last for sight in excerpt.sights)
+        if not any(file_read.first <= definition.line <= file_read.last for file_read in excerpt.file_reads)
     ]
     kept = []
     for definition in sorted(unseen, key=lambda definition: definition.is_nested):
@@ -47,7 +47,7 @@ def with_a_map(file: OpenFile, excerpt: Excerpt, budget: int) -> Excerpt:
         return excerpt
     entries = [f"{found.name}:{found.line}" for found in sorted(kept, key=lambda definition: definition.line)]
     more = f"and {counted(len(unseen) - len(kept), 'more definition')}" if len(kept) < len(unseen) else ""
-    return Excerpt(f"{excerpt.text}\nElsewhere in it: {joined([*entries, more], ', ')}", excerpt.sights)
+    return Excerpt(f"{excerpt.text}\nElsewhere in it: {joined([*entries, more], ', ')}", excerpt.file_reads)
 
 
 def merged(places: Iterable[range]) -> list[range]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.documents import read_document
-from cli_engineer.core.records.files import Sight
+from cli_engineer.core.records.files import FileRead
 from cli_engineer.core.storage import user_folder
 from cli_engineer.errors import Refusal
 from cli_engineer.workspace.excerpts import OpenFile
@@ -29,9 +29,9 @@ class Rules:
     sha256: str = ""
 
     @property
-    def sight(self) -> Sight:
+    def file_read(self) -> FileRead:
         """A record that these rules were given, which does not say that the file was shown whole."""
-        return Sight(path=self.name, sha256=self.sha256, has_cuts=True)
+        return FileRead(path=self.name, sha256=self.sha256, has_cuts=True)
 
     def __str__(self) -> str:
         return f'<rules from="{self.name}">\n{self.text}\n</rules>'

@@ -23,7 +23,7 @@ SCRIPT = "".join(f"function f{n}() {{\n  return {n};\n}}\n" for n in range(8))
 
 class Desk:
     def __init__(self, tmp_path):
-        self.root, self.run_dir, self.sights = tmp_path / "project", tmp_path / "run", FilesSeen()
+        self.root, self.run_dir, self.seen = tmp_path / "project", tmp_path / "run", FilesSeen()
         self.root.mkdir()
         self.artifacts = ArtifactManager(Workspace(self.root, Secrets(["dummy-4711-dummy"])), self.run_dir)
 
@@ -33,17 +33,17 @@ class Desk:
         if seen:
             file = OpenFile(self.artifacts.workspace, name)
             shown = file.excerpt([file.whole], 10**6)
-            self.sights.add(shown.sights)
+            self.seen.add(shown.file_reads)
             return shown.text
         return None
 
     def send(self, reply, **options):
         """Returns the reasons for what was refused."""
-        checked = BlockValidator(self.artifacts.workspace, self.artifacts.store, self.sights, **options).validate(
+        checked = BlockValidator(self.artifacts.workspace, self.artifacts.store, self.seen, **options).validate(
             parse(reply).blocks
         )
-        self.artifacts.lander.land(EventBus().span(), checked.changes, Author("1", 1))
-        self.sights.add(checked.sights)
+        self.artifacts.applier.apply(EventBus().span(), checked.changes, Author("1", 1))
+        self.seen.add(checked.sights)
         return "\n".join(rejection.reason for rejection in checked.rejections)
 
     def text(self, name):
@@ -136,7 +136,7 @@ def test_an_unseen_file_is_shown_before_it_may_be_replaced(desk):
 
 def test_a_file_that_changed_since_it_was_seen_is_not_replaced_or_deleted(desk):
     for reply in (block("m.py", "x = 1\n"), delete("m.py")):
-        desk.sights.forget()
+        desk.seen.forget()
         desk.has("m.py", "x = 0\n")
         desk.has("m.py", "x = 0\nMINE = 1\n", seen=False)
         assert "changed since" in desk.send(reply, planned=["m.py"])

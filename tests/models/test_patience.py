@@ -6,7 +6,7 @@ from support.service import Reply, error
 from support.wire import delta
 
 from cli_engineer.config.settings import Settings
-from cli_engineer.models.faults import Cause, Fault
+from cli_engineer.models.faults import Cause, ModelError
 from cli_engineer.models.retries import Retries
 
 
@@ -24,12 +24,12 @@ def delays(fault):
 
 
 def test_a_stated_wait_is_obeyed_as_often_as_it_comes_up_to_the_limit():
-    assert delays(Fault(Cause.RATE_LIMIT, "", wait=100)) == [100] * 9
-    assert 800 < sum(delays(Fault(Cause.RATE_LIMIT, "", wait=0))) <= 900
+    assert delays(ModelError(Cause.RATE_LIMIT, "", wait=100)) == [100] * 9
+    assert 800 < sum(delays(ModelError(Cause.RATE_LIMIT, "", wait=0))) <= 900
 
 
 def test_an_unstated_wait_outlasts_a_minutes_quota():
-    assert 60 < sum(delays(Fault(Cause.RATE_LIMIT, ""))) < 160
+    assert 60 < sum(delays(ModelError(Cause.RATE_LIMIT, ""))) < 160
 
 
 @pytest.mark.parametrize("fault", [BY_THE_MINUTE, error(402, "In-flight budget", headers={"Retry-After": "0.2"})])

@@ -2,9 +2,9 @@
 
 import pytest
 
-from cli_engineer.proof.code.breaks import breaks_in
 from cli_engineer.proof.code.places import changed_places
 from cli_engineer.proof.code.source import SourceFile
+from cli_engineer.proof.mutation.mutants import mutants_in
 
 TYPE_SWITCH = (
     "package a\nfunc F(v any) int {\n\tswitch x := v.(type) {\n\tcase int:\n\t\treturn x + 1\n\t}\n\treturn 0\n}\n"
@@ -18,5 +18,5 @@ def test_a_string_on_its_own_is_code_except_in_python(path, line, is_code):
 
 def test_code_inside_a_type_switch_can_be_broken():
     old = SourceFile("a.go", TYPE_SWITCH.replace("x + 1", "x"))
-    breaks = breaks_in(changed_places(old, SourceFile("a.go", TYPE_SWITCH)))
-    assert any("x - 1" in fault.broken_text for fault in breaks)
+    mutants = mutants_in(changed_places(old, SourceFile("a.go", TYPE_SWITCH)))
+    assert any("x - 1" in fault.text for fault in mutants)

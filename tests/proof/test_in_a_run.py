@@ -10,12 +10,12 @@ from support.service import error
 ONCE = ("--max-iterations", "1")
 ZERO = TEST.replace("add(2, 2) == 4", "add(2, 0) == 2").replace("test_add", "test_zero")
 GREEN = {"calc.py": BAD, "test_zero.py": ZERO}
-WITNESS = block("test_calc.py", TEST)
+FAIL_TO_PASS = block("test_calc.py", TEST)
 
 
 def test_the_receipt_is_in_the_summary_in_show_and_in_the_report(user):
     user.has(GREEN)
-    user.script(planner=writing("calc.py", "test_calc.py"), executor=FIX + WITNESS)
+    user.script(planner=writing("calc.py", "test_calc.py"), executor=FIX + FAIL_TO_PASS)
     out = user.asks("fix add")
     shown = "test_calc.py::test_add fails before the change and passes after"
     assert out.json["summary"].split("\n")[:3] == [
@@ -31,7 +31,7 @@ def test_the_receipt_is_in_the_summary_in_show_and_in_the_report(user):
 
 def test_work_without_a_witness_is_sent_back_for_one(user):
     user.has(GREEN)
-    model = user.script(planner=[writing("calc.py"), writing("test_calc.py")], executor=[FIX, WITNESS])
+    model = user.script(planner=[writing("calc.py"), writing("test_calc.py")], executor=[FIX, FAIL_TO_PASS])
     out = user.asks("fix add")
     assert (out.verdict, out.json["iterations"]) == ((0, True), 2)
     assert "No test fails without this change" in model.asked("planner")[1].text
@@ -75,7 +75,7 @@ def test_unverified_work_is_neither_accepted_nor_committed_if_verified_is_requir
 )
 def test_the_plan_says_which_red_tests_are_the_task(user, must_pass, verdict):
     user.has({**GREEN, "test_old.py": "def test_old():\n    assert False\n"})
-    user.script(planner=writing("calc.py", "test_calc.py", must_pass=must_pass), executor=FIX + WITNESS)
+    user.script(planner=writing("calc.py", "test_calc.py", must_pass=must_pass), executor=FIX + FAIL_TO_PASS)
     out = user.asks("Corrige la suma", *ONCE)
     assert out.verdict == verdict and "test_old" in out.json["summary"]
 
@@ -93,7 +93,7 @@ def test_a_requirement_stands_on_a_test_that_ran(user, answer, status, verdict):
     user.has(GREEN)
     wanted = ["add adds", {"id": "R2", "text": "it reads well", "testable": False}]
     plan = writing("calc.py", "test_calc.py", requirements=wanted)
-    model = user.script(planner=plan, executor=FIX + WITNESS, reviewer=approve(requirements=answer))
+    model = user.script(planner=plan, executor=FIX + FAIL_TO_PASS, reviewer=approve(requirements=answer))
     out = user.asks("fix add", *ONCE)
     assert (out.verdict, out.json["requirements"][0]["status"]) == (verdict, status)
     assert "R1: add adds" in model.asked("reviewer")[0].text
@@ -111,7 +111,7 @@ def test_a_repair_of_the_tests_alone_is_put_to_the_reviewer(user, justified, ver
 
 def test_the_plans_checks_run_beside_the_projects(user):
     user.has(GREEN)
-    user.script(planner=writing("calc.py", "test_calc.py", checks=["test -f CHANGES"]), executor=FIX + WITNESS)
+    user.script(planner=writing("calc.py", "test_calc.py", checks=["test -f CHANGES"]), executor=FIX + FAIL_TO_PASS)
     out = user.asks("fix add", *ONCE)
     assert (out.code, [result["outcome"] for result in out.json["checks"]]) == (1, ["passed", "failed"])
 
@@ -119,7 +119,7 @@ def test_the_plans_checks_run_beside_the_projects(user):
 def test_the_same_bytes_are_not_tried_twice(user):
     user.has(GREEN)
     not_yet = json.dumps({"ready_to_deploy": False, "summary": "Look again."})
-    replies = [FIX + WITNESS, "NO CHANGE NEEDED"]
+    replies = [FIX + FAIL_TO_PASS, "NO CHANGE NEEDED"]
     user.script(planner=writing("calc.py", "test_calc.py"), executor=replies, reviewer=[not_yet, error(401)])
     assert user.asks("fix add").code == 3
     user.script()

@@ -66,7 +66,7 @@ def test_a_model_may_shorten_a_tests_name_but_not_change_it(name, is_meant):
 
 
 def test_the_receipt_of_a_large_change_stays_short():
-    unseen = [Finding(kind=About.REACH, weight=Weight.NOTE, message=f"no test runs m{n}.py:1") for n in range(30)]
+    unseen = [Finding(kind=About.COVERAGE, weight=Weight.NOTE, message=f"no test runs m{n}.py:1") for n in range(30)]
     assert [line.text for line in receipt(unseen)][3:] == [
         "no test runs m3.py:1",
         "and lines in 26 more files, which --json lists",

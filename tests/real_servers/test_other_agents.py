@@ -8,7 +8,7 @@ from support.replies import GOOD, TEST, call
 
 pytestmark = pytest.mark.real_server
 
-BREAK, MEND = "sed -i 's/a + b/a - b/' calc.py && git commit -qam broken", "sed -i 's/a - b/a + b/' calc.py"
+MUTANT, MEND = "sed -i 's/a + b/a - b/' calc.py && git commit -qam broken", "sed -i 's/a - b/a + b/' calc.py"
 CODEX_SETTINGS = """
 model = "scripted"
 model_provider = "loopback"
@@ -28,7 +28,7 @@ def breaks_a_test_and_mends_it_when_told(user, agent, shell_call, program):
     user.has({"calc.py": GOOD, "test_calc.py": TEST}, git=True)
     assert user.types("hook", "install", agent).code == 0
     user.has({"test_mine.py": "def test_unfinished():\n    assert False\n"})
-    model = user.script(scripted=[shell_call(BREAK), "Done.", shell_call(MEND), "Mended."])
+    model = user.script(scripted=[shell_call(MUTANT), "Done.", shell_call(MEND), "Mended."])
     done = subprocess.run(program, input="Change add.", capture_output=True, text=True, timeout=180)
     assert done.returncode == 0 and "Mended." in done.stdout, done.stderr
     assert ["failed (test_calc.py::test_add)" in request.text for request in model.requests] == [0, 0, 1, 1]

@@ -45,7 +45,7 @@ def _answer(call: ToolCall, context: CallContext, tools: Sequence[Tool], cut_sho
     except Refusal as refusal:
         output = ToolOutput(f"Error: {refusal}")
     text = well_formed(clip(output.text, context.budget))
-    return ToolCompleted(output=text or "(no output)", sights=output.sights, images=output.images)
+    return ToolCompleted(output=text or "(no output)", sights=output.file_reads, images=output.images)
 
 
 def _find(name: str, tools: Sequence[Tool]) -> Tool:

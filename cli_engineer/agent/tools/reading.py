@@ -62,10 +62,10 @@ class _Reader:
 
         wanted = file.whole[max(start_line, 1) - 1 : end_line if end_line > 0 else None]
         shown = file.excerpt([wanted], budget - _MAP.of(budget), numbered=True)
-        if shown.sights[0].last < wanted.stop - 1:
+        if shown.file_reads[0].last < wanted.stop - 1:
             shown = with_a_map(file, shown, _MAP.of(budget))
         text = joined([shown.text, *map(str, rules)])
-        return ToolOutput(text, (*shown.sights, *(found.sight for found in rules)))
+        return ToolOutput(text, (*shown.file_reads, *(found.file_read for found in rules)))
 
     def search(self, call: CallContext, pattern: str, path: str = ".", context: int = 0) -> str:
         """Find lines by regular expression under a path or glob, with `context` lines around each."""

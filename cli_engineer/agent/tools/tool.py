@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from cli_engineer.artifacts.files_seen import FilesSeen
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.base import Json, explain
-from cli_engineer.core.records.files import Sight
+from cli_engineer.core.records.files import FileRead
 from cli_engineer.core.records.images import Image
 from cli_engineer.core.records.messages import ToolSpec
 from cli_engineer.errors import EngineerError, Refusal
@@ -33,7 +33,7 @@ class ToolOutput:
     """What a tool gives back."""
 
     text: str
-    sights: tuple[Sight, ...] = ()
+    file_reads: tuple[FileRead, ...] = ()
     """What the text shows of the workspace's files."""
     images: tuple[Image, ...] = ()
 

@@ -44,14 +44,14 @@ class Phase(StrEnum):
     """To see that it passes in a scratch copy too, and which of the changed lines it runs."""
     WITHOUT_THE_CODE = "without_the_code"
     """To see whether the new tests fail on the old code."""
-    BREAK = "break"
-    """To see whether it notices code that was broken on purpose."""
+    MUTANT = "break"
+    """To see whether it kills a mutant."""
     REPRODUCTION = "reproduction"
     """To see a fault that an audit reports."""
     REPRODUCTION_BEFORE = "reproduction_before"
     """To see whether the old code has that fault too."""
     DRAFT = "draft"
-    """To see whether a small model's draft is worth landing."""
+    """To see whether a small model's draft is worth applying."""
     ANSWERS = "answers"
     """To collect what a small model's code gives for calls like the request's examples."""
     SECOND_ATTEMPT = "second_attempt"
@@ -122,7 +122,7 @@ class CheckResult(Record):
     complaints: tuple[str, ...] = ()
     """If it failed without naming a test, the lines of its output that point at a file."""
     marks: tuple[int, ...] = ()
-    """Which of the marks in traced code were reached."""
+    """Its coverage: the numbers of the marks in instrumented code that it reached."""
 
     @property
     def red(self) -> list[str]:

@@ -56,7 +56,7 @@ class Origin(StrEnum):
     UNDO = "undo"
 
 
-class Sight(Record):
+class FileRead(Record):
     """A model was shown lines `first` to `last` of a file that has `total`. With no lines given, it knows them all."""
 
     path: str
@@ -68,7 +68,7 @@ class Sight(Record):
     """Whether some of that was left out, as the end of a very long line is."""
 
     @property
-    def as_a_read(self) -> str:
+    def as_a_step_names_it(self) -> str:
         """As a step's `reads` would name it: `path` or `path:10-40`."""
         is_whole = self.first == 1 and self.last == self.total
         return self.path if is_whole else f"{self.path}:{self.first}-{self.last}"

@@ -150,7 +150,7 @@ class Profile(Record):
     small: bool = False
     """Whether it needs the stages that are made for small models."""
     drafts: int = 1
-    """How many drafts of a file a step may try on the checks. With 1, a draft lands untried."""
+    """How many drafts of a file a step may try on the checks. With 1, a draft is applied untried."""
     echoes: bool = False
     """Whether it tends to repeat the prompt or its own replies. No stage then carries another's conversation on."""
     continues_replies: bool = False

@@ -79,9 +79,9 @@ class Expect(StrEnum):
     NEW_BEHAVIOUR = "new_behaviour"
     """A test has to fail on the old code and pass on the new."""
     SAME_BEHAVIOUR = "same_behaviour"
-    """Tests that pass on both have to run the changed code, and notice when it is broken."""
+    """Tests that pass on both have to run the changed code, and kill a mutant of it."""
     TESTS_ONLY = "tests_only"
-    """The tests have to pass, and notice broken code."""
+    """The tests have to pass, and kill a mutant."""
     NO_CODE = "no_code"
     """There is nothing to test."""
 

@@ -10,7 +10,7 @@ from cli_engineer.core.records.findings import About, Finding, Verdict, Weight, 
 from cli_engineer.core.records.review import Issue
 from cli_engineer.core.records.running import Page, Recipe
 
-_A_TEST_WOULD_SETTLE = (About.WITNESS, About.STRENGTH, About.REACH)
+_A_TEST_WOULD_SETTLE = (About.FAIL_TO_PASS, About.STRENGTH, About.COVERAGE)
 _ISSUE_CATEGORIES = {
     About.STEP: "step",
     **dict.fromkeys((About.TEST_DROPPED, About.TESTS_ALONE, About.EXPECTATION, About.SPECIAL_CASE), "tests"),

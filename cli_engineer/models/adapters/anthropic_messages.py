@@ -13,7 +13,7 @@ from cli_engineer.models.adapters.caching import Breakpoints
 from cli_engineer.models.adapters.optional import OptionalParts, Refusals
 from cli_engineer.models.adapters.protocol import Answer, Listener
 from cli_engineer.models.adapters.transport import Transport
-from cli_engineer.models.faults import Cause, Fault, declined, unfinished_stream
+from cli_engineer.models.faults import Cause, ModelError, declined, unfinished_stream
 from cli_engineer.models.providers import Endpoint
 from cli_engineer.models.traits import Cache, Traits
 
@@ -149,9 +149,9 @@ def _raise_if_unusable(message: _StreamedMessage, usage: Usage) -> None:
             details = message.stop_details
             raise declined(joined([details.get("category") or "", details.get("explanation") or ""], ": "), usage)
         case "model_context_window_exceeded":
-            raise Fault(Cause.OVERFLOW, "the reply ran into the context window", usage=usage)
+            raise ModelError(Cause.OVERFLOW, "the reply ran into the context window", usage=usage)
         case "schema_enforcement_failed":
-            raise Fault(Cause.TRANSIENT, "the reply did not match its schema", usage=usage)
+            raise ModelError(Cause.TRANSIENT, "the reply did not match its schema", usage=usage)
 
 
 def _tool(spec: ToolSpec) -> Json:

@@ -23,7 +23,7 @@ from cli_engineer.core.records.base import Json
 from cli_engineer.core.text import one_line
 from cli_engineer.errors import UsageError
 from cli_engineer.models.diagnosis import classify
-from cli_engineer.models.faults import Cause, Fault
+from cli_engineer.models.faults import Cause, ModelError
 from cli_engineer.models.providers import PROVIDERS, Endpoint
 
 END_MARK: Json = {"type": "[DONE]"}
@@ -42,7 +42,7 @@ class Stream(NamedTuple):
 
 
 class Client(Protocol):
-    """Makes requests to one endpoint, and never tries again. It raises a Fault or one of httpx2's errors."""
+    """Makes requests to one endpoint, and never tries again. It raises a ModelError or one of httpx2's errors."""
 
     url: str
 
@@ -180,7 +180,7 @@ class _Sdk:
             if isinstance(cause, httpx2.RequestError):
                 raise cause from None
             if may_lack_credentials:  # each cloud's library has errors of its own
-                raise Fault(Cause.WRONG_KEY, one_line(str(cause or error), 400)) from error
+                raise ModelError(Cause.WRONG_KEY, one_line(str(cause or error), 400)) from error
             if isinstance(error, self._module.APIError):
                 raise classify(None, error.body or error.message) from error
             raise

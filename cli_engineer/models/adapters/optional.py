@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from cli_engineer.core.records.base import Json
-from cli_engineer.models.faults import Cause, Fault
+from cli_engineer.models.faults import Cause, ModelError
 
 
 class OptionalParts:
@@ -63,15 +63,15 @@ class Refusals:
         parts = OptionalParts(left_out)
         try:
             yield parts
-        except Fault as fault:
-            if fault.cause is not Cause.REJECTED:
+        except ModelError as error:
+            if error.cause is not Cause.REJECTED:
                 raise
-            culprit = parts.to_blame(str(fault))
+            culprit = parts.to_blame(str(error))
             if culprit is None:
                 self._suspected = frozenset()  # leaving them out did not help
                 raise
             self._suspected |= {culprit}
-            raise Fault(Cause.PARAMETER, f"`{culprit}` was refused and is now left out") from fault
+            raise ModelError(Cause.PARAMETER, f"`{culprit}` was refused and is now left out") from error
         self._confirmed |= left_out
 
 

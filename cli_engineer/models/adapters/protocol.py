@@ -33,5 +33,5 @@ class Adapter(Protocol):
     """Translates requests and replies to and from one API's format."""
 
     def answer(self, request: Request, listener: Listener) -> Answer:
-        """Make one streamed call, with no retry. Raises `Fault` for anything short of a finished reply."""
+        """Make one streamed call, with no retry. Raises `ModelError` for anything short of a finished reply."""
         ...

@@ -16,7 +16,7 @@ from cli_engineer.core.text import one_line
 from cli_engineer.models.adapters.clients import Stream, client_for
 from cli_engineer.models.adapters.protocol import Listener
 from cli_engineer.models.diagnosis import classify
-from cli_engineer.models.faults import Cause, Fault
+from cli_engineer.models.faults import Cause, ModelError
 from cli_engineer.models.providers import Endpoint
 
 _POLL_SECONDS = 0.1
@@ -73,7 +73,7 @@ class Transport:
     def _ask(self, path: str, body: Json | None, timeout: httpx2.Timeout) -> Json:
         try:
             answer = self._client.ask(path, body, timeout)
-        except (Fault, httpx2.RequestError, ValueError):
+        except (ModelError, httpx2.RequestError, ValueError):
             return {}
         return answer if isinstance(answer, dict) else {}
 
@@ -87,18 +87,18 @@ class Transport:
                 call.inbox.put(event)
             call.inbox.put(None)
         except Exception as error:
-            call.inbox.put(self._as_fault(error, has_begun=call.response is not None))
+            call.inbox.put(self._as_a_model_error(error, has_begun=call.response is not None))
 
-    def _as_fault(self, error: Exception, has_begun: bool) -> Exception:
+    def _as_a_model_error(self, error: Exception, has_begun: bool) -> Exception:
         """An error that has nothing to do with the service is returned as it is."""
         if isinstance(error, httpx2.ConnectError) and "CERTIFICATE_VERIFY_FAILED" in str(error):
-            return Fault(Cause.UNTRUSTED, f"the certificate of {self.url} is not trusted ({error})")
+            return ModelError(Cause.UNTRUSTED, f"the certificate of {self.url} is not trusted ({error})")
         if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-            return Fault(Cause.UNREACHABLE, f"no connection ({error})")
+            return ModelError(Cause.UNREACHABLE, f"no connection ({error})")
         if isinstance(error, httpx2.RequestError) and not has_begun and not isinstance(error, httpx2.ReadTimeout):
-            return Fault(Cause.UNREACHABLE, f"no answer ({one_line(str(error), 200)})")
+            return ModelError(Cause.UNREACHABLE, f"no answer ({one_line(str(error), 200)})")
         if isinstance(error, httpx2.RequestError | ValueError):
-            return Fault(Cause.TRANSIENT, f"the stream broke off ({error})")
+            return ModelError(Cause.TRANSIENT, f"the stream broke off ({error})")
         return error
 
 
@@ -112,7 +112,7 @@ def _next_item(call: _Call, listener: Listener, limit: float) -> Json | Exceptio
         listener.waiting()
         with suppress(queue.Empty):
             return call.inbox.get(timeout=_POLL_SECONDS)
-    raise Fault(Cause.TRANSIENT, f"nothing came for {limit:.4g} s (see --reply-timeout)")
+    raise ModelError(Cause.TRANSIENT, f"nothing came for {limit:.4g} s (see --reply-timeout)")
 
 
 def _events_of(stream: Stream) -> Iterator[Json]:
@@ -130,7 +130,7 @@ def _events_of(stream: Stream) -> Iterator[Json]:
         is_empty = False
         yield event
     if is_empty and content_type.startswith("text/html"):
-        raise Fault(Cause.WRONG_ADDRESS, "the answer was a web page")
+        raise ModelError(Cause.WRONG_ADDRESS, "the answer was a web page")
 
 
 def _has_content(event: object) -> TypeGuard[Json]:

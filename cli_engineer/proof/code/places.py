@@ -55,17 +55,19 @@ def function_names(sources: Iterable[SourceFile]) -> set[str]:
     return {name_of(function) for source in sources for function in source.functions()}
 
 
-def traced(places: Sequence[CodePlace]) -> dict[str, str]:
+def instrumented(places: Sequence[CodePlace]) -> dict[str, str]:
     """The text of each file with a mark before each place. A mark's number is the place's index."""
     marks: dict[SourceFile, list[Replacement]] = defaultdict(list)
     for number, place in enumerate(places):
-        if place.statement and place.source.probing:
-            mark = place.source.probing.mark.replace("NUMBER", str(number))
+        if place.statement and place.source.instrumentation:
+            mark = place.source.instrumentation.coverage_mark.replace("NUMBER", str(number))
             marks[place.source].append(place.source.before(place.statement, mark))
     texts: dict[str, str] = {}
     for source, replacements in marks.items():
         texts[source.path] = source.replacing(replacements)
-        texts.update(source.probing.mark_support(source.path, source.text) if source.probing else {})
+        texts.update(
+            source.instrumentation.coverage_support(source.path, source.text) if source.instrumentation else {}
+        )
     return texts
 
 

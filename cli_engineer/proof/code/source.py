@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from cli_engineer.toolchains.registry import language_of
-from cli_engineer.toolchains.toolchain import Probing
+from cli_engineer.toolchains.toolchain import Instrumentation
 from cli_engineer.workspace.syntax import is_function, parse
 
 if TYPE_CHECKING:
@@ -32,15 +32,15 @@ class Replacement(NamedTuple):
 
 @dataclass(frozen=True)
 class SourceFile:
-    """A file's text. Without a grammar that can be probed, it has no tokens and no statements."""
+    """A file's text. Without a grammar that can be instrumented, it has no tokens and no statements."""
 
     path: str
     text: str
 
     @property
-    def probing(self) -> Probing | None:
+    def instrumentation(self) -> Instrumentation | None:
         language = language_of(self.path)
-        return language.probing if language else None
+        return language.instrumentation if language else None
 
     @cached_property
     def tokens_by_row(self) -> dict[int, list["Node"]]:
@@ -86,10 +86,10 @@ class SourceFile:
 
     def is_statement(self, node: "Node") -> bool:
         """Whether another statement can be put before it."""
-        if not self.probing or not node.is_named or not node.parent or not _BLOCK.fullmatch(node.parent.type):
+        if not self.instrumentation or not node.is_named or not node.parent or not _BLOCK.fullmatch(node.parent.type):
             return False
         is_passed_over = "comment" in node.type or _is_a_docstring(node)
-        return not is_passed_over and bool(re.fullmatch(self.probing.statements, node.type))
+        return not is_passed_over and bool(re.fullmatch(self.instrumentation.statements, node.type))
 
     def is_function(self, node: "Node") -> bool:
         language = language_of(self.path)
@@ -140,17 +140,17 @@ class SourceFile:
     @cached_property
     def _root(self) -> "Node | None":
         language = language_of(self.path)
-        return parse(language, self.text) if language and language.probing else None
+        return parse(language, self.text) if language and language.instrumentation else None
 
     @cached_property
     def _test_nodes(self) -> list["Node"]:
         """Each attribute that marks a test, and all that follows it up to the end of the item that it is on."""
-        if not self.probing or not self.probing.inline_tests or not self._root:
+        if not self.instrumentation or not self.instrumentation.inline_tests or not self._root:
             return []
         nodes = []
         is_in_a_test = False
         for node in self._root.named_children:
-            is_in_a_test = is_in_a_test or bool(re.fullmatch(self.probing.inline_tests, text_of(node)))
+            is_in_a_test = is_in_a_test or bool(re.fullmatch(self.instrumentation.inline_tests, text_of(node)))
             if is_in_a_test:
                 nodes.append(node)
                 is_in_a_test = "attribute" in node.type or "comment" in node.type

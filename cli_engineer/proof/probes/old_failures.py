@@ -67,7 +67,7 @@ def _are_the_task(red: list[str], request: str, inquiry: Inquiry) -> bool:
         return not set(red).isdisjoint(named_before)
     if _ABOUT_THE_SUITE.search(request):
         return True
-    if inquiry.expect is not Expect.NEW_BEHAVIOUR or inquiry.has_a_witness:
+    if inquiry.expect is not Expect.NEW_BEHAVIOUR or inquiry.has_a_fail_to_pass_test:
         return False
     return _about_changed_code(red, inquiry) or (not red and inquiry.change.changes_code)
 

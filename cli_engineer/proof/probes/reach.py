@@ -17,55 +17,59 @@ _MOST_RANGES_NAMED = 6
 _MOST_FILES_NAMED = 4
 
 
-class Reach:
-    """Reads the marks that traced code left. It costs "verified" only if no test runs any of the change."""
+class Coverage:
+    """Reads the marks that instrumented code left. It costs "verified" only if no test runs any of the change."""
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
         yield from _tests_that_never_ran(inquiry)
         if inquiry.expect is not Expect.TESTS_ONLY and any(place.statement for place in inquiry.places):
             yield from _code_that_never_ran(inquiry)
-        untraced = [edit.path for edit in inquiry.change.edits if _cannot_be_traced(edit)]
-        if untraced and inquiry.experiments:
-            message = f"it is not known which of the changes to {listed(untraced, _MOST_FILES_NAMED)} the tests use"
-            yield Finding(kind=About.REACH, weight=Weight.NOTE, message=message, location=untraced[0])
+        unmeasured = [edit.path for edit in inquiry.change.edits if _cannot_be_instrumented(edit)]
+        if unmeasured and inquiry.experiments:
+            message = f"it is not known which of the changes to {listed(unmeasured, _MOST_FILES_NAMED)} the tests use"
+            yield Finding(kind=About.COVERAGE, weight=Weight.NOTE, message=message, location=unmeasured[0])
 
 
-def _cannot_be_traced(edit: Edit) -> bool:
+def _cannot_be_instrumented(edit: Edit) -> bool:
     """Data, or code in a language that has no grammar here."""
     is_only_for_git = edit.path.endswith((".gitignore", ".gitattributes"))
-    return edit.changes_code and not is_only_for_git and edit.change.after is not None and edit.new.probing is None
+    return (
+        edit.changes_code and not is_only_for_git and edit.change.after is not None and edit.new.instrumentation is None
+    )
 
 
 def _code_that_never_ran(inquiry: Inquiry) -> Iterator[Finding]:
     controls = [experiment.control for experiment in inquiry.experiments if experiment.control]
     if not controls:
         return
-    reached = {mark for control in controls for mark in control.result.marks}
-    if not _unseen(inquiry, reached):
+    covered = {mark for control in controls for mark in control.result.marks}
+    if not _uncovered(inquiry, covered):
         return
-    if not all(control.is_traced for control in controls):
+    if not all(control.is_instrumented for control in controls):
         message = "the checks do not pass on traced code, so it is not known which lines they run"
-        yield Finding(kind=About.REACH, weight=Weight.NOTE, message=message)
+        yield Finding(kind=About.COVERAGE, weight=Weight.NOTE, message=message)
         return
 
     who = "no test runs"
     for experiment in inquiry.experiments:
         if experiment.control and experiment.control.result.check.files:
             if inquiry.can_afford(experiment.comparison.now.seconds + experiment.control.result.seconds):
-                reached.update(experiment.marks_of_all_its_tests())
+                covered.update(experiment.coverage_of_all_its_tests())
             else:
                 who = "the tests that were traced, which are not all, do not run"
-    unseen = _unseen(inquiry, reached)
-    is_all_of_it = len(unseen) == len(inquiry.places)
-    is_what_the_user_wants = any(found.only_reads_the_code and found.witnesses.names for found in inquiry.experiments)
+    uncovered = _uncovered(inquiry, covered)
+    is_all_of_it = len(uncovered) == len(inquiry.places)
+    is_what_the_user_wants = any(
+        found.only_reads_the_code and found.fail_to_pass.names for found in inquiry.experiments
+    )
     weight = Weight.DOUBTS if is_all_of_it and not is_what_the_user_wants else Weight.NOTE
-    for path, lines in _lines_by_file(unseen).items():
+    for path, lines in _lines_by_file(uncovered).items():
         message = f"{who} {path}:{listed(_ranges(lines), _MOST_RANGES_NAMED)}"
-        yield Finding(kind=About.REACH, weight=weight, message=message, location=f"{path}:{lines[0]}")
+        yield Finding(kind=About.COVERAGE, weight=weight, message=message, location=f"{path}:{lines[0]}")
 
 
-def _unseen(inquiry: Inquiry, reached: set[int]) -> list[CodePlace]:
-    return [place for number, place in enumerate(inquiry.places) if place.statement and number not in reached]
+def _uncovered(inquiry: Inquiry, covered: set[int]) -> list[CodePlace]:
+    return [place for number, place in enumerate(inquiry.places) if place.statement and number not in covered]
 
 
 def _lines_by_file(places: list[CodePlace]) -> dict[str, list[int]]:
@@ -92,4 +96,4 @@ def _tests_that_never_ran(inquiry: Inquiry) -> Iterator[Finding]:
     rests_on_them = inquiry.expect is Expect.TESTS_ONLY and idle == changed
     for path in idle:
         weight = Weight.DOUBTS if rests_on_them else Weight.NOTE
-        yield Finding(kind=About.REACH, weight=weight, message=f"no test in {path} ran", location=path)
+        yield Finding(kind=About.COVERAGE, weight=weight, message=f"no test in {path} ran", location=path)

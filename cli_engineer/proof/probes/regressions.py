@@ -110,7 +110,7 @@ def waits_for_packages(comparison: Comparison) -> bool:
     """Whether nothing passes in it, in a new project whose packages could not be installed."""
     now = comparison.now
     has_nothing_passing = now.outcome is not Outcome.PASSED and not now.green
-    return bool(comparison.lab.failed_install) and has_nothing_passing and now.check.source is not Source.USER
+    return bool(comparison.executor.failed_install) and has_nothing_passing and now.check.source is not Source.USER
 
 
 def missing_dependency(comparison: Comparison, inquiry: Inquiry) -> str | None:

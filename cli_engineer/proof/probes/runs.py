@@ -110,8 +110,8 @@ class _NewProject:
         return []
 
     def _run(self, check: Check, place: Place, offline: bool) -> list[Finding]:
-        lab = self._inquiry.lab
-        result = lab.run_uncached(check, lambda span: lab.runner.run(span, check, place, offline=offline))
+        executor = self._inquiry.lab
+        result = executor.run_uncached(check, lambda span: executor.runner.run(span, check, place, offline=offline))
         if result.outcome is Outcome.PASSED:
             return []
         self._inquiry.further_results.append(result)

@@ -65,10 +65,10 @@ def _shortcuts(edit: Edit) -> Iterator[_Shortcut]:
 
 
 def _cases(inquiry: Inquiry) -> Iterator[tuple[str, set[str]]]:
-    """The values in each few lines of the tests that changed or that witness the change."""
+    """The values in each few lines of the tests that changed, or that fail without the change."""
     texts = {edit.path: edit.test_texts[1] for edit in inquiry.change.edits if edit.changes_tests}
     for experiment in inquiry.experiments:
-        for path in set(map(file_of, experiment.witnesses.names)).intersection(inquiry.change.listing):
+        for path in set(map(file_of, experiment.fail_to_pass.names)).intersection(inquiry.change.listing):
             if inquiry.change.is_test(path):
                 texts.setdefault(path, inquiry.change.workspace.text(path))
     for path, text in texts.items():

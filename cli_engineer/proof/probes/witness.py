@@ -13,7 +13,7 @@ from cli_engineer.proof.names_of_tests import location_of
 _MOST_TESTS_NAMED = 2
 
 
-class Witness:
+class FailToPass:
     """New behaviour needs such a test. A change that is meant to keep the behaviour must not have one."""
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
@@ -31,11 +31,11 @@ def _new_behaviour(inquiry: Inquiry) -> Iterator[Finding]:
     if not change.changes_code:  # only the user can say that words or comments are what is wanted
         experiments = [found for found in experiments if found.comparison.check.source is Source.USER]
     changes_tests = any(edit.changes_tests for edit in change.edits)
-    shown = [_shown(experiment, changes_tests) for experiment in experiments if experiment.witnesses.names]
+    shown = [_shown(experiment, changes_tests) for experiment in experiments if experiment.fail_to_pass.names]
     yield from shown
     for experiment in experiments:
         check = experiment.comparison.check
-        if check.source is Source.MODEL and experiment.control and not experiment.witnesses.names:
+        if check.source is Source.MODEL and experiment.control and not experiment.fail_to_pass.names:
             message = f"`{check}` also passes without the run's code, so it proves nothing."
             yield Finding(kind=About.PROVES_NOTHING, weight=Weight.NOTE, message=message, check=str(check))
     if shown:
@@ -48,11 +48,11 @@ def _new_behaviour(inquiry: Inquiry) -> Iterator[Finding]:
         yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message)
     elif not inquiry.lab.failed_install:  # that has its own finding, and no test could pass
         message = "No test fails without this change and passes with it. Add one that does."
-        yield Finding(kind=About.WITNESS, weight=Weight.DOUBTS, message=message)
+        yield Finding(kind=About.FAIL_TO_PASS, weight=Weight.DOUBTS, message=message)
 
 
 def _shown(experiment: Experiment, changes_tests: bool) -> Finding:
-    tests = experiment.witnesses.names
+    tests = experiment.fail_to_pass.names
     check = experiment.comparison.check
     named = listed(tests, _MOST_TESTS_NAMED)
     verbs = "fails before the change and passes after" if len(tests) == 1 else "fail before the change and pass after"
@@ -64,14 +64,14 @@ def _shown(experiment: Experiment, changes_tests: bool) -> Finding:
     if changes_tests and not experiment.comparison.now.tests:
         message += " (both with the new tests)"
     return Finding(
-        kind=About.WITNESS, weight=Weight.SHOWS, message=message, location=location, check=str(check), tests=tests
+        kind=About.FAIL_TO_PASS, weight=Weight.SHOWS, message=message, location=location, check=str(check), tests=tests
     )
 
 
 def _changed_behaviour(inquiry: Inquiry) -> Iterator[Finding]:
     """Only tests count here, since a check of the user's may well be about the new structure."""
     suites = [experiment for experiment in inquiry.experiments if experiment.comparison.now.tests]
-    if tests := [test for experiment in suites for test in experiment.witnesses.failing]:
+    if tests := [test for experiment in suites for test in experiment.fail_to_pass.failing]:
         message = (
             f"The behaviour was meant to stay the same, but the old code fails {listed(tests, _MOST_TESTS_NAMED)}."
         )

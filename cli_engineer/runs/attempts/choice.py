@@ -1,4 +1,4 @@
-"""Compares the attempts, and chooses the one that lands."""
+"""Compares the attempts, and chooses the one that is applied."""
 
 from dataclasses import dataclass
 

@@ -1,11 +1,11 @@
-"""Drives a run of several attempts: races them, has the best one land, and adds up what all of them cost."""
+"""Drives a run of several attempts: races them, applies the best one, and adds up what all of them cost."""
 
 from cli_engineer.core.records.endings import Failed
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.errors import StorageError
 from cli_engineer.runs.active_run import ActiveRun, ModelSource, ending_for
 from cli_engineer.runs.attempts.choice import Contender, best_of, contenders_of
-from cli_engineer.runs.attempts.landing import land
+from cli_engineer.runs.attempts.landing import apply_the_attempt
 from cli_engineer.runs.attempts.race import Race
 from cli_engineer.runs.views.spending import total_usage, usage_by_role
 
@@ -14,12 +14,12 @@ def run_attempts(run: ActiveRun, models: ModelSource) -> Result:
     chosen = None
     try:
         run.prepare()
-        _take_back_what_has_landed(run)
+        _take_back_what_was_applied(run)
         with run.hooks.steering.directed_at(run.span):
             Race(run, models).run()
         contenders = contenders_of(run.folder)
         chosen = best_of(contenders)
-        result = land(chosen, run) if chosen else run.conclude(Failed(_first_failure(contenders)))
+        result = apply_the_attempt(chosen, run) if chosen else run.conclude(Failed(_first_failure(contenders)))
     except (KeyboardInterrupt, StorageError, OSError) as error:
         result = run.conclude(ending_for(error))
 
@@ -32,7 +32,7 @@ def run_attempts(run: ActiveRun, models: ModelSource) -> Result:
     return result.but(attempts=summaries, usage=total_usage(calls), usage_by_role=usage_by_role(calls))
 
 
-def _take_back_what_has_landed(run: ActiveRun) -> None:
+def _take_back_what_was_applied(run: ActiveRun) -> None:
     """After a resume another attempt may turn out best, and all start from the files as they were."""
     run.artifacts.restorer.restore(run.span.child("restore", len(run.span.bus.history)), {})
 

@@ -22,7 +22,7 @@ from cli_engineer.toolchains.registry import is_source_code
 _RECORDS_OF_THE_VERDICT = ("plan.json", "review.json", "proof.json")
 
 
-def land(chosen: Contender, run: ActiveRun) -> Result:
+def apply_the_attempt(chosen: Contender, run: ActiveRun) -> Result:
     assert chosen.result
     theirs = artifacts_of(chosen.folder)
     span = run.span.child("landing", len(run.span.bus.history))
@@ -31,7 +31,7 @@ def land(chosen: Contender, run: ActiveRun) -> Result:
     doubt = _doubt_about_edits_meanwhile(chosen, run) if chosen.result.verified else None
 
     author = Author(f"attempt {chosen.number}", chosen.result.iterations)
-    conflicts = _land_all_or_none(span, theirs.log.changes, author, run.artifacts)
+    conflicts = _apply_all_or_none(span, theirs.log.changes, author, run.artifacts)
     files = tuple(run.artifacts.log.state)
     result = chosen.result.but(run_dir=run.folder.path, workspace=run.folder.workspace, files=files)
     if conflicts:
@@ -46,14 +46,14 @@ def names_of_the_code(artifacts: ArtifactManager) -> str:
     return artifacts.bus.hash_of(PathsKey(paths=tuple(paths)))
 
 
-def _land_all_or_none(span: Span, changes: list[Change], author: Author, artifacts: ArtifactManager) -> list[str]:
-    """Returns the files that someone else has changed, over which nothing lands."""
+def _apply_all_or_none(span: Span, changes: list[Change], author: Author, artifacts: ArtifactManager) -> list[str]:
+    """Returns the files that someone else has changed, over which nothing is written."""
     holds = artifacts.workspace.holds
     replacing_others = [change for change in changes if not holds(change.path, change.before)]
     if conflicts := [change.path for change in replacing_others if not holds(change.path, change.after)]:
         return conflicts
     span.emit(BlocksChecked(changes=tuple(changes), rejections=(), step=author.step, iteration=author.iteration))
-    return artifacts.lander.land(span, changes, author)
+    return artifacts.applier.apply(span, changes, author)
 
 
 def _copy_the_records(theirs: ArtifactManager, ours: ArtifactManager) -> None:

@@ -70,8 +70,10 @@ class Delegate:
         """What the model has been shown of the files, the latest first."""
         cleared_at = self.chat.memory.cleared_at
         shown = [event for event in self.chat.bus.history if isinstance(event, ConversationOpened | ToolCompleted)]
-        sights = [sight for event in reversed(shown) if event.time > cleared_at for sight in event.sights]
-        return list(dict.fromkeys(sight.as_a_read for sight in sights if sight.last))[:_MOST_READS]
+        file_reads = [file_read for event in reversed(shown) if event.time > cleared_at for file_read in event.sights]
+        return list(dict.fromkeys(file_read.as_a_step_names_it for file_read in file_reads if file_read.last))[
+            :_MOST_READS
+        ]
 
     def _account_for(self, result: Result, began: float = 0) -> str:
         """Only what has happened since the run `began` in this chat is new."""

@@ -75,7 +75,7 @@ class Exchange:
             conversation = replace(
                 conversation,
                 thread=f"chat {chat.memory.conversation_number}",
-                handle_reply=self._land_the_blocks,
+                handle_reply=self._apply_the_blocks,
                 tools=self._tools(),
                 seen=self._seen,
             )
@@ -97,20 +97,20 @@ class Exchange:
         def run_command(call: CallContext, command: Command) -> ToolOutput:
             return self._open_edit().run_command(call, command)
 
-        def land(span: Span, block: Block) -> ToolOutput:
-            return self._open_edit().writer.land_for_a_tool(span, block)
+        def apply(span: Span, block: Block) -> ToolOutput:
+            return self._open_edit().writer.apply_for_a_tool(span, block)
 
-        own = [*reading_tools(self._workspace), command_tool(run_command), *writing_tools(land), tool(start_run)]
+        own = [*reading_tools(self._workspace), command_tool(run_command), *writing_tools(apply), tool(start_run)]
         names_taken = {extra.spec.name for extra in self._chat.hooks.tools}
         return [*(ours for ours in own if ours.spec.name not in names_taken), *self._chat.hooks.tools]
 
-    def _land_the_blocks(self, turn: Span, reply: Reply) -> Feedback:
+    def _apply_the_blocks(self, turn: Span, reply: Reply) -> Feedback:
         """A diff or a fence in a chat is something to look at, so only blocks and patches are written."""
         parsed = blocks.parse(reply.text, reply.cut_short)
         problems = [CUT_SHORT] if reply.cut_short else []
         if found := [*parsed.blocks, *envelopes_in(parsed.prose)]:
             try:
-                problems += self._open_edit().writer.land(turn, found)
+                problems += self._open_edit().writer.apply(turn, found)
             except Refusal as refusal:
                 problems.append(f"Nothing was written. {refusal}")
         progress = fingerprint(found) if found and not problems else ""

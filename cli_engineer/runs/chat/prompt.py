@@ -94,7 +94,7 @@ class ChatPrompt:
     def _stale(self, earlier: Transcript) -> list[str]:
         """People go on editing between two messages."""
         stale = []
-        for path, sha256 in {sight.path: sight.sha256 for sight in earlier.sights}.items():
+        for path, sha256 in {file_read.path: file_read.sha256 for file_read in earlier.file_reads}.items():
             with suppress(Refusal):
                 if OpenFile(self.workspace, path).sha256 != sha256:
                     stale.append(path)

@@ -14,7 +14,7 @@ _TRIALS = {
     Phase.RUNS: "trying it out",
     Phase.CONTROL: "in a copy",
     Phase.WITHOUT_THE_CODE: "on the old code, where it should fail",
-    Phase.BREAK: "on broken code, where it should fail",
+    Phase.MUTANT: "on broken code, where it should fail",
     Phase.REPRODUCTION: "reproducing a finding, which should fail",
     Phase.REPRODUCTION_BEFORE: "the same on the old code",
 }

@@ -17,7 +17,7 @@ from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.assessment import Assessment, AuditFinding, Reproduction
 from cli_engineer.core.records.checks import Check, Outcome, Phase, Source
-from cli_engineer.core.records.files import Sight
+from cli_engineer.core.records.files import FileRead
 from cli_engineer.core.records.keys import CommandKey, FilesKey
 from cli_engineer.core.records.task import REPORT_FILES, Base
 from cli_engineer.core.shares import Share
@@ -25,7 +25,7 @@ from cli_engineer.core.text import clip_together, listed, one_line, size
 from cli_engineer.events import ChangeAssessed, ChangeFound
 from cli_engineer.proof.assessing import assess_change
 from cli_engineer.proof.change import ChangeSet
-from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.lab import CheckExecutor
 from cli_engineer.proof.outputs import last_message
 from cli_engineer.proof.receipt import verdict_and_receipt
 from cli_engineer.proof.runner import CheckRunner
@@ -64,8 +64,10 @@ class OneChange:
         def assess() -> ChangeAssessed:
             span.emit(ChangeFound(files=tuple(self._change.new_files), base=self.base.name))
             with ExitStack() as cleanup:
-                lab = self._lab(span, cleanup)
-                return ChangeAssessed(assessment=assess_change(lab, self.base.name, read_at, False, self.settings))
+                check_executor = self._check_executor(span, cleanup)
+                return ChangeAssessed(
+                    assessment=assess_change(check_executor, self.base.name, read_at, False, self.settings)
+                )
 
         return span.once(ChangeAssessed, assess).assessment
 
@@ -121,15 +123,15 @@ class OneChange:
         timeout = self.settings.command_timeout
         with ExitStack() as cleanup:
             span = self._span.child("finding", self.artifacts.bus.hash_of(CommandKey(command=command)))
-            lab = self._lab(span, cleanup)
-            now = lab.trial(check, Phase.REPRODUCTION, {}, timeout)
+            check_executor = self._check_executor(span, cleanup)
+            now = check_executor.trial(check, Phase.REPRODUCTION, {}, timeout)
             fails = now.outcome in (Outcome.FAILED, Outcome.TIMED_OUT)
             reproduction = Reproduction(
                 command=command, last_message=last_message(now.output) or now.outcome.words, fails=fails
             )
             if not fails:
                 return reproduction
-            before = lab.trial(check, Phase.REPRODUCTION_BEFORE, self._change.old_files, timeout)
+            before = check_executor.trial(check, Phase.REPRODUCTION_BEFORE, self._change.old_files, timeout)
         return reproduction.but(reproduced=before.outcome is Outcome.PASSED)
 
     @cached_property
@@ -152,14 +154,14 @@ class OneChange:
         files = one_line(listed(proof.files, _MOST_FILES_NAMED), 3000)
         return f"Changed since {self.base.name}: {files}\n{verdict_and_receipt(proof)}"
 
-    def _lab(self, span: Span, cleanup: ExitStack) -> Lab:
-        return Lab(span, self._change, CheckRunner(self.commands.shell, self.settings.check_timeout), cleanup)
+    def _check_executor(self, span: Span, cleanup: ExitStack) -> CheckExecutor:
+        return CheckExecutor(span, self._change, CheckRunner(self.commands.shell, self.settings.check_timeout), cleanup)
 
     def _shown(self, paths: Sequence[str], budget: int) -> Excerpt:
         """A file counts as read if none of its diff had to be left out."""
         texts = clip_together([self._diffs[path] for path in paths], budget)
         whole = [path for path, text in zip(paths, texts, strict=True) if text == self._diffs[path]]
-        return Excerpt("\n".join(texts), tuple(Sight(path=path, sha256="diff") for path in whole))
+        return Excerpt("\n".join(texts), tuple(FileRead(path=path, sha256="diff") for path in whole))
 
 
 def _standing_of(finding: AuditFinding) -> str:

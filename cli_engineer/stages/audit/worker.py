@@ -62,7 +62,7 @@ class AuditWorker:
             *open_problems(assignment.context),
             BREAKPOINT,
             earlier_findings(assignment, earlier),
-            *self._subject.sections([*assignment.step.files, *writer.landed]),
+            *self._subject.sections([*assignment.step.files, *writer.applied]),
             step_instructions(assignment.step),
         ]
         return opening(prompts.render("audit"), sections, budget)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from cli_engineer.agent.tools.tool import CallContext, Tool, ToolOutput, tool
-from cli_engineer.core.records.files import Sight
+from cli_engineer.core.records.files import FileRead
 from cli_engineer.core.storage import digest, write_atomically
 from cli_engineer.core.text import joined, size
 from cli_engineer.errors import Refusal
@@ -95,7 +95,7 @@ class CommandRunner:
         text = joined([abridged(shown, budget), f"[{ending}]"])
         return ToolOutput(text, tuple(self._files_printed(command.line, folder, text)))
 
-    def _files_printed(self, line: str, folder: str, output: str) -> Iterator[Sight]:
+    def _files_printed(self, line: str, folder: str, output: str) -> Iterator[FileRead]:
         """A file that a command has shown whole, as `cat` does, need not be shown again."""
         for word in sorted(set(_FILE_NAME.findall(line))):
             name = os.path.join(folder, word)
@@ -103,7 +103,7 @@ class CommandRunner:
             if text and text in output:
                 file = OpenFile(self.workspace, name)
                 total = len(file.lines)
-                yield Sight(path=file.name, sha256=file.sha256, first=1, last=total, total=total)
+                yield FileRead(path=file.name, sha256=file.sha256, first=1, last=total, total=total)
 
     def _folder(self, session: Session, cwd: str) -> str:
         folder = self.workspace.locate(cwd or ".")

@@ -29,7 +29,7 @@ def from_the_planner(bus: EventBus, earlier: Transcript) -> Handover:
     for turn, reply in replies:
         for call, result in zip(reply.calls, tool_results(turn, reply), strict=True):
             if result.sights:
-                handover.reads.append(result.sights[0].as_a_read)
+                handover.reads.append(result.sights[0].as_a_step_names_it)
             else:
                 handover.findings.append(f"[{call.name} {call.arguments}]\n{result.output}")
     return handover

@@ -25,7 +25,7 @@ CUT_SHORT = "Your reply hit the output limit. Go on from the first unfinished bl
 
 
 class ReplyHandler:
-    """Lands a reply's blocks, and sends the reply back if one was refused or if it should have had one."""
+    """Applies a reply's blocks, and sends the reply back if one was refused or if it should have had one."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class ReplyHandler:
         self._may_be_stuck = may_be_stuck
         self._reminder = reminder
         self._stuck: tuple[Stuck, str] | None = None
-        self._landed_before: FileStates = {}
+        self._applied_before: FileStates = {}
         self._closing_words = ""
         self._has_used_tools = False
 
@@ -61,7 +61,7 @@ class ReplyHandler:
 
         problems = []
         if parsed.blocks or turn.recorded(BlocksChecked):
-            problems = self._writer.land(turn, parsed.blocks)
+            problems = self._writer.apply(turn, parsed.blocks)
         if self._may_be_stuck and (stuck := declared_stuck(parsed.prose)):
             self._stuck = stuck
             return Feedback(ends=True)
@@ -73,9 +73,9 @@ class ReplyHandler:
         elif means_to_finish and not _SAYS_NO_CHANGE_IS_NEEDED.search(parsed.prose) and self._owes_files(turn):
             problems.append(self._reminder)
 
-        has_progressed = self._writer.landed != self._landed_before  # by these blocks, or by the last turn's tools
-        self._landed_before = dict(self._writer.landed)
-        return Feedback("\n".join(problems), fingerprint(self._writer.landed) if has_progressed else "")
+        has_progressed = self._writer.applied != self._applied_before  # by these blocks, or by the last turn's tools
+        self._applied_before = dict(self._writer.applied)
+        return Feedback("\n".join(problems), fingerprint(self._writer.applied) if has_progressed else "")
 
     def result(self, outcome: Reply | GaveUp) -> StepResult:
         if self._stuck:
@@ -91,7 +91,7 @@ class ReplyHandler:
         for number in range(1, len(reply.calls) + 1):
             call = turn.child("tool", number)
             if call.recorded(BlocksChecked) and call.recorded(ToolCompleted):
-                self._writer.land(call, [])
+                self._writer.apply(call, [])
 
     def _owes_files(self, turn: Span) -> bool:
         step = self._assignment.step

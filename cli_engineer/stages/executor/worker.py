@@ -52,7 +52,7 @@ class ModelWorker:
                 thread=thread_of(step.id, assignment.plan, assignment.context),
                 images=assignment.context.task.images,
                 handle_reply=replies.handle,
-                tools=[*self._tools, run_command, *writing_tools(writer.land_for_a_tool)],
+                tools=[*self._tools, run_command, *writing_tools(writer.apply_for_a_tool)],
                 seen=writer.seen,
             )
             outcome = self._kit.agent.run(assignment.context.span, conversation)

@@ -1,4 +1,4 @@
-"""Lands one step's blocks, and keeps count of what was written and what was refused."""
+"""Applies one step's blocks, and keeps count of what was written and what was refused."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ class StepWriter:
     ) -> None:
         """`disposable` names files that may be replaced unseen, and by something shorter."""
         self.seen = seen or FilesSeen()
-        self.landed: FileStates = {}
+        self.applied: FileStates = {}
         """What the step's blocks have made of each file."""
         self.refused: dict[str, str] = {}
         """By path, why the latest write to it was refused."""
@@ -43,10 +43,10 @@ class StepWriter:
     @property
     def files(self) -> list[str]:
         """All that the step has written, with blocks or with commands."""
-        return sorted({*self.landed, *self._kit.artifacts.log.written_by(self._assignment.author)})
+        return sorted({*self.applied, *self._kit.artifacts.log.written_by(self._assignment.author)})
 
-    def land(self, turn: Span, blocks: Sequence[Block]) -> list[str]:
-        """Validate and write the blocks. Returns what the model has to be told, which is nothing if all landed."""
+    def apply(self, turn: Span, blocks: Sequence[Block]) -> list[str]:
+        """Validate and apply the blocks. Returns what the model has to be told, which is nothing if all were."""
         self._assignment.locks.begin_writing(self._assignment.step)
         author = self._assignment.author
 
@@ -54,13 +54,13 @@ class StepWriter:
             return self._validator(turn).validate(blocks).but(step=author.step, iteration=author.iteration)
 
         checked = turn.once(BlocksChecked, validate)
-        conflicts = self._kit.artifacts.lander.land_reply(turn, checked.changes, author)
+        conflicts = self._kit.artifacts.applier.apply_reply(turn, checked.changes, author)
         self.seen.add(checked.sights)
 
         written = {change.path: change.after for change in checked.changes if change.path not in conflicts}
         refused = {rejection.path: rejection.reason for rejection in checked.rejections}
         refused |= dict.fromkeys(conflicts, "Someone else has just changed the file. Read it again.")
-        self.landed |= written
+        self.applied |= written
         for path in written:
             self.refused.pop(path, None)
         self.refused |= refused
@@ -70,8 +70,8 @@ class StepWriter:
             messages.append(f"Written, so do not send again: {listed(written, 30)}.")
         return messages
 
-    def land_for_a_tool(self, span: Span, block: Block) -> ToolOutput:
-        problems = self.land(span, [block])
+    def apply_for_a_tool(self, span: Span, block: Block) -> ToolOutput:
+        problems = self.apply(span, [block])
         checked = span.latest(BlocksChecked)
         text = "Error: " + "\n".join(problems) if problems else f"Wrote {block.name}."
         return ToolOutput(text, checked.sights if checked else ())

@@ -106,5 +106,5 @@ class FunctionDraft:
         if self.approach is Approach.AFRESH:
             code = f"{self._heading}    ..."
         shown = self._with(code) if self.shows_the_whole_file else code
-        sights = self.file.excerpt([self.file.whole], sys.maxsize).sights
-        return Excerpt(f"{opening_fence(self.file.name)}{shown.rstrip()}{CLOSING_FENCE}", sights)
+        file_reads = self.file.excerpt([self.file.whole], sys.maxsize).file_reads
+        return Excerpt(f"{opening_fence(self.file.name)}{shown.rstrip()}{CLOSING_FENCE}", file_reads)

@@ -13,7 +13,7 @@ from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.proof.differential import Answers, Differential, variations
 from cli_engineer.proof.examples import located_examples
-from cli_engineer.proof.lab import Lab
+from cli_engineer.proof.lab import CheckExecutor
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.small.drafting import Drafter
 from cli_engineer.stages.small.file_draft import FileDraft
@@ -29,10 +29,10 @@ class SecondAttempts:
     def __init__(self, kit: StageKit) -> None:
         self._kit = kit
 
-    def examine(self, context: IterationContext, evidence: Proof, lab: Lab) -> Proof:
+    def examine(self, context: IterationContext, evidence: Proof, check_executor: CheckExecutor) -> Proof:
         sources = {result.check.source for result in evidence.checks if result.outcome is Outcome.PASSED}
         rests_on_examples_alone = evidence.verified and sources - {Source.GATE} == {Source.REQUEST}
-        differential = self._differential(context, lab) if rests_on_examples_alone else None
+        differential = self._differential(context, check_executor) if rests_on_examples_alone else None
         if differential is None:
             return evidence
 
@@ -51,7 +51,7 @@ class SecondAttempts:
             return _unconfirmed(evidence, differential.first_difference(ours, dissenters[0]))
         return _unconfirmed(evidence)
 
-    def _differential(self, context: IterationContext, lab: Lab) -> Differential | None:
+    def _differential(self, context: IterationContext, check_executor: CheckExecutor) -> Differential | None:
         """None unless there are few examples, all about one new file, since only that can be written afresh."""
         log = self._kit.artifacts.log
         located = located_examples(context.task, self._kit.workspace, log.state)
@@ -63,12 +63,12 @@ class SecondAttempts:
         further_calls = variations(calls, _MOST_VARIATIONS)
         if path not in log.created or not further_calls:
             return None
-        return Differential(lab, path, calls, further_calls)
+        return Differential(check_executor, path, calls, further_calls)
 
     def _fresh_attempts(
         self, context: IterationContext, differential: Differential, ours: Answers
     ) -> Iterator[Answers]:
-        """The answers of new drafts that meet the examples. They run in a copy, and none of them lands."""
+        """The answers of new drafts that meet the examples. They run in a copy, and none is applied."""
         artifacts = self._kit.artifacts
         related = [path for path in artifacts.log.created if path != differential.path]
         draft = FileDraft(self._kit, context, differential.path, related)

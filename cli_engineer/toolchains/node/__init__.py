@@ -6,9 +6,9 @@ from cli_engineer.toolchains.node import reporting, running, scripts
 from cli_engineer.toolchains.toolchain import (
     Gates,
     Generated,
+    Instrumentation,
     Language,
     Packages,
-    Probing,
     Reporting,
     RunnerOutput,
     Running,
@@ -18,13 +18,13 @@ from cli_engineer.toolchains.toolchain import (
 
 _OPTIONS = r"(-\S+\s+((?!run|test|exec)\S+\s+)?)*"  # such as `--prefix web`
 # Inside `eval`, the mark means the same to CommonJS, to modules and to a type checker.
-_MARK = (
+_COVERAGE_MARK = (
     """eval("process.markNUMBER ||= !process.getBuiltinModule('fs')"""
     """.writeFileSync(process.env.CLI_ENGINEER_REPORTS + '/mark-NUMBER', '')")"""
 )
-_JAVASCRIPT = Probing(
+_JAVASCRIPT = Instrumentation(
     statements=r"(?!import|empty).*_statement|(lexical|variable)_declaration",
-    mark=_MARK,
+    coverage_mark=_COVERAGE_MARK,
     early_return=lambda result: "return",
 )
 _TYPESCRIPT = replace(_JAVASCRIPT, early_return=lambda result: "if (Date.now()) return undefined as any")
@@ -37,21 +37,21 @@ TOOLCHAIN = Toolchain(
             name="javascript",
             suffixes=(".js", ".jsx", ".mjs", ".cjs"),
             grammar="tree_sitter_javascript:language",
-            probing=_JAVASCRIPT,
+            instrumentation=_JAVASCRIPT,
             imports=running.IMPORTS,
         ),
         Language(
             name="typescript",
             suffixes=(".ts", ".mts", ".cts"),
             grammar="tree_sitter_typescript:language_typescript",
-            probing=_TYPESCRIPT,
+            instrumentation=_TYPESCRIPT,
             imports=running.IMPORTS,
         ),
         Language(
             name="tsx",
             suffixes=(".tsx",),
             grammar="tree_sitter_typescript:language_tsx",
-            probing=_TYPESCRIPT,
+            instrumentation=_TYPESCRIPT,
             imports=running.IMPORTS,
         ),
     ),

@@ -7,9 +7,9 @@ from cli_engineer.toolchains.python import environment, gates, reporting, runnin
 from cli_engineer.toolchains.toolchain import (
     Gates,
     Generated,
+    Instrumentation,
     Language,
     Packages,
-    Probing,
     Reporting,
     RunnerOutput,
     Running,
@@ -26,9 +26,9 @@ def _bytecode_of(file: Path) -> Iterator[Path]:
                 yield cached
 
 
-_PROBING = Probing(
+_INSTRUMENTATION = Instrumentation(
     statements=r"(?!import|future).*_statement",
-    mark='__import__("cli_engineer_marks").mark_NUMBER',
+    coverage_mark='__import__("cli_engineer_marks").mark_NUMBER',
     early_return=lambda result: "return",
     negation="not ({})",
 )
@@ -42,7 +42,7 @@ TOOLCHAIN = Toolchain(
             suffixes=(".py", ".pyi"),
             grammar="tree_sitter_python:language",
             syntax_error=syntax.syntax_error,
-            probing=_PROBING,
+            instrumentation=_INSTRUMENTATION,
             imports=running.IMPORTS,
         ),
     ),

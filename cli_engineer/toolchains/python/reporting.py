@@ -18,7 +18,7 @@ def variables(recording: Recording, inherited: Mapping[str, str]) -> dict[str, s
     options = ["--continue-on-collection-errors", f"--junitxml={recording.reports / 'pytest.xml'}"]
     changed = {"PYTEST_ADDOPTS": joined([inherited.get("PYTEST_ADDOPTS", ""), shlex.join(options)], " ")}
     if recording.only_tests:
-        changed["PYTHONPATH"] = joined([inherited.get("PYTHONPATH", ""), str(SCRIPTS)], ":")  # for traced code
+        changed["PYTHONPATH"] = joined([inherited.get("PYTHONPATH", ""), str(SCRIPTS)], ":")  # for coverage marks
     return changed
 
 

@@ -9,9 +9,9 @@ from cli_engineer.toolchains.reports import Recording
 from cli_engineer.toolchains.toolchain import (
     Gates,
     Generated,
+    Instrumentation,
     Language,
     Packages,
-    Probing,
     Project,
     Reporting,
     RunnerOutput,
@@ -52,9 +52,9 @@ def _preloading(recording: Recording, inherited: Mapping[str, str]) -> dict[str,
     }
 
 
-_PROBING = Probing(
+_INSTRUMENTATION = Instrumentation(
     statements=r"(?!rescue|ensure|else|method$|singleton|class$|module|heredoc|uninterpreted).*",
-    mark="""$markNUMBER ||= File.write(File.join(ENV["CLI_ENGINEER_REPORTS"], "mark-NUMBER"), "")""",
+    coverage_mark="""$markNUMBER ||= File.write(File.join(ENV["CLI_ENGINEER_REPORTS"], "mark-NUMBER"), "")""",
     early_return=lambda result: "return nil if true",
 )
 
@@ -67,7 +67,7 @@ TOOLCHAIN = Toolchain(
             grammar="tree_sitter_ruby:language",
             function_nodes=("method", "singleton_method"),
             type_nodes=("class", "module"),
-            probing=_PROBING,
+            instrumentation=_INSTRUMENTATION,
         ),
     ),
     tests=Tests(

@@ -1,4 +1,4 @@
-"""Traced code reads `cli_engineer_marks.mark_7` to say that it has come to mark 7."""
+"""Instrumented code reads `cli_engineer_marks.mark_7` to say that it has come to mark 7."""
 
 import os
 from os import close

@@ -1,4 +1,4 @@
-"""Ways to break code on purpose: a body emptied, a condition turned, an operator swapped, a constant moved."""
+"""Makes mutants of the changed code: a body emptied, a condition turned, an operator swapped, a constant moved."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -28,7 +28,7 @@ _LONGEST_QUOTE = 30
 
 
 class Damage(Enum):
-    """How much a break changes."""
+    """How much a mutant changes."""
 
     ALL = auto()
     """A function does nothing."""
@@ -39,8 +39,8 @@ class Damage(Enum):
 
 
 @dataclass(frozen=True)
-class Break:
-    """One deliberate fault."""
+class Mutant:
+    """The changed code with one deliberate fault."""
 
     source: SourceFile
     line: int
@@ -53,18 +53,18 @@ class Break:
         return f"{self.source.path}:{self.line}"
 
     @property
-    def broken_text(self) -> str:
+    def text(self) -> str:
         return self.source.replacing([self.replacement])
 
     @property
-    def broken_line(self) -> str:
-        return self.broken_text.split("\n")[self.line - 1].strip()
+    def mutated_line(self) -> str:
+        return self.text.split("\n")[self.line - 1].strip()
 
     def __str__(self) -> str:
         return f"{self.location} ({self.what})"
 
 
-def breaks_in(places: Sequence[CodePlace]) -> list[Break]:
+def mutants_in(places: Sequence[CodePlace]) -> list[Mutant]:
     """In the order in which to try them. The kinds take turns, so that a small sample still has some of each."""
     bodies = dict.fromkeys(chain.from_iterable(map(_emptied_body, places)))
     conditions = _one_from_each([list(_turned_conditions(place)) for place in places])
@@ -73,17 +73,19 @@ def breaks_in(places: Sequence[CodePlace]) -> list[Break]:
     return list(dict.fromkeys(_one_from_each([list(bodies), conditions, [*tokens, *strings]])))
 
 
-def _one_from_each(lists: Sequence[Sequence[Break]]) -> list[Break]:
+def _one_from_each(lists: Sequence[Sequence[Mutant]]) -> list[Mutant]:
     return [found for found in chain.from_iterable(zip_longest(*lists)) if found]
 
 
-def _emptied_body(place: CodePlace) -> Iterator[Break]:
+def _emptied_body(place: CodePlace) -> Iterator[Mutant]:
     source = place.source
     first = source.first_statement(place.function) if place.function else None
-    if place.function and first and source.probing:
+    if place.function and first and source.instrumentation:
         result = next(filter(None, map(place.function.child_by_field_name, _RESULT_FIELDS)), None)
-        leave = source.probing.early_return(text_of(result) if result else "")
-        yield Break(source, place.function.start_point.row + 1, "body emptied", source.before(first, leave), Damage.ALL)
+        leave = source.instrumentation.early_return(text_of(result) if result else "")
+        yield Mutant(
+            source, place.function.start_point.row + 1, "body emptied", source.before(first, leave), Damage.ALL
+        )
     for token in place.tokens:
         closure = token.parent if token.parent and token.parent.type == "arrow_function" else None
         body = closure.child_by_field_name("body") if closure else None
@@ -91,11 +93,11 @@ def _emptied_body(place: CodePlace) -> Iterator[Break]:
             yield _replacing(place, body, "undefined", "body emptied", Damage.ALL)
 
 
-def _turned_conditions(place: CodePlace) -> Iterator[Break]:
+def _turned_conditions(place: CodePlace) -> Iterator[Mutant]:
     conditions = dict.fromkeys(filter(None, map(_condition_around, place.tokens)))
     for condition in conditions:
-        if place.source.probing and not condition.type.startswith("let_"):
-            turned = place.source.probing.negation.format(text_of(condition))
+        if place.source.instrumentation and not condition.type.startswith("let_"):
+            turned = place.source.instrumentation.negation.format(text_of(condition))
             if condition.type == "parenthesized_expression":
                 turned = f"({turned})"
             yield _replacing(place, condition, turned, "condition turned", _logic_in(place))
@@ -110,7 +112,7 @@ def _condition_around(node: "Node") -> "Node | None":
     return None
 
 
-def _changed_tokens(place: CodePlace) -> Iterator[Break]:
+def _changed_tokens(place: CodePlace) -> Iterator[Mutant]:
     for token in filter(_runs, place.tokens):
         text = text_of(token)
         is_an_operator = token.parent is not None and _HAS_AN_OPERATOR.fullmatch(token.parent.type)
@@ -133,7 +135,7 @@ def _logic_in(place: CodePlace) -> Damage:
     return Damage.LOGIC if place.function else Damage.DETAIL
 
 
-def _changed_strings(place: CodePlace) -> Iterator[Break]:
+def _changed_strings(place: CodePlace) -> Iterator[Mutant]:
     for token in filter(_runs, place.tokens):
         text = text_of(token)
         opening = re.match(r"""\w*("{3}|'{3}|["'`])""", text)
@@ -149,6 +151,6 @@ def _runs(token: "Node") -> bool:
     return node is None
 
 
-def _replacing(place: CodePlace, node: "Node", text: str, what: str, damage: Damage) -> Break:
+def _replacing(place: CodePlace, node: "Node", text: str, what: str, damage: Damage) -> Mutant:
     replacement = Replacement(node.start_byte, node.end_byte, text)
-    return Break(place.source, node.start_point.row + 1, what, replacement, damage)
+    return Mutant(place.source, node.start_point.row + 1, what, replacement, damage)

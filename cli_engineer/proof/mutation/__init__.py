@@ -1,0 +1,1 @@
+"""Mutation testing of the changed lines. `mutants.py` makes the mutants, and `runner.py` runs and judges them."""
