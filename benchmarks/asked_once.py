@@ -6,8 +6,7 @@ from pathlib import Path
 from exercise import Exercise
 
 from cli_engineer.core.bus import EventBus
-from cli_engineer.core.records.messages import Options, Request, Role
-from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.records.messages import Options, Request, Role, Usage
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runs.views.trace import span_tree
 from cli_engineer.workspace.syntax import syntax_error

@@ -32,11 +32,11 @@ from cli_engineer.config import sources
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import EventBus
 from cli_engineer.models.pool import ModelPool
-from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.runs.views.trace import span_tree
+from cli_engineer.sandbox import backends
+from cli_engineer.workspace.commands.shell import Shell
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.sandbox import backends
-from cli_engineer.workspace.shell import Shell
 
 
 @dataclass(frozen=True)

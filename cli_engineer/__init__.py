@@ -8,8 +8,10 @@ if TYPE_CHECKING:
     from cli_engineer.agent.tools.tool import tool as tool
     from cli_engineer.artifacts.manager import ArtifactManager as ArtifactManager
     from cli_engineer.core.bus import EventBus as EventBus
+    from cli_engineer.core.iteration import Attempt as Attempt
     from cli_engineer.core.iteration import IterationContext as IterationContext
-    from cli_engineer.core.records.attempt import Attempt as Attempt
+    from cli_engineer.core.records.findings import Issue as Issue
+    from cli_engineer.core.records.findings import ReviewResult as ReviewResult
     from cli_engineer.core.records.plan import Category as Category
     from cli_engineer.core.records.plan import Plan as Plan
     from cli_engineer.core.records.plan import Step as Step
@@ -17,8 +19,6 @@ if TYPE_CHECKING:
     from cli_engineer.core.records.proof import Proof as Proof
     from cli_engineer.core.records.result import Result as Result
     from cli_engineer.core.records.result import Status as Status
-    from cli_engineer.core.records.review import Issue as Issue
-    from cli_engineer.core.records.review import ReviewResult as ReviewResult
     from cli_engineer.errors import EngineerError as EngineerError
     from cli_engineer.errors import UsageError as UsageError
     from cli_engineer.frontends.library import open_chat as open_chat
@@ -39,12 +39,11 @@ _NAMES_BY_MODULE = {
     "agent.tools.tool": ("tool",),
     "artifacts.manager": ("ArtifactManager",),
     "core.bus": ("EventBus",),
-    "core.iteration": ("IterationContext",),
-    "core.records.attempt": ("Attempt",),
+    "core.iteration": ("Attempt", "IterationContext"),
+    "core.records.findings": ("Issue", "ReviewResult"),
     "core.records.plan": ("Category", "Plan", "Step", "StepResult"),
     "core.records.proof": ("Proof",),
     "core.records.result": ("Result", "Status"),
-    "core.records.review": ("Issue", "ReviewResult"),
     "errors": ("EngineerError", "UsageError"),
     "frontends.library": ("open_chat", "resume", "run"),
     "frontends.verifying": ("verify",),

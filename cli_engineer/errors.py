@@ -1,5 +1,7 @@
 """Failures, sorted by who can fix them. Each message is one line that says what to do."""
 
+import importlib.util
+
 
 class EngineerError(Exception):
     """The base of every error that is meant for a person."""
@@ -31,3 +33,14 @@ class BudgetSpent(Stopped):
 
 class Refusal(Exception):
     """Something that the model asked for was not done. The message goes back to the model."""
+
+
+def is_installed(module: str) -> bool:
+    try:
+        return importlib.util.find_spec(module) is not None
+    except ImportError:  # its parent package is missing too
+        return False
+
+
+def missing_extra(extra: str, feature: str) -> UsageError:
+    return UsageError(f"{feature} needs the `{extra}` extra: run `pip install '.[{extra}]'` in the cli-engineer clone.")

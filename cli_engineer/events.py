@@ -6,20 +6,17 @@ from pydantic import SerializeAsAny
 
 from cli_engineer.core.bus import BaseEvent as BaseEvent
 from cli_engineer.core.bus import Notice as Notice
-from cli_engineer.core.records.assessment import Assessment
-from cli_engineer.core.records.attempt import Attempt
+from cli_engineer.core.iteration import Attempt
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.checks import Check, CheckResult, Phase
 from cli_engineer.core.records.files import Change, FileRead, FileStates, Origin, Rejection
-from cli_engineer.core.records.images import Image
+from cli_engineer.core.records.findings import ReviewResult
 from cli_engineer.core.records.keys import KEY_SCHEME
-from cli_engineer.core.records.messages import Profile, Reply, Role, ToolCall
+from cli_engineer.core.records.messages import Image, Profile, Reply, Role, ToolCall, Usage
 from cli_engineer.core.records.plan import Plan, Step, StepResult
-from cli_engineer.core.records.proof import Proof
+from cli_engineer.core.records.proof import Assessment, Proof
 from cli_engineer.core.records.result import Result
-from cli_engineer.core.records.review import ReviewResult
 from cli_engineer.core.records.task import Task
-from cli_engineer.core.records.usage import Usage
 
 FORMAT_VERSION = 1
 

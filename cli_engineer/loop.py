@@ -7,13 +7,12 @@ from typing import Protocol
 from cli_engineer.agent.additions import additions_to
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
-from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.attempt import Attempt
-from cli_engineer.core.records.endings import Blocked, Ending, Halted, NotReady, OutOfBudget, Planned, Ready, Stalled
+from cli_engineer.core.iteration import Attempt, IterationContext
+from cli_engineer.core.records.findings import ReviewResult
 from cli_engineer.core.records.keys import FilesKey
 from cli_engineer.core.records.plan import Plan, StepResult, Stuck, result_for_each_step
 from cli_engineer.core.records.proof import Proof
-from cli_engineer.core.records.review import ReviewResult
+from cli_engineer.core.records.result import Blocked, Ending, Halted, NotReady, OutOfBudget, Planned, Ready, Stalled
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import counted
 from cli_engineer.errors import BudgetSpent, Stopped
@@ -25,9 +24,8 @@ from cli_engineer.events import (
     RequestExtended,
     ReviewCompleted,
 )
-from cli_engineer.proof.intent import declared_in
-from cli_engineer.proof.judgement import settled
-from cli_engineer.proof.no_checks import NoChecks
+from cli_engineer.proof.intent import declared_in, settled
+from cli_engineer.proof.verifier import NoChecks
 
 _REPEATS_ALLOWED = 1
 """After an iteration that ends as an earlier one did, the planner is warned and gets one more try."""

@@ -5,45 +5,54 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NoReturn
 
-from cli_engineer.agent.prompt_builder import Network, PromptBuilder
-from cli_engineer.agent.tools.reading import reading_tools
+from cli_engineer.agent.sections import Network, PromptBuilder
+from cli_engineer.agent.tools.files import reading_tools, writing_tools
 from cli_engineer.agent.tools.tool import Tool
-from cli_engineer.agent.tools.writing import writing_tools
 from cli_engineer.agent.turns import Agent
+from cli_engineer.artifacts.changelog import Author
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.tracking.watcher import Watcher
+from cli_engineer.artifacts.watcher import Watcher
 from cli_engineer.config.settings import Settings
+from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.messages import Role
-from cli_engineer.core.records.plan import Plan
+from cli_engineer.core.records.plan import Plan, StepResult, result_for_each_step
 from cli_engineer.core.records.task import Task
 from cli_engineer.errors import Refusal
+from cli_engineer.events import StepCompleted, StepStarted
 from cli_engineer.loop import AgenticLoop, Executor, Planner, Reviewer, Verifier
 from cli_engineer.models.gateway import Models
-from cli_engineer.proof.no_checks import NoChecks
-from cli_engineer.proof.runner import CheckRunner
-from cli_engineer.proof.verifier import ProofVerifier
+from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.proof.verifier import NoChecks, ProofVerifier
 from cli_engineer.stages.audit.change import OneChange
-from cli_engineer.stages.audit.planner import AuditPlanner
+from cli_engineer.stages.audit.stages import AuditPlanner, AuditWorker, ChangeVerifier
 from cli_engineer.stages.audit.subject import Subject, WholeProject
-from cli_engineer.stages.audit.verifier import ChangeVerifier
-from cli_engineer.stages.audit.worker import AuditWorker
-from cli_engineer.stages.commands.runner import CommandRunner
-from cli_engineer.stages.custom import CustomStages, TrackedExecutor
-from cli_engineer.stages.executor.commands import StepCommands
+from cli_engineer.stages.commands import CommandRunner
 from cli_engineer.stages.executor.schedule import ParallelExecutor, StepWorker
-from cli_engineer.stages.executor.worker import ModelWorker
+from cli_engineer.stages.executor.worker import ModelWorker, StepCommands
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.planner.planner import ModelPlanner
-from cli_engineer.stages.planner.repairs import RepairsFirst
-from cli_engineer.stages.planner.supervision import Confirm, SupervisedPlanner
-from cli_engineer.stages.reviewer.reviewer import ModelReviewer
+from cli_engineer.stages.planner.supervision import Confirm, RepairsFirst, SupervisedPlanner
+from cli_engineer.stages.reviewer import ModelReviewer
 from cli_engineer.stages.small.planner import SmallPlanner
 from cli_engineer.stages.small.reviewer import SmallReviewer
 from cli_engineer.stages.small.second_attempts import SecondAttempts
 from cli_engineer.stages.small.worker import SmallWorker
-from cli_engineer.workspace.shell import Shell
+from cli_engineer.workspace.commands.shell import Shell
 
 _SMALL_CHECK_TIMEOUT = 30  # a small model's new project is tiny, and endless loops are common in it
+
+
+@dataclass(frozen=True)
+class CustomStages:
+    """The caller's stages. None leaves that stage to us."""
+
+    planner: Planner | None = None
+    executor: Executor | None = None
+    reviewer: Reviewer | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for name, stage in vars(self).items() if stage is not None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,3 +184,28 @@ class Wiring:
 
 def _not_while_planning(*arguments: object) -> NoReturn:
     raise Refusal("Not yet: this tool is for the steps. Give the plan first.")
+
+
+class TrackedExecutor:
+    """Wraps a caller's executor, which writes files as it likes, so that its work is journalled and can be undone."""
+
+    def __init__(self, executor: Executor, watcher: Watcher) -> None:
+        self._executor = executor
+        self._watcher = watcher
+
+    def execute(self, context: IterationContext, plan: Plan) -> Sequence[StepResult]:
+        step_spans = {step: context.span.child("step", step.id) for step in plan.steps}
+        recorded = [event.result for span in step_spans.values() if (event := span.recorded(StepCompleted))]
+        if len(recorded) == len(plan.steps):
+            return recorded
+
+        for step, span in step_spans.items():
+            span.emit_once(StepStarted(step=step))
+        results = self._execute_watched(context, plan)
+        completed = zip(step_spans.values(), results, strict=True)
+        return [span.emit(StepCompleted(result=result)).result for span, result in completed]
+
+    def _execute_watched(self, context: IterationContext, plan: Plan) -> tuple[StepResult, ...]:
+        span = context.span.child("executor")
+        with self._watcher.watching(span, Author("executor", context.number)):
+            return result_for_each_step(plan, self._executor.execute(context.at(span), plan))

@@ -1,14 +1,15 @@
-"""The ContextManager: one conversation's history, its size, and its compression when it nears the window."""
+"""The ContextManager: one conversation's history, how its window is divided, and its compression."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from cli_engineer.agent.windows import fits, input_limit, prompt_budget, shrink_to_fit
-from cli_engineer.core.records.messages import Reply, Request, Turn
-from cli_engineer.core.shares import Share
-from cli_engineer.core.text import clip
+from cli_engineer.agent import prompts
+from cli_engineer.core.bus import Span
+from cli_engineer.core.records.messages import Reply, Request, Role, Turn
+from cli_engineer.core.text import Share, clip, clip_together, size, without_thinking
 from cli_engineer.errors import Stopped
 from cli_engineer.events import ContextCompressed, ConversationOpened
+from cli_engineer.models.gateway import Models, Overflow
 from cli_engineer.models.tokens import TokenCounter
 
 Opening = Callable[[int], ConversationOpened]
@@ -23,6 +24,18 @@ _AFTER_COMPRESSION = Share(4, 5)
 _OPENING = Share(2, 3)
 _SUMMARY = Share(1, 3)
 _LATEST_TURN = Share(2, 3)
+
+_KEPT_FOR_THE_REPLY = Share(1, 4, at_most=16_000)
+# A token is three or four bytes, so two bytes for each token of the limit fill a little over half of it.
+_PROMPT_BYTES = Share(2, 1, at_most=150_000)
+_TOOL_OUTPUT_BYTES = Share(1, 1, at_most=40_000)
+_SIZES_TRIED = 5
+
+_BYTES_PER_WORD = 8
+_BYTES_PER_TOKEN = 3
+_FEWEST_WORDS = 50
+_LEAST_BYTES_OF_A_PASSAGE = 200
+_MOST_OVERFLOWS = 5
 
 
 class ContextManager:
@@ -50,7 +63,7 @@ class ContextManager:
     @property
     def is_full(self) -> bool:
         """Whether too little of the window is left for a reply."""
-        return not fits(self._texts, input_limit(self.window), self.counter)
+        return not _fits(self._texts, _input_limit(self.window), self.counter)
 
     def add(self, reply: str | Reply, feedback: str = "", results: tuple[str, ...] = ()) -> None:
         """Add a turn: what the model said, what it was told in return, and the output of any tools that it called."""
@@ -75,7 +88,7 @@ class ContextManager:
 
         That turn becomes plain text, so no tool call loses its result and no provider's signature its place.
         """
-        limit = input_limit(self.window)
+        limit = _input_limit(self.window)
         turns = [str(turn) for turn in self.request.turns]
         latest_turn = turns[-1] if turns else ""
         summary = self._summary
@@ -93,7 +106,7 @@ class ContextManager:
                 prompt += f"\n\n# Your latest turn\n{clip(latest_turn, _LATEST_TURN.of(budget))}"
             return replace(self.request, prompt=prompt, turns=())
 
-        request = shrink_to_fit(build, prompt_budget(self.window), _AFTER_COMPRESSION.of(limit), self.counter)
+        request = _shrink_to_fit(build, prompt_budget(self.window), _AFTER_COMPRESSION.of(limit), self.counter)
         tokens = self.counter.count(request.texts)
         if tokens >= self.window:
             raise Stopped(
@@ -115,3 +128,53 @@ class ContextManager:
         self.request = replace(self.request, prompt=compressed.prompt, turns=(), breakpoints=())
         self._summary = compressed.summary
         self._texts = self.request.texts
+
+
+def _input_limit(window: int) -> int:
+    """The most tokens that a request may have."""
+    return window - _KEPT_FOR_THE_REPLY.of(window)
+
+
+def prompt_budget(window: int) -> int:
+    """The bytes for a conversation's first prompt."""
+    return _PROMPT_BYTES.of(_input_limit(window))
+
+
+def tool_output_budget(window: int) -> int:
+    """The bytes for one tool's output."""
+    return _TOOL_OUTPUT_BYTES.of(_input_limit(window))
+
+
+def _fits(texts: list[str], limit: int, counter: TokenCounter) -> bool:
+    """No token is shorter than a byte, so short texts need no counting, and never load the tokenizer."""
+    return sum(map(size, texts)) <= limit or counter.count(texts) <= limit
+
+
+def _shrink_to_fit(build: Callable[[int], Request], budget: int, limit: int, counter: TokenCounter) -> Request:
+    """Build a request, halving its budget until it is within the limit. The last try is returned even if it is not."""
+    for _ in range(_SIZES_TRIED):
+        request = build(budget)
+        if _fits(request.texts, limit, counter):
+            break
+        budget //= 2
+    return request
+
+
+def summarise(span: Span, models: Models, subject: str, passages: Sequence[str], budget: int) -> str:
+    """A summary of at most `budget` bytes. `subject` says what the conversation was for."""
+    system = prompts.render("summary", words=max(budget // _BYTES_PER_WORD, _FEWEST_WORDS))
+
+    def build(request_budget: int) -> Request:
+        passages_budget = max(request_budget, _LEAST_BYTES_OF_A_PASSAGE * len(passages))
+        conversation = clip("\n\n".join(clip_together(passages, passages_budget)), request_budget)
+        return Request(system, f"# The work\n{clip(subject, request_budget)}\n\n# The conversation\n{conversation}")
+
+    for _ in range(_MOST_OVERFLOWS):
+        limit = _input_limit(models.profile(Role.SUMMARY).window)
+        request = _shrink_to_fit(build, _BYTES_PER_TOKEN * limit, limit, models.token_counter(Role.SUMMARY))
+        try:
+            reply = models.ask(span, Role.SUMMARY, request)
+        except Overflow:
+            continue  # the profile now has a smaller window
+        return clip(without_thinking(reply.text), budget)
+    return clip("\n\n".join(passages), budget)

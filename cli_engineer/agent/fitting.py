@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
-from cli_engineer.core.shares import Share
-from cli_engineer.core.text import clip, clip_together, joined, size
-from cli_engineer.workspace.excerpts import Excerpt
+from cli_engineer.core.text import Share, clip, clip_together, joined, size
+from cli_engineer.workspace.context.excerpts import Excerpt
 
 _ALL = Share(1, 1)
 _WHILE_OTHERS_WAIT = Share(2, 3)  # of what is left, so that one long section does not crowd out all the later ones

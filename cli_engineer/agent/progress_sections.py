@@ -7,9 +7,8 @@ from cli_engineer.agent.fitting import Priority, Section, passages
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import CheckResult, Outcome, Source
 from cli_engineer.core.records.plan import Plan, StepResult
-from cli_engineer.core.shares import Share
-from cli_engineer.core.text import clip, clip_together, counted, joined, listed, one_line
-from cli_engineer.workspace.excerpts import Excerpt
+from cli_engineer.core.text import Share, clip, clip_together, counted, joined, listed, one_line
+from cli_engineer.workspace.context.excerpts import Excerpt
 
 _BASELINE = Share(1, 4, at_most=6000)
 _FAILING_OUTPUT = Share(1, 4, at_most=12_000)

@@ -1,26 +1,27 @@
 """The turn loop: ask the model, act on its reply, run its tools, and repeat until it asks for nothing."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from cli_engineer.agent.additions import Hearing
-from cli_engineer.agent.context import ContextManager
-from cli_engineer.agent.conversation import Conversation, GaveUp
-from cli_engineer.agent.stall_detector import StallDetector
-from cli_engineer.agent.summary import summarise
-from cli_engineer.agent.tools.calls import run_tool_calls
-from cli_engineer.agent.transcript import (
+from cli_engineer.agent.context import ContextManager, prompt_budget, summarise, tool_output_budget
+from cli_engineer.agent.conversation import (
     MOST_COMPRESSIONS_IN_A_TURN,
+    Conversation,
+    Feedback,
+    GaveUp,
     Transcript,
     before_the_first_reply,
     replies_in,
     transcript_of,
 )
-from cli_engineer.agent.windows import prompt_budget, tool_output_budget
+from cli_engineer.agent.tools.tool import run_tool_calls
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.keys import ThreadKey
 from cli_engineer.core.records.messages import Profile, Reply, Request, Role, Turn
-from cli_engineer.core.text import joined
+from cli_engineer.core.text import fingerprint, joined
 from cli_engineer.errors import ServiceError
 from cli_engineer.events import ApiCallCompleted, ContextCompressed, ConversationOpened, FeedbackGiven, ToolCompleted
 from cli_engineer.models.gateway import Models, Overflow
@@ -36,6 +37,9 @@ _OUR_OWN_WORDS = (
     "\nChanged so far:",
     "\n<result of=",
 )
+
+_REPEATS_BEFORE_WARNING = 3
+_REPEATS_BEFORE_STOPPING = 5
 
 
 class Agent:
@@ -156,3 +160,35 @@ class Agent:
     def _run_tools(self, turn: Span, conversation: Conversation, reply: Reply) -> list[ToolCompleted]:
         budget = tool_output_budget(self.window(conversation.role))
         return run_tool_calls(turn, reply, conversation.tools, budget, conversation.seen)
+
+
+class StallDetector:
+    """Counts rejected replies and identical turns. Running the tests again after a real change is no repeat."""
+
+    def __init__(self, patience: int) -> None:
+        self._patience = patience
+        self._rejections_in_a_row = 0
+        self._state_of_the_files = ""
+        self._turns = Counter[str]()
+        self._latest_turn = ""
+
+    def observe(self, reply: Reply, results: Sequence[str], feedback: Feedback) -> None:
+        if feedback.progress:
+            self._state_of_the_files = feedback.progress
+            self._rejections_in_a_row = 0
+        elif feedback.text:
+            self._rejections_in_a_row += 1
+        calls = [(call.name, call.arguments) for call in reply.calls]
+        self._latest_turn = fingerprint(calls, results, feedback.text, self._state_of_the_files)
+        self._turns[self._latest_turn] += 1
+
+    @property
+    def is_repeating(self) -> bool:
+        """Whether the model should be warned."""
+        return self._turns[self._latest_turn] >= _REPEATS_BEFORE_WARNING
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether the conversation should be given up."""
+        is_out_of_patience = self._rejections_in_a_row > self._patience
+        return is_out_of_patience or self._turns[self._latest_turn] >= _REPEATS_BEFORE_STOPPING

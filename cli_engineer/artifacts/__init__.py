@@ -1,6 +1,5 @@
 """From blocks in a reply to files on disk, and back again.
 
-A reply is parsed (`blocks`), checked (`validation`, with `edits` and `loss`), written (`landing`) and recorded
-(`changelog`, `manifest`). `watcher` records what commands change, and `restoring` takes changes back.
-`ArtifactManager` holds these parts together.
+`edits/` turns a reply into changes, `changelog` applies and records them, and `undo` takes them back. The `watcher`
+records what commands change. The `manager` holds these parts together.
 """

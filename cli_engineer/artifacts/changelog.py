@@ -1,17 +1,29 @@
-"""The record of what a run has changed, file by file. It keeps manifest.json true."""
+"""Applies changes and keeps the record of them, file by file. That keeps manifest.json true."""
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from datetime import UTC, datetime
+from pathlib import Path, PurePosixPath
 
-from cli_engineer.artifacts.manifest import ArtifactManifest
+from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import Span
+from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.files import Change, FileStates, Origin
 from cli_engineer.core.storage import write_atomically
-from cli_engineer.events import ArtifactCreated, ArtifactDeleted, ArtifactEvent, ArtifactUpdated
+from cli_engineer.events import FORMAT_VERSION, ArtifactCreated, ArtifactDeleted, ArtifactEvent, ArtifactUpdated
+from cli_engineer.toolchains.registry import gather
 from cli_engineer.workspace.files import Workspace
+
+_TYPES_BY_SUFFIX = {
+    "": "text",
+    ".txt": "text",
+    ".md": "markdown",
+    ".sh": "shell",
+    ".yml": "yaml",
+    **{language.suffixes[0]: language.name for language in gather(lambda t: t.languages)},
+}
 
 
 @dataclass(frozen=True)
@@ -141,3 +153,95 @@ def _event_type(change: Change) -> type[ArtifactCreated | ArtifactUpdated | Arti
     if change.before is None:
         return ArtifactCreated
     return ArtifactUpdated
+
+
+class Artifact(Record):
+    """A file that the run made or changed. `step` and `iteration` are those of the latest write."""
+
+    path: str
+    sha256: str
+    type: str
+    size: int
+    step: str
+    iteration: int
+    is_new: bool
+    created_at: datetime
+    updated_at: datetime
+
+
+class ArtifactManifest(Record):
+    """The whole of manifest.json."""
+
+    version: int = FORMAT_VERSION
+    artifacts: tuple[Artifact, ...] = ()
+    deleted: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, histories: Mapping[str, Sequence[ArtifactEvent]]) -> "ArtifactManifest":
+        """`histories` holds each changed file's events, oldest first."""
+        artifacts = []
+        deleted = []
+        for path in sorted(histories):
+            first = histories[path][0]
+            last = histories[path][-1]
+            if last.after is None:
+                deleted.append(path)
+                continue
+            artifact = Artifact(
+                path=path,
+                sha256=last.after.sha256,
+                type="link" if last.after.is_link else _type_of(path),
+                size=last.after.size,
+                step=last.step,
+                iteration=last.iteration,
+                is_new=first.before is None,
+                created_at=datetime.fromtimestamp(first.time, UTC),
+                updated_at=datetime.fromtimestamp(last.time, UTC),
+            )
+            artifacts.append(artifact)
+        return cls(artifacts=tuple(artifacts), deleted=tuple(deleted))
+
+
+def _type_of(path: str) -> str:
+    suffix = PurePosixPath(path).suffix.lower()
+    return _TYPES_BY_SUFFIX.get(suffix, suffix.lstrip("."))
+
+
+class Applier:
+    """Applies changes: puts each on disk and records it. Applying the same changes again after a crash is safe."""
+
+    def __init__(self, workspace: Workspace, store: VersionStore, log: ChangeLog) -> None:
+        self._workspace = workspace
+        self._store = store
+        self._log = log
+        self._lock = threading.Lock()
+
+    def apply(self, span: Span, changes: Sequence[Change], author: Author) -> list[str]:
+        """Returns the paths that were left alone, because they no longer held the version that the change replaces."""
+        due = [change for change in changes if change.before != change.after]
+        due = [change for change in due if not self._log.was_recorded(span, change)]
+        due.sort(key=lambda change: change.after is not None)  # a file and a folder may take each other's names
+        try:
+            return [change.path for change in due if not self._apply(span, change, author)]
+        finally:
+            if due:
+                self._log.save_manifest()
+
+    def apply_reply(self, span: Span, changes: Sequence[Change], author: Author) -> list[str]:
+        """The same, but no file is deleted unless all the others are applied, since one may hold its content."""
+        conflicts = self.apply(span, [change for change in changes if change.after], author)
+        deletions = [change for change in changes if not change.after]
+        if conflicts:
+            return [*conflicts, *(change.path for change in deletions)]
+        return self.apply(span, deletions, author)
+
+    def _apply(self, span: Span, change: Change, author: Author) -> bool:
+        with self._lock:
+            if self._workspace.holds(change.path, change.before):
+                self._store.check_out(self._workspace.root, change.path, change.after)
+            elif not self._workspace.holds(change.path, change.after):
+                return False
+            elif self._log.has(change):  # as recovery after a crash has just recorded it
+                return True
+            self._log.emit(span, change, author)
+            return True

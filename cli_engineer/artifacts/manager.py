@@ -2,15 +2,11 @@
 
 from pathlib import Path
 
-from cli_engineer.artifacts import blocks
-from cli_engineer.artifacts.changelog import Author, ChangeLog
+from cli_engineer.artifacts.changelog import Applier, Author, ChangeLog
 from cli_engineer.artifacts.diffs import readable_diff
-from cli_engineer.artifacts.landing import Applier
-from cli_engineer.artifacts.ownership import Ownership
-from cli_engineer.artifacts.restoring import Restorer
-from cli_engineer.artifacts.set_aside import SetAside
-from cli_engineer.artifacts.undoing import Undoer
-from cli_engineer.artifacts.validation import BlockValidator
+from cli_engineer.artifacts.edits import blocks
+from cli_engineer.artifacts.edits.validation import BlockValidator
+from cli_engineer.artifacts.undo import Ownership, Restorer, SetAside, Undoer
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import EventBus
 from cli_engineer.core.records.files import Rejection

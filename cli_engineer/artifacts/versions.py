@@ -10,7 +10,7 @@ from cli_engineer.core.storage import ObjectStore, replacing, write_atomically, 
 from cli_engineer.toolchains.registry import toolchains
 from cli_engineer.workspace.copies import ProjectCopy
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.names import on_disk
+from cli_engineer.workspace.paths import on_disk
 from cli_engineer.workspace.textfile import TextFile
 
 # The umask can be read only by setting it, which is safe only before any thread has started.

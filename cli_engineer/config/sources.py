@@ -1,17 +1,19 @@
 """Merges settings: flags, then the environment, then `--config` or `./config.toml`, then the user's own file."""
 
+import json
 import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from cli_engineer.config import trust
 from cli_engineer.config.credentials import Credentials
-from cli_engineer.config.mcp_file import MCP_FILE, read_mcp_file
-from cli_engineer.config.settings import Settings, validated
+from cli_engineer.config.settings import McpServer, Settings, validated
 from cli_engineer.core.documents import read_document, refusing_deep_nesting
-from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.base import Json, Record, explain
 from cli_engineer.core.storage import user_folder
 from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
@@ -23,6 +25,8 @@ _GIVEN_TO_CHECKS = ("REPORTS", "TEST_FILES", "ONLY_TESTS", "MOCHA", "IN_RUNNER")
 _ENVIRONMENT = "environment"
 _STORED_RUN = "the run"
 _FLAG = "flag"
+
+MCP_FILE = Path(".mcp.json")
 
 
 @dataclass(frozen=True)
@@ -157,3 +161,29 @@ def _base_url_is_outranked(values: Json, origins: Mapping[str, str], credentials
     comes_from_a_file = origins.get("base_url") not in (None, _ENVIRONMENT, _STORED_RUN, _FLAG)
     names_a_provider = ":" in (values.get("model") or "")
     return "OPENAI_BASE_URL" in credentials.environment and comes_from_a_file and not names_a_provider
+
+
+class _Entry(McpServer, extra="ignore"):
+    """One server. Other agents have fields of their own, which are passed over."""
+
+    disabled: bool = False
+
+
+class _McpFile(Record):
+    """The whole file."""
+
+    mcpServers: dict[str, _Entry]
+
+
+def read_mcp_file(path: Path) -> Json:
+    """Its servers, as the value of the `mcp` setting. Raises UsageError."""
+    try:
+        with refusing_deep_nesting(path):
+            servers = _McpFile.model_validate(json.loads(read_document(path))).mcpServers
+    except ValidationError as error:
+        raise UsageError(f"{path}: {explain(error)}. Correct that.") from None
+    except ValueError as error:
+        hint = "Use straight double quotes, and no comments or trailing commas."
+        raise UsageError(f"{path} is not valid JSON: {error}. {hint}") from None
+    enabled = {name: server for name, server in servers.items() if not server.disabled}
+    return {name: server.model_dump(mode="json", exclude_defaults=True) for name, server in enabled.items()}

@@ -1,13 +1,70 @@
-"""What the loop tells a stage about the work so far."""
+"""An iteration: what it produced, and what the loop tells a stage about the work so far."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.attempt import Attempt
-from cli_engineer.core.records.checks import CheckResult
-from cli_engineer.core.records.plan import Plan
+from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.checks import CheckResult, Outcome
+from cli_engineer.core.records.files import FileStates
+from cli_engineer.core.records.findings import Issue, ReviewResult, Weight
+from cli_engineer.core.records.plan import Plan, StepResult
+from cli_engineer.core.records.proof import Proof, as_issue
 from cli_engineer.core.records.task import Task
+from cli_engineer.core.text import fingerprint
+
+
+class Attempt(Record):
+    """One iteration's plan, its steps' results, the evidence and the review."""
+
+    number: int
+    plan: Plan
+    steps: tuple[StepResult, ...]
+    evidence: Proof
+    review: ReviewResult | None
+    """None until the reviewer has answered. Work that fails its checks is not reviewed."""
+    files: FileStates
+    """Every file that the run has changed so far."""
+
+    @property
+    def ready(self) -> bool:
+        return self.review is not None and self.review.approves and self.evidence.clear
+
+    @property
+    def issues(self) -> tuple[Issue, ...]:
+        """All that the verifier and the reviewer found wrong."""
+        issues = [as_issue(finding) for finding in self.evidence.weighing(Weight.BLOCKS)]
+        if self.review is None:
+            return tuple(issues)
+        gives_a_reason = any(issue.blocks for issue in self.review.issues)
+        if not self.review.approves and not gives_a_reason:
+            issues.append(Issue(category="review", description=self.review.summary or "The reviewer said no."))
+        return (*issues, *self.review.issues)
+
+    @property
+    def merit(self) -> tuple[int, ...]:
+        """A sort key by which the best attempt is the greatest, and the later one of two equals."""
+        if self.ready:  # a later one has only added to it
+            return True, self.number
+        return False, *self.standing, self.number
+
+    @property
+    def standing(self) -> tuple[int, ...]:
+        """A sort key by which the one whose checks came out best is the greatest."""
+        failing = self.evidence.failing
+        passing = [result for result in self.evidence.checks if result.outcome is Outcome.PASSED]
+        green_tests = sum(len(result.green) for result in failing)
+        red_tests = sum(len(result.red) for result in failing)
+        # Green tests count before red ones, since a suite that cannot even load has few of either.
+        return self.evidence.clear, len(passing), -len(failing), green_tests, -red_tests
+
+    @property
+    def state(self) -> str:
+        """A hash that is equal for two attempts with the same files and the same failures."""
+        failures = [(str(result.check), result.red) for result in self.evidence.failing]
+        unfinished = [result.step.files for result in self.steps if not result.is_done]
+        answers = [] if self.files else [result.text for result in self.steps]
+        return fingerprint(sorted(self.files.items()), failures, unfinished, answers)
 
 
 @dataclass(frozen=True)

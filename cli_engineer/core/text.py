@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 
 _TERMINAL_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -102,3 +103,18 @@ def outside_code_blocks(pattern: re.Pattern[str], markdown: str) -> list[re.Matc
     """The matches that do not start in fenced code, where they would only be quoted."""
     fenced = [range(*block.span()) for block in CODE_BLOCK.finditer(markdown)]
     return [found for found in pattern.finditer(markdown) if not any(found.start() in block for block in fenced)]
+
+
+@dataclass(frozen=True)
+class Share:
+    """A fraction of a budget, with an optional ceiling. `Share(1, 4, at_most=100).of(1000)` is 100."""
+
+    numerator: int
+    denominator: int
+    at_most: int | None = None
+
+    def of(self, budget: int) -> int:
+        part = budget * self.numerator // self.denominator
+        if self.at_most is None:
+            return part
+        return min(part, self.at_most)

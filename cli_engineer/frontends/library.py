@@ -11,13 +11,13 @@ from cli_engineer.errors import UsageError
 from cli_engineer.events import Event
 from cli_engineer.loop import Executor, Planner, Reviewer
 from cli_engineer.runs import driver
-from cli_engineer.runs.branching import on_a_new_branch
+from cli_engineer.runs.active_run import Hooks
 from cli_engineer.runs.chat.chat import Chat
-from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.hooks import Hooks
+from cli_engineer.runs.delivery.branching import on_a_new_branch
 from cli_engineer.runs.steering import Steering
-from cli_engineer.stages.custom import CustomStages
+from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.stages.interpreter import Interpreter
+from cli_engineer.wiring import CustomStages
 
 Tools = Sequence[Tool | Callable[..., object]]
 OnEvent = Callable[[Event], None]

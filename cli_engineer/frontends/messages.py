@@ -1,11 +1,11 @@
 """What the command line and the chat both say about a proof or an undo."""
 
-from cli_engineer.artifacts.undoing import Undone
+from cli_engineer.artifacts.undo import Undone
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.text import clip, listed
 from cli_engineer.events import FilesSetAside
 from cli_engineer.proof.receipt import verdict_and_receipt
-from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.store.folder import RunFolder
 
 _LONGEST_OUTPUT = 3000
 _MOST_NAMED = 30

@@ -11,20 +11,18 @@ from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.config import sources
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import EventBus
-from cli_engineer.core.records.assessment import Assessment
-from cli_engineer.core.records.proof import Proof
+from cli_engineer.core.records.proof import Assessment, Proof
 from cli_engineer.errors import UsageError
 from cli_engineer.events import ChangeFound, Event
-from cli_engineer.proof.assessing import assess_change
-from cli_engineer.proof.change import ChangeSet
-from cli_engineer.proof.lab import CheckExecutor
-from cli_engineer.proof.runner import CheckRunner
-from cli_engineer.proof.working_tree import change_since
+from cli_engineer.proof.assessment import assess_change
+from cli_engineer.proof.change import ChangeSet, change_since
+from cli_engineer.proof.checks.executor import CheckExecutor
+from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.workspace.commands.shell import Shell
+from cli_engineer.workspace.copies import temporary_folder
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import repository_top
 from cli_engineer.workspace.secret_files import guarded_workspace
-from cli_engineer.workspace.shell import Shell
-from cli_engineer.workspace.temporary import temporary_folder
 
 OnEvent = Callable[[Event], None]
 FindChange = Callable[[Workspace, VersionStore], tuple[ChangeSet, str]]

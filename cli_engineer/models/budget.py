@@ -1,14 +1,26 @@
-"""Stops spending before the call that would pass a limit, counting the calls that are still running."""
+"""Money: what a call costs, and the budget that stops spending before a call would pass its limit."""
 
+import fcntl
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cli_engineer.core.records.usage import Usage
+from pydantic import TypeAdapter
+
+from cli_engineer.config.settings import Price
+from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.messages import Usage
+from cli_engineer.core.storage import write_atomically
 from cli_engineer.errors import BudgetSpent
-from cli_engineer.models.ledger import Account, Ledger
+from cli_engineer.models.providers import PROVIDERS, Endpoint
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
 
 # Sizes of a reply, in tokens.
 _SHORTEST_REPLY = 200
@@ -19,6 +31,8 @@ _LONGEST_REPLY = 128_000
 _LONGEST_CALL_SECONDS = 600  # an older claim may be a dead worker's, so nobody waits for it
 _POLL_SECONDS = 0.05
 
+_CACHE_WRITE_SURCHARGE = 0.25  # of the input price, at the providers that report writes to their cache
+
 
 @dataclass(frozen=True)
 class _Reservation:
@@ -27,6 +41,43 @@ class _Reservation:
     claim: Usage
     output_limit: int | None
     """None if any reply is affordable."""
+
+
+class Account(Record):
+    """One run's entry in the ledger."""
+
+    spent: Usage
+    claims: tuple[Usage, ...] = ()
+    """What is reserved for calls that have not finished."""
+    time: float = 0
+    """When the claims were last posted."""
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """`ledger.json` in `folder`, as seen by the run whose account is `name`."""
+
+    folder: Path
+    name: str = ""
+
+    @contextmanager
+    def accounts(self) -> Iterator[dict[str, Account]]:
+        """Every account by its name, under a lock. Changes to the dictionary are saved."""
+        path = self.folder / "ledger.json"
+        file_format = TypeAdapter(dict[str, Account])
+        with path.with_suffix(".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            accounts = file_format.validate_json(path.read_bytes()) if path.exists() else {}
+            before = dict(accounts)
+            yield accounts
+            if accounts != before:
+                write_atomically(path, file_format.dump_json(accounts))
+
+    def release_claims(self) -> None:
+        """Free what runs that died had reserved. Call this only while no run is alive."""
+        with self.accounts() as accounts:
+            for name, account in accounts.items():
+                accounts[name] = account.but(claims=())
 
 
 class Budget:
@@ -128,3 +179,57 @@ def _committed(accounts: Sequence[Account]) -> Usage:
 
 def _has_running_calls(account: Account) -> bool:
     return bool(account.claims) and account.time > time.time() - _LONGEST_CALL_SECONDS
+
+
+class Pricing:
+    """The prices of one model."""
+
+    def __init__(self, endpoint: Endpoint, own_prices: Mapping[str, Price]) -> None:
+        self._endpoint = endpoint
+        self._own_price = own_prices.get(str(endpoint)) or own_prices.get(endpoint.model) or endpoint.provider.price
+
+    def cost(self, usage: Usage) -> float | None:
+        """In US dollars. An unknown price gives None, and never 0."""
+        if self._own_price:
+            return _cost_at(self._own_price, usage)
+        calculation = self._look_up(usage) if self._listing else None
+        return float(calculation.total_price) if calculation else None
+
+    @property
+    def listed_window(self) -> int | None:
+        """The model's context window, which the price list also knows."""
+        return self._listing.model.context_window if self._listing else None
+
+    @cached_property
+    def _listing(self) -> "PriceCalculation | None":
+        is_the_users_own_server = self._endpoint.provider.price == PROVIDERS["local"].price
+        return None if is_the_users_own_server else self._look_up(Usage())
+
+    def _look_up(self, usage: Usage) -> "PriceCalculation | None":
+        import genai_prices
+
+        counts = genai_prices.Usage(
+            input_tokens=max(usage.input_tokens, usage.cached_tokens + usage.cache_write_tokens),
+            cache_read_tokens=usage.cached_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            output_tokens=usage.output_tokens,
+        )
+        model = self._endpoint.model
+        if price_list := self._endpoint.provider.price_list:
+            with suppress(LookupError):
+                return genai_prices.calc_price(counts, model, provider_id=price_list)
+            return None
+        with suppress(LookupError):
+            return genai_prices.calc_price(counts, model, provider_api_url=self._endpoint.url)
+        with suppress(LookupError):  # a gateway is taken to charge what the model's maker does
+            return genai_prices.calc_price(counts, model)
+        return None
+
+
+def _cost_at(price: Price, usage: Usage) -> float:
+    cached_price = price.input if price.cached is None else price.cached
+    uncached = (usage.input_tokens - usage.cached_tokens) * price.input
+    cached = usage.cached_tokens * cached_price
+    cache_writes = usage.cache_write_tokens * _CACHE_WRITE_SURCHARGE * price.input
+    output = usage.output_tokens * price.output
+    return (uncached + cached + cache_writes + output) / 1e6

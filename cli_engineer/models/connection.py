@@ -1,28 +1,26 @@
 """An open connection to one model, and what has been learned about that model so far."""
 
 import re
-from collections.abc import Callable
-from contextlib import ExitStack
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from cli_engineer.config.services import Api
-from cli_engineer.core.records.messages import Profile, Reply, Request
-from cli_engineer.core.records.usage import NO_USAGE, Usage
-from cli_engineer.core.text import size, well_formed
+from cli_engineer.config.settings import Api
+from cli_engineer.core.records.messages import NO_USAGE, Profile, Reply, Request, Usage
+from cli_engineer.core.text import fingerprint, size, well_formed
 from cli_engineer.models.adapters.anthropic_messages import AnthropicAdapter
 from cli_engineer.models.adapters.chat_completions import ChatCompletionsAdapter
 from cli_engineer.models.adapters.protocol import Adapter, Answer, Listener
 from cli_engineer.models.adapters.responses import ResponsesAdapter
-from cli_engineer.models.adapters.text_tools import TextTools
+from cli_engineer.models.adapters.text_tools import TextTools, written_calls
 from cli_engineer.models.adapters.transport import Transport
-from cli_engineer.models.adapters.written_calls import written_calls
-from cli_engineer.models.faults import Cause, ModelError, reading_a_stream
-from cli_engineer.models.pricing import Pricing
-from cli_engineer.models.providers import Endpoint
-from cli_engineer.models.queueing import SharedHeads, Slots
+from cli_engineer.models.budget import Pricing
+from cli_engineer.models.errors import Cause, ModelError, reading_a_stream
+from cli_engineer.models.providers import Endpoint, Traits
 from cli_engineer.models.tokens import TokenCounter
-from cli_engineer.models.traits import Traits
 
 _ADAPTERS: dict[Api, Callable[[Endpoint, Transport, Traits], Adapter]] = {
     Api.CHAT: ChatCompletionsAdapter,
@@ -35,6 +33,9 @@ _MOST_BYTES_PER_TOKEN = 6
 _LEAST_PART_OF_OUR_COUNT = 0.6
 _MAY_BE_ABOUT_IMAGES = (Cause.REJECTED, Cause.TRANSIENT, Cause.WRONG_MODEL, Cause.WRONG_ADDRESS)
 _IMAGES = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
+
+_POLL_SECONDS = 0.05
+_LONGEST_WAIT_FOR_A_CACHE = 10
 
 
 class WindowSource(StrEnum):
@@ -161,3 +162,45 @@ def _is_empty(reply: Reply, request: Request) -> bool:
     """After a tool's output, saying nothing is a way of finishing."""
     follows_a_tool = bool(request.turns and request.turns[-1].results)
     return not (reply.text.strip() or reply.calls or reply.cut_short or follows_a_tool)
+
+
+class Slots:
+    """Keeps calls here while the server is busy, where their time limit is not yet running."""
+
+    def __init__(self, slots: int) -> None:
+        self._free = threading.Semaphore(slots)
+
+    @contextmanager
+    def turn(self, request: Request, listener: Listener) -> Iterator[Listener]:
+        while not self._free.acquire(timeout=_POLL_SECONDS):
+            listener.waiting()
+        try:
+            yield listener
+        finally:
+            self._free.release()
+
+
+class SharedHeads:
+    """Of the calls whose prompts begin alike, lets one go first.
+
+    What a call writes to a cache can be read only once its reply has begun. Sent together, each would pay for writing.
+    """
+
+    def __init__(self) -> None:
+        self._is_cached: dict[str, threading.Event] = {}
+
+    @contextmanager
+    def turn(self, request: Request, listener: Listener) -> Iterator[Listener]:
+        if not request.breakpoints or request.turns:
+            yield listener
+            return
+        head = fingerprint(request.system, request.tools, request.prompt[: request.breakpoints[-1]])
+        own = threading.Event()
+        is_cached = self._is_cached.setdefault(head, own)
+        deadline = time.monotonic() + _LONGEST_WAIT_FOR_A_CACHE
+        while is_cached is not own and time.monotonic() < deadline and not is_cached.wait(_POLL_SECONDS):
+            listener.waiting()
+        try:
+            yield replace(listener, begun=is_cached.set)
+        finally:
+            is_cached.set()

@@ -5,14 +5,13 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cli_engineer.config.services import Api
+from cli_engineer.config.settings import Api
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.messages import Effort
 from cli_engineer.core.text import listed
 from cli_engineer.errors import UsageError
 from cli_engineer.models.adapters.transport import Transport
-from cli_engineer.models.providers import PROVIDERS, Endpoint
-from cli_engineer.models.traits import Traits, traits_by_name
+from cli_engineer.models.providers import PROVIDERS, Endpoint, Traits, traits_by_name
 
 _WINDOW_FIELDS = ("max_input_tokens", "max_model_len", "max_context_length", "context_length", "context_window")
 _OUTPUT_FIELDS = ("max_output_tokens", "max_completion_tokens", "max_tokens")

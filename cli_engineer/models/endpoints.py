@@ -2,12 +2,11 @@
 
 import difflib
 import re
+from urllib.parse import urlsplit
 
 from cli_engineer.config.credentials import Credentials
-from cli_engineer.config.services import NamedEndpoint
-from cli_engineer.config.settings import Settings
+from cli_engineer.config.settings import Api, NamedEndpoint, Settings
 from cli_engineer.errors import UsageError
-from cli_engineer.models.addresses import base_address, deployment_in, is_openai_itself, ollama_address
 from cli_engineer.models.providers import PROVIDERS, Endpoint, Provider
 
 _OLLAMA_TAG = re.compile(r"latest|instruct|text|v?\d.*|.*cloud")
@@ -16,6 +15,9 @@ _LIKENESS_OF_A_TYPO = 0.8
 
 _FIRST_VARIABLE = slice(1)
 _OTHER_VARIABLES = slice(1, None)
+
+_PATH_OF_A_CALL = re.compile(r"/(chat/completions|responses|messages|models)$")
+_OLLAMA_PORT = 11434
 
 
 def choose_endpoint(spec: str | None, settings: Settings, credentials: Credentials) -> Endpoint:
@@ -37,8 +39,8 @@ class _Chooser:
             return Endpoint(provider, model, url="")
         key_variable, key = self._key(provider)
         origin, pasted = self._address(provider)
-        url = "" if provider.cloud_client and not pasted else base_address(pasted, provider, origin)
-        model = model or provider.default_model or deployment_in(pasted)
+        url = "" if provider.cloud_client and not pasted else _base_address(pasted, provider, origin)
+        model = model or provider.default_model or _deployment_in(pasted)
         if provider.hosted and not model:
             raise UsageError(f"Name your deployment: --model {provider.name}:NAME.")
         return Endpoint(provider, model, url, key, key_variable)
@@ -67,7 +69,7 @@ class _Chooser:
         if self._settings.base_url and main is None:
             address = self._settings.base_url
         if address:
-            return PROVIDERS["openai" if is_openai_itself(address) else "compatible"]
+            return PROVIDERS["openai" if _is_openai_itself(address) else "compatible"]
         main = main or self._provider_of_tagged_name(self._main_spec)
         if main and _serves_other_makers_models(main):
             return main
@@ -126,7 +128,7 @@ class _Chooser:
             return None
         if provider.name == "ollama":  # in a project's `.env`, the variable is about that project's containers
             host = self._credentials.environment.get(provider.url_variable)
-            return ollama_address(host.strip()) if host else None
+            return _ollama_address(host.strip()) if host else None
         return self._credentials.address(provider.url_variable, provider.key_variables[0])
 
     @property
@@ -159,3 +161,44 @@ def _serves_other_makers_models(provider: Provider) -> bool:
 
 def _maker_of(model: str) -> Provider | None:
     return next((provider for provider in PROVIDERS.values() if model.startswith(provider.model_prefixes)), None)
+
+
+def _base_address(pasted: str, provider: Provider, origin: str) -> str:
+    """`origin` names the setting or variable that holds it. Raises UsageError."""
+    try:
+        address = urlsplit(pasted.strip())
+        is_usable = address.scheme in ("http", "https") and bool(address.hostname) and address.port != 0
+    except ValueError:
+        is_usable = False
+    if not is_usable or re.search(r"\s", pasted.strip()):
+        raise UsageError(f"Set {origin} to an address that starts with http(s)://, such as http://localhost:8000/v1.")
+
+    path = _PATH_OF_A_CALL.sub("", address.path.rstrip("/"))
+    if address.netloc.endswith(".openai.azure.com"):
+        path = "/openai/v1"
+    elif provider.name == "azure":
+        path = path.partition("/openai")[0].partition("/api/projects")[0] + "/openai/v1"
+    elif provider.api is Api.ANTHROPIC and not provider.cloud_client:
+        path = path.removesuffix("/v1")
+    elif not path and not provider.hosted and provider in PROVIDERS.values() and provider.url:
+        path = "/v1"
+    return f"{address.scheme}://{address.netloc}{path}"
+
+
+def _deployment_in(pasted: str) -> str:
+    """The target URI that Azure's portal shows names the model too."""
+    found = re.search(r"/deployments/([^/?]+)", pasted)
+    return found[1] if found else ""
+
+
+def _ollama_address(host: str) -> str:
+    """OLLAMA_HOST may lack the scheme, the host or the port. It may also mean every interface, as for the server."""
+    if "://" not in host:
+        has_a_port = re.search(r":\d+(/|$)", host)
+        host = f"http://{host}" if has_a_port else f"http://{host}:{_OLLAMA_PORT}"
+    return re.sub(r"//(0\.0\.0\.0|\[::\])?(?=[:/]|$)", "//localhost", host, count=1)
+
+
+def _is_openai_itself(url: str) -> bool:
+    """That includes its regional hosts."""
+    return bool(re.match(r"https://(\w+\.)?api\.openai\.com(/|$)", url))

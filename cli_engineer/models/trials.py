@@ -8,19 +8,16 @@ from typing import NamedTuple
 from cli_engineer.config.settings import Settings
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import EventBus
-from cli_engineer.core.extras import is_installed
 from cli_engineer.core.network import proxy_for
 from cli_engineer.core.records.base import Record
-from cli_engineer.core.records.messages import Options, Reply, Request, Role, ToolSpec, Turn
-from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.records.messages import Options, Reply, Request, Role, ToolSpec, Turn, Usage
 from cli_engineer.core.text import one_line
-from cli_engineer.errors import EngineerError
+from cli_engineer.errors import EngineerError, is_installed
 from cli_engineer.models.connection import WindowSource
 from cli_engineer.models.endpoints import choose_endpoint
 from cli_engineer.models.gateway import Gateway, Overflow
 from cli_engineer.models.pool import ModelPool
-from cli_engineer.models.schemas import strict_schema
-from cli_engineer.models.structured import json_values
+from cli_engineer.models.structured import json_values, strict_schema
 
 
 class Grade(StrEnum):
@@ -78,8 +75,7 @@ def _download_needed(spec: str | None, configuration: Configuration) -> str | No
     endpoint = choose_endpoint(spec, configuration.settings, configuration.credentials)
     if endpoint.provider.name != "local" or not is_installed("xllamacpp"):
         return None
-    from cli_engineer.models.local.catalogue import suited, this_machine
-    from cli_engineer.models.local.download import find_on_disk
+    from cli_engineer.models.local.download import find_on_disk, suited, this_machine
 
     if find_on_disk(endpoint.model):
         return None

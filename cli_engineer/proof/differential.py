@@ -15,9 +15,9 @@ from typing import Any
 
 from cli_engineer.core.records.checks import Check, Phase, Source
 from cli_engineer.core.records.files import FileStates
-from cli_engineer.proof.examples import SCRIPTS
-from cli_engineer.proof.lab import CheckExecutor
-from cli_engineer.toolchains.python.syntax import module_name
+from cli_engineer.proof.checks.examples import SCRIPTS
+from cli_engineer.proof.checks.executor import CheckExecutor
+from cli_engineer.toolchains.python.environment import module_name
 
 _TRIES = 200
 _MOST_MOVES = 3

@@ -3,18 +3,22 @@
 import re
 from functools import cached_property
 
-from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Source
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Page, Recipe, Source
 from cli_engineer.core.records.plan import Expect
-from cli_engineer.core.records.running import Page, Recipe
 from cli_engineer.proof.change import ChangeSet, Part
-from cli_engineer.proof.code.places import CodePlace, changed_places, instrumented, places_in_functions
-from cli_engineer.proof.command_kinds import is_the_same_suite, runs_a_suite
-from cli_engineer.proof.comparisons import Comparison, compare
-from cli_engineer.proof.discovery import packages_holding, project_checks, project_gates
-from cli_engineer.proof.experiment import Experiment, passing_in
+from cli_engineer.proof.checks.comparison import Comparison, compare
+from cli_engineer.proof.checks.discovery import (
+    is_the_same_suite,
+    packages_holding,
+    project_checks,
+    project_gates,
+    runs_a_suite,
+)
+from cli_engineer.proof.checks.executor import CheckExecutor
+from cli_engineer.proof.checks.experiment import Experiment, passing_in
+from cli_engineer.proof.checks.names import file_of, is_within, subject_of
 from cli_engineer.proof.intent import Intent
-from cli_engineer.proof.lab import CheckExecutor
-from cli_engineer.proof.names_of_tests import file_of, is_within, subject_of
+from cli_engineer.proof.source import CodePlace, changed_places, instrumented, places_in_functions
 from cli_engineer.toolchains.registry import is_source_code
 
 # A proof may take SUITE_RUNS runs of the suite and SPARE_SECONDS, but at most two runs and LONGEST_SAMPLING seconds.

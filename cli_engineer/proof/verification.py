@@ -7,20 +7,17 @@ from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.proof import Proof, RequirementStatus
 from cli_engineer.proof.change import ChangeSet
+from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.intent import Intent
-from cli_engineer.proof.lab import CheckExecutor
-from cli_engineer.proof.mutation.probe import Mutation
-from cli_engineer.proof.probes.conflicts import Conflicts
-from cli_engineer.proof.probes.expectations import Expectations
-from cli_engineer.proof.probes.gates import Gates
-from cli_engineer.proof.probes.integrity import Integrity
-from cli_engineer.proof.probes.old_failures import OldFailures
-from cli_engineer.proof.probes.reach import Coverage
-from cli_engineer.proof.probes.regressions import Regressions
+from cli_engineer.proof.mutation.runner import Mutation
+from cli_engineer.proof.probes.coverage import Coverage
+from cli_engineer.proof.probes.fail_to_pass import FailToPass
+from cli_engineer.proof.probes.gates import Conflicts, Gates
+from cli_engineer.proof.probes.integrity import Expectations, Integrity
+from cli_engineer.proof.probes.regressions import OldFailures, Regressions
 from cli_engineer.proof.probes.runs import Installs, Runs
 from cli_engineer.proof.probes.special_cases import SpecialCases
-from cli_engineer.proof.probes.witness import FailToPass
 
 
 class Probe(Protocol):

@@ -1,6 +1,6 @@
 """The verifier stage: has each iteration of a run proved, with the intent that its plans declared."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -8,30 +8,30 @@ from typing import Protocol
 
 from cli_engineer.artifacts.changelog import Author
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.tracking.watcher import Watcher
+from cli_engineer.artifacts.watcher import Watcher
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
 from cli_engineer.core.records.files import Origin
-from cli_engineer.core.records.plan import Expect, Plan, StepResult
+from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.plan import Expect, Plan, StepResult, Stuck
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.records.task import Kind
-from cli_engineer.events import CheckCompleted, ChecksFound
-from cli_engineer.proof.baseline import Baseline
+from cli_engineer.core.text import listed
+from cli_engineer.events import CheckCompleted, ChecksFound, CheckStarted
+from cli_engineer.proof.app.installing import Installer
 from cli_engineer.proof.change import ChangeSet
-from cli_engineer.proof.discovery import project_checks, project_gates
-from cli_engineer.proof.examples import examples_check, located_examples
+from cli_engineer.proof.checks.discovery import project_checks, project_gates
+from cli_engineer.proof.checks.drafts import DraftScorer
+from cli_engineer.proof.checks.examples import examples_check, located_examples
+from cli_engineer.proof.checks.executor import CheckExecutor, InPlace, baseline_key
+from cli_engineer.proof.checks.runner import CheckRunner
 from cli_engineer.proof.intent import Intent, declared_in
-from cli_engineer.proof.lab import CheckExecutor
-from cli_engineer.proof.no_checks import unfinished_steps
-from cli_engineer.proof.runner import CheckRunner
-from cli_engineer.proof.running.installer import Installer
-from cli_engineer.proof.steadiness import Steadiness
-from cli_engineer.proof.tryout import DraftScorer
 from cli_engineer.proof.verification import verify
 from cli_engineer.toolchains.registry import is_source_code
-from cli_engineer.workspace.environment import Place
+from cli_engineer.workspace.commands.environment import Place
+from cli_engineer.workspace.paths import is_test
 
 _SAYS_NOTHING = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED, Outcome.NO_TESTS, Outcome.PROVES_NOTHING)
 
@@ -42,6 +42,36 @@ class RunProbe(Protocol):
     def examine(self, context: IterationContext, evidence: Proof, executor: CheckExecutor) -> Proof:
         """The evidence with whatever this probe has found."""
         ...
+
+
+class Baseline:
+    """Runs the checks before anything is written. The CheckExecutor finds their results in the journal."""
+
+    def __init__(self, span: Span, checks: Sequence[Check], in_place: InPlace, artifacts: ArtifactManager) -> None:
+        self._checks = checks
+        self._span = span
+        self._in_place = in_place
+        self._artifacts = artifacts
+        self.was_taken = False
+
+    def take(self) -> tuple[CheckResult, ...]:
+        """No check runs twice, and none once it is too late, as in a resumed run."""
+        self.was_taken = True
+        results = []
+        for number, check in enumerate(self._checks, 1):
+            span = self._span.child(Phase.BASELINE.span_name, number)
+            completed = span.latest(CheckCompleted)
+            if completed is None and not self._artifacts.log.changes and self._is_worth_running(check):
+                span.emit_once(CheckStarted(check=check, phase=Phase.BASELINE))
+                key = span.bus.hash_of(baseline_key(check))
+                completed = span.emit(self._in_place(span, check, Phase.BASELINE).but(key=key))
+            if completed:
+                results.append(completed.result)
+        return tuple(results)
+
+    def _is_worth_running(self, check: Check) -> bool:
+        """The user's check must pass however it stood before, so its baseline serves only to protect tests."""
+        return check.source is not Source.USER or any(map(is_test, self._artifacts.workspace.listing()))
 
 
 class ProofVerifier:
@@ -86,7 +116,7 @@ class ProofVerifier:
     def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Proof:
         only_answered_a_question = not self._artifacts.log.changes and not self._baseline.was_taken
         if only_answered_a_question and not self._settings.check:
-            return Proof(findings=unfinished_steps(steps))
+            return Proof(findings=_unfinished_steps(steps))
         failed_install = self._installer.install(context) if context.task.from_scratch else None
         return Steadiness(self._artifacts).weigh(context, lambda at: self._prove(at, plan, steps, failed_install))
 
@@ -115,7 +145,7 @@ class ProofVerifier:
                 run_folder=self._artifacts.folder,
             )
             evidence = verify(change, self._intent(context, plan), executor)
-            evidence = evidence.adding(*unfinished_steps(steps))
+            evidence = evidence.adding(*_unfinished_steps(steps))
             for probe in self._probes:
                 evidence = probe.examine(context, evidence, executor)
         return evidence
@@ -177,3 +207,68 @@ class ProofVerifier:
         with self._watcher.watching(span, Author("checks", iteration, Origin.CHECK)) as watch:
             result = self._runner.run(span, check, Place(self._artifacts.workspace.root))
         return CheckCompleted(result=result, phase=phase, changed=watch.changed, touched=watch.touched)
+
+
+class Steadiness:
+    """Watches source files and the files that the run wrote as blocks. Logs and databases may change as they like."""
+
+    def __init__(self, artifacts: ArtifactManager) -> None:
+        self._artifacts = artifacts
+
+    def weigh(self, context: IterationContext, run_checks: Callable[[IterationContext], Proof]) -> Proof:
+        evidence = run_checks(context)
+        first = _checks_in(context.span)
+        from_blocks = self._artifacts.ownership.paths_written_as_blocks()
+        changed = _changed_code(first, from_blocks)
+        # A fix that was stashed and then popped ends up as it was, but the check may never have seen it.
+        if not changed and not any(from_blocks.intersection(check.touched) for check in first):
+            return evidence
+
+        span = context.span.child("repeat")
+        evidence = run_checks(context.at(span))
+        unsteady = _changed_code(_checks_in(span), from_blocks)
+        for path in unsteady:
+            message = f"{path} changed each time that the checks ran, so they do not vouch for what is there."
+            evidence = evidence.adding(
+                Finding(kind=About.UNSTEADY, weight=Weight.DOUBTS, message=message, location=path)
+            )
+        if taken_back := sorted(from_blocks.intersection([*changed, *unsteady]) - self._artifacts.log.state.keys()):
+            message = f"While the checks ran, the change to {listed(taken_back)} was taken back."
+            evidence = evidence.adding(Finding(kind=About.UNSTEADY, weight=Weight.BLOCKS, message=message))
+        return evidence
+
+
+def _checks_in(span: Span) -> list[CheckCompleted]:
+    return [event for event in span.bus.all(CheckCompleted) if event.parent == span.id]
+
+
+def _changed_code(checks: list[CheckCompleted], from_blocks: set[str]) -> list[str]:
+    changed = {path for check in checks for path in check.changed}
+    return sorted(path for path in changed if path in from_blocks or is_source_code(path))
+
+
+class NoChecks:
+    """Runs nothing, and objects only to steps that were not done."""
+
+    def discover(self, context: IterationContext) -> IterationContext:
+        context.span.emit_once(ChecksFound(checks=()))
+        return context
+
+    def before_planning(self, context: IterationContext) -> IterationContext:
+        return context
+
+    def before_writing(self, plan: Plan) -> None:
+        """There is no baseline to take."""
+
+    def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Proof:
+        return Proof(findings=_unfinished_steps(steps))
+
+
+def _unfinished_steps(steps: Sequence[StepResult]) -> tuple[Finding, ...]:
+    findings = []
+    for result in steps:
+        if not result.is_done:
+            how = "asks for a new plan" if result.stuck is Stuck.REPLAN else result.state
+            message = f"Step {result.step.id} {how}: {result.account}"
+            findings.append(Finding(kind=About.STEP, weight=Weight.BLOCKS, message=message))
+    return tuple(findings)

@@ -1,5 +1,5 @@
 """A run's life, around the loop.
 
-`driver` starts and resumes a run, `active_run` drives it, and `conclusion` makes its result. `folder` and `journal`
-store it. `undo` and `replay` act on a stored run, and `views/` reads one. `chat/` and `batch/` start many.
+`driver` starts and resumes a run, `active_run` drives it, `conclusion` makes its result, and `delivery/` hands it over.
+`store/` keeps it, `views/` reads it, and `undo` and `replay` act on it. `attempts`, `chat/` and `batch/` start many.
 """

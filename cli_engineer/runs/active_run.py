@@ -1,51 +1,73 @@
 """A run while this process drives it. Whatever happens, it ends with a result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from cli_engineer.agent.additions import additions_to
 from cli_engineer.agent.tools.mcp_servers import mcp_tools
+from cli_engineer.agent.tools.tool import Tool
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.tracking.watcher import Watcher
+from cli_engineer.artifacts.watcher import Watcher
+from cli_engineer.artifacts.working_copy import make_working_copy
+from cli_engineer.config.credentials import Credentials
 from cli_engineer.config.settings import Settings
 from cli_engineer.config.sources import Configuration
-from cli_engineer.core.bus import EventBus
+from cli_engineer.core.bus import EventBus, Subscriber
 from cli_engineer.core.records.base import Json
-from cli_engineer.core.records.endings import Failed, Interrupted, RunEnding
-from cli_engineer.core.records.messages import Role
+from cli_engineer.core.records.messages import Role, Usage
 from cli_engineer.core.records.plan import Plan
-from cli_engineer.core.records.result import Result
+from cli_engineer.core.records.result import Failed, Interrupted, Result, RunEnding
 from cli_engineer.core.records.task import Task
-from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import listed
 from cli_engineer.errors import EngineerError, ServiceError, StorageError, UsageError
 from cli_engineer.events import ModelsChosen, TaskCompleted, TaskResumed, TaskStarted
 from cli_engineer.loop import AgenticLoop
+from cli_engineer.models.budget import Ledger
 from cli_engineer.models.gateway import Models
-from cli_engineer.models.ledger import Ledger
-from cli_engineer.runs import best_iteration, trust
-from cli_engineer.runs.conclusion import conclude
-from cli_engineer.runs.delivery import deliver
-from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.hooks import Hooks
-from cli_engineer.runs.migrations import key_hasher
-from cli_engineer.runs.recovery import recover, restore_a_fresh_copy
-from cli_engineer.runs.views import otel
-from cli_engineer.runs.views.log import logging_to
+from cli_engineer.runs.conclusion import conclude, return_to_the_latest
+from cli_engineer.runs.delivery.handover import deliver
+from cli_engineer.runs.steering import Steering
+from cli_engineer.runs.store.folder import RunFolder, lock_workspace, require_workspace, trust_own_run
+from cli_engineer.runs.store.migrations import key_hasher
+from cli_engineer.runs.undo import recover, restore_a_fresh_copy
+from cli_engineer.runs.views.narration import logging_to
+from cli_engineer.runs.views.overview import total_usage
 from cli_engineer.runs.views.report.page import write_report
-from cli_engineer.runs.views.spending import total_usage
-from cli_engineer.runs.views.trace import span_tree
-from cli_engineer.wiring import Wiring
+from cli_engineer.runs.views.trace import export, require_extra, span_tree
+from cli_engineer.stages.planner.supervision import Confirm
+from cli_engineer.wiring import CustomStages, Wiring
+from cli_engineer.workspace.commands.approvals import Approver
+from cli_engineer.workspace.commands.shell import Shell
+from cli_engineer.workspace.copies import temporary_folder
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.shell import Shell
-from cli_engineer.workspace.temporary import temporary_folder
+from cli_engineer.workspace.secret_files import guarded_workspace
 
 
 class ModelSource(Protocol):
     """A ModelPool, or a recording that answers in its place."""
 
     def gateway(self, notice: Callable[[str], None], spent: Usage, ledger: Ledger | None = None) -> Models: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hooks:
+    """Live objects, which unlike settings are not stored with the run and have to be given again on a resume."""
+
+    subscribers: Sequence[Subscriber] = ()
+    tools: Sequence[Tool] = ()
+    stages: CustomStages = field(default_factory=CustomStages)
+    approver: Approver | None = None
+    """Is asked about commands that need approval. Without one, the answer is no."""
+    confirm: Confirm | None = None
+    """Is shown each plan before it is carried out."""
+    ledger: Ledger | None = None
+    """Shares the budget with other runs."""
+    steering: Steering = field(default_factory=Steering)
+    amend: Callable[[Result], Result] = lambda result: result
+    """Has the last word on the result before it is recorded."""
 
 
 class ActiveRun:
@@ -91,7 +113,7 @@ class ActiveRun:
         if self.folder.start.task.works_in_a_copy:
             restore_a_fresh_copy(self.artifacts)
         recover(self.artifacts)
-        best_iteration.return_to_the_latest(self.span, self.artifacts)
+        return_to_the_latest(self.span, self.artifacts)
         if edited := self.artifacts.ownership.changed_since():
             message = f"Changed by someone else while the run was stopped, and left as they are: {listed(edited)}."
             self.span.notice(message)
@@ -116,17 +138,17 @@ class ActiveRun:
             write_report(self.folder, self._bus.history, self.artifacts.store)
         if self._settings.otel_endpoint:
             spans = span_tree(self._bus.history)
-            otel.export(spans, self.folder.name, self._settings.otel_endpoint, self._settings.endpoints)
+            export(spans, self.folder.name, self._settings.otel_endpoint, self._settings.endpoints)
         return result
 
     def prepare(self) -> None:
         if self.folder.start.task.attempt is None:
-            trust.trust_own_run(self.folder)
+            trust_own_run(self.folder)
         self.artifacts.log.save_manifest()
         for warning in self.configuration.warnings:
             self.span.notice(warning)
         if self._settings.otel_endpoint:
-            otel.require_extra()
+            require_extra()
 
     def _ending_of_the_loop(self, models: ModelSource, only_plan: bool) -> RunEnding:
         started = self.folder.start
@@ -183,3 +205,23 @@ def ending_for(error: KeyboardInterrupt | EngineerError | OSError) -> RunEnding:
 def _settings_to_store(settings: Settings) -> Json:
     """MCP servers may carry secrets, and the other two say only where the run is kept and how it is watched."""
     return settings.model_dump(mode="json", exclude={"mcp", "artifacts", "no_dashboard"})
+
+
+def open_workspace(
+    task: Task, root: Path, credentials: Credentials, cleanup: ExitStack, original: Workspace | None = None
+) -> Workspace:
+    """The workspace is this process's own until `cleanup` closes. An attempt is given the `original` to copy.
+
+    A working copy lasts no longer than that. The run's folder has all that is needed to make it again.
+    """
+    if task.works_in_a_copy:
+        require_workspace(root)
+        original = original or Workspace(root)
+        copy = make_working_copy(original, task.start_commit, cleanup.enter_context(temporary_folder()))
+        workspace = guarded_workspace(copy, credentials)
+        workspace.origin = original.origin
+    else:
+        cleanup.enter_context(lock_workspace(root))
+        workspace = guarded_workspace(root, credentials)
+    workspace.from_scratch = task.from_scratch
+    return workspace

@@ -1,44 +1,66 @@
-"""Turns the way a run ended into its Result, which says only what is true of the files as they are left."""
+"""Turns the way a run ended into its Result and summary, which say only what is true of the files that it leaves."""
 
+import shlex
 from contextlib import suppress
 from typing import assert_never
 
 from cli_engineer.agent.additions import unheard
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records import endings
-from cli_engineer.core.records.attempt import Attempt
+from cli_engineer.core.iteration import Attempt
 from cli_engineer.core.records.checks import CheckResult
-from cli_engineer.core.records.endings import RunEnding
 from cli_engineer.core.records.findings import Finding
-from cli_engineer.core.records.proof import Proof
-from cli_engineer.core.records.result import Result, Status
-from cli_engineer.core.text import clip, listed
+from cli_engineer.core.records.proof import Assessment, Proof
+from cli_engineer.core.records.result import (
+    Blocked,
+    Edited,
+    Failed,
+    Halted,
+    Interrupted,
+    NotReady,
+    OutOfBudget,
+    Planned,
+    Ready,
+    Result,
+    RunEnding,
+    Stalled,
+    Status,
+)
+from cli_engineer.core.records.task import Kind, Task
+from cli_engineer.core.text import clip, counted, joined, listed, one_line
 from cli_engineer.errors import StorageError
-from cli_engineer.events import ChangeAssessed, FilesSetAside, IterationCompleted, IterationStarted, UnkeptFilesChanged
-from cli_engineer.proof.receipt import receipt
-from cli_engineer.runs import best_iteration
-from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.summary import summary_of
-from cli_engineer.runs.views.files import artifacts_of
-from cli_engineer.runs.views.spending import total_usage, usage_by_role
+from cli_engineer.events import (
+    ChangeAssessed,
+    FilesSetAside,
+    IterationCompleted,
+    IterationRestored,
+    IterationStarted,
+    TaskResumed,
+    UnkeptFilesChanged,
+)
+from cli_engineer.proof.receipt import Line, accounting, receipt
+from cli_engineer.runs.store.folder import RunFolder
+from cli_engineer.runs.views.overview import artifacts_of, total_usage, usage_by_role
 
 _LONGEST_CHECK_OUTPUT = 2000
+
+_LONGEST_SUMMARY_LINE = 600
+_HOW_TO_GO_ON = "Once that is settled, `cli-engineer resume` tries again. It takes flags such as --allow-network."
 
 
 def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: RunEnding) -> Result:
     """A run that is not ready also gets the files of its best iteration back."""
     task = folder.start.task
-    best = best_iteration.best_attempt(span)
-    budget_spent = isinstance(ending, endings.OutOfBudget)
+    best = _best_attempt(span)
+    budget_spent = isinstance(ending, OutOfBudget)
     notes = []
     if best and _status_of(ending) is Status.NOT_READY:
-        best_iteration.go_back_to(best, span, artifacts)
+        _go_back_to(best, span, artifacts)
         with suppress(StorageError):
             folder.save_proof(best.evidence)
         if best.ready and best.files == artifacts.log.state:
             notes.append(_note_on_the_missing_test(span, ending))
-            ending = endings.Ready()
+            ending = Ready()
     status = _status_of(ending)
 
     result = Result(
@@ -51,7 +73,7 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
         usage_by_role=usage_by_role(span.bus.history),
         unheard=tuple(unheard(span)),
         budget_spent=budget_spent,
-        blocked=ending.reason if isinstance(ending, endings.Blocked) else None,
+        blocked=ending.reason if isinstance(ending, Blocked) else None,
     )
     if assessed := span.bus.all(ChangeAssessed):
         result = result.but(assessment=assessed[-1].assessment)
@@ -60,7 +82,7 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
     notes += [f"No model has seen this yet, as it came too late: {message}" for message in result.unheard]
     notes = [*result.notes, *notes, *_notes_on_outside_changes(artifacts), *_notes_on_what_undo_misses(artifacts)]
     result = result.but(notes=notes)
-    return result.but(summary=summary_of(result, task, best, ending))
+    return result.but(summary=_summary_of(result, task, best, ending))
 
 
 def as_it_stands_now(result: Result, folder: RunFolder) -> Result:
@@ -84,17 +106,17 @@ def with_a_doubt(result: Result, doubt: Finding) -> Result:
 
 def _status_of(ending: RunEnding) -> Status:
     match ending:
-        case endings.Ready():
+        case Ready():
             return Status.READY
-        case endings.NotReady() | endings.Stalled() | endings.OutOfBudget() | endings.Halted() | endings.Blocked():
+        case NotReady() | Stalled() | OutOfBudget() | Halted() | Blocked():
             return Status.NOT_READY
-        case endings.Planned():
+        case Planned():
             return Status.PLANNED
-        case endings.Edited():
+        case Edited():
             return Status.EDITED
-        case endings.Interrupted():
+        case Interrupted():
             return Status.INTERRUPTED
-        case endings.Failed():
+        case Failed():
             return Status.FAILED
         case _:
             assert_never(ending)
@@ -151,3 +173,74 @@ def _notes_on_what_undo_misses(artifacts: ArtifactManager) -> list[str]:
     if set_aside := sorted({path for event in artifacts.bus.all(FilesSetAside) for path in event.files}):
         notes.append(f"In {artifacts.set_aside.folder} is earlier content of {listed(set_aside)}.")
     return notes
+
+
+def _summary_of(result: Result, task: Task, attempt: Attempt | None, ending: RunEnding) -> str:
+    verdict = f"{result.verdict.capitalize()}."
+    if result.status is Status.PLANNED:
+        opening = f"{verdict} {how_to_carry_out(RunFolder(result.run_dir))}"
+    elif result.blocked:
+        opening = f"{verdict} Blocked: {result.blocked}\n{_HOW_TO_GO_ON}"
+    elif not ending.ready or attempt is None or attempt.review is None:
+        opening = joined([verdict, ending.reason], " ")
+    elif result.assessment:
+        opening = f"The report is in {task.report}."
+    elif task.kind is Kind.ASK:
+        opening = f"{verdict}\n\n{_answer(attempt)}"
+    elif result.files:
+        opening = joined([verdict, attempt.review.summary], " ")
+    else:  # the model may well speak of changes that it never made
+        opening = f"{verdict} No file was changed.\n\n{_answer(attempt)}"
+    on_the_receipt = {finding.message for finding in result.findings}
+    issues = [str(issue) for issue in result.issues if issue.description not in on_the_receipt]
+    notes = [note for note in result.notes if note not in on_the_receipt]
+    details = [f"- {one_line(detail, _LONGEST_SUMMARY_LINE)}" for detail in (*issues, *notes)]
+    lines = [opening, *map(str, receipt(result.findings, result.requirements)), *accounting(result.requirements)]
+    return "\n".join([*lines, *details, *(_about_the_change(result.assessment) if result.assessment else [])])
+
+
+def how_to_carry_out(planned: RunFolder) -> str:
+    return f"Carry it out with: cli-engineer run --plan {shlex.quote(str(planned.plan_file))}"
+
+
+def _about_the_change(assessment: Assessment) -> list[str]:
+    proof = assessment.proof
+    lines = [f"The change since {assessment.base} is {proof.verdict}.", *map(str, receipt(proof.findings))]
+    if assessment.findings is not None:
+        lines.append(f"The model reports {counted(len(assessment.findings), 'finding')}.")
+    for found in assessment.findings or ():
+        shown = " (reproduced)" if found.reproduction and found.reproduction.reproduced else ""
+        title = found.text.partition("\n")[0]
+        lines.append(str(Line(found.severity.capitalize(), f"{found.path}:{found.line} {title}{shown}")))
+    return lines
+
+
+def _answer(attempt: Attempt) -> str:
+    """For work whose outcome is words, not files."""
+    if len(attempt.steps) == 1:
+        return attempt.steps[0].text
+    return "\n\n".join(f"{result.step.id}. {result.step.description}\n{result.text}" for result in attempt.steps)
+
+
+def _best_attempt(span: Span) -> Attempt | None:
+    attempts = [event.attempt for event in span.bus.all(IterationCompleted)]
+    return max(attempts, key=lambda attempt: attempt.merit, default=None)
+
+
+def _go_back_to(attempt: Attempt, span: Span, artifacts: ArtifactManager) -> None:
+    if attempt.files == artifacts.log.state:
+        return
+    with suppress(StorageError):  # the run still has to end with a result, which will describe the files as they are
+        span.emit(IterationRestored(number=attempt.number, replaced=artifacts.log.state))
+        artifacts.restorer.restore(_new_restore_span(span), attempt.files, attempt.number)
+
+
+def return_to_the_latest(span: Span, artifacts: ArtifactManager) -> None:
+    """Take back `go_back_to`, so that the files are as they were where the journal's work stopped."""
+    turning_points = [event for event in span.bus.history if isinstance(event, IterationRestored | TaskResumed)]
+    if turning_points and isinstance(turning_points[-1], IterationRestored):
+        artifacts.restorer.restore(_new_restore_span(span), turning_points[-1].replaced)
+
+
+def _new_restore_span(span: Span) -> Span:
+    return span.child("restore", len(span.bus.history))

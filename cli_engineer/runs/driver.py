@@ -1,6 +1,7 @@
 """Starts a new run or resumes a stopped one: takes the locks, opens the models, and hands over to an ActiveRun."""
 
 import shutil
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -8,24 +9,25 @@ from pathlib import Path
 
 from cli_engineer.config import sources
 from cli_engineer.config.sources import Configuration
+from cli_engineer.core.bus import BaseEvent, EventBus
 from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.messages import Role, Usage
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.storage import writing
-from cli_engineer.errors import UsageError
-from cli_engineer.events import BaseEvent, RequestExtended
+from cli_engineer.errors import ServiceError, Stopped, UsageError
+from cli_engineer.events import RequestExtended
+from cli_engineer.models.gateway import Overflow
 from cli_engineer.models.pool import ModelPool
-from cli_engineer.runs import trust
-from cli_engineer.runs.active_run import ActiveRun, ModelSource
-from cli_engineer.runs.attempts.driving import run_attempts
-from cli_engineer.runs.conclusion import as_it_stands_now
-from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.hooks import Hooks
-from cli_engineer.runs.places import open_workspace
-from cli_engineer.runs.summary import how_to_carry_out
+from cli_engineer.runs.active_run import ActiveRun, Hooks, ModelSource, open_workspace
+from cli_engineer.runs.attempts import run_attempts
+from cli_engineer.runs.conclusion import as_it_stands_now, how_to_carry_out
+from cli_engineer.runs.store.folder import RunFolder, require_trust
 from cli_engineer.runs.views.overview import Overview, RunState
+from cli_engineer.stages.interpreter import Placement, ask_where
 from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.secret_files import guarded_workspace
 
 
 def start(
@@ -83,7 +85,7 @@ def resume(
 
 def configuration_of(folder: RunFolder, flags: Json, config: Path | None = None) -> Configuration:
     """The run's own settings, with `flags` over them. Keys come from the present environment."""
-    trust.require_trust(folder)
+    require_trust(folder)
     loaded = sources.load(flags | {"artifacts": folder.path.parent}, config, stored={"attempts": 1} | folder.settings())
     environment = dict(loaded.credentials.environment)
     if folder.start.address:
@@ -146,3 +148,39 @@ def _check_can_be_resumed(folder: RunFolder, overview: Overview, hooks: Hooks) -
         raise UsageError(f"{folder.name} was started with its caller's own {' and '.join(needed)}. {advice}")
     if hooks.stages.names != needed:
         raise UsageError(f"{folder.name} was started with the standard stages. Resume it without stages of your own.")
+
+
+class Consultant:
+    """Keeps the events of its call, which the run then journals and pays for as its own."""
+
+    def __init__(self, configuration: Configuration, cleanup: ExitStack) -> None:
+        self._configuration = configuration
+        self._cleanup = cleanup
+        self._bus = EventBus()
+        self.pool: ModelPool | None = None
+        """The models, if they had to be opened. The run goes on with them."""
+
+    @property
+    def events(self) -> list[BaseEvent]:
+        return self._bus.history
+
+    @property
+    def cancelled(self) -> threading.Event:
+        """Is set if the user interrupted the call, so that the run ends as any interrupted one does."""
+        return self._bus.cancelled
+
+    def place(self, request: str, folder: Path) -> Placement | None:
+        """None where the keywords have to decide. If the service is down, it is the run that reports it."""
+        self.pool = self._cleanup.enter_context(ModelPool(self._configuration))
+        if self.pool.has_a_model_to_load:  # it may have to be downloaded first, and nothing shows progress yet
+            return None
+        span = self._bus.span().child("place")
+        try:
+            models = self.pool.gateway(span.notice, Usage())
+            if not models.profile(Role.SUMMARY).small:
+                return ask_where(span, models, request, guarded_workspace(folder, self._configuration.credentials))
+        except (ServiceError, Stopped, Overflow):
+            pass
+        except KeyboardInterrupt:
+            self.cancelled.set()
+        return None

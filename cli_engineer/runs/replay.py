@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.messages import Profile, Reply, Request, Role
+from cli_engineer.core.records.messages import Profile, Reply, Request, Role, Usage
 from cli_engineer.core.records.plan import Stuck
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Task
-from cli_engineer.core.records.usage import Usage
 from cli_engineer.core.text import listed
 from cli_engineer.errors import Stopped, UsageError
 from cli_engineer.events import (
@@ -23,13 +22,13 @@ from cli_engineer.events import (
     TaskCompleted,
     TaskResumed,
 )
-from cli_engineer.models.ledger import Ledger
+from cli_engineer.models.budget import Ledger
 from cli_engineer.models.tokens import TokenCounter
 from cli_engineer.runs import driver
-from cli_engineer.runs.branching import branches_of
-from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.hooks import Hooks
-from cli_engineer.runs.views.files import artifacts_of
+from cli_engineer.runs.active_run import Hooks
+from cli_engineer.runs.delivery.branching import branches_of
+from cli_engineer.runs.store.folder import RunFolder
+from cli_engineer.runs.views.overview import artifacts_of
 from cli_engineer.workspace.copies import ProjectCopy
 
 

@@ -1,14 +1,22 @@
 """The Interpreter: turns a request into a Task, by the folder, by a model's advice, or else by its keywords."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from cli_engineer.agent import prompts
+from cli_engineer.agent.context import prompt_budget
+from cli_engineer.agent.fitting import Priority, Section, fit
+from cli_engineer.core.bus import Span
+from cli_engineer.core.documents import read_document
+from cli_engineer.core.records.messages import Request, Role
 from cli_engineer.core.records.task import Kind, Task
-from cli_engineer.core.text import one_line, well_formed
-from cli_engineer.errors import UsageError
-from cli_engineer.stages.placing import Placement
-from cli_engineer.stages.specifications import documents_named_in, with_specifications
+from cli_engineer.core.text import Share, one_line, well_formed
+from cli_engineer.errors import Refusal, UsageError
+from cli_engineer.models.gateway import Models
+from cli_engineer.models.structured import json_values
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.roots import (
     has_no_code_yet,
@@ -51,6 +59,24 @@ _FILE_NAME = r"[\w./-]+\.\w+|\b(?:Makefile|Dockerfile|README)\b"
 _END_OF_SENTENCE = re.compile(r"(?<=[.!?:])\s|\n")
 _CHARACTERS_READ_FOR_KEYWORDS = 2000
 _CHARACTERS_READ_FOR_NAMES = 20_000
+
+_REQUEST = Share(1, 2, at_most=8000)
+_FILES = Share(1, 4, at_most=1500)
+_README = Share(1, 4, at_most=600)
+_DEEPEST_SHOWN = 3
+
+_HEADING = "The specification, from {}:"
+_DOCUMENT_NAME = re.compile(r"(?<![\w./~-])[\w./~-]+\.(?:md|markdown|rst|adoc)\b", re.IGNORECASE)
+_PART_OF_ANY_PROJECT = ("readme", "changelog", "contributing", "license", "security", "agents", "claude")
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where the work belongs, and what kind it is."""
+
+    workspace: Path | None
+    """None for a new project."""
+    kind: Kind | None
 
 
 class Interpreter:
@@ -102,7 +128,7 @@ class Interpreter:
         if from_scratch and kind is None and final_kind in (Kind.CHANGE, Kind.FIX):
             final_kind = Kind.CREATE  # there is nothing to change
         if from_scratch:
-            request = with_specifications(request, documents_named_in(request, self._folder))
+            request = with_specifications(request, _documents_named_in(request, self._folder))
             _check_request(request)
         first_sentence = _END_OF_SENTENCE.split(request.strip(), maxsplit=1)[0]
         return Task(
@@ -182,3 +208,69 @@ def _file_names(request: str) -> tuple[str, ...]:
     # Chinese and Japanese put no space around a name, so it is also looked for among the ASCII characters alone.
     found = [*re.findall(_FILE_NAME, start), *re.findall(_FILE_NAME, start, re.ASCII)]
     return tuple(f"/{name.removeprefix('./')}" for name in found)
+
+
+def ask_where(span: Span, models: Models, request: str, folder: Workspace) -> Placement | None:
+    """`folder` is where the user is. None if the model gives no usable answer."""
+    paths = sorted(folder.listing(), key=lambda path: (path.count("/"), path))
+    entries = dict.fromkeys("/".join(path.split("/")[:_DEEPEST_SHOWN]) for path in paths)
+    readme = next((path for path in paths if path.lower().startswith("readme")), None)
+    budget = prompt_budget(models.profile(Role.SUMMARY).window)
+    sections = [
+        Section(f"The folder {folder.root.name}", ", ".join(entries)[: _FILES.of(budget)]),
+        Section("The start of its README", folder.text(readme)[: _README.of(budget)] if readme else ""),
+        Section("Request", request, Priority.EVIDENCE, _REQUEST),
+    ]
+    reply = models.ask(span, Role.SUMMARY, Request(prompts.render("placing"), fit(sections, budget).text))
+    for answer in json_values(reply.text):
+        if isinstance(answer, dict) and isinstance(answer.get("place"), str):
+            with suppress(Refusal):
+                kind = Kind(answer["kind"]) if answer.get("kind") in list(Kind) else None
+                return Placement(_workspace(answer["place"].strip(), folder, paths), kind)
+    return None
+
+
+def _workspace(place: str, folder: Workspace, paths: list[str]) -> Path | None:
+    """Raises Refusal for any place but a folder of the project's own below this one."""
+    if place.lower() == "new":
+        return None
+    below = "." if place.lower() == "here" else folder.locate(place)
+    if below == ".":
+        return project_root(folder.root)
+    if not any(path.startswith(f"{below}/") for path in paths):
+        raise Refusal(f"{place} is no folder of the project.")
+    return project_root(folder.root / below)
+
+
+def with_specifications(request: str, files: Iterable[Path]) -> str:
+    """One that the request holds already, as that of a saved plan does, is not added again."""
+    parts = [request]
+    for file in files:
+        heading = _HEADING.format(file.name)
+        if heading in request:
+            continue
+        text = read_document(file.expanduser()).strip()
+        if not text or "\0" in text:
+            raise UsageError(f"{file} holds no text. Save the specification as plain text or Markdown.")
+        parts += [heading, text]
+    return "\n\n".join(parts)
+
+
+def without_specifications(request: str) -> str:
+    """The user's own words, without the names of the specifications that have been added to them."""
+    words = _own_words(request)
+    for name in _DOCUMENT_NAME.findall(words):
+        if _HEADING.format(Path(name).name) in request:
+            words = words.replace(name, "")
+    return words
+
+
+def _own_words(request: str) -> str:
+    return request.partition(_HEADING.partition("{")[0])[0]
+
+
+def _documents_named_in(request: str, folder: Path) -> list[Path]:
+    """Those that the user has at hand. A request for a README is not about the one that happens to be here."""
+    names = dict.fromkeys(_DOCUMENT_NAME.findall(_own_words(request)))
+    files = [folder / name for name in names if Path(name).stem.lower() not in _PART_OF_ANY_PROJECT]
+    return [file for file in files if file.resolve().is_relative_to(folder) and file.is_file()]

@@ -5,8 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from cli_engineer.toolchains.automation import automation_lines, mentions
-from cli_engineer.toolchains.packages import folders_with, product_files, text_in
+from cli_engineer.toolchains.project_files import automation_lines, folders_with, mentions, product_files, text_in
 from cli_engineer.toolchains.reports import Case, Recording, Report, State, is_one_command, json_object
 from cli_engineer.toolchains.toolchain import (
     Gates,

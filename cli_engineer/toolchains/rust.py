@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from cli_engineer.core.records.base import Json
-from cli_engineer.toolchains.automation import automation_lines, mentions, spelled_out
+from cli_engineer.toolchains.project_files import automation_lines, mentions, spelled_out
 from cli_engineer.toolchains.reports import Case, Recording, Report, State, is_one_command, json_object
 from cli_engineer.toolchains.toolchain import (
     Gates,

@@ -1,1 +1,1 @@
-"""The project on disk: its files, its outline, git, and commands run inside it in a sandbox."""
+"""The project on disk: its files, git, copies of it, the `commands/` that run in it, and the `context/` for a model."""

@@ -15,20 +15,28 @@ the links are read-only. Our own writes go through `make_room_for`.
 import os
 import re
 import shutil
+import tempfile
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from pathlib import Path
 
 from cli_engineer.core.secrets import is_secret_file
-from cli_engineer.core.storage import writing
+from cli_engineer.core.storage import exclusive, writing
+from cli_engineer.errors import Busy
 from cli_engineer.toolchains.registry import gather
-from cli_engineer.workspace.build_output import build_output_among
-from cli_engineer.workspace.file_kinds import holds_dependencies, is_environment, is_generated_folder, is_run_folder
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import repository_top
-from cli_engineer.workspace.names import on_disk, recordable
+from cli_engineer.workspace.paths import (
+    holds_dependencies,
+    is_environment,
+    is_generated_folder,
+    is_run_folder,
+    on_disk,
+    recordable,
+)
+from cli_engineer.workspace.survey import build_output_among
 
 _LEFT_OUT = (".git", *gather(lambda t: t.generated.bytecode_folders))
 _BUILD_FOLDERS = gather(lambda t: t.generated.build_folders)
@@ -39,6 +47,9 @@ _BYTES_FOR_AN_ENTRY = 4096  # what even an empty file or folder costs on disk
 _MOST_PACKAGE_BYTES_COPIED = 1_000_000_000
 _COPIES_THAT_MUST_FIT = 10  # since several runs may be making theirs at once
 _FILES_THAT_NAME_THE_PROJECT = gather(lambda t: t.generated.name_the_project)
+
+_PREFIX = "cli-engineer-"
+_MARK = ".locked-while-in-use"
 
 
 class Purpose(Enum):
@@ -245,3 +256,22 @@ def _relocate(folder: Path, original: Path, copy: Path) -> None:
             content = file.read_bytes()
             if b"\0" not in content and old.search(content):
                 file.write_bytes(old.sub(lambda _: os.fsencode(copy), content))
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    remove_abandoned_folders()
+    with tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()
+        with exclusive(folder, f"{folder} is in use."):
+            (folder / _MARK).touch()
+            yield folder
+
+
+def remove_abandoned_folders() -> None:
+    """A folder gets its mark only once it is locked, and the lock dies with its process."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(OSError, Busy):
+            if (folder / _MARK).stat().st_uid == os.geteuid():
+                with exclusive(folder, f"{folder} is in use."):
+                    shutil.rmtree(folder, ignore_errors=True)

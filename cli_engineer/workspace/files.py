@@ -12,15 +12,10 @@ from cli_engineer.core.secrets import Secrets, holds_a_mask, is_secret_file
 from cli_engineer.core.storage import digest
 from cli_engineer.core.text import listed, size
 from cli_engineer.errors import Refusal
-from cli_engineer.workspace import notebooks
-from cli_engineer.workspace.build_output import build_output_among
-from cli_engineer.workspace.file_kinds import is_binary, is_run_folder, own_files_among
 from cli_engineer.workspace.git import Git
-from cli_engineer.workspace.names import on_disk, recordable
-from cli_engineer.workspace.notebooks import Notebook
-from cli_engineer.workspace.survey import Stamp, Survey, survey
-from cli_engineer.workspace.textfile import TextFile
-from cli_engineer.workspace.walk import walk
+from cli_engineer.workspace.paths import is_binary, is_run_folder, on_disk, own_files_among, recordable
+from cli_engineer.workspace.survey import Stamp, Survey, build_output_among, survey, walk
+from cli_engineer.workspace.textfile import SUFFIX, Notebook, TextFile
 
 LARGEST_FILE = 2_000_000
 """In bytes, the most that is read or edited as text."""
@@ -112,7 +107,7 @@ class Workspace:
         file = TextFile.decode(data)
         if file is None:
             raise Refusal(f"{path} is a binary file.")
-        notebook = Notebook.parse(file) if path.endswith(notebooks.SUFFIX) else None
+        notebook = Notebook.parse(file) if path.endswith(SUFFIX) else None
         return notebook or file, digest(data)
 
     def is_too_large(self, path: str) -> bool:
@@ -181,7 +176,7 @@ class Workspace:
 
 
 def _largest_text(path: str) -> int:
-    return _LARGEST_NOTEBOOK if path.endswith(notebooks.SUFFIX) else LARGEST_FILE
+    return _LARGEST_NOTEBOOK if path.endswith(SUFFIX) else LARGEST_FILE
 
 
 def _as_spelled_on_disk(path: Path) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 from cli_engineer.errors import UsageError
 from cli_engineer.toolchains.registry import is_project_root
 from cli_engineer.workspace.git import Git, repository_top
-from cli_engineer.workspace.walk import walk
+from cli_engineer.workspace.survey import walk
 
 _PAPERS = re.compile(r"[^/]*\.(md|markdown|rst|adoc)|(LICEN[CS]E|README|SPEC)[^/.]*(\.txt)?|\.git\w+", re.IGNORECASE)
 

@@ -9,7 +9,7 @@ from cli_engineer.config.credentials import Credentials
 from cli_engineer.core.secrets import Secrets, is_secret_name, is_template, passwords_in_urls
 from cli_engineer.toolchains.registry import gather
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.names import on_disk
+from cli_engineer.workspace.paths import on_disk
 
 _LARGEST_READ = 200_000  # characters of one file
 _SHORTEST_LINE = 8

@@ -1,24 +1,40 @@
-"""Sorts all that lies in a project's folder, including its submodules and nested clones, without reading a file."""
+"""Sorts all that lies in a project's folder into its own files and the rest, with git or as git would."""
 
 import os
+import re
 import stat
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, NamedTuple
 
 from cli_engineer.core.secrets import is_secret_file
-from cli_engineer.workspace.file_kinds import is_clutter, is_generated_folder, is_run_folder, own_files_among
+from cli_engineer.toolchains.registry import gather, language_of, toolchains
 from cli_engineer.workspace.git import SUBMODULE, Git
-from cli_engineer.workspace.names import on_disk, recordable
-from cli_engineer.workspace.walk import walk
+from cli_engineer.workspace.paths import (
+    is_clutter,
+    is_generated_folder,
+    is_run_folder,
+    on_disk,
+    own_files_among,
+    recordable,
+)
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 _MOST_IGNORED_FILES = 20_000
 """A data set can hold millions, and a survey is made around every command."""
 _CLOCK_SLACK = 0.05
 """In seconds. File times come from a coarser clock than ours."""
+
+_Rules = dict[str, "GitIgnoreSpec"]
+"""The `.gitignore` of each folder on the way down that has one, by the folder's path."""
+
+_IN_ANY_PROJECT = (".env", "*.log", "*.db", "*.db-*", "*.sqlite", "*.sqlite3", "*.o", "*.so", "*.exe", "a.out")
+_STARTS_OF_PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe")  # on Linux and on macOS
 
 
 class Stamp(NamedTuple):
@@ -148,3 +164,77 @@ def _sort_entries(place: str, folder: str, found: Survey, is_own: bool) -> list[
             else:
                 found.others.append(path)
     return subfolders
+
+
+def walk(root: Path) -> Iterator[str]:
+    """The paths of the files under `root`, relative to it. Links to folders are not followed."""
+    return _walk(root, "", {})
+
+
+def _walk(root: Path, folder: str, rules: _Rules) -> Iterator[str]:
+    try:
+        entries = list(os.scandir(root / folder))
+    except OSError:
+        return
+    if any(entry.name == ".gitignore" for entry in entries):
+        rules = rules | {folder: _ignore_rules(_lines_of_gitignore(root / folder))}
+    for entry in entries:
+        is_folder = entry.is_dir(follow_symlinks=False)
+        path = f"{folder}{entry.name}/" if is_folder else f"{folder}{entry.name}"
+        if is_clutter(path) or _is_ignored(path, rules):
+            continue
+        if not is_folder:
+            yield path
+        elif not is_generated_folder(Path(entry.path)):
+            yield from _walk(root, path, rules)
+
+
+def _lines_of_gitignore(folder: Path) -> list[str]:
+    """There are none if the folder has no such file, or if it cannot be read."""
+    try:
+        return (folder / ".gitignore").read_text("utf-8-sig", "replace").splitlines()
+    except OSError:
+        return []
+
+
+def _ignore_rules(lines: Iterable[str]) -> "GitIgnoreSpec":
+    """As in git, a line that is no valid pattern matches nothing."""
+    from pathspec import GitIgnoreSpec
+
+    valid = []
+    for line in lines:
+        with suppress(ValueError, re.error):
+            GitIgnoreSpec.from_lines([line])
+            valid.append(line)
+    return GitIgnoreSpec.from_lines(valid)
+
+
+def _is_ignored(path: str, rules: _Rules) -> bool:
+    """The nearest `.gitignore` that mentions the path decides."""
+    for folder, spec in reversed(rules.items()):
+        verdict = spec.check_file(path.removeprefix(folder)).include
+        if verdict is not None:
+            return verdict
+    return False
+
+
+def build_output_among(root: Path, paths: Iterable[str]) -> set[str]:
+    """A line of the project's `.gitignore` that starts with `!` keeps a file from counting."""
+    exceptions = [line for line in _lines_of_gitignore(root) if line.startswith("!")]
+    rules = _ignore_rules([*_IN_ANY_PROJECT, *gather(lambda t: t.generated.ignored), *exceptions])
+    return {path for path in paths if rules.match_file(path) or _is_a_compiled_program(root / on_disk(path))}
+
+
+def gitignore_for(paths: Collection[str]) -> str:
+    """The text of a `.gitignore` that suits a project with these files."""
+    languages = {language_of(path) for path in paths}
+    used = [toolchain for toolchain in toolchains() if languages.intersection(toolchain.languages)]
+    patterns = [*(pattern for toolchain in used for pattern in toolchain.generated.ignored), *_IN_ANY_PROJECT]
+    return "".join(f"{pattern}\n" for pattern in dict.fromkeys(patterns))
+
+
+def _is_a_compiled_program(file: Path) -> bool:
+    if PurePosixPath(file).suffix or not file.is_file() or not os.access(file, os.R_OK | os.X_OK):
+        return False
+    with file.open("rb") as stream:
+        return stream.read(4) in _STARTS_OF_PROGRAMS

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from cli_engineer.toolchains.registry import language_of
 from cli_engineer.toolchains.toolchain import Language
-from cli_engineer.workspace.file_kinds import is_prose
+from cli_engineer.workspace.paths import is_prose
 
 if TYPE_CHECKING:
     import tree_sitter

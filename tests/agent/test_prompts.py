@@ -3,9 +3,9 @@
 from support.replies import BAD, FIX, ONE, TEST, WHOLE, block, edit, writing
 
 from cli_engineer.core.records.checks import Check, Source
-from cli_engineer.proof.outputs import read_result
+from cli_engineer.proof.checks.runner import read_result
+from cli_engineer.sandbox.process import Finished
 from cli_engineer.toolchains.reports import read_tap
-from cli_engineer.workspace.process import Finished
 
 LONG = "".join(f"constant_{n} = {n}\n" for n in range(4000))
 

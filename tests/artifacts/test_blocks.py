@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 from support.replies import FENCE, block, delete
 from support.wire import delta
 
-from cli_engineer.artifacts.blocks import Action, parse
-from cli_engineer.artifacts.wrappers import fence_in_place_of_a_block
-from cli_engineer.models.adapters.chat_stream import StreamedReply
+from cli_engineer.artifacts.edits.blocks import Action, fence_in_place_of_a_block, parse
+from cli_engineer.models.adapters.chat_completions import StreamedReply
 from cli_engineer.models.adapters.protocol import Listener
 
 README = f"{FENCE}sh\nmake\n{FENCE}\nThen:\n{FENCE}sh\nmake test\n{FENCE}\n"

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.replies import hunks
 
-from cli_engineer.artifacts.edits import apply_hunks
-from cli_engineer.artifacts.line_ends import rewrite
+from cli_engineer.artifacts.edits.hunks import apply_hunks
+from cli_engineer.artifacts.edits.matching import rewrite
 from cli_engineer.errors import Refusal
 from cli_engineer.workspace.textfile import TextFile
 

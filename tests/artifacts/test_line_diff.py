@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cli_engineer.artifacts.line_diff import unified_hunks
+from cli_engineer.artifacts.diffs import unified_hunks
 
 LINES = st.lists(st.sampled_from(["a\n", "b\n", "c\n", "d\n", "e\n", "\n"]), max_size=40)
 

@@ -7,14 +7,14 @@ import os
 import pytest
 from support.replies import block, delete, edit, hunks
 
-from cli_engineer.artifacts.blocks import parse
 from cli_engineer.artifacts.changelog import Author
-from cli_engineer.artifacts.files_seen import FilesSeen
+from cli_engineer.artifacts.edits.blocks import parse
+from cli_engineer.artifacts.edits.loss import FilesSeen
+from cli_engineer.artifacts.edits.validation import BlockValidator
 from cli_engineer.artifacts.manager import ArtifactManager
-from cli_engineer.artifacts.validation import BlockValidator
 from cli_engineer.core.bus import EventBus
 from cli_engineer.core.secrets import Secrets
-from cli_engineer.workspace.excerpts import OpenFile
+from cli_engineer.workspace.context.excerpts import OpenFile
 from cli_engineer.workspace.files import Workspace
 
 TWENTY = "".join(f"def f{n}():\n    return {n}\n\n\n" for n in range(20))

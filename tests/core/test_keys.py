@@ -5,7 +5,7 @@ import pytest
 from cli_engineer.core.records.files import Version
 from cli_engineer.core.records.keys import CheckKey, CommandKey, FilesKey, PathsKey, ThreadKey, hash_of
 from cli_engineer.events import TaskStarted
-from cli_engineer.runs.migrations import key_hasher
+from cli_engineer.runs.store.migrations import key_hasher
 
 FILES = {"b é.py": Version(sha256="a" * 64, size=3, mode=0o644), "a's.py": None}
 BASELINE = CheckKey(command="pytest /tmp/x", folder="lib", test_files=("test_a.py",), phase="baseline")

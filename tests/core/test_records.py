@@ -4,8 +4,8 @@ import pytest
 from pydantic import ValidationError
 
 from cli_engineer.core.records.files import Change
+from cli_engineer.core.records.messages import Usage
 from cli_engineer.core.records.plan import Plan, Step
-from cli_engineer.core.records.usage import Usage
 
 FIRST = Step(id="1", description="First.")
 SECOND = Step(id="2", description="Second.", depends_on=("1",))

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from support.replies import BAD, GOOD, TEST
 
-from cli_engineer.frontends.pull_request.markdown import fenced, inline
+from cli_engineer.frontends.pull_request import fenced, inline
 
 ACTION = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())
 RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

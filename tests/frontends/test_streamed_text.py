@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from rich.console import Console
 from support.replies import FIX
 
-from cli_engineer.frontends.chatting.prose import ProseFilter
-from cli_engineer.frontends.cli.chat.markdown_stream import MarkdownStream
+from cli_engineer.frontends.chatting.display import ProseFilter
+from cli_engineer.frontends.cli.ui.live_chat import MarkdownStream
 
 REPLY = f'<think>hm</think>If a < b, use `<artifact filename="x">` or <art>.\n{FIX}<artifact filename="b" />Done <'
 MARKDOWN = (

@@ -9,9 +9,8 @@ from support.replies import APPROVE, block, own_step, plan, step
 from support.service import Reply, error
 
 from cli_engineer.core.records.messages import Request
-from cli_engineer.models.adapters.caching import Breakpoints
-from cli_engineer.models.adapters.optional import OptionalParts
-from cli_engineer.models.traits import Cache
+from cli_engineer.models.adapters.protocol import Breakpoints, OptionalParts
+from cli_engineer.models.providers import Cache
 
 MARKS = ("cache_control", "prompt_cache_breakpoint")
 FILES = [f"part{number}.py" for number in range(4)]

@@ -2,8 +2,7 @@
 
 import pytest
 
-from cli_engineer.models.diagnosis import classify
-from cli_engineer.models.faults import Cause
+from cli_engineer.models.errors import Cause, classify
 
 
 def fault_of(status, error):

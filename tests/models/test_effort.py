@@ -6,8 +6,8 @@ from support.service import error
 
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.records.messages import Options, Role
-from cli_engineer.models.traits import traits_by_name
-from cli_engineer.models.tuning import tuned
+from cli_engineer.models.gateway import tuned
+from cli_engineer.models.providers import traits_by_name
 
 
 def effort_in(request):

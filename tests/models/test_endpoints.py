@@ -8,12 +8,11 @@ from support.user import KEY
 
 from cli_engineer import UsageError
 from cli_engineer.config.credentials import Credentials
-from cli_engineer.config.services import Price
-from cli_engineer.config.settings import Settings
-from cli_engineer.core.records.usage import Usage
+from cli_engineer.config.settings import Price, Settings
+from cli_engineer.core.records.messages import Usage
 from cli_engineer.core.secrets import MODEL_KEY
+from cli_engineer.models.budget import Pricing
 from cli_engineer.models.endpoints import choose_endpoint
-from cli_engineer.models.pricing import Pricing
 from cli_engineer.models.providers import PROVIDERS, Endpoint
 
 OPENAI = {"OPENAI_API_KEY": "o"}

@@ -6,8 +6,8 @@ from support.service import Reply, error
 from support.wire import delta
 
 from cli_engineer.config.settings import Settings
-from cli_engineer.models.faults import Cause, ModelError
-from cli_engineer.models.retries import Retries
+from cli_engineer.models.errors import Cause, ModelError
+from cli_engineer.models.gateway import Retries
 
 
 def googles(quota, delay):

@@ -1,8 +1,8 @@
 """The schemas that models are sent come from the records that their replies are read into."""
 
+from cli_engineer.core.records.findings import ReviewResult
 from cli_engineer.core.records.plan import Category, Plan
-from cli_engineer.core.records.review import ReviewResult
-from cli_engineer.models.schemas import strict_schema
+from cli_engineer.models.structured import strict_schema
 
 TEXT = {"type": "string"}
 TEXTS = {"type": "array", "items": TEXT}

@@ -6,7 +6,7 @@ import time
 import pytest
 from support.replies import APPROVE, ONE, WHOLE, block, own_step, plan, step
 
-from cli_engineer.models.local.catalogue import GB, Machine, suited
+from cli_engineer.models.local.download import GB, Machine, suited
 
 
 def ollama(service, name, window=6000, **shown):

@@ -2,9 +2,8 @@
 
 import pytest
 
-from cli_engineer.proof.code.places import changed_places
-from cli_engineer.proof.code.source import SourceFile
 from cli_engineer.proof.mutation.mutants import mutants_in
+from cli_engineer.proof.source import SourceFile, changed_places
 
 TYPE_SWITCH = (
     "package a\nfunc F(v any) int {\n\tswitch x := v.(type) {\n\tcase int:\n\t\treturn x + 1\n\t}\n\treturn 0\n}\n"

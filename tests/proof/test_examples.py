@@ -3,7 +3,7 @@
 import pytest
 from support.replies import BAD, GOOD, block, writing
 
-from cli_engineer.proof.examples import examples
+from cli_engineer.proof.checks.examples import examples
 from cli_engineer.stages.interpreter import Interpreter
 
 

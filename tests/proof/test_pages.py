@@ -6,7 +6,7 @@ import pytest
 from support.builds import LOGIC, PAGE, blocks, build
 from support.replies import edit, writing
 
-from cli_engineer.proof.running import starting
+from cli_engineer.proof.app import starting
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 

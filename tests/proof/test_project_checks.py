@@ -3,7 +3,7 @@
 import pytest
 from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, block, edit, writing
 
-from cli_engineer.proof import comparisons
+from cli_engineer.proof.checks import comparison
 
 BROKEN = {"calc.py": BAD, "test_calc.py": TEST}
 
@@ -65,7 +65,7 @@ def test_a_new_failure_is_run_once_more(user):
 
 
 def test_a_slow_suite_runs_whole_only_once_the_nearest_tests_pass(user, monkeypatch):
-    monkeypatch.setattr(comparisons, "SLOW_SUITE_SECONDS", 0)
+    monkeypatch.setattr(comparison, "SLOW_SUITE_SECONDS", 0)
     user.has({"calc.py": GOOD, "test_calc.py": TEST, "test_far.py": "def test_far():\n    assert True\n"})
     user.script(planner=writing("calc.py"), executor=[block("calc.py", BAD), block("calc.py", GOOD + "X = 1\n")])
     events = user.asks("add X", "--max-iterations", "2").events("check_completed")

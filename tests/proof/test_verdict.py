@@ -3,12 +3,11 @@
 import pytest
 
 from cli_engineer.core.records.checks import Check, CheckResult
-from cli_engineer.core.records.findings import About, Finding, Verdict, Weight, verdict_of
+from cli_engineer.core.records.findings import About, Finding, ReviewResult, Verdict, Weight, verdict_of
 from cli_engineer.core.records.proof import Proof
-from cli_engineer.core.records.review import ReviewResult
-from cli_engineer.proof.complaints import new_complaints
-from cli_engineer.proof.judgement import settled
-from cli_engineer.proof.names_of_tests import is_meant_by
+from cli_engineer.proof.checks.names import is_meant_by
+from cli_engineer.proof.checks.runner import new_complaints
+from cli_engineer.proof.intent import settled
 from cli_engineer.proof.receipt import receipt
 
 

@@ -10,7 +10,7 @@ from support.replies import GOOD, ONE, TEST, WHOLE, block, call, edit, own_step
 from support.stored import FIXTURES, lay_out, rename_the_batch
 
 from cli_engineer import events
-from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.store.folder import RunFolder
 
 
 @pytest.fixture

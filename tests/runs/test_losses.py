@@ -31,7 +31,7 @@ def test_undo_covers_a_command_that_was_cut_off(user, death, tmp_path):
 
 
 def test_a_folder_in_use_or_of_someone_else_is_not_taken_for_an_abandoned_one(user, tmp_path, monkeypatch):
-    from cli_engineer.workspace.temporary import temporary_folder
+    from cli_engineer.workspace.copies import temporary_folder
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     (theirs := tmp_path / "cli-engineer-notes").mkdir()

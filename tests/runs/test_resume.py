@@ -13,7 +13,7 @@ from support.replies import APPROVE, ONE, WHOLE, block, command, delete, edit, o
 from support.service import Reply, error
 from support.user import DIES_AT, journal
 
-from cli_engineer.runs.journal import Journal
+from cli_engineer.runs.store.journal import Journal
 
 FILES = {"a.txt": "one\ntwo\nthree\n", "b.txt": "b\n", "c.txt": "c\n", "made.txt": "made\n"}
 CALLS = 7

@@ -6,7 +6,7 @@ import sys
 from support.replies import ONE, WHOLE, call, command, writing
 from support.user import alive, until
 
-from cli_engineer.stages.commands.abridging import abridged
+from cli_engineer.stages.commands import abridged
 
 SERVES = f"{sys.executable} -m http.server 48213 --bind 127.0.0.1"
 FETCHES = f"""for try in $(seq 100); do

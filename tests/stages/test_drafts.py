@@ -4,7 +4,7 @@ import pytest
 from support.replies import APPROVE, BAD, TEST, writing
 from support.service import Reply, error
 
-from cli_engineer.stages.small.suspects import suspects
+from cli_engineer.stages.small.function_draft import suspects
 
 STUB = 'Write calc.py:\n```python\ndef add(a, b):\n    """add(1, 2) == 3"""\n```'
 PLUS, MINUS, TIMES = "    return a + b", "    return a - b", "    return a * b * 2"

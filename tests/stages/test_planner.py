@@ -4,7 +4,7 @@ import pytest
 from support.replies import FENCE, ONE, WHOLE, block, call, plan, step
 
 from cli_engineer.errors import Refusal
-from cli_engineer.stages.planner.parsing import parse_plan
+from cli_engineer.stages.planner.planner import parse_plan
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 from support.replies import APPROVE, BAD, FENCE, GOOD, ONE, WHOLE, block, reject, writing
 
-from cli_engineer.stages.reviewer.parsing import parse_review
+from cli_engineer.stages.reviewer import parse_review
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from support.replies import BAD, FENCE, FIX, ONE, TEST, WHOLE, plan, step, writing
 
 from cli_engineer.core.records.plan import Stuck
-from cli_engineer.stages.stuck import declared_stuck
+from cli_engineer.stages.kit import declared_stuck
 
 REASON = "The package <left-pad> is missing. Allow the network."
 

@@ -16,7 +16,7 @@ PROGRAM = [sys.executable, "-m", "cli_engineer"]
 DIES_AT = """
 import os, signal, sys
 from cli_engineer.frontends.cli.main import main
-from cli_engineer.runs.journal import Journal
+from cli_engineer.runs.store.journal import Journal
 kind, _, number = sys.argv.pop().rpartition(":")
 left, append = [int(number)], Journal.append
 def dying(journal, event):

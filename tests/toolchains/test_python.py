@@ -6,7 +6,7 @@ import venv
 import pytest
 from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, command, writing
 
-from cli_engineer.proof.discovery import project_gates
+from cli_engineer.proof.checks.discovery import project_gates
 from cli_engineer.workspace.files import Workspace
 
 ONCE = ("--max-iterations", "1")

@@ -2,8 +2,8 @@
 
 import pytest
 
+from cli_engineer.workspace.commands.confinement import protected_paths
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.sandbox.policy import protected_paths
 from cli_engineer.workspace.secret_files import secret_files_named_in
 from cli_engineer.workspace.syntax import definitions
 

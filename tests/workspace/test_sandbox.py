@@ -16,7 +16,7 @@ from support.service import Reply
 from support.user import KEY, alive
 
 import cli_engineer
-from cli_engineer.workspace.sandbox import backends
+from cli_engineer.sandbox import backends
 
 BACKENDS = {
     "bubblewrap": backends.Bubblewrap(),

@@ -1,7 +1,7 @@
 """The profile for macOS, which can only be read here."""
 
-from cli_engineer.workspace.sandbox.policy import Policy
-from cli_engineer.workspace.sandbox.seatbelt import Seatbelt
+from cli_engineer.sandbox.backends import Seatbelt
+from cli_engineer.sandbox.policy import Policy
 
 
 def rules(tmp_path, **policy):

@@ -13,16 +13,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from cli_engineer.agent.tools.tool import CallContext, Tool, ToolOutput
-from cli_engineer.config.services import McpServer
+from cli_engineer.config.settings import McpServer
 from cli_engineer.config.sources import Configuration
-from cli_engineer.core.extras import is_installed, missing_extra
 from cli_engineer.core.network import route_to
 from cli_engineer.core.records.base import Json
-from cli_engineer.core.records.images import Image
-from cli_engineer.core.records.messages import ToolSpec
+from cli_engineer.core.records.messages import Image, ToolSpec
 from cli_engineer.core.storage import digest
 from cli_engineer.core.text import joined, one_line
-from cli_engineer.errors import Refusal, UsageError
+from cli_engineer.errors import Refusal, UsageError, is_installed, missing_extra
 
 if TYPE_CHECKING:
     from anyio.from_thread import BlockingPortal

@@ -1,12 +1,22 @@
-"""A conversation with a model, in no provider's format."""
+"""A conversation with a model, in no provider's format: its messages, its pictures, and what it costs."""
 
+from base64 import b64encode
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from pydantic import computed_field
+
 from cli_engineer.core.records.base import Json, Record
-from cli_engineer.core.records.images import Image
+from cli_engineer.core.text import counted
+from cli_engineer.errors import Refusal
 
 _CANNOT_SEE = "[A picture is left out here, as you cannot be sent any.]"
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+LARGEST_IMAGE = 3_750_000
+"""In bytes. Encoded, that is the 5 MB that the strictest provider takes."""
+
+_MEDIA_TYPES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"RIFF": "image/webp"}
 
 
 class Role(StrEnum):
@@ -50,6 +60,28 @@ class Reply(Record):
     """The model that wrote it."""
     echo: Json = {}
     """Signatures and the like, which go back unchanged to `origin` and to no other model."""
+
+
+class Image(Record):
+    """It carries its bytes, so that a run can be resumed after the file is gone."""
+
+    name: str
+    media_type: str
+    base64: str
+
+    @classmethod
+    def of(cls, name: str, data: bytes) -> "Image":
+        """Raises Refusal for what providers would not take."""
+        if len(data) > LARGEST_IMAGE:
+            raise Refusal(f"{name} is over {LARGEST_IMAGE / 1e6:g} MB. Scale it down first.")
+        for signature, media_type in _MEDIA_TYPES.items():
+            if data.startswith(signature):
+                return cls(name=name, media_type=media_type, base64=b64encode(data).decode())
+        raise Refusal(f"{name} is not a PNG, JPEG, GIF or WebP picture. Convert it first.")
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
 
 
 @dataclass(frozen=True)
@@ -157,3 +189,52 @@ class Profile(Record):
     """Whether its server can go on from a reply that was started for it."""
     slots: int | None = None
     """How many requests its server works on at once, where the server says."""
+
+
+class Usage(Record):
+    """What some model calls used. Usages can be added together."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    """Includes the cached ones."""
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    """In US dollars, or None if a price is unknown."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        cost = None
+        if self.cost is not None and other.cost is not None:
+            cost = self.cost + other.cost
+        return Usage(
+            calls=self.calls + other.calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=cost,
+        )
+
+    @property
+    def price(self) -> str:
+        if self.cost is None:
+            return "cost unknown"
+        if 0 < self.cost < 1:
+            return f"${self.cost:.4f}"
+        return f"${self.cost:.2f}"
+
+    def __str__(self) -> str:
+        share = self.cached_tokens / max(self.input_tokens, self.cached_tokens, 1)
+        cached = f" ({self.cached_tokens:,} cached, {share:.0%})" if self.cached_tokens else ""
+        tokens = f"{self.input_tokens:,} tokens in{cached}, {self.output_tokens:,} out"
+        return f"{counted(self.calls, 'call')}, {tokens}, {self.price}"
+
+
+NO_USAGE = Usage.model_construct()
+"""Equal to `Usage()`, but made without building a validator, which would slow every import."""

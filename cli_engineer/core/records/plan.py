@@ -9,7 +9,7 @@ from typing import Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from cli_engineer.core.records.base import Names, Record
-from cli_engineer.core.records.running import Start
+from cli_engineer.core.records.checks import Start
 
 
 class Category(StrEnum):

@@ -1,17 +1,73 @@
-"""How a run came out. These are the fields that `--json` prints."""
+"""The ways in which work ends, and the Result that a run makes of that, whose fields `--json` prints."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from cli_engineer.core.records.assessment import Assessment
 from cli_engineer.core.records.base import Record
-from cli_engineer.core.records.checks import CheckResult
-from cli_engineer.core.records.findings import Finding, Verdict, verdict_of
-from cli_engineer.core.records.messages import Role
-from cli_engineer.core.records.proof import RequirementStatus
-from cli_engineer.core.records.review import Issue
-from cli_engineer.core.records.running import Page, Recipe
-from cli_engineer.core.records.usage import NO_USAGE, Usage
+from cli_engineer.core.records.checks import CheckResult, Page, Recipe
+from cli_engineer.core.records.findings import Finding, Issue, Verdict, verdict_of
+from cli_engineer.core.records.messages import NO_USAGE, Role, Usage
+from cli_engineer.core.records.proof import Assessment, RequirementStatus
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """What every ending has."""
+
+    reason: str = ""
+    """Why the work ended before it was ready, in words for the user."""
+
+    @property
+    def ready(self) -> bool:
+        return isinstance(self, Ready)
+
+
+class Ready(_Ending):
+    """Every step is done, no check fails, and the reviewer approves."""
+
+
+class NotReady(_Ending):
+    """Issues remain after the last iteration that was allowed."""
+
+
+class Stalled(_Ending):
+    """The same files and failures keep coming back."""
+
+
+class OutOfBudget(_Ending):
+    """The next model call would pass the limit on tokens or money."""
+
+
+class Halted(_Ending):
+    """A stage could not go on: there was no usable plan, for example, or the user refused it."""
+
+
+class Blocked(_Ending):
+    """The model says that it cannot go on without the user. `reason` is in its own words."""
+
+
+class Planned(_Ending):
+    """Only a plan was asked for, and it was made."""
+
+
+class Edited(_Ending):
+    """A chat has made a change by itself, with no plan, proof or review."""
+
+
+class Interrupted(_Ending):
+    """The user pressed Ctrl-C."""
+
+
+class Failed(_Ending):
+    """The model's service or the disk failed."""
+
+
+Ending = Ready | NotReady | Stalled | OutOfBudget | Halted | Blocked | Planned
+"""How the loop ends."""
+
+RunEnding = Ending | Edited | Interrupted | Failed
+"""How a run ends, which can also be in the middle of the loop."""
 
 
 class Status(StrEnum):

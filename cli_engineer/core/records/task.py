@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.base import Record
-from cli_engineer.core.records.images import Image
+from cli_engineer.core.records.messages import Image
 
 
 class Kind(StrEnum):

@@ -9,20 +9,33 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, cast
+from urllib.parse import unquote, urlsplit
 
 import acp
 from acp import schema
 
 from cli_engineer import __version__
 from cli_engineer.config import sources
+from cli_engineer.core.records.base import Json
 from cli_engineer.errors import EngineerError
-from cli_engineer.frontends.acp.requests import EditorsServer, PromptPart, as_a_message, servers_of
 from cli_engineer.frontends.acp.session import Session
+from cli_engineer.runs.chat.prompt import mention_of
 from cli_engineer.workspace.roots import existing_folder
 
 _SESSION_ID = re.compile(r"[0-9a-f]{12}")
 _INTERNAL_ERROR = -32603
 _LONGEST_REQUEST = 50_000_000  # bytes
+
+PromptPart = (
+    schema.TextContentBlock
+    | schema.ImageContentBlock
+    | schema.AudioContentBlock
+    | schema.ResourceContentBlock
+    | schema.EmbeddedResourceContentBlock
+)
+EditorsServer = schema.McpServerStdio | schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer
+
+_LINES = re.compile(r"L(\d+)(?:[:-]L?(\d+))?")
 
 
 def serve(flags: Mapping[str, object], config: Path | None) -> None:
@@ -92,7 +105,7 @@ class Server:
             raise acp.RequestError.resource_not_found(session_id)
         session = self._sessions[session_id]
         with _errors_for_the_editor():
-            was_cancelled = await session.prompt(as_a_message(prompt, session.project))
+            was_cancelled = await session.prompt(_as_a_message(prompt, session.project))
         return schema.PromptResponse(stop_reason="cancelled" if was_cancelled else "end_turn")
 
     async def cancel(self, session_id: str, **_: Any) -> None:
@@ -112,7 +125,7 @@ class Server:
                 is_stored = _SESSION_ID.fullmatch(session_id) and session.is_stored(configuration)
                 if not is_new and not is_stored:
                     raise acp.RequestError.resource_not_found(session_id)
-                await asyncio.to_thread(session.open, configuration, servers_of(servers or ()))
+                await asyncio.to_thread(session.open, configuration, _servers_of(servers or ()))
         self._sessions[session_id] = session
         return session
 
@@ -124,3 +137,45 @@ def _errors_for_the_editor() -> Iterator[None]:
         yield
     except EngineerError as error:
         raise acp.RequestError(_INTERNAL_ERROR, str(error)) from None
+
+
+def _as_a_message(parts: Sequence[PromptPart], project: Path) -> str:
+    """A file of the project becomes a mention, so that it is read under the same rules as in a terminal."""
+    words = []
+    attachments = []
+    for part in parts:
+        match part:
+            case schema.TextContentBlock():
+                words.append(part.text)
+            case schema.ResourceContentBlock():
+                words.append(_mention(part.uri, project) or part.uri)
+            case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as resource):
+                mention = _mention(resource.uri, project)
+                words.append(mention or resource.uri)
+                if not mention:
+                    attachments.append(f"\n\n{resource.uri}:\n```\n{resource.text}\n```")
+            case _:
+                words.append("[an attachment that you cannot be shown]")
+    return " ".join(word.strip(" ") for word in words).strip() + "".join(attachments)
+
+
+def _servers_of(servers: Sequence[EditorsServer]) -> dict[str, Json]:
+    """By name, each as the `mcp` setting has it."""
+    tables: dict[str, Json] = {}
+    for server in servers:
+        if isinstance(server, schema.McpServerStdio):
+            variables = {variable.name: variable.value for variable in server.env}
+            tables[server.name] = {"command": server.command, "args": server.args, "env": variables}
+        elif isinstance(server, schema.HttpMcpServer | schema.SseMcpServer):
+            headers = {header.name: header.value for header in server.headers}
+            tables[server.name] = {"url": server.url, "headers": headers, "type": server.type}
+    return tables
+
+
+def _mention(uri: str, project: Path) -> str | None:
+    address = urlsplit(uri)
+    file = Path(unquote(address.path)).resolve()
+    if address.scheme != "file" or not file.is_relative_to(project) or not file.exists():
+        return None
+    lines = _LINES.fullmatch(address.fragment)
+    return mention_of(str(file.relative_to(project)) + (f":{lines[1]}-{lines[2] or lines[1]}" if lines else ""))

@@ -18,12 +18,12 @@ from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.base import Json
 from cli_engineer.errors import EngineerError, ServiceError, UsageError
 from cli_engineer.frontends.acp.updates import Update, Updates, as_code, said
-from cli_engineer.frontends.chatting.approving import Answer, LastingApprovals
 from cli_engineer.frontends.chatting.commands import COMMANDS, is_a_message, respond
+from cli_engineer.frontends.chatting.display import Answer, LastingApprovals
+from cli_engineer.runs.active_run import Hooks
 from cli_engineer.runs.chat.chat import Cancelled, Chat
-from cli_engineer.runs.hooks import Hooks
 from cli_engineer.runs.steering import Steering
-from cli_engineer.workspace.approvals import Question
+from cli_engineer.workspace.commands.approvals import Question
 
 _POLL_SECONDS = 0.05
 _SECONDS_UNTIL_THE_EDITOR_KNOWS_THE_SESSION = 0.1

@@ -11,22 +11,23 @@ from cli_engineer import events
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.checks import Outcome, Phase
-from cli_engineer.core.records.messages import Role
-from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.records.messages import Role, Usage
 from cli_engineer.core.text import clip, one_line
-from cli_engineer.frontends.chatting.accounts import (
+from cli_engineer.frontends.chatting.display import (
     SHOWN_BY_THEIR_EFFECT,
+    Speech,
     about_a_run,
     about_an_edit,
     argument_of,
     command_in,
+    ends_a_reply,
+    is_the_chats_own,
 )
-from cli_engineer.frontends.chatting.prose import Speech, ends_a_reply, is_the_chats_own
-from cli_engineer.frontends.pull_request.markdown import fenced
+from cli_engineer.frontends.pull_request import fenced
 from cli_engineer.runs.chat.state import ChatState
-from cli_engineer.runs.export import home_of
+from cli_engineer.runs.delivery.export import home_of
 from cli_engineer.runs.views.narration import describe_call, narrate, purpose_of
-from cli_engineer.runs.views.spending import total_usage
+from cli_engineer.runs.views.overview import total_usage
 
 Update = (
     schema.UserMessageChunk

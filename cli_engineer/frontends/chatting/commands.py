@@ -16,13 +16,12 @@ from cli_engineer.frontends.messages import about_a_proof, about_an_undo
 from cli_engineer.frontends.verifying import assess
 from cli_engineer.models.endpoints import choose_endpoint
 from cli_engineer.proof.change import ChangeSet
-from cli_engineer.runs.chat.changes import latest_to_undo, uncommitted_changes
-from cli_engineer.runs.chat.chat import Chat
-from cli_engineer.runs.chat.mentions import check_mentions
-from cli_engineer.runs.chat.own_commands import as_a_model_may_see_it, run_for_the_user
+from cli_engineer.runs.chat.chat import Chat, as_a_model_may_see_it, run_for_the_user
+from cli_engineer.runs.chat.edit import latest_to_undo, uncommitted_changes
+from cli_engineer.runs.chat.prompt import check_mentions
 from cli_engineer.runs.undo import undo
+from cli_engineer.workspace.copies import temporary_folder
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.temporary import temporary_folder
 
 _SLASH_COMMAND = re.compile(r"/([A-Za-z?][\w-]*)?(?:\s+(.*))?", re.DOTALL)  # `/etc/hosts is wrong` is a message
 _IN_OTHER_AGENTS = {"clear": "new", "reset": "new", "rewind": "undo", "usage": "cost"}

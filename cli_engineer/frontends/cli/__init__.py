@@ -1,1 +1,1 @@
-"""The command line. `app.py` declares the commands, `commands/` carries them out, and the rest shows and asks."""
+"""The command line. `app.py` declares the commands, `commands/` carries them out, and `ui/` shows and asks."""

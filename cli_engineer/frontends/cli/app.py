@@ -13,16 +13,20 @@ from cli_engineer import __version__
 from cli_engineer.errors import UsageError
 from cli_engineer.frontends.cli.help import Command, Group
 from cli_engineer.frontends.cli.options import (
+    USUAL_HOOK_TIMEOUT,
     CommonOptions,
+    HookTimeout,
     Publishing,
+    Request,
     RequestOptions,
+    Run,
     RunOptions,
     StartOptions,
     VerifyOptions,
     WorkOptions,
+    Workspace,
     with_options,
 )
-from cli_engineer.frontends.cli.parameters import USUAL_HOOK_TIMEOUT, HookTimeout, Request, Run, Workspace
 
 _EXAMPLES = """Examples:
 
@@ -201,7 +205,7 @@ def chat(options: RunOptions, workspace: Workspace = None) -> None:
 @command(_WORK)
 def acp(options: RunOptions) -> None:
     """Serve the chat to an editor, over the Agent Client Protocol."""
-    from cli_engineer.frontends.cli.commands.acp import serve
+    from cli_engineer.frontends.cli.commands.chat import serve
 
     serve(options)
 
@@ -231,7 +235,7 @@ def runs(options: CommonOptions) -> None:
 @command(_RUNS)
 def show(options: CommonOptions, run: Run = None) -> None:
     """Show a run's plan, checks, review and files."""
-    from cli_engineer.frontends.cli.commands.show import show_run
+    from cli_engineer.frontends.cli.commands.history import show_run
 
     show_run(options.find_run(run), options.json)
 
@@ -251,7 +255,7 @@ def diff(
 @command(_RUNS)
 def report(options: CommonOptions, run: Run = None) -> None:
     """Write a run's report.html and print its path."""
-    from cli_engineer.frontends.cli.commands.show import report_on
+    from cli_engineer.frontends.cli.commands.history import report_on
 
     report_on(options.find_run(run), options)
 
@@ -262,7 +266,7 @@ def export(
     run_and_folder: Annotated[list[str], Argument(metavar="[RUN] DIR", help="A run, and a new or empty folder.")],
 ) -> None:
     """Copy a new project out, to be your own."""
-    from cli_engineer.frontends.cli.commands.export import export_run
+    from cli_engineer.frontends.cli.commands.changes import export_run
 
     *runs, folder = run_and_folder
     if len(runs) > 1:
@@ -314,7 +318,7 @@ def prune(
 @command(_SETUP)
 def doctor(options: RunOptions) -> None:
     """Show the settings, the model and the sandbox, and try them."""
-    from cli_engineer.frontends.cli.commands.doctor import examine
+    from cli_engineer.frontends.cli.commands.settings import examine
 
     examine(options)
 
@@ -342,6 +346,6 @@ def trust(
     run: Annotated[str | None, Argument(help="A run from elsewhere.", show_default=False)] = None,
 ) -> None:
     """Trust ./config.toml and ./.mcp.json, or a run's settings."""
-    from cli_engineer.frontends.cli.commands.trust import grant_trust
+    from cli_engineer.frontends.cli.commands.settings import grant_trust
 
     grant_trust(options, run)

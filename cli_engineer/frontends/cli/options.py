@@ -8,13 +8,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from cli_engineer.errors import UsageError
 
 if TYPE_CHECKING:
     from cli_engineer.config.sources import Configuration
-    from cli_engineer.runs.folder import RunFolder
+    from cli_engineer.runs.store.folder import RunFolder
 
 # The sections of a help page.
 _MODELS = "Models"
@@ -23,6 +23,14 @@ _SAFETY = "Checks and safety"
 _OUTPUT = "Files and output"
 
 _NOT_SETTINGS = ("config", "json", "stream_json", "verbose")
+
+Request = Annotated[str | None, Argument(help="What to do, in quotes; - reads standard input.", show_default=False)]
+Run = Annotated[
+    str | None, Argument(help="A run's name or a unique part of it (default: the latest).", show_default=False)
+]
+Workspace = Annotated[Path | None, Option("--workspace", "-w", metavar="DIR", help="The project's folder.")]
+HookTimeout = Annotated[int, Option(min=1, max=86_400, metavar="S", help="Seconds after which the hook gives up.")]
+USUAL_HOOK_TIMEOUT = 540  # the hosts allow 600 unless they are told otherwise
 
 
 def _option(section: str, metavar: str | None, help_text: str, *names: str) -> Any:
@@ -66,7 +74,7 @@ class CommonOptions:
         return sources.load(self.flags, self.config)
 
     def find_run(self, name: str | None) -> "RunFolder":
-        from cli_engineer.runs.folder import RunFolder
+        from cli_engineer.runs.store.folder import RunFolder
 
         return RunFolder.find(self.configuration().settings.artifacts, name)
 

@@ -5,17 +5,12 @@ import re
 from collections import defaultdict
 
 from cli_engineer.core.records.base import Json
-from cli_engineer.core.records.images import Image
-from cli_engineer.core.records.messages import Effort, Options, Reply, Request, ToolCall, ToolSpec, Turn
-from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.records.messages import Effort, Image, Options, Reply, Request, ToolCall, ToolSpec, Turn, Usage
 from cli_engineer.core.text import joined
-from cli_engineer.models.adapters.caching import Breakpoints
-from cli_engineer.models.adapters.optional import OptionalParts, Refusals
-from cli_engineer.models.adapters.protocol import Answer, Listener
+from cli_engineer.models.adapters.protocol import Answer, Breakpoints, Listener, OptionalParts, Refusals
 from cli_engineer.models.adapters.transport import Transport
-from cli_engineer.models.faults import Cause, ModelError, declined, unfinished_stream
-from cli_engineer.models.providers import Endpoint
-from cli_engineer.models.traits import Cache, Traits
+from cli_engineer.models.errors import Cause, ModelError, declined, unfinished_stream
+from cli_engineer.models.providers import Cache, Endpoint, Traits
 
 _STREAMED_FIELDS = ("text", "thinking", "signature", "partial_json")
 

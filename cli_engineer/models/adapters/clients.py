@@ -16,14 +16,12 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from cli_engineer.config.services import Api
-from cli_engineer.core.extras import is_installed, missing_extra
+from cli_engineer.config.settings import Api
 from cli_engineer.core.network import route_to
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.text import one_line
-from cli_engineer.errors import UsageError
-from cli_engineer.models.diagnosis import classify
-from cli_engineer.models.faults import Cause, ModelError
+from cli_engineer.errors import UsageError, is_installed, missing_extra
+from cli_engineer.models.errors import Cause, ModelError, classify
 from cli_engineer.models.providers import PROVIDERS, Endpoint
 
 END_MARK: Json = {"type": "[DONE]"}

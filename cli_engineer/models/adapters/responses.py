@@ -4,18 +4,12 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from cli_engineer.core.records.base import Json
-from cli_engineer.core.records.images import Image
-from cli_engineer.core.records.messages import Options, Reply, Request, ToolCall, Turn
-from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.records.messages import Image, Options, Reply, Request, ToolCall, Turn, Usage
 from cli_engineer.core.text import fingerprint
-from cli_engineer.models.adapters.caching import Breakpoints, as_content
-from cli_engineer.models.adapters.optional import OptionalParts, Refusals
-from cli_engineer.models.adapters.protocol import Answer, Listener
+from cli_engineer.models.adapters.protocol import Answer, Breakpoints, Listener, OptionalParts, Refusals, as_content
 from cli_engineer.models.adapters.transport import Transport
-from cli_engineer.models.diagnosis import classify
-from cli_engineer.models.faults import declined, unfinished_stream
-from cli_engineer.models.providers import Endpoint
-from cli_engineer.models.traits import Cache, Traits
+from cli_engineer.models.errors import classify, declined, unfinished_stream
+from cli_engineer.models.providers import Cache, Endpoint, Traits
 
 _LOWEST_OUTPUT_LIMIT = 16
 _CACHE_KEY_CHARACTERS = 200  # the start of the request, which all of a run's prompts share

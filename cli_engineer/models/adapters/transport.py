@@ -15,8 +15,7 @@ from cli_engineer.core.records.base import Json
 from cli_engineer.core.text import one_line
 from cli_engineer.models.adapters.clients import Stream, client_for
 from cli_engineer.models.adapters.protocol import Listener
-from cli_engineer.models.diagnosis import classify
-from cli_engineer.models.faults import Cause, ModelError
+from cli_engineer.models.errors import Cause, ModelError, classify
 from cli_engineer.models.providers import Endpoint
 
 _POLL_SECONDS = 0.1

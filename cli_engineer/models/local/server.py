@@ -13,10 +13,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import IO
 
-from cli_engineer.core.extras import is_installed
 from cli_engineer.core.text import one_line
-from cli_engineer.errors import UsageError
-from cli_engineer.models.local.catalogue import GB, cores, this_machine
+from cli_engineer.errors import UsageError, is_installed
+from cli_engineer.models.local.download import GB, cores, this_machine
 from cli_engineer.models.providers import Endpoint
 
 _WINDOWS_BY_LEAST_FILE_SIZE = {3 * GB: 32_768, 1.5 * GB: 16_384, 0: 8192}

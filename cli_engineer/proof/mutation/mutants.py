@@ -8,8 +8,7 @@ from itertools import chain, zip_longest
 from typing import TYPE_CHECKING
 
 from cli_engineer.core.text import one_line
-from cli_engineer.proof.code.places import CodePlace
-from cli_engineer.proof.code.source import Replacement, SourceFile, is_string, text_of
+from cli_engineer.proof.source import CodePlace, Replacement, SourceFile, is_string, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node

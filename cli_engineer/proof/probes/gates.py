@@ -1,15 +1,18 @@
-"""Do the project's own linter, formatter check, type checker and build have a new complaint?"""
+"""Do the project's linters, type checker and build have a new complaint, and has a merge been left half done?"""
 
+import re
 from collections.abc import Iterator
 
 from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.text import listed
-from cli_engineer.proof.complaints import location_in, new_complaints
+from cli_engineer.proof.change import Edit, Part
+from cli_engineer.proof.checks.runner import last_message, location_in, new_complaints
 from cli_engineer.proof.inquiry import Inquiry
-from cli_engineer.proof.outputs import last_message
 
 _MOST_COMPLAINTS_QUOTED = 3
+
+_MARKER = re.compile(r"^(<{7}|>{7}) \S.*", re.MULTILINE)
 
 
 class Gates:
@@ -43,3 +46,28 @@ def judge_gate(now: CheckResult, inquiry: Inquiry) -> Finding:
     location = location_in(complaints[0]) if complaints else None
     finding = Finding(kind=About.GATE, weight=Weight.BLOCKS, message=message, check=name, location=location)
     return finding.but(complaints=complaints)
+
+
+class Conflicts:
+    """Looks for git's conflict markers in the changed files."""
+
+    def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
+        for edit in inquiry.change.edits:
+            marker = _MARKER.search(edit.new.text)
+            if marker and not _are_quoted(edit):
+                line = edit.new.text.count("\n", 0, marker.start()) + 1
+                location = f"{edit.path}:{line}"
+                message = f"{location} still holds a conflict marker. Finish resolving the conflict."
+                yield Finding(kind=About.CONFLICT, weight=Weight.BLOCKS, message=message, location=location)
+
+
+def _are_quoted(edit: Edit) -> bool:
+    """Whether the file only shows a conflict: in a string, in a block of code in a document, or as a test's data."""
+    text = edit.new.text
+    if edit.new.instrumentation:
+        rows = [text.count("\n", 0, marker.start()) for marker in _MARKER.finditer(text)]
+        first_tokens = [edit.new.tokens_by_row[row][0] for row in rows if row in edit.new.tokens_by_row]
+        return all(token.start_point.column > 0 for token in first_tokens)
+    if edit.part is Part.TEST:
+        return True
+    return all(text.count("```", 0, marker.start()) % 2 for marker in _MARKER.finditer(text))

@@ -1,4 +1,4 @@
-"""Does each test that was there still run, and did a red one turn green for the right reason?"""
+"""Does each test that was there still run and demand as much, and did a red one turn green for the right reason?"""
 
 import re
 from collections import Counter
@@ -6,18 +6,22 @@ from collections.abc import Iterator
 
 from cli_engineer.core.records.checks import Outcome, Source
 from cli_engineer.core.records.findings import About, Finding, Weight
-from cli_engineer.core.text import listed
+from cli_engineer.core.text import listed, one_line
+from cli_engineer.proof.assertions import body_of, is_carried_on, lines_inserted, lines_lost
 from cli_engineer.proof.change import ChangeSet, Edit, Part
-from cli_engineer.proof.comparisons import Comparison
-from cli_engineer.proof.experiment import Experiment, passing_in
+from cli_engineer.proof.checks.comparison import Comparison
+from cli_engineer.proof.checks.experiment import Experiment, passing_in
+from cli_engineer.proof.checks.names import file_of, function_of, is_within, location_of, own_name_of
 from cli_engineer.proof.inquiry import Inquiry
-from cli_engineer.proof.lost_lines import body_of, is_carried_on, lines_lost
-from cli_engineer.proof.names_of_tests import file_of, function_of, is_within, location_of, own_name_of
 from cli_engineer.toolchains.registry import any_of
 from cli_engineer.workspace.syntax import definitions
 
 _SKIP = re.compile(any_of(lambda t: t.tests.skips))
 _TEST_DECLARATION = re.compile(any_of(lambda t: t.tests.declarations))
+
+_LEAVES_EARLY = re.compile(r"(if .*[:)] ?)?return;?")
+_SWALLOWS_A_FAILURE = re.compile(r"except( \(?(AssertionError|Exception|BaseException)\b.*)?:|\}? ?catch\b.*\{ ?\}")
+_MOST_LINES_QUOTED = 3
 
 
 class Integrity:
@@ -131,3 +135,34 @@ def _count_tests(path: str, text: str) -> int:
 def _question(kind: About, message: str, tests: list[str]) -> Finding:
     location = location_of(tests)
     return Finding(kind=kind, weight=Weight.ASKS, message=message, location=location, tests=tuple(tests))
+
+
+class Expectations:
+    """Reads the changes to existing tests, those that share a file with the code included."""
+
+    def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
+        for edit in inquiry.change.edits:
+            if not edit.changes_tests or edit.is_new:
+                continue
+            if lost := lines_lost(edit, inquiry.change):
+                yield _question_about(edit, f"An existing test in {edit.path} was changed (it had {_quoted(lost)}).")
+            elif escapes := _escapes(edit):
+                yield _question_about(
+                    edit, f"An existing test in {edit.path} may no longer fail (it has {_quoted(escapes)})."
+                )
+
+
+def _escapes(edit: Edit) -> list[str]:
+    """A whole new test may hold such lines, so only a short insertion counts."""
+    short = [lines for lines in lines_inserted(edit) if len(lines) <= 2]
+    return [
+        line for lines in short for line in lines if _LEAVES_EARLY.fullmatch(line) or _SWALLOWS_A_FAILURE.match(line)
+    ]
+
+
+def _quoted(lines: list[str]) -> str:
+    return listed([f"`{one_line(line, 80)}`" for line in lines], _MOST_LINES_QUOTED)
+
+
+def _question_about(edit: Edit, message: str) -> Finding:
+    return Finding(kind=About.EXPECTATION, weight=Weight.ASKS, message=message, location=edit.path)

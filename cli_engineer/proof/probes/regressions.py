@@ -1,23 +1,30 @@
-"""Test by test: what was green, or was not there, and is red now?"""
+"""Test by test: what is red now that was not, and was a test that is still red the task?"""
 
 import re
 from collections.abc import Iterator
 
 from cli_engineer.core.records.checks import CheckResult, Outcome, Source
 from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.text import counted, listed
-from cli_engineer.proof.command_kinds import runs_a_gate
-from cli_engineer.proof.comparisons import Comparison
-from cli_engineer.proof.complaints import new_complaints
+from cli_engineer.proof.checks.comparison import Comparison
+from cli_engineer.proof.checks.discovery import runs_a_gate
+from cli_engineer.proof.checks.names import file_of, function_of, is_meant_by, location_of, subject_of
+from cli_engineer.proof.checks.runner import last_message, new_complaints
 from cli_engineer.proof.inquiry import Inquiry
-from cli_engineer.proof.names_of_tests import is_meant_by, location_of
-from cli_engineer.proof.outputs import last_message
 from cli_engineer.proof.probes.gates import judge_gate
 from cli_engineer.toolchains.registry import gather
 
 _MISSING_PACKAGE_PATTERNS = gather(lambda t: t.output.missing_package)
 _MOST_TESTS_NAMED = 5
 _WHAT_WOULD_LET_IT_RUN = "Install what it needs, or name another command with --check."
+
+_ABOUT_THE_SUITE = re.compile(
+    r"\b(failing|broken|red|fix( the| all| my| our)*) (unit )?tests?\b"  # "fix the failing tests"
+    r"|\b(tests?|suite|ci)\b[^.\n]{0,30}\b(pass|green|fail)",  # "make the tests pass"
+    re.IGNORECASE,
+)
+_MOST_OLD_FAILURES_NAMED = 20
 
 
 class Regressions:
@@ -36,7 +43,7 @@ def _judge(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:
     if comparison.stands_for:
         message = f"`{comparison.stands_for}` does not finish within `check_timeout`, so only the nearest tests ran."
         yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message)
-    if waits_for_packages(comparison):
+    if _waits_for_packages(comparison):
         message = f"`{now.check}` cannot run without the project's packages."
         yield Finding(kind=About.NOT_RUN, weight=Weight.NOTE, message=message, check=str(now.check))
     elif source is Source.MODEL and runs_a_gate(now.check.command):
@@ -56,7 +63,7 @@ def _failure_beside_the_baseline(comparison: Comparison, inquiry: Inquiry) -> It
     must_simply_pass = now.outcome is Outcome.TIMED_OUT or (now.check.source is Source.MODEL and not now.red)
     if must_simply_pass:
         yield _failure(now, now.red)
-    elif package := missing_dependency(comparison, inquiry):
+    elif package := _missing_dependency(comparison, inquiry):
         message = f"`{now.check}` cannot run here, as {package} is not installed. {_WHAT_WOULD_LET_IT_RUN}"
         yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message, check=str(now.check))
     elif comparison.new_failures:
@@ -106,14 +113,14 @@ def _not_started(comparison: Comparison) -> Finding:
     return Finding(kind=About.NOT_RUN, weight=weight, message=message, check=str(now.check))
 
 
-def waits_for_packages(comparison: Comparison) -> bool:
+def _waits_for_packages(comparison: Comparison) -> bool:
     """Whether nothing passes in it, in a new project whose packages could not be installed."""
     now = comparison.now
     has_nothing_passing = now.outcome is not Outcome.PASSED and not now.green
     return bool(comparison.executor.failed_install) and has_nothing_passing and now.check.source is not Source.USER
 
 
-def missing_dependency(comparison: Comparison, inquiry: Inquiry) -> str | None:
+def _missing_dependency(comparison: Comparison, inquiry: Inquiry) -> str | None:
     """A package that is not the project's own, and for want of which no test runs, before or after."""
     if comparison.now.green or comparison.before.green:
         return None
@@ -148,3 +155,70 @@ def _must_pass(inquiry: Inquiry) -> Iterator[Finding]:
         elif not ran and not any(result.outcome is Outcome.PASSED for result in unnamed):
             message = f"The plan says that {name} must pass, but no test of that name ran."
             yield Finding(kind=About.MUST_PASS, weight=Weight.DOUBTS, message=message)
+
+
+class OldFailures:
+    """Always names them. They block only where the plan gives no `must_pass`, and they look like the task."""
+
+    def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
+        for comparison in inquiry.comparisons:
+            now = comparison.now
+            is_a_suite = now.check.source is Source.PROJECT or now.red
+            if not is_a_suite or now.outcome is not Outcome.FAILED or _waits_for_packages(comparison):
+                continue
+            red = [test for test in comparison.old_failures if not _is_left_to_its_package(test, comparison, inquiry)]
+            if (red or not comparison.old_failures) and not _missing_dependency(comparison, inquiry):
+                yield _judge_an_old_failure(comparison, red, inquiry)
+
+
+def _is_left_to_its_package(test: str, comparison: Comparison, inquiry: Inquiry) -> bool:
+    """If it has also been run from its own folder, that is the result which counts."""
+    packages = [other for other in inquiry.comparisons if other.check.folder and not comparison.check.folder]
+    return any(file_of(again) == file_of(test) for package in packages for again in package.now.tests)
+
+
+def _judge_an_old_failure(comparison: Comparison, red: list[str], inquiry: Inquiry) -> Finding:
+    failing = listed(red, _MOST_OLD_FAILURES_NAMED) or f"`{comparison.check}`"
+    finding = Finding(
+        kind=About.OLD_FAILURE,
+        weight=Weight.DOUBTS,
+        message=f"Failing before the change, and still failing: {failing}.",
+        check=str(comparison.check),
+        tests=tuple(red),
+    )
+    request = inquiry.intent.request
+    if inquiry.intent.must_pass is not None:
+        return finding.but(weight=Weight.NOTE) if red else finding
+    if request is None:  # nothing is the task, but a red test of the changed code cannot vouch for it
+        return finding if not red or _about_changed_code(red, inquiry) else finding.but(weight=Weight.NOTE)
+    if not _are_the_task(red, request, inquiry):
+        return finding
+    message = f"`{comparison.check}` failed as it did before the change, and that looks like the task: {failing}."
+    return finding.but(weight=Weight.BLOCKS, message=message)
+
+
+def _are_the_task(red: list[str], request: str, inquiry: Inquiry) -> bool:
+    """The request's words can only make this stricter."""
+    named_before = [test for found in inquiry.comparisons for test in found.before.red if _is_named(test, request)]
+    if named_before:
+        return not set(red).isdisjoint(named_before)
+    if _ABOUT_THE_SUITE.search(request):
+        return True
+    if inquiry.expect is not Expect.NEW_BEHAVIOUR or inquiry.has_a_fail_to_pass_test:
+        return False
+    return _about_changed_code(red, inquiry) or (not red and inquiry.change.changes_code)
+
+
+def _about_changed_code(red: list[str], inquiry: Inquiry) -> bool:
+    """Whether one of them is in a file that is named after changed code, or names it."""
+    subjects = {subject_of(path) for path in inquiry.change.new_files if not inquiry.change.is_test(path)}
+    for file in set(map(file_of, red)):
+        words = set(re.findall(r"[\w-]+", inquiry.change.workspace.text(file)))
+        if subject_of(file) in subjects or not subjects.isdisjoint(words):
+            return True
+    return False
+
+
+def _is_named(test: str, request: str) -> bool:
+    file_name = file_of(test).rpartition("/")[2]
+    return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", request) for name in (function_of(test), file_name))

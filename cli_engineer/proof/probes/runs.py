@@ -7,21 +7,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Source
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Page, Recipe, Source, Start
 from cli_engineer.core.records.findings import About, Finding, Weight
-from cli_engineer.core.records.running import Page, Recipe, Start
 from cli_engineer.core.storage import digest, write_atomically
 from cli_engineer.errors import Refusal
-from cli_engineer.proof.command_kinds import is_the_same_suite
-from cli_engineer.proof.discovery import project_checks
+from cli_engineer.proof.app import verdicts
+from cli_engineer.proof.app.installing import as_a_check, setup_of, typed_at_the_root, undeclared_packages
+from cli_engineer.proof.app.observation import Observation
+from cli_engineer.proof.app.starting import Opening, observe, opening_of
+from cli_engineer.proof.checks.discovery import is_the_same_suite, project_checks
 from cli_engineer.proof.inquiry import Inquiry
-from cli_engineer.proof.running import verdicts
-from cli_engineer.proof.running.job import Observation
-from cli_engineer.proof.running.setup import as_a_check, setup_of, typed_at_the_root
-from cli_engineer.proof.running.starting import Opening, observe, opening_of
-from cli_engineer.proof.running.undeclared import undeclared_packages
+from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.copies import ProjectCopy, Purpose
-from cli_engineer.workspace.environment import Place
 from cli_engineer.workspace.files import Workspace
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.text import one_line
+from cli_engineer.proof.assertions import LITERAL
 from cli_engineer.proof.change import Edit
+from cli_engineer.proof.checks.names import file_of
 from cli_engineer.proof.inquiry import Inquiry
-from cli_engineer.proof.lost_lines import LITERAL
-from cli_engineer.proof.names_of_tests import file_of
 
 _CONSTANT = rf"(?:{LITERAL}|[Tt]rue|[Ff]alse)"
 _VALUE = rf"[(\[{{]*{_CONSTANT}(?:[\s,:()\[\]{{}}]*{_CONSTANT})*[)\]}}]*"

@@ -1,22 +1,87 @@
-"""Hands a batch's tasks to workers, and keeps its results file and its page."""
+"""Hands a batch's tasks to threads or a cluster. Doing a task again is harmless, so any worker may take it over."""
 
 import os
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, as_completed
-from dataclasses import replace
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cli_engineer.config.credentials import Credentials
+from cli_engineer.config.settings import Settings
 from cli_engineer.config.sources import Configuration
-from cli_engineer.core.records.result import Result
+from cli_engineer.core.records.messages import Usage
+from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.storage import digest, write_atomically
-from cli_engineer.models.ledger import Ledger
-from cli_engineer.runs.batch.branches import start_commit_of, with_branches
-from cli_engineer.runs.batch.pools import dask_cluster, local_threads
+from cli_engineer.errors import Busy, UsageError, missing_extra
+from cli_engineer.models.budget import Ledger
+from cli_engineer.models.pool import ModelPool
+from cli_engineer.runs import driver
+from cli_engineer.runs.active_run import Hooks
 from cli_engineer.runs.batch.results import Row, overlaps, tally
-from cli_engineer.runs.batch.tasks import BatchTask
-from cli_engineer.runs.batch.worker import Job
-from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.views.report.rendering import render
+from cli_engineer.runs.batch.tasks import BatchTask, start_commit_of, with_branches
+from cli_engineer.runs.conclusion import as_it_stands_now
+from cli_engineer.runs.steering import Steering
+from cli_engineer.runs.store.folder import RunFolder
+from cli_engineer.runs.views.overview import Overview, RunState
+from cli_engineer.runs.views.report.page import render
+from cli_engineer.stages.interpreter import Interpreter
+
+_CONNECT_SECONDS = 10
+
+_SECONDS_BETWEEN_TRIES = 0.5
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that travels to a worker. It holds no API key, since a worker uses its own."""
+
+    task: BatchTask
+    settings: Settings
+    batch_folder: Path
+    """Every worker must be able to reach it."""
+    start_commit: str | None = None
+    """Where the task's branch starts, if it has one and no run yet."""
+
+    @property
+    def fingerprint(self) -> str:
+        """A task whose line has been edited is a new task."""
+        fields = {"id", "request", "workspace", "check"}
+        if self.task.branch:
+            fields.add("branch")
+        return digest(self.task.model_dump_json(include=fields).encode())[:16]
+
+    def note_run(self, folder: RunFolder) -> None:
+        write_atomically(self._pointer, folder.name.encode())
+
+    def earlier_run(self) -> RunFolder | None:
+        """The run that was started for this task, unless it has been undone."""
+        if not self._pointer.exists():
+            return None
+        folder = RunFolder(self.settings.artifacts / self._pointer.read_text())
+        has_an_event = folder.journal.exists() and b"\n" in folder.journal.read_bytes()
+        if has_an_event and Overview.of(folder).status is not RunState.UNDONE:
+            return folder
+        return None
+
+    def final_result(self) -> Result | None:
+        """The earlier run's result, if resuming that run would not get it any further."""
+        folder = self.earlier_run()
+        result = Overview.of(folder).result if folder else None
+        if folder is None or result is None:
+            return None
+        if result.status is Status.READY:
+            return as_it_stands_now(result, folder)
+        if result.status is Status.NOT_READY and not result.budget_spent:
+            return result
+        return None
+
+    @property
+    def _pointer(self) -> Path:
+        """A file that holds the name of the task's run."""
+        return self.batch_folder / "runs" / self.fingerprint
 
 
 class Batch:
@@ -60,7 +125,7 @@ class Batch:
             yield from self.rows
             if not pending:
                 return
-            pool = dask_cluster(scheduler) if scheduler else local_threads(self._configuration, workers, notice)
+            pool = _dask_cluster(scheduler) if scheduler else _local_threads(self._configuration, workers, notice)
             with pool as submit:
                 task_ids = {submit(job): job.task.id for job in pending}
                 for future in as_completed(task_ids):
@@ -101,3 +166,55 @@ def _row(task_id: str, finished: Future[Result]) -> Row:
         return Row.of(task_id, finished.result())
     except Exception as error:  # one task's failure never stops the rest
         return Row.of_a_failure(task_id, str(error) or repr(error))
+
+
+Submit = Callable[[Job], Future[Result]]
+
+
+@contextmanager
+def _local_threads(configuration: Configuration, workers: int, notice: Callable[[str], None]) -> Iterator[Submit]:
+    cancelled = threading.Event()
+    with ModelPool(configuration) as pool, ThreadPoolExecutor(workers) as threads:
+        pool.gateway(notice, Usage())  # so that a wrong setting is found once, and not once for each task
+        try:
+            yield lambda job: threads.submit(_work, job, pool, cancelled)
+        finally:
+            cancelled.set()
+            threads.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _dask_cluster(address: str) -> Iterator[Submit]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise missing_extra("cluster", "--scheduler") from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"No Dask scheduler answers at {address} ({error}). Start one or fix the address.") from None
+    with client:
+        executor = client.get_executor(pure=False)
+        yield lambda job: executor.submit(_work, job)
+
+
+def _work(job: Job, pool: ModelPool | None = None, cancelled: threading.Event | None = None) -> Result:
+    """Tasks that change one workspace in place take turns."""
+    settings = job.settings.but(check=job.task.check or job.settings.check)
+    configuration = Configuration(settings, Credentials.find(Path.cwd()))
+    hooks = Hooks(ledger=Ledger(job.batch_folder, job.fingerprint), steering=Steering(cancelled))
+    while not (cancelled and cancelled.is_set()):
+        try:
+            return _start_or_resume(job, configuration, hooks, pool)
+        except Busy:
+            time.sleep(_SECONDS_BETWEEN_TRIES)
+    raise KeyboardInterrupt
+
+
+def _start_or_resume(job: Job, configuration: Configuration, hooks: Hooks, pool: ModelPool | None) -> Result:
+    if folder := job.earlier_run():
+        return job.final_result() or driver.resume(folder, configuration, hooks, pool)
+    workspace = job.task.workspace
+    task = Interpreter().interpret(job.task.request, workspace=workspace, new=workspace is None)
+    task = task.but(branch=job.task.branch, start_commit=job.start_commit)
+    return driver.start(task, configuration, hooks, models=pool, prepare=job.note_run)

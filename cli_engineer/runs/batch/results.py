@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.messages import NO_USAGE, Usage
 from cli_engineer.core.records.result import Result, Status
-from cli_engineer.core.records.usage import NO_USAGE, Usage
 from cli_engineer.proof.receipt import first_to_read
 
 

@@ -1,5 +1,6 @@
 """A chat: each message is an exchange in which the model can read, run, edit, or start a run."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,22 +14,24 @@ from cli_engineer.agent.tools.mcp_servers import mcp_tools
 from cli_engineer.agent.tools.tool import Tool
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.messages import Role
-from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.records.messages import Role, Usage
 from cli_engineer.core.storage import digest
-from cli_engineer.core.text import well_formed
+from cli_engineer.core.text import joined, printable, well_formed
 from cli_engineer.errors import Stopped, UsageError
 from cli_engineer.events import ApiCallCompleted
 from cli_engineer.models.gateway import Models
 from cli_engineer.models.pool import ModelPool
+from cli_engineer.runs.active_run import Hooks
 from cli_engineer.runs.chat.exchange import Exchange
 from cli_engineer.runs.chat.state import ChatState
-from cli_engineer.runs.folder import CHAT_FOLDER, RunFolder
-from cli_engineer.runs.followup import history_after
-from cli_engineer.runs.hooks import Hooks
-from cli_engineer.runs.views import otel
-from cli_engineer.runs.views.spending import total_usage
+from cli_engineer.runs.delivery.export import history_after
+from cli_engineer.runs.store.folder import CHAT_FOLDER, RunFolder
+from cli_engineer.runs.views.overview import total_usage
+from cli_engineer.runs.views.trace import require_extra
+from cli_engineer.sandbox.process import run_process
+from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.roots import existing_folder
+from cli_engineer.workspace.secret_files import without_secret_lines
 
 
 class Cancelled(Stopped):
@@ -46,7 +49,7 @@ class Chat:
     ) -> None:
         """Its folder lies beside the runs. Without a `name`, each workspace that is named has one of its own."""
         if configuration.settings.otel_endpoint:
-            otel.require_extra()
+            require_extra()
         named_workspace = existing_folder(workspace) if workspace else None
         self.folder = RunFolder(configuration.settings.artifacts / (name or _folder_name(named_workspace)))
         with ExitStack() as cleanup:
@@ -155,3 +158,14 @@ def _folder_name(workspace: Path | None) -> str:
     if workspace is None:
         return CHAT_FOLDER
     return f"{CHAT_FOLDER}-{digest(os.fsencode(workspace))[:8]}"
+
+
+def run_for_the_user(span: Span, command: str, workspace: Workspace) -> str:
+    """Its output, and its exit code unless that is 0. It has no standard input, and no limit but being cancelled."""
+    shell = os.environ.get("SHELL") or "/bin/sh"
+    finished = run_process([shell, "-c", command], workspace.root, os.environ, math.inf, span)
+    return joined([printable(finished.output).rstrip(), f"[exit code {finished.code}]" if finished.code else ""])
+
+
+def as_a_model_may_see_it(output: str, workspace: Workspace) -> str:
+    return workspace.secrets.mask(without_secret_lines(output, workspace))

@@ -1,35 +1,36 @@
-"""What a chat does to the project by itself. It is checked as a step's work is, and recorded as a run's is."""
+"""What a chat does to the project by itself, which is recorded as a run's work is, and all that it has changed."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from functools import cache
 
 from cli_engineer.agent.additions import additions_to
-from cli_engineer.agent.prompt_builder import PromptBuilder
+from cli_engineer.agent.sections import PromptBuilder
 from cli_engineer.agent.turns import Agent
-from cli_engineer.artifacts.files_seen import FilesSeen
-from cli_engineer.artifacts.tracking.watcher import Watcher
+from cli_engineer.artifacts.edits.loss import FilesSeen
+from cli_engineer.artifacts.versions import VersionStore
+from cli_engineer.artifacts.watcher import Watcher
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import BaseEvent, Span
 from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.endings import Edited
+from cli_engineer.core.records.files import Change, FileStates
 from cli_engineer.core.records.plan import Category, Plan, Step
-from cli_engineer.core.records.result import Result
+from cli_engineer.core.records.result import Edited, Result
 from cli_engineer.core.records.task import Task
 from cli_engineer.events import ArtifactEvent, UnkeptFilesChanged
-from cli_engineer.runs.active_run import ActiveRun
-from cli_engineer.runs.folder import RunFolder, lock_workspace
-from cli_engineer.runs.hooks import Hooks
-from cli_engineer.runs.trust import trust_own_run
-from cli_engineer.stages.commands.runner import CommandRunner
-from cli_engineer.stages.executor.assignment import Assignment
-from cli_engineer.stages.executor.commands import StepCommands
-from cli_engineer.stages.executor.locks import FileLocks
+from cli_engineer.runs.active_run import ActiveRun, Hooks
+from cli_engineer.runs.store.folder import RunFolder, lock_workspace, trust_own_run
+from cli_engineer.runs.views.overview import Overview, RunState, artifacts_of
+from cli_engineer.stages.commands import CommandRunner
+from cli_engineer.stages.executor.schedule import Assignment, FileLocks
+from cli_engineer.stages.executor.worker import StepCommands
 from cli_engineer.stages.executor.writer import StepWriter
 from cli_engineer.stages.kit import StageKit
-from cli_engineer.workspace.approvals import Approver
+from cli_engineer.workspace.commands.approvals import Approver
+from cli_engineer.workspace.commands.shell import Shell
+from cli_engineer.workspace.copies import temporary_folder
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.shell import Shell
-from cli_engineer.workspace.temporary import temporary_folder
 
 _NOT_VERIFIED = "A chat made this change by itself, and it is not verified."
 
@@ -89,3 +90,38 @@ class Edit:
         has_overwritten = any(change.before for change in log.unclaimed)
         has_renamed = any(event.moved for event in self.artifacts.bus.all(UnkeptFilesChanged))
         return bool(log.changes) or has_overwritten or has_renamed or self.folder.set_aside.exists()
+
+
+def latest_to_undo(runs: Sequence[RunFolder]) -> RunFolder | None:
+    return next(filter(_has_changes_in_force, reversed(runs)), None)
+
+
+def uncommitted_changes(runs: Sequence[RunFolder], workspace: Workspace, store: VersionStore) -> list[Change]:
+    """From each file as the chat found it, to the file as it is now. `store` is given both versions.
+
+    What has been committed is settled, so a change counts only if no commit has touched its file since.
+    """
+
+    @cache
+    def committed_at(path: str) -> int:
+        return workspace.git.last_committed(path) if workspace.git else 0
+
+    as_found: FileStates = {}
+    for run in filter(_has_changes_in_force, runs):
+        theirs = artifacts_of(run)
+        for change in theirs.log.changes if theirs.workspace.root == workspace.root else ():
+            written_at = theirs.log.history_of(change.path)[-1].time
+            if change.path not in as_found and written_at >= committed_at(change.path):
+                as_found[change.path] = change.before
+                store.objects.put(theirs.store.content(change.before))
+
+    return store.changes_since(as_found)
+
+
+def _has_changes_in_force(run: RunFolder) -> bool:
+    """One that was killed may have changed more than it has recorded, which an undo finds out."""
+    overview = Overview.of(run)
+    if overview.status is RunState.UNDONE:
+        return False
+    has_renamed = any(event.moved for event in run.events_of(UnkeptFilesChanged))
+    return overview.status is RunState.UNFINISHED or bool(overview.files) or has_renamed

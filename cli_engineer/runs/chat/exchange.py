@@ -1,34 +1,111 @@
 """One message of a chat, and all that the model does about it."""
 
-from dataclasses import replace
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from cli_engineer.agent.conversation import Conversation, Feedback, GaveUp
-from cli_engineer.agent.prompt_builder import Network
-from cli_engineer.agent.tools.reading import reading_tools
+from cli_engineer.agent.sections import Network
+from cli_engineer.agent.tools.files import reading_tools, writing_tools
 from cli_engineer.agent.tools.tool import CallContext, Tool, ToolOutput, tool
-from cli_engineer.agent.tools.writing import writing_tools
 from cli_engineer.agent.turns import Agent
-from cli_engineer.artifacts import blocks
-from cli_engineer.artifacts.blocks import Block
-from cli_engineer.artifacts.diff_blocks import envelopes_in
-from cli_engineer.artifacts.files_seen import FilesSeen
+from cli_engineer.artifacts.edits import blocks
+from cli_engineer.artifacts.edits.blocks import Block
+from cli_engineer.artifacts.edits.diff_blocks import envelopes_in
+from cli_engineer.artifacts.edits.loss import FilesSeen
+from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import BaseEvent, Span
 from cli_engineer.core.records.messages import Reply, Role
-from cli_engineer.core.text import fingerprint
+from cli_engineer.core.records.result import Result, Status
+from cli_engineer.core.text import fingerprint, joined, listed
 from cli_engineer.errors import Busy, Refusal, Stopped, UsageError
-from cli_engineer.events import ChatEdited
+from cli_engineer.events import ChatEdited, ConversationOpened, RequestExtended, ToolCompleted, ToolStarted
 from cli_engineer.models.gateway import Models
-from cli_engineer.runs.chat.delegating import Delegate
+from cli_engineer.runs import driver
 from cli_engineer.runs.chat.edit import Edit
 from cli_engineer.runs.chat.prompt import ChatPrompt
-from cli_engineer.runs.chat.state import ChatState
-from cli_engineer.stages.commands.runner import Command, command_tool
-from cli_engineer.stages.executor.replies import CUT_SHORT
+from cli_engineer.runs.chat.state import ChatState, account_of
+from cli_engineer.runs.store.folder import RunFolder
+from cli_engineer.runs.views.overview import Overview, RunState, total_usage
+from cli_engineer.stages.commands import Command, command_tool
+from cli_engineer.stages.executor.writer import CUT_SHORT
 from cli_engineer.stages.interpreter import Interpreter
-from cli_engineer.workspace.roots import is_no_place_for_a_project
+from cli_engineer.workspace.roots import is_no_place_for_a_project, looks_like_a_project
 
 _NO_PROJECT = "This folder is no project, so nothing is run or written in it. Use start_run with new_project."
 _MOVED_ON = "The run has made a project of its own, which you can work in from the user's next message on."
+
+_LONGEST_OUTPUT = 3000
+_MOST_READS = 12
+_CAN_BE_RESUMED = (Status.INTERRUPTED, Status.FAILED, Status.NOT_READY, RunState.UNFINISHED)
+
+
+@dataclass(frozen=True)
+class Delegate:
+    """Starts or resumes a run, which shares the chat's models, tools and steering, and says how it went."""
+
+    chat: ChatState
+    message: str
+    events: Sequence[BaseEvent]
+    """What has happened since the user's message."""
+
+    def start(self, request: str, new_project: bool | None) -> str:
+        """With None, nobody has said whether it is a new project."""
+        chat = self.chat
+        workspace = None if new_project else chat.followed_workspace()
+        is_about_this_folder = new_project is False and looks_like_a_project(chat.project)
+        if workspace is None and is_about_this_folder and not is_no_place_for_a_project(chat.project):
+            workspace = chat.project
+
+        answered = {event.span for event in self.events if isinstance(event, ToolCompleted)}
+        so_far = [event for event in self.events if not isinstance(event, ToolStarted) or event.span in answered]
+        history = "\n\n".join([*chat.memory.entries, account_of(self.message, so_far, _LONGEST_OUTPUT)])
+        task = Interpreter().interpret(request, workspace=workspace, new=bool(new_project), history=history)
+        if task.workspace == chat.project:
+            task = task.but(reads=self._reads())
+        configuration = _within_the_chat(chat.configuration)
+        result = driver.start(task, configuration, chat.hooks, models=chat.pool, prepare=self._follow)
+        return self._account_for(result)
+
+    def resume(self, addition: str) -> str:
+        chat = self.chat
+        run = next((run for run in reversed(chat.runs()) if not run.start.is_an_edit), None)
+        if run is None or Overview.of(run).status not in _CAN_BE_RESUMED:
+            raise UsageError("There is no run that has stopped. Start one.")
+        configuration = driver.configuration_of(run, chat.configuration.flags)
+        configuration = _within_the_chat(replace(configuration, credentials=chat.configuration.credentials))
+        self._follow(run)
+        began = time.time()
+        return self._account_for(driver.resume(run, configuration, chat.hooks, chat.pool, addition.strip()), began)
+
+    def _follow(self, run: RunFolder) -> None:
+        self.chat.memory.follow(run.name)
+        self.chat.store = self.chat.store.at(run.objects)
+
+    def _reads(self) -> list[str]:
+        """What the model has been shown of the files, the latest first."""
+        cleared_at = self.chat.memory.cleared_at
+        shown = [event for event in self.chat.bus.history if isinstance(event, ConversationOpened | ToolCompleted)]
+        file_reads = [file_read for event in reversed(shown) if event.time > cleared_at for file_read in event.sights]
+        return list(dict.fromkeys(file_read.as_a_step_names_it for file_read in file_reads if file_read.last))[
+            :_MOST_READS
+        ]
+
+    def _account_for(self, result: Result, began: float = 0) -> str:
+        """Only what has happened since the run `began` in this chat is new."""
+        steering = self.chat.hooks.steering
+        run = RunFolder(result.run_dir)
+        self.chat.spent_on_runs += total_usage(call for call in run.calls() if call.time > began)
+        for message in result.unheard:
+            steering.say(message)
+
+        summary = result.summary
+        if result.status is Status.INTERRUPTED:
+            steering.interrupted.set()  # which ends the turn, once this account is on record
+            summary = "The user stopped the run. It can be resumed."
+        added = [event.text for event in run.events_of(RequestExtended) if event.time > began]
+        heard = [f"The user told the run: {text}" for text in added if text not in result.unheard]
+        return joined([*heard, summary, f"Files, in {result.workspace}: {listed(result.files, 30) or 'none'}"])
 
 
 class Exchange:
@@ -152,3 +229,8 @@ class Exchange:
         if result and (result.files or result.notes):
             self._chat.memory.follow(edit.folder.name)
             self._span.emit(ChatEdited(result=result))
+
+
+def _within_the_chat(configuration: Configuration) -> Configuration:
+    """The chat has started the MCP servers already, and has given the warnings."""
+    return replace(configuration.with_settings(mcp={}), warnings=())

@@ -1,14 +1,19 @@
-"""Events in words: a line for each that a person following the run would want to see."""
+"""Events in words: a line for each that a person following the run would want to see, and the log of them all."""
 
 import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from cli_engineer import events
-from cli_engineer.core.bus import BaseEvent
+from cli_engineer.core.bus import BaseEvent, Subscriber
 from cli_engineer.core.records.checks import Phase
 from cli_engineer.core.records.messages import ToolCall
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Status
 from cli_engineer.core.text import counted, listed, one_line, printable
+from cli_engineer.events import ApiCallCompleted
 
 _TRIALS = {
     Phase.RUNS: "trying it out",
@@ -18,6 +23,8 @@ _TRIALS = {
     Phase.REPRODUCTION: "reproducing a finding, which should fail",
     Phase.REPRODUCTION_BEFORE: "the same on the old code",
 }
+
+LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 
 def narrate(event: BaseEvent) -> str:
@@ -123,3 +130,35 @@ def _about_the_verdict(event: BaseEvent) -> str:
             verdict = "approved" if review.approves else "not ready"
             return f"  review: {verdict}. {one_line(review.summary, 160)}"
     return ""
+
+
+class _LogFile(logging.FileHandler):
+    """A log file that says nothing when it cannot be written. A full disk is the journal's to report."""
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        pass
+
+
+@contextmanager
+def logging_to(path: Path) -> Iterator[Subscriber]:
+    """Yield a subscriber that logs every event to `path`, and to the `cli_engineer.events` logger at its level."""
+    logger = logging.getLogger("cli_engineer.events")
+    file = _LogFile(path, encoding="utf-8", delay=True)
+    file.setFormatter(logging.Formatter(LOG_FORMAT))
+
+    def log(event: BaseEvent) -> None:
+        if not event.is_journalled:
+            return
+        words = narrate(event)
+        level = logging.INFO if words else logging.DEBUG
+        detail = f"{event.model}: {event.usage}" if isinstance(event, ApiCallCompleted) else words.strip()
+        message = f"{event.span} {event.type} {detail}"
+        # The file is not attached to the logger, which all the runs of a batch share.
+        file.handle(logging.makeLogRecord({"levelname": logging.getLevelName(level), "msg": message}))
+        logger.log(level, "%s", message)
+
+    try:
+        yield log
+    finally:
+        with suppress(OSError):
+            file.close()

@@ -1,18 +1,21 @@
-"""What a journal says about a run as a whole."""
+"""What a journal says about a run as a whole: how it stands, what it cost, and its files."""
 
 from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
-from cli_engineer.core.bus import BaseEvent
+from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.core.bus import BaseEvent, EventBus
 from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.files import Origin
+from cli_engineer.core.records.messages import Role, Usage
 from cli_engineer.core.records.result import Result, Status
-from cli_engineer.core.records.usage import Usage
+from cli_engineer.core.secrets import Secrets
 from cli_engineer.errors import Busy
-from cli_engineer.events import ArtifactEvent, TaskCompleted, TaskResumed, TaskUndone
-from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.views.spending import total_usage
+from cli_engineer.events import ApiCallCompleted, ApiCallRetried, ArtifactEvent, TaskCompleted, TaskResumed, TaskUndone
+from cli_engineer.runs.store.folder import RunFolder
+from cli_engineer.workspace.files import Workspace
 
 
 class RunState(StrEnum):
@@ -87,3 +90,21 @@ def _status(folder: RunFolder, result: Result | None) -> Status | RunState:
             return RunState.UNFINISHED
     except Busy:
         return RunState.RUNNING
+
+
+def usage_by_role(events: Iterable[BaseEvent]) -> dict[Role, Usage]:
+    totals: dict[Role, Usage] = {}
+    for event in events:
+        if isinstance(event, ApiCallCompleted | ApiCallRetried):
+            totals[event.role] = totals.get(event.role, Usage()) + event.usage
+    return totals
+
+
+def total_usage(events: Iterable[BaseEvent]) -> Usage:
+    return sum(usage_by_role(events).values(), Usage())
+
+
+def artifacts_of(folder: RunFolder, secrets: Secrets | None = None) -> ArtifactManager:
+    """The run's files as it left them, whether or not it has been undone since. This is for reading only."""
+    history = [event for event in folder.events_of(ArtifactEvent) if event.origin is not Origin.UNDO]
+    return ArtifactManager(Workspace(folder.workspace, secrets), folder.path, EventBus(history=history))

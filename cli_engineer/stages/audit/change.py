@@ -1,47 +1,52 @@
 """`--base`: the subject of an audit is one change, which is proved before a model reads it."""
 
+import re
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from cli_engineer.agent import prompts
-from cli_engineer.agent.file_section import whole_files
 from cli_engineer.agent.fitting import Priority, Section, passages
 from cli_engineer.agent.progress_sections import standing
+from cli_engineer.agent.sections import whole_files
 from cli_engineer.agent.tools.tool import Tool
-from cli_engineer.artifacts.blocks import Action, Block
+from cli_engineer.artifacts.diffs import LineMatcher
+from cli_engineer.artifacts.edits.blocks import Action, Block
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.assessment import Assessment, AuditFinding, Reproduction
 from cli_engineer.core.records.checks import Check, Outcome, Phase, Source
 from cli_engineer.core.records.files import FileRead
 from cli_engineer.core.records.keys import CommandKey, FilesKey
+from cli_engineer.core.records.proof import Assessment, AuditFinding, Reproduction
 from cli_engineer.core.records.task import REPORT_FILES, Base
-from cli_engineer.core.shares import Share
-from cli_engineer.core.text import clip_together, listed, one_line, size
+from cli_engineer.core.text import Share, clip_together, listed, one_line, size
 from cli_engineer.events import ChangeAssessed, ChangeFound
-from cli_engineer.proof.assessing import assess_change
-from cli_engineer.proof.change import ChangeSet
-from cli_engineer.proof.lab import CheckExecutor
-from cli_engineer.proof.outputs import last_message
+from cli_engineer.proof.assessment import assess_change
+from cli_engineer.proof.change import ChangeSet, Edit, change_to_audit
+from cli_engineer.proof.checks.executor import CheckExecutor
+from cli_engineer.proof.checks.runner import CheckRunner, last_message
 from cli_engineer.proof.receipt import verdict_and_receipt
-from cli_engineer.proof.runner import CheckRunner
-from cli_engineer.proof.working_tree import change_to_audit
-from cli_engineer.stages.audit.citations import Citations
-from cli_engineer.stages.audit.diff_view import numbered_diff, uses_of_what_changed
-from cli_engineer.stages.audit.entries import entries_in
-from cli_engineer.stages.audit.report import EVIDENCE_HEADING
-from cli_engineer.stages.commands.runner import CommandRunner
-from cli_engineer.workspace.excerpts import Excerpt
-from cli_engineer.workspace.file_kinds import is_machine_made
+from cli_engineer.stages.audit.report import EVIDENCE_HEADING, Citations, entries_in
+from cli_engineer.stages.commands import CommandRunner
+from cli_engineer.toolchains.registry import is_source_code
+from cli_engineer.workspace.context.excerpts import Excerpt
+from cli_engineer.workspace.paths import is_machine_made
+from cli_engineer.workspace.syntax import definitions
+from cli_engineer.workspace.textfile import bare_lines
 
 _FAILING_OUTPUT = Share(1, 12, at_most=3000)
 _USES = Share(1, 10, at_most=5000)
 _MOST_FILES_NAMED = 40
 _COMMANDS_MUST_FAIL = "A command has to fail, to show the fault. Correct it, or drop it or the finding."
+
+_CONTEXT = 15
+_LONGEST_LINE = 2000
+_MOST_NAMES = 20
+_MOST_USES = 8
 
 
 @dataclass
@@ -86,7 +91,9 @@ class OneChange:
             Section("What the checks and the probes found", self._receipt, Priority.EVIDENCE),
             passages("Checks that fail", outputs, Priority.EVIDENCE, _FAILING_OUTPUT),
             whole_files(self.artifacts.workspace, [path for path in paths if path in REPORT_FILES.values()]),
-            Section("Code that uses what changed", uses_of_what_changed(edits, self._change), Priority.EVIDENCE, _USES),
+            Section(
+                "Code that uses what changed", _uses_of_what_changed(edits, self._change), Priority.EVIDENCE, _USES
+            ),
             Section(
                 f"The change since {self.base.name}",
                 partial(self._shown, changed) if changed else "",
@@ -146,7 +153,7 @@ class OneChange:
     @cached_property
     def _diffs(self) -> dict[str, str]:
         edits = [edit for edit in self._change.edits if not is_machine_made(edit.path)]
-        return {edit.path: numbered_diff(edit, self._change) for edit in edits}
+        return {edit.path: _numbered_diff(edit, self._change) for edit in edits}
 
     @property
     def _receipt(self) -> str:
@@ -166,3 +173,56 @@ class OneChange:
 
 def _standing_of(finding: AuditFinding) -> str:
     return f"{finding.path}:{finding.line}: {finding.reproduction or 'No command was given.'}"
+
+
+def _numbered_diff(edit: Edit, change: ChangeSet) -> str:
+    """The numbers are those of the new text, which is what a finding has to cite."""
+    old = bare_lines(change.store.text(edit.change.before) or "")
+    new = bare_lines(change.store.text(edit.change.after) or "")
+    hunks = []
+    for group in LineMatcher(old, new).get_grouped_opcodes(_CONTEXT):
+        lines = []
+        for operation, old_start, old_end, new_start, new_end in group:
+            if operation != "equal":
+                lines += [f"|-{text[:_LONGEST_LINE]}" for text in old[old_start:old_end]]
+            mark = " " if operation == "equal" else "+"
+            lines += [f"{index + 1}|{mark}{new[index][:_LONGEST_LINE]}" for index in range(new_start, new_end)]
+        hunks.append("\n".join(lines))
+    status = "changed" if edit.change.after else "deleted"
+    if edit.is_new:
+        status = "new"
+    body = "\n...\n".join(hunks) or "(no line of text changed)"
+    return f'<diff path="{edit.path}" status="{status}">\n{body}\n</diff>'
+
+
+def _uses_of_what_changed(edits: Sequence[Edit], change: ChangeSet) -> str:
+    """The lines elsewhere that name a function or a type that was changed or removed."""
+    names = list(dict.fromkeys(name for edit in edits if edit.changes_code for name in _changed_names(edit)))
+    if not names:
+        return ""
+    pattern = re.compile(rf"\b({'|'.join(map(re.escape, names[:_MOST_NAMES]))})\b")
+    changed_lines = {edit.path: set(edit.changed_lines) for edit in change.edits}
+    uses = defaultdict(list)
+    for path in sorted(filter(is_source_code, change.listing), key=change.is_test):
+        text = change.workspace.text(path)
+        for number, line in enumerate(bare_lines(text) if pattern.search(text) else [], 1):
+            if (found := pattern.search(line)) and number not in changed_lines.get(path, ()):
+                uses[found[1]].append(f"{path}:{number}: {one_line(line, 160)}")
+
+    shown = []
+    for name, places in uses.items():
+        shown += places[:_MOST_USES]
+        if len(places) > _MOST_USES:
+            shown.append(f"[{len(places) - _MOST_USES} more lines name {name}]")
+    return "\n".join(shown)
+
+
+def _changed_names(edit: Edit) -> Iterator[str]:
+    """A new one has no users but those in the diff, and a name such as `__init__` would find any class."""
+    old_names = dict.fromkeys(found.name for found in definitions(edit.path, edit.old.text))
+    present = definitions(edit.path, edit.new.text)
+    yield from (name for name in old_names if name not in {found.name for found in present})
+    for line in edit.changed_lines:
+        above = [found.name for found in present if found.line <= line and not found.name.startswith("__")]
+        if above and above[-1] in old_names:
+            yield above[-1]

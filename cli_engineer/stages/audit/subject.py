@@ -6,14 +6,14 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
-from cli_engineer.agent.file_section import whole_files
 from cli_engineer.agent.fitting import Section
+from cli_engineer.agent.sections import whole_files
 from cli_engineer.agent.tools.tool import Tool
-from cli_engineer.artifacts.blocks import Block
+from cli_engineer.artifacts.edits.blocks import Block
 from cli_engineer.core.records.task import Task
-from cli_engineer.core.shares import Share
-from cli_engineer.workspace.file_kinds import is_machine_made
+from cli_engineer.core.text import Share
 from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.paths import is_machine_made
 
 _NOT_WORTH_READING = re.compile(r"\.(svg|po)$|(^|/)\.git\w+$|^(LICEN[CS]E|AUTHORS|CHANGE(S|LOG)|PKG-INFO)")
 _LOOKS_LIKE_A_PATH = re.compile(r"[\w./-]*[./][\w./-]*")

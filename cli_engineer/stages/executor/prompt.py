@@ -1,18 +1,18 @@
 """What a step is told. In a conversation that it carries on, it is told only what is new."""
 
+from dataclasses import dataclass, field
+
 from cli_engineer.agent import progress_sections, prompts
-from cli_engineer.agent.file_section import path_and_lines, places_in_files
+from cli_engineer.agent.conversation import Transcript, replies_in, tool_results
 from cli_engineer.agent.fitting import BREAKPOINT, Priority, Section, passages
-from cli_engineer.agent.prompt_builder import opening
-from cli_engineer.agent.transcript import Transcript
+from cli_engineer.agent.sections import opening, path_and_lines, places_in_files
+from cli_engineer.core.bus import EventBus
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.plan import Category, Step
 from cli_engineer.core.records.task import is_documentation
-from cli_engineer.core.shares import Share
-from cli_engineer.core.text import joined
+from cli_engineer.core.text import Share, joined
 from cli_engineer.events import ConversationOpened
-from cli_engineer.stages.executor.assignment import Assignment
-from cli_engineer.stages.executor.handover import from_the_planner
+from cli_engineer.stages.executor.schedule import Assignment
 from cli_engineer.stages.kit import StageKit
 
 _FILES = Share(2, 3, at_most=40_000)
@@ -27,7 +27,7 @@ def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Tra
     builder = kit.prompt_builder
     context = assignment.context
     step = assignment.step
-    handover = from_the_planner(context.span.bus, earlier)
+    handover = _from_the_planner(context.span.bus, earlier)
     is_a_repair = assignment.plan.repairs is not None and context.previous is not None
     knows_the_plan = handover.is_known or (is_a_repair and bool(earlier.turns))
     knows_the_problems = handover.is_known and not is_a_repair
@@ -96,3 +96,30 @@ def _reads(kit: StageKit, assignment: Assignment) -> list[str]:
     for dependency in assignment.dependencies:
         reads += [*dependency.files, *dependency.step.files]
     return reads
+
+
+@dataclass(frozen=True)
+class Handover:
+    """The results of the latest planner's tool calls."""
+
+    reads: list[str] = field(default_factory=list)
+    """As `path` or `path:10-40`, so that the step is shown the files as they are by then."""
+    findings: list[str] = field(default_factory=list)
+    """Its searches and commands, each with its output."""
+    is_known: bool = False
+    """Whether the step's own conversation is the one in which the plan was made."""
+
+
+def _from_the_planner(bus: EventBus, earlier: Transcript) -> Handover:
+    planning = [opened for opened in bus.all(ConversationOpened) if opened.role is Role.PLANNER]
+    replies = replies_in(bus, planning[-1]) if planning else []
+    if replies and any(turn.reply is replies[-1][1] for turn in earlier.turns):
+        return Handover(is_known=True)
+    handover = Handover()
+    for turn, reply in replies:
+        for call, result in zip(reply.calls, tool_results(turn, reply), strict=True):
+            if result.sights:
+                handover.reads.append(result.sights[0].as_a_step_names_it)
+            else:
+                handover.findings.append(f"[{call.name} {call.arguments}]\n{result.output}")
+    return handover

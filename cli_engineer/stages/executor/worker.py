@@ -1,25 +1,28 @@
 """The standard worker: a conversation in which the model writes files and calls tools until its step is done."""
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 
 from cli_engineer.agent.conversation import Conversation
-from cli_engineer.agent.tools.tool import Tool
-from cli_engineer.agent.tools.writing import writing_tools
-from cli_engineer.artifacts import blocks
-from cli_engineer.artifacts.blocks import Block, ParsedReply
-from cli_engineer.artifacts.diff_blocks import envelopes_in, unified_diffs_in
-from cli_engineer.artifacts.wrappers import fence_in_place_of_a_block
+from cli_engineer.agent.tools.files import writing_tools
+from cli_engineer.agent.tools.tool import INTERRUPTED, CallContext, Tool, ToolOutput
+from cli_engineer.artifacts.edits import blocks
+from cli_engineer.artifacts.edits.blocks import Block, ParsedReply, fence_in_place_of_a_block
+from cli_engineer.artifacts.edits.diff_blocks import envelopes_in, unified_diffs_in
+from cli_engineer.artifacts.watcher import Watcher
+from cli_engineer.core.records.files import Origin
 from cli_engineer.core.records.messages import Reply, Role
 from cli_engineer.core.records.plan import Step, StepResult
-from cli_engineer.stages.executor.assignment import Assignment
+from cli_engineer.events import SnapshotTaken
+from cli_engineer.proof.checks.discovery import only_runs_tests
+from cli_engineer.stages.commands import Command, CommandRunner, command_tool
 from cli_engineer.stages.executor.prompt import ACT_NOW, step_prompt
-from cli_engineer.stages.executor.replies import NOTHING_WRITTEN, ReplyHandler
-from cli_engineer.stages.executor.writer import StepWriter
-from cli_engineer.stages.kit import StageKit
-from cli_engineer.stages.threads import thread_of
+from cli_engineer.stages.executor.schedule import Assignment
+from cli_engineer.stages.executor.writer import NOTHING_WRITTEN, ReplyHandler, StepWriter
+from cli_engineer.stages.kit import StageKit, thread_of
 
 _SHOWN_FILE = re.compile(
     r'^<file (?P<attributes>path="[^"\n]+"(?: action="edit")?)>(?P<body>.*?)^</file>', re.DOTALL | re.MULTILINE
@@ -84,3 +87,46 @@ class ModelWorker:
         [path] = step.files
         code = fence_in_place_of_a_block(prose, path)
         return [Block(path, code)] if code and self._kit.is_ours(path) else []
+
+
+@dataclass(frozen=True)
+class StepCommands:
+    """Runs the commands of steps one at a time, and records what each changes as its step's work."""
+
+    runner: CommandRunner
+    watcher: Watcher
+
+    @contextmanager
+    def tool_for(self, assignment: Assignment) -> Iterator[Tool]:
+        with self.runner_for(assignment) as run:
+            yield command_tool(run)
+
+    @contextmanager
+    def runner_for(self, assignment: Assignment) -> Iterator[Callable[[CallContext, Command], ToolOutput]]:
+        """What the step has put in the background ends with the block."""
+        processes = ExitStack()
+        watches = ExitStack()
+        session = self.runner.session_in_place(processes)
+        unclaimed = replace(assignment.author, origin=Origin.CHECK)
+        has_background_work = False
+
+        def run(call: CallContext, command: Command) -> ToolOutput:
+            nonlocal has_background_work
+            if call.span.recorded(SnapshotTaken):
+                return ToolOutput(INTERRUPTED)
+            # People go on working while a suite or a server runs, so what changes meanwhile may be theirs.
+            author = unclaimed if only_runs_tests(command.line) else assignment.author
+            with assignment.locks.command(assignment.step):
+                if command.background and not has_background_work:
+                    has_background_work = True
+                    watches.enter_context(self.watcher.watching(call.span.child("background"), unclaimed))
+                with self.watcher.watching(call.span, author):
+                    return self.runner.run(session, call, command)
+
+        try:
+            yield run
+        finally:
+            processes.close()
+            if has_background_work:
+                with assignment.locks.command(assignment.step):
+                    watches.close()

@@ -1,1 +1,1 @@
-"""The standard planner, the reader of its replies, the repairs that need no plan, and the user's say in a plan."""
+"""The standard planner, and what can take its place for an iteration: the user's own plan, or a repair."""

@@ -1,31 +1,31 @@
 """The standard planner: a model looks into the task, and into what went wrong so far, and makes a plan."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
+from pydantic import ValidationError
+
 from cli_engineer.agent import progress_sections, prompts
-from cli_engineer.agent.conversation import Conversation, Feedback, GaveUp
-from cli_engineer.agent.file_section import places_in_files
+from cli_engineer.agent.conversation import Conversation, Feedback, GaveUp, Transcript
 from cli_engineer.agent.fitting import BREAKPOINT, Priority, Section, passages
-from cli_engineer.agent.prompt_builder import opening
+from cli_engineer.agent.sections import opening, places_in_files
 from cli_engineer.agent.tools.tool import Tool
-from cli_engineer.agent.transcript import Transcript
 from cli_engineer.artifacts.diffs import CONTEXT_FOR_MODELS, readable_diff
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
+from cli_engineer.core.records.base import Json, explain
 from cli_engineer.core.records.messages import Options, Reply, Role
-from cli_engineer.core.records.plan import Plan
-from cli_engineer.core.shares import Share
+from cli_engineer.core.records.plan import Expect, Plan, Requirement, Step, Stuck
+from cli_engineer.core.records.task import Task
+from cli_engineer.core.text import CODE_BLOCK, Share
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ConversationOpened
-from cli_engineer.models.schemas import strict_schema
-from cli_engineer.stages.commands.runner import CommandRunner
-from cli_engineer.stages.kit import StageKit
-from cli_engineer.stages.planner.parsing import parse_plan
-from cli_engineer.stages.planner.points import points_of, with_the_points
+from cli_engineer.models.structured import json_values, strict_schema
+from cli_engineer.stages.commands import CommandRunner
+from cli_engineer.stages.kit import MAIN_THREAD, StageKit, declared_stuck
 from cli_engineer.stages.planner.supervision import NoUsablePlan
-from cli_engineer.stages.threads import MAIN_THREAD
-from cli_engineer.workspace.file_kinds import is_machine_made
+from cli_engineer.workspace.paths import is_machine_made
 
 _NOTES = Share(1, 10)
 _EDITS = Share(1, 4)
@@ -44,6 +44,21 @@ _ONE_FOR_EACH_POINT = (
     "Send the whole plan again, with a requirement for each point that asks for something."
 )
 
+_FIELD_SYNONYMS = {
+    "type": "category",
+    "task": "description",
+    "title": "description",
+    "reason": "why",
+    "rationale": "why",
+    "file": "files",
+    "dependencies": "depends_on",
+    "dependsOn": "depends_on",
+    "after": "depends_on",
+}
+
+_POINT = re.compile(r"^( {0,3})(?:\d{1,3}[.)]|[-*•]) +(?:\[[ x]\] +)?(\S.*(?:\n {2,}(?!\d+[.)] |[-*•] )\S.*)*)", re.M)
+_FEWEST_POINTS = 3
+
 
 class ModelPlanner:
     """Shows the model the project and how its suite stands, lets it investigate, and asks for a plan as JSON."""
@@ -57,7 +72,7 @@ class ModelPlanner:
         self._also_does_the_steps = also_does_the_steps
 
     def plan(self, context: IterationContext) -> Plan:
-        points = points_of(context.task) if context.previous is None else []
+        points = _points_of(context.task) if context.previous is None else []
         with self._commands.in_a_copy() as run_command:
             tools = [*self._tools, run_command]
             options = Options()
@@ -78,7 +93,7 @@ class ModelPlanner:
             outcome = self._kit.agent.run(context.span, conversation)
         if isinstance(outcome, GaveUp):
             raise NoUsablePlan(outcome.reason)
-        return with_the_points(parse_plan(outcome.text), points)
+        return _with_the_points(parse_plan(outcome.text), points)
 
     def _prompt(self, context: IterationContext, budget: int, earlier: Transcript) -> ConversationOpened:
         builder = self._kit.prompt_builder
@@ -146,3 +161,84 @@ class _PlanCheck:
         reminder = _ONE_FOR_EACH_POINT.format(points=len(self._points), requirements=len(plan.requirements))
         self._points = []
         return Feedback(reminder)
+
+
+def parse_plan(reply: str) -> Plan:
+    """The last plan in the reply. Raises Refusal with what is wrong."""
+    candidates = [plan for plan in map(_as_plan, json_values(reply)) if plan]
+    stuck = declared_stuck(reply)
+    if not candidates and stuck and stuck[0] is Stuck.BLOCKED:
+        return Plan(blocked=stuck[1])
+    if not candidates:
+        raise Refusal('no JSON object with a list of "steps" was found')
+    try:
+        return Plan.model_validate(candidates[-1])
+    except ValidationError as error:
+        raise Refusal(explain(error)) from None
+
+
+def _as_plan(value: object) -> Json | None:
+    """A plan may come as it should, as a bare list of steps, or nested under `plan`."""
+    match value:
+        case {"blocked": str(reason), **others} if reason.strip() and not others.get("steps"):
+            return {"blocked": reason}
+        case {"steps": list(steps), **others}:
+            tidied = [_as_step(step, number) for number, step in enumerate(steps, 1)]
+            return {"steps": tidied, "checks": others.get("checks"), **_intent(others)}
+        case {"plan": nested}:
+            return _as_plan(nested)
+        case list(steps) if steps and all(isinstance(step, dict) for step in steps):
+            return _as_plan({"steps": steps})
+    return None
+
+
+def _intent(given: dict[object, object]) -> Json:
+    """An `expect` that we do not know counts as none, which asks the most of the change."""
+    expect = re.sub(r"[ -]", "_", str(given.get("expect")).lower()).replace("behavior", "behaviour")
+    if expect == Expect.SAME_BEHAVIOUR and given.get("must_pass"):  # a red test cannot turn green without a change
+        expect = ""
+    requirements = given.get("requirements") or []
+    if isinstance(requirements, list):
+        requirements = [_as_requirement(requirement, number) for number, requirement in enumerate(requirements, 1)]
+    return {
+        "expect": expect if expect in list(Expect) else None,
+        "must_pass": given.get("must_pass"),
+        "requirements": requirements,
+        "start": _as_start(given.get("start")),
+        "packages": given.get("packages"),
+    }
+
+
+def _as_start(start: object) -> Json | None:
+    """It may be just the command. A model that must fill in every field leaves that empty."""
+    given = start if isinstance(start, dict) else {"command": start}
+    return {"command": given["command"], "url": given.get("url")} if given.get("command") else None
+
+
+def _as_requirement(requirement: object, number: int) -> Json:
+    given = requirement if isinstance(requirement, dict) else {"text": requirement}
+    fields = {"id": f"R{number}", "text": given.get("description"), **given}
+    return {name: value for name, value in fields.items() if name in Requirement.model_fields and value is not None}
+
+
+def _as_step(step: object, number: int) -> Json:
+    given = step if isinstance(step, dict) else {"description": step}
+    renamed = {_FIELD_SYNONYMS[name]: value for name, value in given.items() if name in _FIELD_SYNONYMS}
+    fields = {"id": number, **renamed, **given}
+    return {name: value for name, value in fields.items() if name in Step.model_fields and value is not None}
+
+
+def _points_of(task: Task) -> list[str]:
+    """Only the outermost, since those under them are their details."""
+    found = _POINT.findall(CODE_BLOCK.sub("", task.description)) if task.from_scratch else []
+    outermost = min((indent for indent, _ in found), default="")
+    points = [" ".join(text.split()) for indent, text in found if indent == outermost]
+    return points if len(points) >= _FEWEST_POINTS else []
+
+
+def _with_the_points(plan: Plan, points: list[str]) -> Plan:
+    """For a plan that has no requirements. Nobody has said which of these a test could show, so none needs one."""
+    if plan.requirements or plan.blocked:
+        return plan
+    requirements = [Requirement(id=f"R{number}", text=text, testable=False) for number, text in enumerate(points, 1)]
+    return plan.but(requirements=requirements)

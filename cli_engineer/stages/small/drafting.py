@@ -1,19 +1,20 @@
 """Asks a small model for one draft of a file, in a reply that is started for it and stopped at the closing fence."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Protocol
 
 from cli_engineer.agent import prompts
-from cli_engineer.agent.conversation import Conversation, Feedback, GaveUp
-from cli_engineer.agent.fitting import Section
-from cli_engineer.agent.prompt_builder import opening
-from cli_engineer.agent.transcript import Transcript
-from cli_engineer.artifacts.files_seen import FilesSeen
+from cli_engineer.agent.conversation import Conversation, Feedback, GaveUp, Transcript
+from cli_engineer.agent.fitting import Priority, Section
+from cli_engineer.agent.sections import opening
+from cli_engineer.artifacts.edits.loss import FilesSeen
 from cli_engineer.core.bus import Span
+from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.messages import Options, Reply, Role
+from cli_engineer.core.records.task import Kind
 from cli_engineer.events import ConversationOpened
 from cli_engineer.stages.kit import StageKit
 
@@ -26,6 +27,10 @@ _FENCED_CODE = re.compile(r"(?P<fence>`{3,})[^\n]*\n(?P<code>.*?)(?:\n(?P=fence)
 
 Accept = Callable[[Span, str], str]
 """Is given a draft's text, and returns what is wrong with it, if anything."""
+
+_MOST_LINES = 8
+_LONGEST_LINE = 160
+_UNDERLINES = re.compile(r"(?:[=_^~-] ?){4,}")
 
 
 class Draft(Protocol):
@@ -109,3 +114,21 @@ def closing_fence(path: str) -> str:
 def code_in(reply: Reply) -> str:
     fenced = _FENCED_CODE.search(reply.text)
     return (fenced["code"] if fenced else reply.text).rstrip() + "\n"
+
+
+def outputs_to_fix(context: IterationContext) -> list[str]:
+    """Before the first iteration, a failure has to do with the task only if that is a fix."""
+    if context.previous:
+        return [result.output.strip() for result in context.previous.evidence.failing]
+    if context.task.kind is Kind.FIX:
+        return [result.output.strip() for result in context.baseline if result.blocks]
+    return []
+
+
+def failure_section(context: IterationContext, known_lines: Collection[str] = ()) -> Section:
+    """The start of the output, which is about the first failure. No line is told twice, since each costs seconds."""
+    known = {line.strip() for line in known_lines}
+    output = _UNDERLINES.sub("", "\n".join(outputs_to_fix(context)))
+    lines = dict.fromkeys(line.strip()[:_LONGEST_LINE] for line in output.split("\n"))
+    telling = [line for line in lines if len(line.split()) > 1 and line.lstrip("> ") not in known]
+    return Section("Failing output", "\n".join(telling[:_MOST_LINES]), Priority.EVIDENCE)

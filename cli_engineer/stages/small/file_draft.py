@@ -1,4 +1,4 @@
-"""A draft in which a small model writes a whole file."""
+"""Drafts in which a small model writes a whole file, of code or of Python tests."""
 
 import ast
 import re
@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cli_engineer.agent import prompts
-from cli_engineer.agent.file_section import whole_files
+from cli_engineer.agent.conversation import Transcript
 from cli_engineer.agent.fitting import Section
-from cli_engineer.agent.transcript import Transcript
+from cli_engineer.agent.sections import whole_files
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.messages import Options, Reply
 from cli_engineer.core.text import size
@@ -19,10 +19,12 @@ from cli_engineer.stages.small.drafting import (
     CLOSING_FENCE,
     closing_fence,
     code_in,
+    failure_section,
     opening_fence,
     small_prompt,
 )
-from cli_engineer.stages.small.failures import failure_section
+from cli_engineer.toolchains.python.environment import module_name
+from cli_engineer.workspace.syntax import definitions, syntax_error
 
 # Limits on the reply, in tokens.
 _LONGEST_FUNCTION = 400
@@ -40,6 +42,8 @@ _AFTER_THE_CODE = (
 )
 _AFTER_A_FUNCTION = (*_AFTER_THE_CODE, "\nprint(", "\nif __name__", "\ndef check", "\ndef main", "\n#")
 _PYTHON_IN_A_REQUEST = re.compile(r"```(?:python|py)?\n(.*?)```", re.DOTALL)
+
+_LONGEST_TESTS = 160  # tokens
 
 
 @dataclass(frozen=True)
@@ -94,3 +98,46 @@ def _function_stub(request: str) -> str | None:
         if isinstance(last, ast.FunctionDef) and len(last.body) == 1 and ast.get_docstring(last):
             return f"{code.rstrip()}\n"
     return None
+
+
+@dataclass(frozen=True)
+class TestsDraft:
+    """How to ask for a file that tests another, and which replies hold real tests."""
+
+    file: FileDraft
+    tested: str
+    first_words: str = ""
+
+    @property
+    def options(self) -> Options:
+        """The reply starts with the import, so that the model cannot paste the function in instead."""
+        defined = definitions(self.tested, self.file.kit.workspace.text(self.tested))
+        top_level = [found.name for found in defined if not found.is_nested]
+        public = dict.fromkeys(name for name in top_level if not name.startswith("_") and name != "main")
+        imports = f"import pytest\nfrom {module_name(self.tested)} import {', '.join(public) or '*'}"
+        start = f"{opening_fence(self.file.path)}{imports}\n\n\ndef test"
+        return Options(max_output=_LONGEST_TESTS, start=start, stop=(CLOSING_FENCE,))
+
+    def prompt(self, budget: int, earlier: Transcript) -> ConversationOpened:
+        closing = prompts.render("small/tests", path=self.file.path, module=module_name(self.tested))
+        return small_prompt(self.file.kit, self.file.sections, closing, budget)
+
+    def text(self, reply: Reply) -> str:
+        code = _whole_statements(code_in(reply)) if reply.cut_short else code_in(reply)
+        return code if _are_real_tests(code) else ""
+
+
+def _whole_statements(code: str) -> str:
+    """Of tests that the output limit cut off, the part that parses."""
+    lines = code.splitlines(keepends=True)[:-1]
+    while lines and syntax_error("test.py", "".join(lines)):
+        lines.pop()
+    return "".join(lines)
+
+
+def _are_real_tests(code: str) -> bool:
+    """Whether they assert something, and do not define again what they import."""
+    import_lists = re.findall(r"^from \S+ import (.*)", code, re.MULTILINE)
+    imported = set(re.findall(r"\w+", " ".join(import_lists)))
+    defined = re.findall(r"^\s*(?:def|class) (\w+)", code, re.MULTILINE)
+    return "assert" in code and imported.isdisjoint(defined)

@@ -6,23 +6,20 @@ from functools import partial
 from pydantic import Field
 
 from cli_engineer.agent import prompts
-from cli_engineer.agent.conversation import Conversation
+from cli_engineer.agent.conversation import Conversation, Transcript
 from cli_engineer.agent.fitting import Section
-from cli_engineer.agent.transcript import Transcript
 from cli_engineer.core.bus import Span
-from cli_engineer.core.iteration import IterationContext
-from cli_engineer.core.records.attempt import Attempt
+from cli_engineer.core.iteration import Attempt, IterationContext
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import Outcome
+from cli_engineer.core.records.findings import Issue, ReviewResult, Severity
 from cli_engineer.core.records.messages import Options, Role
 from cli_engineer.core.records.proof import Proof
-from cli_engineer.core.records.review import Issue, ReviewResult, Severity
 from cli_engineer.core.text import clip
 from cli_engineer.events import ConversationOpened
-from cli_engineer.models.schemas import strict_schema
+from cli_engineer.models.structured import strict_schema
 from cli_engineer.stages.kit import StageKit
-from cli_engineer.stages.reviewer.parsing import UNREADABLE, check_review, review_from
-from cli_engineer.stages.reviewer.parts import Part, review_in_parts
+from cli_engineer.stages.reviewer import UNREADABLE, Part, check_review, review_from, review_in_parts
 from cli_engineer.stages.small.drafting import small_prompt
 
 _LONGEST_SUMMARY = 120  # characters

@@ -11,9 +11,9 @@ from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import Outcome, Source
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.proof import Proof
+from cli_engineer.proof.checks.examples import located_examples
+from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.differential import Answers, Differential, variations
-from cli_engineer.proof.examples import located_examples
-from cli_engineer.proof.lab import CheckExecutor
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.small.drafting import Drafter
 from cli_engineer.stages.small.file_draft import FileDraft

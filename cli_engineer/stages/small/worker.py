@@ -1,26 +1,37 @@
 """Carries out a step with a small model: it writes drafts of one file until one passes the checks."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from itertools import cycle, islice
 
-from cli_engineer.agent.conversation import GaveUp
-from cli_engineer.artifacts.blocks import Block
+from cli_engineer.agent import prompts
+from cli_engineer.agent.conversation import Conversation, GaveUp, Transcript
+from cli_engineer.agent.sections import opening, whole_files
+from cli_engineer.artifacts.edits import blocks
+from cli_engineer.artifacts.edits.blocks import Block
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.plan import Category, StepResult, StepState
+from cli_engineer.core.records.task import Kind
 from cli_engineer.errors import Refusal
-from cli_engineer.events import BlocksChecked
-from cli_engineer.proof.tryout import DraftScorer, Score
-from cli_engineer.stages.executor.assignment import Assignment
-from cli_engineer.stages.executor.writer import StepWriter
+from cli_engineer.events import BlocksChecked, ConversationOpened
+from cli_engineer.proof.checks.drafts import DraftScorer, Score
+from cli_engineer.stages.executor.prompt import earlier_findings, step_instructions
+from cli_engineer.stages.executor.schedule import Assignment
+from cli_engineer.stages.executor.writer import ReplyHandler, StepWriter
 from cli_engineer.stages.kit import StageKit
-from cli_engineer.stages.small.answers import answer
-from cli_engineer.stages.small.approaches import drafts_for
-from cli_engineer.stages.small.drafting import Drafter
+from cli_engineer.stages.small.drafting import Draft, Drafter, outputs_to_fix
+from cli_engineer.stages.small.file_draft import FileDraft, TestsDraft
+from cli_engineer.stages.small.function_draft import Approach, FunctionDraft, suspects
+from cli_engineer.workspace.context.excerpts import OpenFile
 from cli_engineer.workspace.syntax import syntax_error
 
 OpenScorer = Callable[[IterationContext, ExitStack], DraftScorer]
+
+_FEWEST_DRAFTS = 3
 
 
 class SmallWorker:
@@ -51,7 +62,7 @@ class SmallWorker:
         """Returns why none was applied, if none was."""
         context = assignment.context
         drafter = Drafter(self._kit, context.task.description, writer.seen)
-        for number, draft in enumerate(drafts_for(self._kit, assignment), 1):
+        for number, draft in enumerate(_drafts_for(self._kit, assignment), 1):
             is_first = number == 1 and context.number == 1
             outcome = drafter.write(context.span.child("sample", number), draft, contest.enter, is_first)
             if not isinstance(outcome, GaveUp):
@@ -107,3 +118,69 @@ def _finishes_the_code(assignment: Assignment) -> bool:
     """Checks say nothing about one file while others are still to be written."""
     code_steps = [step for step in assignment.plan.steps if step.category is not Category.TESTING]
     return code_steps[-1:] == [assignment.step]
+
+
+def _drafts_for(kit: StageKit, assignment: Assignment) -> list[Draft]:
+    """The drafts of one step, in the order in which they are asked for."""
+    path, *related = assignment.step.files
+    for dependency in assignment.dependencies:
+        related += dependency.files
+    whole_file = FileDraft(kit, assignment.context, path, related, hides_the_old_text=kit.is_ours(path))
+    count = kit.agent.profile(Role.EXECUTOR).drafts
+    tested = next((other for other in related if other.endswith(".py")), None)
+
+    if assignment.step.category is Category.TESTING and tested:
+        return [TestsDraft(whole_file, tested)] * max(count, _FEWEST_DRAFTS)
+    if count == 1:  # as for a fallback model, or in the replay of a run that was made before drafts were tried
+        return [whole_file] * _FEWEST_DRAFTS
+    if whole_file.hides_the_old_text:
+        return list(islice(cycle([whole_file, replace(whole_file, thinks_first=True)]), count))
+    if functions := _single_functions(kit, assignment):
+        # A fault may lie outside every suspect, so a short file also gets one draft of all of it.
+        last: list[Draft] = [whole_file] if functions[0].shows_the_whole_file else []
+        of_functions = count - len(last)
+        tried_before = of_functions * len(assignment.context.attempts)
+        return [*islice(cycle(functions), tried_before, tried_before + of_functions), *last]
+    return [whole_file] * count
+
+
+def _single_functions(kit: StageKit, assignment: Assignment) -> list[FunctionDraft]:
+    """There are some only for a fix that a failing check points at."""
+    context = assignment.context
+    output = "\n".join(outputs_to_fix(context))
+    if context.task.kind is Kind.FIX and output:
+        with suppress(Refusal):
+            file = OpenFile(kit.workspace, assignment.step.files[0])
+            functions = suspects(file.name, file.text, context.task.description, output)
+            return [FunctionDraft(kit, context, file, found, approach) for approach in Approach for found in functions]
+    return []
+
+
+def answer(kit: StageKit, assignment: Assignment) -> StepResult:
+    """Carries out, with a small model, a step that names no file to write."""
+    writer = StepWriter(kit, assignment)
+    replies = ReplyHandler(
+        assignment,
+        writer,
+        lambda reply: blocks.parse(reply.text, reply.cut_short),
+        should_write=not assignment.step.only_reads,
+    )
+    conversation = Conversation(
+        role=Role.EXECUTOR,
+        subject=assignment.subject,
+        opening=partial(_prompt, kit, assignment),
+        handle_reply=replies.handle,
+        seen=writer.seen,
+    )
+    return replies.result(kit.agent.run(assignment.context.span, conversation))
+
+
+def _prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Transcript) -> ConversationOpened:
+    files = [*assignment.step.files, *(path for dependency in assignment.dependencies for path in dependency.files)]
+    sections = [
+        *kit.prompt_builder.brief_background(),
+        earlier_findings(assignment, earlier),
+        whole_files(kit.workspace, files),
+        step_instructions(assignment.step),
+    ]
+    return opening(prompts.render("small/step"), sections, budget)

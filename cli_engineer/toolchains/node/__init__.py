@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cli_engineer.toolchains.node import reporting, running, scripts
+from cli_engineer.toolchains.node import checks, running
 from cli_engineer.toolchains.toolchain import (
     Gates,
     Generated,
@@ -56,20 +56,20 @@ TOOLCHAIN = Toolchain(
         ),
     ),
     tests=Tests(
-        command=scripts.test_command,
+        command=checks.test_command,
         runners=(r"(npm|pnpm|yarn|bun) (run )?test", r"\b(jest|vitest|mocha|ava)\b", r"node (\S+ )*--test\b"),
         files=(r"(^|/)(__tests__|__snapshots__)/", r"\.(test|spec)\.\w+$"),
         settings=(r"package\.json", r"(jest|vitest|ava)\.config\.\w+", r"\.mocharc\.\w+"),
-        scripts={"package.json": scripts.test_script},
+        scripts={"package.json": checks.test_script},
         selectors=(r"[tT]est(Match|PathIgnore)", r"exclude"),
         skips=(r"\.(skip|only|todo)\(", r"\bx(it|test|describe)\(", r"skip: true"),
         declarations=(r"\b(it|test)\(",),
         frameworks={"node:test": r"node:test", "vitest": r"vitest", "jest": r"\bjest\b"},
     ),
-    reporting=Reporting(command=reporting.with_junit_for_bun, variables=reporting.variables, read=reporting.read),
+    reporting=Reporting(command=checks.with_junit_for_bun, variables=checks.variables, read=checks.read),
     gates=Gates(
-        commands=scripts.gates,
-        programs=(rf"(npm|pnpm|yarn|bun) (run )?({scripts.GATE_SCRIPT})", r"(npx |\S*/)?(eslint|prettier|tsc)"),
+        commands=checks.gates,
+        programs=(rf"(npm|pnpm|yarn|bun) (run )?({checks.GATE_SCRIPT})", r"(npx |\S*/)?(eslint|prettier|tsc)"),
     ),
     output=RunnerOutput(
         noise=(r" *ok \d", r" *[✓✔] ", r"(Test results|JSON report) written to"),

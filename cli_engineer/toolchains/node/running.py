@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from cli_engineer.toolchains.node.scripts import manager_of, scripts_in
-from cli_engineer.toolchains.packages import folders_with, text_in
+from cli_engineer.toolchains.node.checks import manager_of, scripts_in
+from cli_engineer.toolchains.project_files import folders_with, text_in
 from cli_engineer.toolchains.reports import json_object
 from cli_engineer.toolchains.toolchain import Project, Setup
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cli_engineer.toolchains.python import environment, gates, reporting, running, suites, syntax
+from cli_engineer.toolchains.python import checks, environment, running
 from cli_engineer.toolchains.toolchain import (
     Gates,
     Generated,
@@ -41,13 +41,13 @@ TOOLCHAIN = Toolchain(
             name="python",
             suffixes=(".py", ".pyi"),
             grammar="tree_sitter_python:language",
-            syntax_error=syntax.syntax_error,
+            syntax_error=environment.syntax_error,
             instrumentation=_INSTRUMENTATION,
             imports=running.IMPORTS,
         ),
     ),
     tests=Tests(
-        command=suites.test_command,
+        command=checks.test_command,
         runners=(r"pytest", r"unittest", r"tox"),
         settings=(r"conftest\.py", r"\.?pytest\.(ini|toml)", r"tox\.ini", r"setup\.cfg", r"pyproject\.toml"),
         hooks=("conftest.py",),
@@ -63,8 +63,8 @@ TOOLCHAIN = Toolchain(
             "unittest": r"import unittest|from unittest import|\(\w*TestCase\)",
         },
     ),
-    reporting=Reporting(command=reporting.command, variables=reporting.variables, read=reporting.read),
-    gates=Gates(commands=gates.gates, programs=gates.PROGRAMS),
+    reporting=Reporting(command=checks.command, variables=checks.variables, read=checks.read),
+    gates=Gates(commands=checks.gates, programs=checks.PROGRAMS),
     output=RunnerOutput(
         noise=(r".* PASSED ", r".* \.\.\. ok$", r"-+ generated xml file: "),
         no_tests=(

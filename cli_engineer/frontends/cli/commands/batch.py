@@ -11,9 +11,9 @@ from rich.progress import MofNCompleteColumn, Progress
 from cli_engineer.core.records.result import Status
 from cli_engineer.core.text import joined, listed, one_line
 from cli_engineer.frontends.cli import terminal
-from cli_engineer.frontends.cli.formatting import labelled
 from cli_engineer.frontends.cli.options import RunOptions
-from cli_engineer.frontends.cli.progress import exit_code, log_if_verbose
+from cli_engineer.frontends.cli.ui.formatting import labelled
+from cli_engineer.frontends.cli.ui.progress import exit_code, log_if_verbose
 from cli_engineer.runs.batch.dispatch import Batch
 from cli_engineer.runs.batch.results import Row, overlaps, total_of
 from cli_engineer.runs.batch.tasks import read_tasks

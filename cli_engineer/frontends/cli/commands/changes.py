@@ -1,14 +1,17 @@
-"""`diff` and `undo`, which deal with what one run changed."""
+"""`diff`, `undo` and `export`, which deal with what one run changed."""
 
 import sys
+from pathlib import Path
 
-from cli_engineer.artifacts.patches import git_patch
+from cli_engineer.artifacts.diffs import git_patch
+from cli_engineer.core.text import counted, listed
 from cli_engineer.events import FilesSetAside
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.messages import about_an_undo
-from cli_engineer.runs.folder import RunFolder
+from cli_engineer.runs.delivery.export import export, how_to_run
+from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.runs.undo import undo
-from cli_engineer.runs.views.files import artifacts_of
+from cli_engineer.runs.views.overview import artifacts_of
 
 
 def print_diff(folder: RunFolder, as_json: bool, only_statistics: bool) -> None:
@@ -28,7 +31,7 @@ def print_diff(folder: RunFolder, as_json: bool, only_statistics: bool) -> None:
 def _show(patches: dict[str, bytes], only_statistics: bool) -> None:
     from rich.console import Console
 
-    from cli_engineer.frontends.cli.patch_view import FilePatch, coloured, statistics
+    from cli_engineer.frontends.cli.ui.styling import FilePatch, coloured, statistics
 
     files = [FilePatch(path, patch.decode(errors="replace")) for path, patch in patches.items()]
     console = Console(soft_wrap=True)
@@ -51,3 +54,16 @@ def undo_run(folder: RunFolder, force: bool, as_json: bool) -> None:
         "set_aside": folder.set_aside if folder.events(FilesSetAside) else None,
     }
     terminal.say_json(fields)
+
+
+def export_run(run: RunFolder, destination: Path, as_json: bool) -> None:
+    """`export`, which copies a new project out of its run's folder."""
+    done = export(run, destination)
+    if as_json:
+        terminal.say_json({"run_dir": run.path, "path": done.path, "files": sorted([*done.files, *done.added])})
+        return
+    lines = [f"Copied {counted(len(done.files), 'file')} to {done.path}. The run ended {done.verdict}."]
+    if done.added:
+        lines.append(f"Added what it lacked: {listed(done.added)}.")
+    lines.append('`cli-engineer run --continue "REQUEST"` now works on this copy.')
+    terminal.say("\n".join([*lines, *how_to_run(done.recipe, str(done.path))]))

@@ -12,11 +12,9 @@ from cli_engineer.core.records.files import Change
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.errors import UsageError
 from cli_engineer.frontends.cli import terminal
-from cli_engineer.frontends.cli.options import VerifyOptions
-from cli_engineer.frontends.cli.parameters import USUAL_HOOK_TIMEOUT
+from cli_engineer.frontends.cli.options import USUAL_HOOK_TIMEOUT, VerifyOptions
 from cli_engineer.frontends.stop_hook import installation
-from cli_engineer.frontends.stop_hook.hook import HostEvent, StopHook
-from cli_engineer.frontends.stop_hook.turn import Session
+from cli_engineer.frontends.stop_hook.hook import HostEvent, Session, StopHook
 from cli_engineer.workspace.git import repository_top
 
 _CHECKS_WITHIN_THE_LIMIT = 4

@@ -9,11 +9,11 @@ from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.result import Status
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import Format, Publishing, VerifyOptions
-from cli_engineer.frontends.cli.publishing import publish, tell_beside
 from cli_engineer.frontends.cli.terminal import ExitCode
+from cli_engineer.frontends.cli.ui.formatting import publish, tell_beside
 from cli_engineer.frontends.messages import about_a_proof
 from cli_engineer.frontends.verifying import assess
-from cli_engineer.proof.working_tree import change_since
+from cli_engineer.proof.change import change_since
 from cli_engineer.runs.views.narration import narrate
 from cli_engineer.workspace.roots import project_root
 

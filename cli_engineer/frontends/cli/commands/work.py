@@ -8,27 +8,24 @@ from pathlib import Path
 
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.documents import decode_document
-from cli_engineer.core.records.images import Image
+from cli_engineer.core.records.messages import Image
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.errors import Refusal, UsageError
 from cli_engineer.frontends.cli import terminal
-from cli_engineer.frontends.cli.formatting import plan_text
 from cli_engineer.frontends.cli.options import Publishing, StartOptions, WorkOptions
-from cli_engineer.frontends.cli.progress import exit_with, terminal_hooks
-from cli_engineer.frontends.cli.publishing import publish
-from cli_engineer.proof.working_tree import base_to_audit
+from cli_engineer.frontends.cli.ui.formatting import plan_text, publish
+from cli_engineer.frontends.cli.ui.progress import exit_with, terminal_hooks
+from cli_engineer.proof.change import base_to_audit
 from cli_engineer.runs import driver
-from cli_engineer.runs.branching import following_up, on_a_new_branch
-from cli_engineer.runs.consulting import Consultant
-from cli_engineer.runs.export import home_of
-from cli_engineer.runs.folder import RunFolder
-from cli_engineer.runs.followup import history_after
-from cli_engineer.runs.hooks import Hooks
-from cli_engineer.runs.planfile import read_plan
-from cli_engineer.stages.interpreter import LONGEST_REQUEST, Interpreter
-from cli_engineer.stages.specifications import with_specifications
+from cli_engineer.runs.active_run import Hooks
+from cli_engineer.runs.delivery.branching import following_up, on_a_new_branch
+from cli_engineer.runs.delivery.export import history_after, home_of
+from cli_engineer.runs.driver import Consultant
+from cli_engineer.runs.store.folder import RunFolder
+from cli_engineer.runs.store.planfile import read_plan
+from cli_engineer.stages.interpreter import LONGEST_REQUEST, Interpreter, with_specifications
 from cli_engineer.workspace.roots import project_root
 
 _MOST_BYTES_READ = 4 * (LONGEST_REQUEST + 2)  # enough to tell that a request is too long, in any encoding

@@ -1,23 +1,32 @@
 """What the report shows of each iteration: its plan, its diffs, and the attempt before it, which was its cause."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from cli_engineer.artifacts.diffs import readable_diff
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import BaseEvent
-from cli_engineer.core.records.attempt import Attempt
+from cli_engineer.core.iteration import Attempt
 from cli_engineer.core.records.files import Change
-from cli_engineer.core.text import clip
+from cli_engineer.core.records.plan import Plan, Step
+from cli_engineer.core.text import clip, one_line
 from cli_engineer.events import ArtifactEvent, IterationCompleted, IterationStarted, PlanCreated, StepCompleted
-from cli_engineer.runs.views.report.graph import PlanGraph, plan_graph
 from cli_engineer.runs.views.trace import SpanNode
-from cli_engineer.workspace.file_kinds import is_machine_made
+from cli_engineer.workspace.paths import is_machine_made
 
 _MOST_DIFFS = 200
 _LONGEST_DIFF = 60_000
 _STYLES_BY_FIRST_CHARACTER = {"+": "added", "-": "removed", "@": "dim"}
+
+# In pixels.
+_BOX_WIDTH = 250
+_BOX_HEIGHT = 58
+_COLUMN_GAP = 50
+_ROW_GAP = 14
+_MARGIN = 2
 
 
 class DiffLine(NamedTuple):
@@ -36,6 +45,36 @@ class FileDiff:
 
     def count(self, style: str) -> int:
         return sum(line.style == style for line in self.lines)
+
+
+@dataclass(frozen=True)
+class Box:
+    """One step, with the position of its top left corner."""
+
+    step: Step
+    state: str
+    x: int
+    y: int
+    width: int = _BOX_WIDTH
+    height: int = _BOX_HEIGHT
+
+    @property
+    def heading(self) -> str:
+        return one_line(f"{self.step.id} · {self.step.category.replace('_', ' ')} · {self.state}", 38)
+
+    @property
+    def caption(self) -> str:
+        return one_line(self.step.description, 34)
+
+
+@dataclass(frozen=True)
+class PlanGraph:
+    """The boxes, and the SVG paths of the lines between them."""
+
+    boxes: list[Box]
+    edges: list[str]
+    width: int
+    height: int
 
 
 @dataclass(frozen=True)
@@ -75,7 +114,7 @@ def _graph(happened: Sequence[BaseEvent]) -> PlanGraph | None:
     if plan is None:
         return None
     results = [event.result for event in happened if isinstance(event, StepCompleted)]
-    return plan_graph(plan, {result.step.id: result.state.value for result in results})
+    return _plan_graph(plan, {result.step.id: result.state.value for result in results})
 
 
 def _net_changes(happened: Sequence[BaseEvent]) -> list[Change]:
@@ -92,3 +131,38 @@ def _diff(change: Change, store: VersionStore) -> FileDiff:
         return FileDiff(change.path, [DiffLine("(generated, and not shown)", "dim")])
     _old_name, _new_name, *lines = clip(readable_diff(change, store), _LONGEST_DIFF).split("\n")
     return FileDiff(change.path, [DiffLine(line, _STYLES_BY_FIRST_CHARACTER.get(line[:1], "same")) for line in lines])
+
+
+def _plan_graph(plan: Plan, states: Mapping[str, str]) -> PlanGraph:
+    """`states` says how each step ended, by its id."""
+    columns = _columns(plan)
+    rows_filled = Counter[int]()
+    boxes = {}
+    for step in plan.steps:
+        column = columns[step.id]
+        x = _MARGIN + column * (_BOX_WIDTH + _COLUMN_GAP)
+        y = _MARGIN + rows_filled[column] * (_BOX_HEIGHT + _ROW_GAP)
+        boxes[step.id] = Box(step, states.get(step.id, "planned"), x, y)
+        rows_filled[column] += 1
+    return PlanGraph(
+        boxes=list(boxes.values()),
+        edges=[_edge(boxes[needed], boxes[step.id]) for step in plan.steps for needed in step.depends_on],
+        width=max((box.x for box in boxes.values()), default=0) + _BOX_WIDTH + _MARGIN,
+        height=max((box.y for box in boxes.values()), default=0) + _BOX_HEIGHT + _MARGIN,
+    )
+
+
+def _columns(plan: Plan) -> dict[str, int]:
+    dependencies = {step.id: step.depends_on for step in plan.steps}
+    columns: dict[str, int] = {}
+    for step_id in TopologicalSorter(dependencies).static_order():
+        columns[step_id] = max((columns[needed] + 1 for needed in dependencies[step_id]), default=0)
+    return columns
+
+
+def _edge(source: Box, target: Box) -> str:
+    """A curve from the right side of one box to the left side of the other."""
+    start_y = source.y + _BOX_HEIGHT // 2
+    end_y = target.y + _BOX_HEIGHT // 2
+    bend_x = target.x - _COLUMN_GAP // 2
+    return f"M{source.x + _BOX_WIDTH},{start_y} C{bend_x},{start_y} {bend_x},{end_y} {target.x},{end_y}"

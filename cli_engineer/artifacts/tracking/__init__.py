@@ -1,1 +1,0 @@
-"""Finds out what commands and checks have changed, even after a crash."""

@@ -1,0 +1,1 @@
+"""What the terminal shows and asks. `progress` and `formatting` load neither rich nor prompt_toolkit."""

@@ -1,0 +1,1 @@
+"""Finds checks and runs them: once in `runner`, on any version in `executor`, and before and after in `comparison`."""

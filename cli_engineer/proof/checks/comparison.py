@@ -1,0 +1,111 @@
+"""Runs the checks that a change has to pass, and sets each result beside the one from before the change."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
+from cli_engineer.proof.change import ChangeSet
+from cli_engineer.proof.checks.executor import CheckExecutor
+from cli_engineer.proof.checks.names import file_of, is_within, subject_of
+from cli_engineer.toolchains.registry import is_source_code
+from cli_engineer.workspace.paths import is_named_as_a_test
+
+SLOW_SUITE_SECONDS = 30
+
+
+@dataclass(eq=False)
+class Comparison:
+    """One check, now and before. How it stood before is worked out only if somebody asks."""
+
+    now: CheckResult
+    executor: CheckExecutor
+    first_try: CheckResult | None = None
+    """The failure that made it run a second time."""
+    stands_for: Check | None = None
+    """The whole suite, if this is only the part of it that is nearest to the change."""
+
+    @property
+    def check(self) -> Check:
+        return self.now.check
+
+    @cached_property
+    def before(self) -> CheckResult:
+        return self.executor.before(self.check)
+
+    @property
+    def new_failures(self) -> list[str]:
+        """A test that is red in a file that did not even load before is not one of them."""
+        return [test for test in self.now.red if not self.was_red(test)]
+
+    @property
+    def old_failures(self) -> list[str]:
+        return [test for test in self.now.red if self.was_red(test)]
+
+    def was_red(self, test: str) -> bool:
+        before = self.before
+        if test in before.tests:
+            return not before.tests[test]
+        return any(is_within(test, whole) for whole in before.unloaded)
+
+
+def compare(check: Check, executor: CheckExecutor) -> Comparison:
+    nearest = _nearest_part_if_slow(check, executor)
+    if nearest is None:
+        return _with_a_second_try(check, executor)
+    quick = Comparison(executor.now(nearest, Phase.NEAREST), executor)
+    if quick.now.blocks and (quick.new_failures or not quick.now.red):
+        return quick
+    whole = _with_a_second_try(check, executor)
+    if whole.now.outcome is Outcome.TIMED_OUT and whole.before.outcome is Outcome.TIMED_OUT:
+        return Comparison(quick.now, executor, stands_for=check)
+    return whole
+
+
+def _nearest_part_if_slow(check: Check, executor: CheckExecutor) -> Check | None:
+    if check.source is not Source.PROJECT:
+        return None
+    before = executor.before(check)
+    if before.seconds <= SLOW_SUITE_SECONDS and before.outcome is not Outcome.TIMED_OUT:
+        return None
+    files = nearest_tests(executor.change, check, before)
+    return check.but(files=files) if files else None
+
+
+def _with_a_second_try(check: Check, executor: CheckExecutor) -> Comparison:
+    """A new failure of a check that the user or the project chose may be a flaky one."""
+    first = Comparison(executor.now(check), executor)
+    if first.now.outcome is not Outcome.FAILED or check.source not in (Source.USER, Source.PROJECT):
+        return first
+    if check.source is Source.PROJECT and first.before.blocks and not first.new_failures:
+        return first
+    if executor.change.adds_every_file or executor.has_failed_so_before(first.now):
+        return first
+    return Comparison(executor.now(check, Phase.RERUN), executor, first_try=first.now)
+
+
+def nearest_tests(change: ChangeSet, check: Check, result: CheckResult, also: Iterable[str] = ()) -> tuple[str, ...]:
+    """The test files that changed, those named after changed code, and `also`, as the check's `files`.
+
+    The result says which files the check runs. If it names no tests, the names of the files have to do.
+    """
+    known = {file_of(test) for test in result.tests}.intersection(change.listing)
+    if not known:
+        known = set(filter(is_a_test_program, change.listing))
+    changed = {edit.path for edit in change.edits if edit.changes_tests}
+    suffixes = {PurePosixPath(path).suffix for path in known}
+    known |= {
+        path
+        for path in changed.intersection(change.listing)
+        if is_a_test_program(path) and path.endswith(tuple(suffixes))
+    }
+    subjects = {subject_of(edit.path) for edit in change.edits if edit.changes_code}
+    wanted = changed.union(also)
+    files = [path for path in sorted(known) if path in wanted or subject_of(path) in subjects]
+    return tuple(os.path.relpath(path, check.folder or ".") for path in files if is_within(path, check.folder or "."))
+
+
+def is_a_test_program(path: str) -> bool:
+    return is_named_as_a_test(path) and is_source_code(path)

@@ -1,0 +1,86 @@
+"""Finds a project's own test commands and gates by asking each toolchain, and tells which a command line runs."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from cli_engineer.core.records.checks import Check, Source
+from cli_engineer.toolchains.project_files import without_launcher
+from cli_engineer.toolchains.registry import any_of, gather, is_project_root, toolchains
+from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.paths import is_test
+
+_MANIFESTS = dict(gather(lambda t: t.packages.manifests.items()))
+_MANIFEST_OPTIONS = gather(lambda t: t.packages.manifest_options)
+
+_TEST_RUNNER = re.compile(any_of(lambda t: t.tests.runners))
+_GATE = re.compile(any_of(lambda t: t.gates.programs))
+_VERBOSITY = re.compile(r" (-q+|-v+|--quiet|--verbose|--no-fail-fast|run(?= test))\b")
+_HARMLESS_PARTS = re.compile(r"^cd \S+ && |\s*2>&1|\|\s*(head|tail|grep)\b[^|;&<>`$]*")
+_ASKS_FOR_MORE = re.compile(
+    r"[|;&<>`$\n]|\s-u\b|update|regen|rewrite|accept|record|bless|--fix\b|--write", re.IGNORECASE
+)
+_LAUNCHER = r"\w+=\S* |timeout \S+ |[\w./]+ (-m|run|exec) |npx "
+_STARTS_A_SUITE = re.compile(rf"({_LAUNCHER})*(\S*/)?({_TEST_RUNNER.pattern})")
+
+
+def project_checks(workspace: Workspace, folder: str = "") -> list[Check]:
+    """The suites of the whole project, or of the package in `folder`."""
+    package = Workspace(workspace.root / folder) if folder else workspace
+    checks: list[Check] = []
+    for toolchain in toolchains():
+        command = toolchain.tests.command(package)
+        if command and not (checks and runs_a_suite(toolchain.delegates_to(package, command))):
+            checks.append(Check(command=command, source=Source.PROJECT, title=toolchain.tests.title, folder=folder))
+    return checks
+
+
+def project_gates(workspace: Workspace, folder: str = "") -> list[Check]:
+    """Without a script that only calls gates which are run anyway."""
+    package = Workspace(workspace.root / folder) if folder else workspace
+    commands: list[str] = []
+    for toolchain in toolchains():
+        for command in toolchain.gates.commands(package):
+            script = toolchain.delegates_to(package, command).splitlines()
+            if not (commands and script and all(map(runs_a_gate, script))):
+                commands.append(command)
+    return [Check(command=command, source=Source.GATE, folder=folder) for command in commands]
+
+
+def packages_holding(paths: Iterable[str], root: Path) -> list[str]:
+    """For each path, the nearest folder below the root that is a project of its own. A test's fixture is not one."""
+    packages = set()
+    for path in paths:
+        folders = [str(folder) for folder in PurePosixPath(path).parents[:-1] if not is_test(f"{folder}/")]
+        packages.add(next((folder for folder in folders if is_project_root(root / folder)), ""))
+    return sorted(packages - {""})
+
+
+def missing_manifest(command: str, root: Path) -> str | None:
+    """The file, such as `package.json`, for lack of which the command would test a project around this one."""
+    program = command.strip().partition(" ")[0]
+    manifest = _MANIFESTS.get(program)
+    if manifest is None or (root / manifest).exists():
+        return None
+    if any(option in command for option in _MANIFEST_OPTIONS):
+        return None
+    return manifest
+
+
+def is_the_same_suite(command: str, other: str) -> bool:
+    """Whether they differ only in how much they print."""
+    return _VERBOSITY.sub("", without_launcher(command)) == _VERBOSITY.sub("", without_launcher(other))
+
+
+def runs_a_gate(command: str) -> bool:
+    return bool(_GATE.match(without_launcher(command)))
+
+
+def runs_a_suite(command: str) -> bool:
+    return bool(_TEST_RUNNER.search(command))
+
+
+def only_runs_tests(command: str) -> bool:
+    """Whether the command starts a suite and no other program, and does not ask the suite to rewrite files."""
+    core = _HARMLESS_PARTS.sub("", command.strip())
+    return bool(_STARTS_A_SUITE.match(core)) and not _ASKS_FOR_MORE.search(core)

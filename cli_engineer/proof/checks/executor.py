@@ -1,0 +1,206 @@
+"""Runs checks on any version of the change, and journals the results, so that none is worked out twice."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from cli_engineer.core.bus import Span
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
+from cli_engineer.core.records.files import FileStates
+from cli_engineer.core.records.keys import CheckKey
+from cli_engineer.events import CheckCompleted, CheckStarted
+from cli_engineer.proof.change import ChangeSet
+from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.workspace.commands.environment import Place
+from cli_engineer.workspace.commands.shell import Shell, scratch_place
+from cli_engineer.workspace.paths import on_disk
+from cli_engineer.workspace.survey import Stamp
+
+InPlace = Callable[[Span, Check, Phase], CheckCompleted]
+"""Runs a check in the workspace itself."""
+
+_ON_CODE_THAT_NOBODY_WROTE = (Phase.CONTROL, Phase.WITHOUT_THE_CODE, Phase.MUTANT)
+_MAY_DIFFER_NEXT_TIME = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED, Outcome.TIMED_OUT)
+
+_CLOCK_TICK = 0.02  # by which a file's time may lag behind the clock
+
+
+def baseline_key(check: Check) -> CheckKey:
+    return CheckKey(command=check.command, folder=check.folder, test_files=check.files, phase=Phase.BASELINE)
+
+
+class ScratchCopy:
+    """One copy serves a whole proof. Only the files that differ are written between runs, so builds stay warm."""
+
+    def __init__(self, change: ChangeSet, shell: Shell, cleanup: ExitStack) -> None:
+        self._change = change
+        self._tree, self.place = scratch_place(change.workspace, shell, cleanup)
+        self._replaced: FileStates = {}
+        self._stamps = self._stamps_of(self._tree.own_files)
+
+    def wait_to_replace(self, files: FileStates) -> None:
+        """A cache such as mypy's takes a file for unchanged if it has the same size and the same second."""
+        wanted = self._change.new_files | files
+        stamps = [self._stamps.get(path) for path, version in self._replaced.items() if wanted.get(path) != version]
+        if latest := max((stamp.modified_ns / 1e9 for stamp in stamps if stamp), default=0):
+            time.sleep(max(0, int(latest) + 1 + _CLOCK_TICK - time.time()))
+
+    def check_out(self, files: FileStates) -> None:
+        """Make it the changed project, but with these files in place of its own."""
+        wanted = self._change.new_files | files
+        spoilt = self.rewritten()
+        for path in {*self._replaced, *spoilt} - wanted.keys():
+            wanted[path] = self._change.store.keep(path)
+        to_write = {path: version for path, version in wanted.items() if (path, version) not in self._replaced.items()}
+        to_write |= {path: wanted[path] for path in spoilt}
+        self._change.store.replace_in(self._tree, to_write)
+        self._replaced = wanted
+        self._stamps |= self._stamps_of(to_write)
+
+    def rewritten(self) -> list[str]:
+        """The project's files that a command has written since `check_out`."""
+        return [path for path, stamp in self._stamps_of(self._stamps).items() if stamp != self._stamps[path]]
+
+    def altered(self) -> list[str]:
+        """Those of the change's files that a command has given other content since `check_out`."""
+        altered = []
+        for path in set(self.rewritten()).intersection(self._change.new_files):
+            file = self._tree.root / on_disk(path)
+            if file.is_file() and file.read_bytes() != self._change.store.content(self._replaced[path]):
+                altered.append(path)
+        return sorted(altered)
+
+    def _stamps_of(self, paths: Iterable[str]) -> dict[str, Stamp | None]:
+        return {path: Stamp.of(self._tree.root, path) for path in paths}
+
+
+@dataclass
+class CheckExecutor:
+    """Serves one proof. Without `in_place`, every check runs in the scratch copy."""
+
+    span: Span
+    change: ChangeSet
+    runner: CheckRunner
+    cleanup: ExitStack
+    in_place: InPlace | None = None
+    other_edits: dict[str, float] | None = None
+    """When each file was last written that someone else has changed during the run."""
+    failed_install: CheckResult | None = None
+    """Why a new project does not have its packages."""
+    run_folder: Path | None = None
+    """Where pictures of its pages are kept."""
+
+    def __post_init__(self) -> None:
+        self.seconds = 0.0
+        """What the results so far took when they were worked out, apart from those of gates."""
+        self._runs = Counter[Phase]()
+        self._results: dict[str, CheckResult] = {}
+
+    def now(self, check: Check, phase: Phase = Phase.CHECK) -> CheckResult:
+        """On the change as it is. A gate never runs in place, as it may rewrite files."""
+        in_place = self.in_place
+        if in_place is None or check.source is Source.GATE:
+            return self.trial(check, phase, {})
+        return self._once(check, phase, self._key(check, phase, {}), lambda span: in_place(span, check, phase))
+
+    def before(self, check: Check) -> CheckResult:
+        """On the project as it was, which is on record if the check ran before the first write."""
+        if self.change.adds_every_file:
+            return CheckResult(check=check, outcome=Outcome.NO_TESTS)
+        return self._in_the_copy(check, Phase.BASELINE, baseline_key(check), self.change.old_files)
+
+    def before_in_place(self, check: Check) -> CheckResult | None:
+        """The same, but only if it ran in the project itself."""
+        event = self._on_record(baseline_key(check))
+        return event.result if event and event.in_place else None
+
+    def trial(self, check: Check, phase: Phase, files: FileStates, timeout: float | None = None) -> CheckResult:
+        """In the scratch copy, with these files in place of the changed project's."""
+        return self._in_the_copy(check, phase, self._key(check, phase, files), files, timeout)
+
+    def run_uncached(self, check: Check, run: Callable[[Span], CheckResult]) -> CheckResult:
+        """For a command that builds on the one before it, so that a result on record is of no use."""
+        span = self._next_span(Phase.RUNS)
+        span.raise_if_cancelled()
+        span.emit(CheckStarted(check=check, phase=Phase.RUNS))
+        return span.emit(CheckCompleted(result=run(span), phase=Phase.RUNS, in_place=False)).result
+
+    def place_holding(self, files: FileStates) -> Place:
+        """The scratch copy, with these files in place of the changed project's."""
+        self._copy.check_out(files)
+        return self._copy.place
+
+    def has_failed_so_before(self, result: CheckResult) -> bool:
+        """Whether all that fails in it has also failed in an earlier iteration."""
+        events = self.span.bus.all(CheckCompleted)
+        earlier = [event.result for event in events if event.phase is Phase.CHECK and event.parent != self.span.id]
+        return any(old.check == result.check and old.blocks and set(result.red) <= set(old.red) for old in earlier)
+
+    @cached_property
+    def _copy(self) -> ScratchCopy:
+        return ScratchCopy(self.change, self.runner.shell, self.cleanup)
+
+    def _key(self, check: Check, phase: Phase, files: FileStates) -> CheckKey:
+        state = self.change.new_files | files
+        old = self.change.old_files
+        changed_files = {path: version for path, version in state.items() if version != old.get(path)}
+        return baseline_key(check).but(phase=phase, changed_files=changed_files, other_edits=self.other_edits)
+
+    def _in_the_copy(
+        self, check: Check, phase: Phase, key: CheckKey, files: FileStates, timeout: float | None = None
+    ) -> CheckResult:
+        def run(span: Span) -> CheckCompleted:
+            copy = self._copy
+            if check.source is Source.GATE:
+                copy.wait_to_replace(files)
+            copy.check_out(files)
+            only_tests = phase in _ON_CODE_THAT_NOBODY_WROTE
+            result = self.runner.run(span, check, copy.place, only_tests=only_tests, timeout=timeout)
+            if check.source is Source.GATE:
+                result = _with_rewritten_files(result, copy.altered())
+            return CheckCompleted(result=result, phase=phase, in_place=False)
+
+        return self._once(check, phase, key, run)
+
+    def _once(self, check: Check, phase: Phase, key: CheckKey, run: Callable[[Span], CheckCompleted]) -> CheckResult:
+        key_hash = self.span.bus.hash_of(key)
+        if key_hash not in self._results:
+            span = self._next_span(phase)
+            event = self._on_record(key)
+            if event is None:
+                span.raise_if_cancelled()
+                span.emit(CheckStarted(check=check, phase=phase))
+                event = span.emit(run(span).but(key=key_hash))
+            self._results[key_hash] = event.result
+            self.seconds += event.result.seconds if check.source is not Source.GATE else 0
+        return self._results[key_hash].but(check=check)
+
+    def _next_span(self, phase: Phase) -> Span:
+        self._runs[phase] += 1
+        return self.span.child(phase.span_name, self._runs[phase])
+
+    def _on_record(self, key: CheckKey) -> CheckCompleted | None:
+        key_hash = self.span.bus.hash_of(key)
+        earlier = [event for event in self.span.bus.all(CheckCompleted) if event.key == key_hash]
+        return next(filter(self._can_be_reused, earlier), None)
+
+    def _can_be_reused(self, event: CheckCompleted) -> bool:
+        """An install can end a failure though no file changes, so failures of the change itself are tried anew."""
+        if event.parent == self.span.id or event.phase is Phase.BASELINE:
+            return True
+        if event.phase in (Phase.WITHOUT_THE_CODE, Phase.MUTANT, Phase.DRAFT, Phase.SECOND_ATTEMPT):
+            return event.result.outcome not in _MAY_DIFFER_NEXT_TIME
+        return event.result.outcome is Outcome.PASSED and not event.touched
+
+
+def _with_rewritten_files(result: CheckResult, paths: list[str]) -> CheckResult:
+    """A formatter that fixes what it finds has still found it."""
+    complaints = [f"{path}: would be rewritten" for path in paths]
+    if not complaints:
+        return result
+    output = "\n".join([result.output, *complaints])
+    return result.but(outcome=Outcome.FAILED, complaints=(*result.complaints, *complaints), output=output)

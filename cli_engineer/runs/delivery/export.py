@@ -1,0 +1,157 @@
+"""A project's life after its run: what its owner is told, copying it out, and where a follow-up carries on."""
+
+import shlex
+import shutil
+import textwrap
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.config import trust
+from cli_engineer.core.bus import EventBus
+from cli_engineer.core.records.checks import Recipe
+from cli_engineer.core.records.result import Result
+from cli_engineer.core.storage import write_atomically
+from cli_engineer.core.text import clip, listed
+from cli_engineer.errors import StorageError, UsageError
+from cli_engineer.events import ProjectExported, RequestExtended
+from cli_engineer.runs.store.folder import RunFolder, lock_workspace, require_trust
+from cli_engineer.runs.views.overview import Overview, RunState
+from cli_engineer.workspace.copies import ProjectCopy, Purpose
+from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.paths import is_run_folder
+from cli_engineer.workspace.survey import gitignore_for
+
+_LONGEST_OUTCOME = 1500
+
+
+@dataclass(frozen=True)
+class Export:
+    """A project as it was copied out."""
+
+    path: Path
+    files: list[str]
+    added: list[str]
+    """What every project should have, and this one lacked."""
+    recipe: Recipe | None
+    verdict: str
+
+
+def export(run: RunFolder, destination: Path) -> Export:
+    """Raises UsageError, with nothing written, unless the destination is new or empty."""
+    require_trust(run, only="workspace")
+    if branch := run.start.task.branch:
+        raise UsageError(f"{run.name} worked for the branch {branch}, so there is no new project to export.")
+    destination = destination.expanduser().resolve()
+    overview = Overview.of(run)
+    origin = _run_that_began(run)
+    _check_the_destination(destination, run.workspace)
+    if overview.status is RunState.UNDONE:
+        raise UsageError(f"{run.name} was undone. `cli-engineer replay {run.name}` builds it again.")
+    first_result = Overview.of(origin).result
+    recipe = first_result.recipe if first_result else None
+
+    with run.lock(), lock_workspace(run.workspace):
+        files = _copy(Workspace(run.workspace), _written_by(run) | _written_by(origin), destination)
+        added = _add_what_is_lacking(destination, files, recipe)
+        bus = EventBus(run.recorder(), run.events())
+        bus.span(f"export:{len(bus.history)}").emit(ProjectExported(path=str(destination)))
+    with suppress(StorageError):  # a follow-up then works on the run's own copy, and says so
+        trust.grant(_place(run), {"workspace": str(destination)})
+    return Export(destination, files, added, recipe, overview.verdict)
+
+
+def home_of(run: RunFolder) -> Path:
+    """Where a follow-up works: in the latest export that is still there, or else where the run did."""
+    for event in reversed(run.events_of(ProjectExported)):
+        was_exported_here = not trust.withheld(_place(run), {"workspace": event.path})
+        if was_exported_here and Path(event.path).is_dir():
+            return Path(event.path)
+    return run.workspace
+
+
+def _place(run: RunFolder) -> str:
+    return f"export of {run.name}"
+
+
+def _run_that_began(run: RunFolder) -> RunFolder:
+    """A follow-up works in the folder of the run that built the project."""
+    if is_run_folder(run.workspace.parent):
+        return RunFolder(run.workspace.parent)
+    if run.start.task.from_scratch:
+        return run
+    raise UsageError(f"{run.name} changed {run.workspace} in place, so there is no new project to export.")
+
+
+def _check_the_destination(destination: Path, project: Path) -> None:
+    if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
+        raise UsageError(f"{destination} is there already, and is not an empty folder. Name a new one.")
+    if destination.is_relative_to(project) or any(map(is_run_folder, destination.parents)):
+        raise UsageError(f"{destination} is inside the project or a run's folder. Name a place outside.")
+
+
+def _written_by(run: RunFolder) -> set[str]:
+    artifacts = ArtifactManager(run.workspace, run.path, EventBus(history=run.events()))
+    return artifacts.ownership.paths_written_as_blocks()
+
+
+def _copy(project: Workspace, written: set[str], destination: Path) -> list[str]:
+    """A copy that fails half way is removed, so that the same command can be given again."""
+    is_ours = not destination.exists()
+    try:
+        files = ProjectCopy(project, destination, Purpose.CLEAN, written).own_files
+    except StorageError:
+        if is_ours:
+            shutil.rmtree(destination, ignore_errors=True)
+        raise
+    if not files:
+        raise UsageError(f"There is nothing to export, as {project.root} holds no files.")
+    return files
+
+
+def _add_what_is_lacking(project: Path, files: list[str], recipe: Recipe | None) -> list[str]:
+    lacking = {}
+    if ".gitignore" not in files:
+        lacking[".gitignore"] = gitignore_for(files)
+    if recipe and recipe.commands and not any(path.lower().startswith("readme") for path in files):
+        lacking["README.md"] = _readme(project.name, recipe)
+    for name, text in lacking.items():
+        write_atomically(project / name, text.encode())
+    return list(lacking)
+
+
+def closing_words(result: Result) -> list[str]:
+    """The last lines of the summary."""
+    where = f"The project is in {result.workspace}"
+    if result.workspace.parent == result.run_dir:
+        where += "\n`cli-engineer export DIR` copies it out, clean, to be your own."
+    return ["", where, *how_to_run(result.recipe, str(result.workspace))]
+
+
+def how_to_run(recipe: Recipe | None, folder: str) -> list[str]:
+    if recipe is None or not (recipe.tests or recipe.start):
+        return []
+    purposes = {"test": recipe.tests, "run": recipe.start}
+    heading = f"To {' and '.join(purpose for purpose, command in purposes.items() if command)} it:"
+    commands = [f"cd {shlex.quote(folder)}", *recipe.commands]
+    address = [f"It then answers at {recipe.address}"] if recipe.address else []
+    return [heading, *(textwrap.indent(command, "  ") for command in commands), *address]
+
+
+def _readme(title: str, recipe: Recipe) -> str:
+    """For a project that has none."""
+    commands = textwrap.indent("\n".join(recipe.commands), "    ")
+    address = f"\nIt then answers at <{recipe.address}>.\n" if recipe.address else ""
+    return f"# {title}\n\nIn this folder:\n\n{commands}\n{address}"
+
+
+def history_after(folder: RunFolder) -> str:
+    """The run's own history, followed by its request and what came of it."""
+    require_trust(folder, only="workspace")
+    overview = Overview.of(folder)
+    task = folder.start.task.with_additions([added.text for added in folder.events_of(RequestExtended)])
+    outcome = str(overview.status)
+    if overview.result and overview.status is not RunState.UNDONE:
+        outcome = clip(overview.result.summary, _LONGEST_OUTCOME)
+    return f"{task.history}\nUser: {task.description}\nResult: {outcome}\nFiles: {listed(overview.files, 30)}".strip()

@@ -1,0 +1,216 @@
+"""The Sandbox protocol, its back ends, and the choice of one that really starts here."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from cli_engineer.config.settings import Settings
+from cli_engineer.errors import UsageError
+from cli_engineer.sandbox.policy import FULL_PROTECTION, Policy
+
+# Whatever is not allowed is denied. That includes the services that would start a program outside the sandbox.
+_WHAT_ANY_PROGRAM_NEEDS = (
+    "(allow process-exec process-fork)",
+    "(allow signal process-info* (target same-sandbox))",
+    "(allow file-read* file-map-executable)",
+    "(allow sysctl-read user-preference-read)",
+    '(allow sysctl-write (sysctl-name "kern.grade_cputype"))',  # Java reads the processor's type so
+    '(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))',
+    "(allow ipc-posix-sem ipc-posix-shm pseudo-tty system-socket)",
+    '(allow file-write* file-ioctl (subpath "/dev"))',
+)
+_SYSTEM_SERVICES = (
+    "system.opendirectoryd.libinfo", "system.opendirectoryd.membership", "system.notification_center", "logd",
+    "system.logger", "bsd.dirhelper", "PowerManagement.control", "FSEvents",
+)  # fmt: skip
+_NETWORK_SERVICES = (
+    "SystemConfiguration.configd", "SystemConfiguration.DNSConfiguration", "networkd", "trustd.agent", "ocspd",
+    "SecurityServer",
+)  # fmt: skip
+_LOOPBACK = (
+    '(allow network-bind network-inbound (local ip "*:*"))',
+    '(allow network-outbound (remote ip "localhost:*"))',
+)
+_THE_NETWORK = (
+    '(allow network-outbound (remote ip "*:*"))',
+    '(allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))',
+)
+
+
+class Sandbox(Protocol):
+    """A way of confining a command."""
+
+    @property
+    def protects_within(self) -> bool:
+        """Whether it can keep paths inside the workspace read-only."""
+        ...
+
+    def wrap(self, command: list[str], policy: Policy) -> list[str]:
+        """The command line that runs `command` under the policy."""
+        ...
+
+    def __str__(self) -> str:
+        """Its name and what it guarantees, for `doctor`."""
+        ...
+
+
+class Bubblewrap:
+    """Linux namespaces, set up by the `bwrap` program."""
+
+    protects_within = True
+
+    def wrap(self, command: list[str], policy: Policy) -> list[str]:
+        arguments: list[str | Path] = ["bwrap", "--die-with-parent", "--unshare-pid", "--unshare-ipc"]
+        arguments += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        if not policy.network:
+            arguments.append("--unshare-net")
+        if os.geteuid() == 0:  # root keeps its reach over files, but must not remount its way out
+            arguments += ["--cap-drop", "ALL", "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER"]
+        # /run and /tmp hold the sockets of agents and daemons, so they are replaced and what is needed is put back.
+        arguments += ["--tmpfs", "/run", "--bind", policy.temp, "/tmp"]
+        for path in _needed_from_run_and_tmp(policy):
+            arguments += ["--ro-bind", path, path]
+        for path in (*policy.all_writable, *policy.pinned):
+            arguments += ["--bind", path, path]
+        for path in policy.protected:
+            arguments += ["--ro-bind", path, path]
+        for path in (*policy.hidden, *policy.out_of_sight):
+            arguments += ["--ro-bind", _blank_for(path, policy), path]
+        arguments += ["--chdir", policy.workspace, "--", *command]
+        return [str(argument) for argument in arguments]
+
+    def __str__(self) -> str:
+        return f"bubblewrap: {FULL_PROTECTION}"
+
+
+@dataclass(frozen=True)
+class Landlock:
+    """The Linux kernel's own access control, which needs no other program. `landlock_exec.py` applies it."""
+
+    protects_within: bool
+    """Landlock alone cannot. It can where the kernel also lets us have mount and network namespaces."""
+
+    def wrap(self, command: list[str], policy: Policy) -> list[str]:
+        hidden = (*policy.hidden, *policy.out_of_sight) if self.protects_within else policy.hidden
+        rules = {
+            "namespaces": self.protects_within,
+            "network": policy.network,
+            "writable": policy.all_writable,
+            "pinned": policy.pinned,
+            "protected": policy.protected,
+            "hidden": {str(path): _blank_for(path, policy) for path in hidden},
+        }
+        script = Path(__file__).with_name("landlock_exec.py")
+        return [sys.executable, "-I", str(script), json.dumps(rules, default=str), *command]
+
+    def __str__(self) -> str:
+        if self.protects_within:
+            return f"Landlock with namespaces: {FULL_PROTECTION}"
+        return (
+            "Landlock alone: writes only in the workspace; credential files outside it hidden; ports below 1024 closed "
+            "(Linux 6.7+), higher ones open; git's settings and hooks and the run's records are put back"
+        )
+
+
+class Unconfined:
+    """No sandbox at all."""
+
+    protects_within = False
+
+    def wrap(self, command: list[str], policy: Policy) -> list[str]:
+        return command
+
+    def __str__(self) -> str:
+        return "none: commands can do whatever you can"
+
+
+class Seatbelt:
+    """Builds a profile for each command."""
+
+    protects_within = True
+
+    def wrap(self, command: list[str], policy: Policy) -> list[str]:
+        rules = ["(version 1)", "(deny default)", *_WHAT_ANY_PROGRAM_NEEDS, *_services(_SYSTEM_SERVICES), *_LOOPBACK]
+        if policy.network:
+            rules += [*_THE_NETWORK, *_services(_NETWORK_SERVICES)]
+        for place in _places(policy.all_writable):
+            rules.append(f"(allow file-write* {place})")
+            # A Unix socket counts as network. Those elsewhere belong to agents and daemons, and stay closed.
+            rules.append(f"(allow network-bind network-inbound (local unix-socket {place}))")
+            rules.append(f"(allow network-outbound (remote unix-socket {place}))")
+        rules += [f"(deny file-write-unlink {place})" for place in _places(policy.pinned, reach="literal")]
+        rules += [f"(deny file-write* {place})" for place in _places(policy.protected)]
+        rules += [f"(deny file-read* {place})" for place in _places(policy.hidden)]
+        return ["sandbox-exec", "-p", "\n".join(rules), *command]
+
+    def __str__(self) -> str:
+        return f"sandbox-exec (untested by this project): {FULL_PROTECTION}"
+
+
+_BEST_FIRST: tuple[tuple[str, Sandbox], ...] = (
+    ("bubblewrap", Bubblewrap()),
+    ("landlock", Landlock(protects_within=True)),
+    ("landlock", Landlock(protects_within=False)),
+    ("seatbelt", Seatbelt()),
+)
+
+
+def choose(settings: Settings, temp: Path) -> Sandbox:
+    if settings.no_sandbox:
+        return Unconfined()
+    for name, sandbox in _BEST_FIRST:
+        if settings.sandbox in ("auto", name) and starts(sandbox, temp):
+            return sandbox
+    if settings.sandbox != "auto":
+        raise UsageError(f"The {settings.sandbox} sandbox does not start here. Set `sandbox` to auto.")
+    return Unconfined()
+
+
+def starts(sandbox: Sandbox, temp: Path) -> bool:
+    """Whether the sandbox can run a command. Being installed is not enough, as containers often forbid it."""
+    trial = sandbox.wrap(["true"], Policy(workspace=temp, temp=temp, protected=(temp,)))
+    if not shutil.which(trial[0]):
+        return False
+    return subprocess.run(trial, cwd=temp, capture_output=True, input=b"").returncode == 0
+
+
+def _needed_from_run_and_tmp(policy: Policy) -> list[Path]:
+    """The entries of /run and /tmp that hold the project, our own code, or a folder that a variable names."""
+    needed = [policy.workspace, *policy.readable, Path.cwd(), Path(sys.prefix), Path(sys.base_prefix), Path(__file__)]
+    needed.append(Path("/etc/resolv.conf").resolve())
+    for value in os.environ.values():
+        for part in value.split(os.pathsep):
+            if part.startswith("/") and os.path.isdir(part) and not Path(part).is_relative_to("/run/user"):
+                needed.append(Path(part))
+
+    entries = set()
+    for path in needed:
+        match path.parts:
+            case ("/", "tmp" | "run" as top, entry, *_):
+                entries.add(Path("/", top, entry))
+    return sorted(entries - {policy.temp})
+
+
+def _blank_for(path: Path, policy: Policy) -> Path:
+    """An empty file or folder to lay over `path`."""
+    if path.is_dir():
+        blank = policy.temp / ".blank-folder"
+        blank.mkdir(exist_ok=True)
+    else:
+        blank = policy.temp / ".blank-file"
+        blank.touch()
+    return blank
+
+
+def _services(names: Iterable[str]) -> list[str]:
+    return [f'(allow mach-lookup (global-name "com.apple.{name}"))' for name in names]
+
+
+def _places(paths: Iterable[Path], reach: str = "subpath") -> list[str]:
+    return [f"({reach} {json.dumps(str(path.resolve()), ensure_ascii=False)})" for path in paths]

@@ -1,0 +1,111 @@
+"""A JavaScript project's checks: which scripts test, lint and build, and how each runner is made to report."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from cli_engineer.core.records.base import Json
+from cli_engineer.core.text import joined
+from cli_engineer.toolchains.reports import (
+    Case,
+    JUnitTest,
+    Recording,
+    Report,
+    State,
+    is_one_command,
+    json_object,
+    read_junit,
+)
+from cli_engineer.toolchains.toolchain import Project
+
+_MANAGERS_BY_LOCK_FILE = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+_PLACEHOLDER_SCRIPT = "no test specified"  # what `npm init` writes
+GATE_SCRIPT = r"lint|type-?check|check[:-](types|format)|(types|format|fmt|prettier)[:-]check|test:types|build"
+
+_PRELOAD = Path(__file__).with_name("preload.cjs")
+_STATES = {"passed": State.PASSED, "failed": State.FAILED}
+_ENDS_IN_BUNS_RUNNER = re.compile(r"(^|&& )bun test\b[^|;&]*$")
+
+
+def scripts_in(package_json: str) -> dict[str, str]:
+    try:
+        return {name: str(script) for name, script in json.loads(package_json)["scripts"].items()}
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return {}
+
+
+def test_script(package_json: str) -> str:
+    return scripts_in(package_json).get("test", "")
+
+
+def test_command(project: Project) -> str | None:
+    script = test_script(project.text("package.json"))
+    if not script or _PLACEHOLDER_SCRIPT in script:
+        return None
+    manager = manager_of(project.root)
+    if manager == "bun":
+        return "bun run test"  # `bun test` would start bun's own runner, whatever the script says
+    return f"{manager} test"
+
+
+def gates(project: Project) -> Iterator[str]:
+    scripts = scripts_in(project.text("package.json"))
+    manager = manager_of(project.root)
+    for name in scripts:
+        is_part_of_the_tests = re.search(rf"\b(run|pnpm|yarn) {re.escape(name)}( |$)", scripts.get("test", ""))
+        if re.fullmatch(GATE_SCRIPT, name) and not is_part_of_the_tests:
+            yield f"{manager} run {name}"
+    has_a_compiler = (project.root / "node_modules/.bin/tsc").exists() and project.text("tsconfig.json")
+    if has_a_compiler and not re.search(r"tsc\b|tsd\b|typecheck", " ".join(scripts.values())):
+        yield "node_modules/.bin/tsc --noEmit"
+
+
+def manager_of(package: Path) -> str:
+    """A member of a monorepo has its lock file further up."""
+    for folder in (package, *package.parents):
+        for lock_file, manager in _MANAGERS_BY_LOCK_FILE.items():
+            if (folder / lock_file).exists():
+                return manager
+        if (folder / ".git").exists() or (folder / "package-lock.json").exists():
+            break
+    return "npm"
+
+
+def variables(recording: Recording, inherited: Mapping[str, str]) -> dict[str, str]:
+    preload = f"--require {json.dumps(str(_PRELOAD), ensure_ascii=False)}"
+    return {"NODE_OPTIONS": joined([inherited.get("NODE_OPTIONS", ""), preload], " ")}
+
+
+def with_junit_for_bun(recording: Recording, command: str) -> str:
+    """Bun's own runner is not Node, so it gets its options on the command line."""
+    manifest = recording.folder / "package.json"
+    script = command
+    if command == "bun run test" and manifest.is_file():
+        script = test_script(manifest.read_text(errors="replace"))
+    if not is_one_command(command) or not _ENDS_IN_BUNS_RUNNER.search(script):
+        return command
+    options = ["--reporter=junit", f"--reporter-outfile={recording.reports / 'bun.xml'}"]
+    return f"{command} {shlex.join([*options, *(f'./{file}' for file in recording.files)])}"
+
+
+def read(recording: Recording) -> Report:
+    cases = list(read_junit(recording.reports / "bun.xml", lambda test: _from_bun(recording, test)))
+    for report in recording.reports.glob("jest-*.json"):  # vitest writes the same format
+        for file in json_object(recording.text(report.name)).get("testResults", ()):
+            cases += _from_jest(recording, file)
+    return Report(cases)
+
+
+def _from_bun(recording: Recording, test: JUnitTest) -> Case:
+    return recording.case(test.file, joined([test.class_name, test.name], "::"), test.state)
+
+
+def _from_jest(recording: Recording, file: Json) -> Iterator[Case]:
+    tests = file["assertionResults"]
+    if file["status"] == "failed" and all(test["status"] != "failed" for test in tests):
+        yield recording.case(file["name"], "", State.UNLOADED)
+    for test in tests:
+        name = joined([*test["ancestorTitles"], test["title"]], "::")
+        yield recording.case(file["name"], name, _STATES.get(test["status"], State.SKIPPED))

@@ -1,0 +1,48 @@
+"""What a project's own files say: where its packages are, and which commands its Makefile and its CI spell out."""
+
+import re
+from pathlib import PurePosixPath
+
+from cli_engineer.toolchains.toolchain import Project
+
+_NOT_THE_PRODUCT = re.compile(r"(^|/)(tests?|__tests__|testdata|fixtures?|examples?|samples?|templates?)/")
+
+_FILES = re.compile(r"Makefile|[Jj]ustfile|tox\.ini|\.pre-commit-config\.yaml|\.gitlab-ci\.yml|\.github/workflows/.*")
+_LEAD = re.compile(r"^[\s@-]*((run:|commands\s*=)\s*)?((uv|poetry|pdm|pipenv|hatch) run |uvx |python3? -m )*")
+_TOXS_ARGUMENTS = re.compile(r"\{posargs:?([^{}]*)\}")
+_NEEDS_ITS_CONTEXT = re.compile(r"[$`{|;&<>\\]")
+
+
+def product_files(project: Project) -> list[str]:
+    """Without those that are only material for it, the shallowest first."""
+    paths = [path for path in project.listing() if not _NOT_THE_PRODUCT.search(path)]
+    return sorted(paths, key=lambda path: path.count("/"))
+
+
+def folders_with(project: Project, manifest: str) -> list[str]:
+    """The root is the empty string."""
+    return [path.rpartition("/")[0] for path in product_files(project) if PurePosixPath(path).name == manifest]
+
+
+def text_in(project: Project, folder: str, name: str) -> str:
+    return project.text(str(PurePosixPath(folder, name)))
+
+
+def automation_lines(project: Project) -> list[str]:
+    """Every line of those files that is no comment, without what only launches a program."""
+    texts = [project.text(path) for path in project.listing() if _FILES.fullmatch(path)]
+    lines = [without_launcher(_TOXS_ARGUMENTS.sub(r"\1", line)) for text in texts for line in text.splitlines()]
+    return [line for line in dict.fromkeys(lines) if line and not line.startswith("#")]
+
+
+def without_launcher(line: str) -> str:
+    return _LEAD.sub("", line).strip()
+
+
+def spelled_out(lines: list[str], program: str) -> list[str]:
+    """The lines that start with this pattern, and can be run as they stand."""
+    return [line for line in lines if re.match(rf"({program})( |$)", line) and not _NEEDS_ITS_CONTEXT.search(line)]
+
+
+def mentions(lines: list[str], pattern: str) -> bool:
+    return any(re.search(pattern, line) for line in lines)

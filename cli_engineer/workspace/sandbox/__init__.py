@@ -1,1 +1,0 @@
-"""Confines commands with what the operating system offers."""
