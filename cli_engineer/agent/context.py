@@ -1,4 +1,7 @@
-"""The ContextManager: one conversation's history, how its window is divided, and its compression."""
+"""The ContextManager: one conversation's history, how its window is divided, and its compression.
+
+Windows and limits are in tokens, and budgets are in bytes of text.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

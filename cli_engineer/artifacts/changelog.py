@@ -208,7 +208,10 @@ def _type_of(path: str) -> str:
 
 
 class Applier:
-    """Applies changes: puts each on disk and records it. Applying the same changes again after a crash is safe."""
+    """Puts each change on disk and records it, but never over what someone else has saved meanwhile.
+
+    Applying the same changes again after a crash is safe.
+    """
 
     def __init__(self, workspace: Workspace, store: VersionStore, log: ChangeLog) -> None:
         self._workspace = workspace

@@ -136,7 +136,10 @@ def _are_mostly_alike(old: Version | None, new: Version | None, store: VersionSt
 
 
 class LineMatcher(SequenceMatcher[str]):
-    """The patience algorithm: lines that surely belong together cut the text into pieces that are compared alone."""
+    """The patience algorithm: lines that surely belong together cut the text into pieces that are compared alone.
+
+    That takes about linear time. By itself, difflib takes minutes if many lines have changed.
+    """
 
     def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
         super().__init__()

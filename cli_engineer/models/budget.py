@@ -55,7 +55,10 @@ class Account(Record):
 
 @dataclass(frozen=True)
 class Ledger:
-    """`ledger.json` in `folder`, as seen by the run whose account is `name`."""
+    """`ledger.json` in `folder`, as seen by the run whose account is `name`.
+
+    Through its file, runs in any number of processes share one budget, as the tasks of a batch do.
+    """
 
     folder: Path
     name: str = ""

@@ -1,4 +1,7 @@
-"""The ways in which a model call fails, how a service's words tell them apart, and what the user is told."""
+"""The ways in which a model call fails, how a service's words tell them apart, and what the user is told.
+
+Few services have codes for the causes that matter here, so their words have to be read.
+"""
 
 import re
 import time

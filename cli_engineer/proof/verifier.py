@@ -210,7 +210,10 @@ class ProofVerifier:
 
 
 class Steadiness:
-    """Watches source files and the files that the run wrote as blocks. Logs and databases may change as they like."""
+    """A verdict belongs to exact bytes, so checks during which the code changed are run again.
+
+    It watches source files and the files that the run wrote as blocks. Logs and databases may change as they like.
+    """
 
     def __init__(self, artifacts: ArtifactManager) -> None:
         self._artifacts = artifacts

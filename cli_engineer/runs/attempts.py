@@ -1,4 +1,7 @@
-"""`--attempts`: independent tries at one task, which race each other until one is chosen and applied."""
+"""`--attempts`: independent tries at one task, which race each other until one is chosen and applied.
+
+Each attempt is a whole run, with a folder inside the run's own and a working copy of the run's workspace.
+"""
 
 import itertools
 import shutil

@@ -1,4 +1,7 @@
-"""Turns the way a run ended into its Result and summary, which say only what is true of the files that it leaves."""
+"""Turns the way a run ended into its Result and summary, which say only what is true of the files that it leaves.
+
+A run that is not ready leaves the files of the iteration that did best. A resume goes on from the latest.
+"""
 
 import shlex
 from contextlib import suppress

@@ -151,7 +151,10 @@ def _check_can_be_resumed(folder: RunFolder, overview: Overview, hooks: Hooks) -
 
 
 class Consultant:
-    """Keeps the events of its call, which the run then journals and pays for as its own."""
+    """Lets the Interpreter ask a model before the run, and so its journal, exists.
+
+    It keeps the events of its call, which the run then journals and pays for as its own.
+    """
 
     def __init__(self, configuration: Configuration, cleanup: ExitStack) -> None:
         self._configuration = configuration

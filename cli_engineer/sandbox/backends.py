@@ -131,7 +131,7 @@ class Unconfined:
 
 
 class Seatbelt:
-    """Builds a profile for each command."""
+    """The sandbox of macOS. It builds a profile for each command, in which a later rule overrides an earlier one."""
 
     protects_within = True
 

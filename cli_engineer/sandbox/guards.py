@@ -1,7 +1,4 @@
-"""For a back end that cannot make part of the workspace read-only: puts back what a command must not change.
-
-Those files start programs, so through them a command could act later, outside the sandbox.
-"""
+"""For a back end that cannot make part of the workspace read-only: puts back what a command must not change."""
 
 import os
 import shutil
@@ -24,7 +21,7 @@ class _Saved(NamedTuple):
 
 @contextmanager
 def restoring_git_settings(policy: Policy, span: Span) -> Iterator[None]:
-    """For a back end that cannot make `.git` read-only: puts back git's settings and hooks after each command."""
+    """Git's settings and hooks start programs, so through them a command could act later, outside the sandbox."""
     repositories = [path for path in policy.protected if path.name == ".git" and path.is_dir()]
     before = _settings_and_hooks(repositories)
     try:

@@ -1,4 +1,7 @@
-"""The Interpreter: turns a request into a Task, by the folder, by a model's advice, or else by its keywords."""
+"""The Interpreter: turns a request into a Task, by the folder, by a model's advice, or else by its keywords.
+
+A specification in a file becomes part of the request, so that every stage has all of it.
+"""
 
 import re
 from collections.abc import Callable, Iterable

@@ -1,4 +1,8 @@
-"""The standard reviewer: a model reads the real changes and the checks' output, and says whether the work is ready."""
+"""The standard reviewer: a model reads the real changes and the checks' output, and says whether the work is ready.
+
+A change that is larger than the model's window is reviewed one part at a time. Whatever is unclear in a review counts
+against approval.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress

@@ -260,6 +260,7 @@ def _relocate(folder: Path, original: Path, copy: Path) -> None:
 
 @contextmanager
 def temporary_folder() -> Iterator[Path]:
+    """A run's own, in which its copies lie. One that a killed process left behind is removed by the next."""
     remove_abandoned_folders()
     with tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()

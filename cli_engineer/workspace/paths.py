@@ -113,6 +113,7 @@ def is_run_folder(folder: Path) -> bool:
 
 
 def recordable(name: str) -> str:
+    """JSON cannot carry a name that is not UTF-8, so in records each stray byte is a private-use character."""
     return name if name.isascii() else name.translate(_TO_RECORD)
 
 

@@ -1,5 +1,7 @@
 """A file's text, together with all that is needed to write the same bytes back.
 
+A Jupyter notebook is shown as plain text, so that it is read, searched and edited like any other file:
+
     <cell 1 code>
     total = 6 * 7
     total

@@ -1,4 +1,7 @@
-"""The tools that read and write files. Each keeps within its budget, and says what it left out."""
+"""The tools that read and write files. Each keeps within its budget, and says what it left out.
+
+Those that write are for models that were trained on them. Each call becomes a block, and is applied as one.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable

@@ -1,4 +1,7 @@
-"""The Tool type, how one is made from a typed function, and how a reply's calls are carried out and journalled."""
+"""The Tool type, how one is made from a typed function, and how a reply's calls are carried out and journalled.
+
+Every call gets an answer, if only an error.
+"""
 
 import inspect
 import json

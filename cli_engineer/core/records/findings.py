@@ -1,4 +1,8 @@
-"""What can be said against a change, or for it: a probe's findings, and a reviewer's issues."""
+"""What can be said against a change, or for it: a probe's findings, and a reviewer's issues.
+
+There are two records because they are known in different ways. A Finding was measured, and its weight decides the
+verdict. An Issue is somebody's opinion, and is public API, since a caller's own reviewer returns them.
+"""
 
 from collections.abc import Collection
 from enum import StrEnum

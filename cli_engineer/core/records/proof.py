@@ -107,7 +107,7 @@ class Level(StrEnum):
 
 
 class Remark(Record):
-    """Something to say at one line of a file."""
+    """A finding or an audit's issue as a pull request shows it: at one line, and with one of its three levels."""
 
     level: Level
     rule: str

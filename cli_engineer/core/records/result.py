@@ -1,4 +1,7 @@
-"""The ways in which work ends, and the Result that a run makes of that, whose fields `--json` prints."""
+"""The ways in which work ends, and the Result that a run makes of that, whose fields `--json` prints.
+
+Both unions of endings are closed, so a `match` that leaves one out fails type checking.
+"""
 
 from dataclasses import dataclass
 from enum import StrEnum

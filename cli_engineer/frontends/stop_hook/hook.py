@@ -1,4 +1,7 @@
-"""Answers one event of the agent's host: notes where a turn begins, or judges what the turn has changed."""
+"""Answers one event of the agent's host: notes where a turn begins, or judges what the turn has changed.
+
+What an agent is told when it is sent back is short. Hosts cut a long reason, and the agent pays for each word.
+"""
 
 import json
 import shutil

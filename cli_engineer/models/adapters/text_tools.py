@@ -1,4 +1,7 @@
-"""Tool calls that are written as text, by a model that has no native ones or that its server failed to parse."""
+"""Tool calls that are written as text, by a model that has no native ones or that its server failed to parse.
+
+A small model's reply is also ended for it here. Left alone, it would go on for minutes.
+"""
 
 import ast
 import json

@@ -1,4 +1,7 @@
-"""Which open model suits this machine, and getting its GGUF file from the Hugging Face hub."""
+"""Which open model suits this machine, and getting its GGUF file from the Hugging Face hub.
+
+The catalogue is best first. The hub's client resumes downloads, and renames them when they are whole.
+"""
 
 import logging
 import os

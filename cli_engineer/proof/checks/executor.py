@@ -34,7 +34,10 @@ def baseline_key(check: Check) -> CheckKey:
 
 
 class ScratchCopy:
-    """One copy serves a whole proof. Only the files that differ are written between runs, so builds stay warm."""
+    """The copy in which old, instrumented and mutated code runs.
+
+    One serves a whole proof. Only the files that differ are written between runs, so builds stay warm.
+    """
 
     def __init__(self, change: ChangeSet, shell: Shell, cleanup: ExitStack) -> None:
         self._change = change
@@ -80,7 +83,7 @@ class ScratchCopy:
 
 @dataclass
 class CheckExecutor:
-    """Serves one proof. Without `in_place`, every check runs in the scratch copy."""
+    """Runs the checks of one proof. Without `in_place`, every check runs in the scratch copy."""
 
     span: Span
     change: ChangeSet

@@ -65,12 +65,12 @@ class MutantRunner:
     @cached_property
     def shows_only_that_the_code_exists(self) -> bool:
         """Whether each fail-to-pass test would fail on the old code anyway, as it uses a name that is not there."""
+        if not self.needs_a_fail_to_pass_test:
+            return False
         edits = [edit for edit in self._change.edits if edit.changes_code]
         new_names = function_names(edit.new for edit in edits) - function_names(edit.old for edit in edits)
         failing = [test for found in self.experiments for test in found.fail_to_pass.failing]
-        return self.needs_a_fail_to_pass_test and all(
-            new_names & self._words_of_fail_to_pass_tests[test] for test in failing
-        )
+        return all(new_names & self._words_of_fail_to_pass_tests[test] for test in failing)
 
     def run(self, mutant: Mutant) -> MutantOutcome:
         outcome = MutantOutcome.INVALID
@@ -103,11 +103,8 @@ class MutantRunner:
 
     def _has_a_say(self, experiment: Experiment) -> bool:
         if self.needs_a_fail_to_pass_test:
-            return (
-                self._inquiry.has_a_fail_to_pass_test
-                and bool(experiment.fail_to_pass.names)
-                and experiment.control is not None
-            )
+            has_one = self._inquiry.has_a_fail_to_pass_test and bool(experiment.fail_to_pass.names)
+            return has_one and experiment.control is not None
         is_about_something = self._change.changes_code or self._inquiry.expect is Expect.TESTS_ONLY
         return is_about_something and experiment.control is not None
 
@@ -199,10 +196,8 @@ class Mutation:
         elif not sample.possible and mutants_in(inquiry.places):
             yield finding.but(message="No test runs the changed code, apart from its declarations.")
         else:
-            message = "no deliberate break could be made in this code"
-            yield finding.but(
-                weight=Weight.NOTE if runner.needs_a_fail_to_pass_test else Weight.DOUBTS, message=message
-            )
+            weight = Weight.NOTE if runner.needs_a_fail_to_pass_test else Weight.DOUBTS
+            yield finding.but(weight=weight, message="no deliberate break could be made in this code")
 
 
 def _sample(inquiry: Inquiry, runner: MutantRunner) -> _Sample:

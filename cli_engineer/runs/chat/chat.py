@@ -1,4 +1,7 @@
-"""A chat: each message is an exchange in which the model can read, run, edit, or start a run."""
+"""A chat: each message is an exchange in which the model can read, run, edit, or start a run.
+
+A command that the user types is theirs, so it runs as it would in their shell.
+"""
 
 import math
 import os

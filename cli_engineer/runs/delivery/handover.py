@@ -1,4 +1,7 @@
-"""Takes a run's changes where the user asked for them: to a branch, into a commit, or nowhere further."""
+"""Takes a run's changes where the user asked for them: to a branch, into a commit, or nowhere further.
+
+`--commit` never commits the user's own uncommitted work, and what git ignores stays behind in a working copy.
+"""
 
 import textwrap
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""A run's folder under `artifacts/`: making one, finding one, keeping its files up to date, and trusting it."""
+"""A run's folder under `artifacts/`: making one, finding one, keeping its files up to date, and trusting it.
+
+A folder can arrive with a cloned project, so its settings count only if it was made or trusted here.
+"""
 
 import json
 import re

@@ -1,4 +1,7 @@
-"""The standard planner: a model looks into the task, and into what went wrong so far, and makes a plan."""
+"""The standard planner: a model looks into the task, and into what went wrong so far, and makes a plan.
+
+In a new project, each point of a request that is written as a list has to become a requirement.
+"""
 
 import re
 from collections.abc import Sequence

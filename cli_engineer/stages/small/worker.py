@@ -1,4 +1,7 @@
-"""Carries out a step with a small model: it writes drafts of one file until one passes the checks."""
+"""Carries out a step with a small model: it writes drafts of one file until one passes the checks.
+
+It is asked for the file in several ways, in turn, so that its drafts differ.
+"""
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress

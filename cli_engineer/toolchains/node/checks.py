@@ -1,4 +1,7 @@
-"""A JavaScript project's checks: which scripts test, lint and build, and how each runner is made to report."""
+"""A JavaScript project's checks: which scripts test, lint and build, and how each runner is made to report.
+
+A script can start a runner in any way, so `preload.cjs` meets it inside Node.
+"""
 
 import json
 import re

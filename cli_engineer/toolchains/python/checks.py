@@ -1,4 +1,7 @@
-"""A Python project's checks: which command runs its tests, which linters it uses, and how the runners report."""
+"""A Python project's checks: which command runs its tests, which linters it uses, and how the runners report.
+
+pytest writes JUnit's XML, and unittest is started through a script of ours.
+"""
 
 import re
 import shlex

@@ -188,7 +188,10 @@ class Shell:
 
 
 class Session:
-    """Each sandbox has a network of its own, so once a command is in the background, later ones join its sandbox."""
+    """The commands of one conversation. Those in the background go on running until it ends.
+
+    Each sandbox has a network of its own, so once a command is in the background, later ones join its sandbox.
+    """
 
     def __init__(self, shell: Shell, place: Place, cleanup: ExitStack) -> None:
         """Whatever is in the background ends when `cleanup` closes."""

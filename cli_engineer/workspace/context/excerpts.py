@@ -34,7 +34,7 @@ class Excerpt:
 
 
 class OpenFile:
-    """A file as a model may see it. Raises Refusal if it may not be read."""
+    """A file as a model may see it, with secrets masked. Raises Refusal if it may not be read."""
 
     def __init__(self, workspace: Workspace, name: str) -> None:
         found = readable(workspace, name)

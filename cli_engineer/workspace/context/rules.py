@@ -97,7 +97,7 @@ def _each_once(found: Iterable[Rules]) -> list[Rules]:
 
 @dataclass(frozen=True)
 class Skill:
-    """What a model is always told about a skill."""
+    """A folder whose SKILL.md says how to do one kind of work. A model is told of it, and reads it when it applies."""
 
     file: str
     description: str
