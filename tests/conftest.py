@@ -3,15 +3,33 @@ import sys
 
 import pytest
 from hypothesis import settings
+from support import recorded
 from support.providers import LOOKS, OWN_KEY
 from support.replies import APPROVE, ONE, WHOLE
 from support.service import Service
 from support.user import KEY, ROLES, User
 
+from cli_engineer.proof.checks.runner import CheckRunner
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
 
 KEPT = ("PATH", "LANG", "PYTEST_CURRENT_TEST", "TMPDIR")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--run-every-check", action="store_true", help="Use no recorded result of a project's tests.")
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests spend their time waiting for a process or a time limit."""
+    return os.cpu_count() + 1
+
+
+@pytest.fixture(autouse=True)
+def recorded_results(request, monkeypatch):
+    if not request.config.getoption("--run-every-check") and not request.node.get_closest_marker("end_to_end"):
+        monkeypatch.setattr(CheckRunner, "run", recorded.run_or_recall)
 
 
 @pytest.fixture

@@ -20,6 +20,8 @@ from cli_engineer.frontends.cli.app import app
 from cli_engineer.frontends.cli.main import with_command
 from cli_engineer.runs.batch.tasks import read_tasks
 
+pytestmark = pytest.mark.end_to_end
+
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "artifacts/README.md"]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -5,6 +5,8 @@ from support.replies import call
 from support.service import Reply, error
 from support.user import KEY, ROLES
 
+from cli_engineer.proof.app import starting
+
 
 def able(request):
     if "tools" in request.body and request.turn == 1:
@@ -13,7 +15,8 @@ def able(request):
 
 
 @pytest.fixture
-def examine(user):
+def examine(user, monkeypatch):
+    monkeypatch.setattr(starting, "_NAMES_OF_CHROMIUM", ())  # the browser's trial is slow, and has a test of its own
     user.sets(**{f"CLI_ENGINEER_{name.upper()}": None for name in ROLES})
 
     def run(script, *words):

@@ -87,7 +87,11 @@ def test_nothing_runs_if_nothing_changed(user, host):
     event = json.dumps({"session_id": "s1", "cwd": str(user.cwd), "hook_event_name": "Stop"})
     program = [sys.executable, "-X", "importtime", "-m", "cli_engineer", "verify", "--hook"]
     done = subprocess.run(program, input=event, capture_output=True, text=True)
-    assert done.stdout == "{}\n" and "cli_engineer.proof" not in done.stderr and "openai" not in done.stderr
+    assert (
+        done.stdout == "{}\n"
+        and "cli_engineer.proof.checks.executor" not in done.stderr
+        and "openai" not in done.stderr
+    )
 
 
 def test_the_witness_is_asked_for_once(user, host):

@@ -8,6 +8,8 @@ from support.replies import BAD, GOOD, TEST
 
 import cli_engineer
 
+pytestmark = pytest.mark.end_to_end
+
 ZERO = TEST.replace("add(2, 2) == 4", "add(2, 0) == 2")
 START = {"calc.py": BAD, "test_zero.py": ZERO}
 FIX = {"calc.py": GOOD, "test_calc.py": TEST}

@@ -62,7 +62,7 @@ def test_a_suite_that_timed_out_at_the_start_is_still_tried_whole(user, other, v
     hangs = "import time\ndef add(a, b):\n    return time.sleep(99)\n"
     user.has({"calc.py": hangs, "test_calc.py": TEST, "test_far.py": f"import time\ndef test_far():\n    {other}\n"})
     user.script(planner=writing("calc.py"), executor=block("calc.py", GOOD))
-    assert user.asks("fix the hang", "--check-timeout", "6", *ONCE).verdict == verdict
+    assert user.asks("fix the hang", "--check-timeout", "3", *ONCE).verdict == verdict
 
 
 def test_nearest_tests_that_crash_block_though_the_whole_suite_never_finishes(user):

@@ -30,14 +30,6 @@ def summary(outcome):
     return outcome.json["summary"]
 
 
-def test_declared_packages_are_installed_with_no_call_for_that(user):
-    offer_a_wheel(user, "shout", SHOUT)
-    outcome = build(user, USES_SHOUT, "--allow-network")
-    assert outcome.verdict == (0, True) and len(user.service.requests) == 3
-    assert "`pip install -r requirements.txt` works" in summary(outcome)
-    assert outcome.json["files"] == sorted(USES_SHOUT)
-
-
 def test_a_package_that_does_not_exist_blocks_with_pips_own_words(user):
     offer_a_wheel(user, "shout", SHOUT)
     outcome = build(user, USES_SHOUT | {"requirements.txt": "shout==9\n"}, "--allow-network")
@@ -110,13 +102,21 @@ def test_aliases_and_built_in_modules_are_no_undeclared_packages(user):
 
 
 @pytest.mark.parametrize("needs", [{"packages": ["shout"]}, {"checks": ["pip install -r requirements.txt"]}])
-def test_a_script_stops_before_the_first_write_and_resumes_with_its_plan(user, needs):
-    offer_a_wheel(user, "shout", SHOUT)
+def test_a_script_stops_before_the_first_write(user, needs):
     model = user.script(planner=writing(*USES_SHOUT, **needs), executor=blocks(USES_SHOUT))
     stopped = user.builds()
     assert stopped.code == 1 and "cli-engineer resume --allow-network" in summary(stopped)
     assert len(model.requests) == 1 and not stopped.json["files"]
-    assert user.types("resume", "--allow-network", "--json").verdict == (0, True) and len(model.requests) == 3
+
+
+def test_it_resumes_with_its_plan_and_installs_the_declared_packages_with_no_call_for_that(user):
+    offer_a_wheel(user, "shout", SHOUT)
+    model = user.script(planner=writing(*USES_SHOUT, packages=["shout"]), executor=blocks(USES_SHOUT))
+    user.builds()
+    outcome = user.types("resume", "--allow-network", "--json")
+    assert outcome.verdict == (0, True) and len(model.requests) == 3
+    assert "`pip install -r requirements.txt` works" in summary(outcome)
+    assert outcome.json["files"] == sorted(USES_SHOUT)
 
 
 @pytest.mark.parametrize("agrees", [True, False])

@@ -10,6 +10,8 @@ from support.user import journal
 
 from cli_engineer.config import trust
 
+pytestmark = pytest.mark.end_to_end
+
 MAKES_THE_FIX = ["finished-run", "killed-between-iterations", "killed-in-the-proof", "attempts"]
 
 

@@ -3,15 +3,13 @@
 import random
 import resource
 import signal
-import subprocess
-import sys
 import threading
 from collections import Counter
 
 import pytest
 from support.replies import APPROVE, ONE, WHOLE, block, command, delete, edit, own_step, plan, reject, step
 from support.service import Reply, error
-from support.user import DIES_AT, journal
+from support.user import journal
 
 from cli_engineer.runs.store.journal import Journal
 
@@ -90,8 +88,7 @@ def test_stopped_at_any_position(user, project, monkeypatch, position):
 
 @pytest.mark.parametrize("position", random.Random(5).sample(range(3, POSITIONS), 6))
 def test_really_killed_with_a_torn_last_line(user, project, position):
-    words = ["fix it", "-w", ".", "--check", CHECK, str(position)]
-    assert subprocess.run([sys.executable, "-c", DIES_AT, *words], capture_output=True).returncode == -signal.SIGKILL
+    assert user.is_killed_at(position, "fix it", "-w", ".", "--check", CHECK) == -signal.SIGKILL
     with next(user.cwd.glob("artifacts/*/events.jsonl")).open("a") as log:
         log.write('{"type": "api_call_comp')
     assert user.types("runs", "--json").json[0]["status"] == "unfinished"

@@ -141,6 +141,9 @@ public class CalcTest {
 """,
 }
 _SKIP_IN_JAVA = ("src/test/java/shop/CalcTest.java", "@Test public void zero", "@Ignore @Test public void zero")
+_QUICK_TO_START = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"}
+# Debian's Surefire waits ten seconds for a forked process to end.
+_MAVEN_OPTIONS = f"-Dmaven.repo.local={MAVEN_REPOSITORY} -llr -DforkCount=0\n"
 _C_TEST = (
     "#include <stdlib.h>\nint add(int, int);\nint main(int n, char **v) { return add(2, atoi(v[1])) != atoi(v[2]); }\n"
 )
@@ -230,10 +233,11 @@ PROJECTS = {
         ("make",),
     ),
     "maven": Project(
-        {**_JAVA, "pom.xml": _pom(), ".mvn/maven.config": f"-Dmaven.repo.local={MAVEN_REPOSITORY} -llr\n"},
+        {**_JAVA, "pom.xml": _pom(), ".mvn/maven.config": _MAVEN_OPTIONS},
         "src/test/java/shop/CalcTest.java::adds",
         _SKIP_IN_JAVA,
         ("mvn", MAVEN_REPOSITORY / "org/apache/maven/plugins/maven-surefire-plugin"),
+        _QUICK_TO_START,
     ),
     "gradle": Project(
         {
@@ -248,5 +252,6 @@ PROJECTS = {
         "src/test/java/shop/CalcTest.java::adds",
         _SKIP_IN_JAVA,
         ("gradle", Path("/usr/share/java/junit4.jar")),
+        _QUICK_TO_START,
     ),
 }

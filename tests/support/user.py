@@ -1,6 +1,9 @@
 """Someone in a scratch folder with an empty home, who types commands."""
 
 import json
+import multiprocessing
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -8,26 +11,34 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cli_engineer.frontends.cli.main import main
+from cli_engineer.runs.store.journal import Journal
 from support.replies import APPROVE
 
 KEY = "sk-dummy-0123456789abcdef0123456789"
 ROLES = {"model": "executor", "planner_model": "planner", "reviewer_model": "reviewer", "summary_model": "summary"}
 PROGRAM = [sys.executable, "-m", "cli_engineer"]
-DIES_AT = """
-import os, signal, sys
-from cli_engineer.frontends.cli.main import main
-from cli_engineer.runs.store.journal import Journal
-kind, _, number = sys.argv.pop().rpartition(":")
-left, append = [int(number)], Journal.append
-def dying(journal, event):
-    append(journal, event)
-    left[0] -= kind in ("", event.type)
-    if not left[0]:
-        os.kill(os.getpid(), signal.SIGKILL)
-Journal.append = dying
-main()
-"""
-"""A program that is killed once it has journalled the event that its last argument names: `9`, or `plan_created:2`."""
+
+FORKS = multiprocessing.get_context("forkserver")
+"""Real processes that have done their imports already."""
+FORKS.set_forkserver_preload([__name__, "openai", "cli_engineer.frontends.cli.commands.work"])
+
+
+def _die_at(event, words, folder, variables):
+    kind, _, number = event.rpartition(":")
+    left, append = [int(number)], Journal.append
+
+    def dying(journal, event):
+        append(journal, event)
+        left[0] -= kind in ("", event.type)
+        if not left[0]:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    Journal.append = dying
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(variables)
+    sys.argv = ["cli-engineer", *words]
+    main()
 
 
 def until(condition, seconds=60):
@@ -116,8 +127,12 @@ class User:
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen([*PROGRAM, *words], **pipes | options)
 
-    def is_killed_at(self, event_number, *words):
-        subprocess.run([sys.executable, "-c", DIES_AT, *words, str(event_number)], input=b"", capture_output=True)
+    def is_killed_at(self, event, *words):
+        """Kills the command once it has journalled this event, such as `9` or `plan_created:2`. Returns its code."""
+        process = FORKS.Process(target=_die_at, args=(str(event), words, os.getcwd(), dict(os.environ)))
+        process.start()
+        process.join()
+        return process.exitcode
 
     def builds(self, *words):
         return self.types("build a small thing", "--json", "--new", *words)

@@ -9,6 +9,8 @@ from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, command, writing
 from cli_engineer.proof.checks.discovery import project_gates
 from cli_engineer.workspace.files import Workspace
 
+pytestmark = pytest.mark.end_to_end
+
 ONCE = ("--max-iterations", "1")
 
 

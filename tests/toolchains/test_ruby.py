@@ -8,6 +8,8 @@ from support.replies import ONE, WHOLE, block, command, edit, writing
 
 from cli_engineer.workspace.syntax import definitions, syntax_error
 
+pytestmark = pytest.mark.end_to_end
+
 needs_ruby = pytest.mark.skipif(
     not all(map(shutil.which, ("ruby", "rake", "rspec", "bundle"))), reason="Ruby, rake, RSpec or Bundler is missing"
 )

@@ -3,7 +3,16 @@
 import pytest
 from support.projects import PROJECTS
 
+from cli_engineer.config.settings import Settings
+from cli_engineer.core.bus import EventBus
+from cli_engineer.proof.checks.discovery import project_checks
+from cli_engineer.proof.checks.runner import CheckRunner
 from cli_engineer.toolchains.registry import language_of
+from cli_engineer.workspace.commands.environment import Place
+from cli_engineer.workspace.commands.shell import Shell
+from cli_engineer.workspace.files import Workspace
+
+pytestmark = pytest.mark.end_to_end
 
 
 @pytest.fixture(params=PROJECTS)
@@ -23,6 +32,34 @@ def test_a_fix_is_shown_by_the_test_that_was_red(user, project):
         assert out.findings("strength")[0]["message"].startswith("tests noticed")
 
 
+def test_each_failure_and_each_skip_is_reported(user, project, tmp_path):
+    """What the probes make of these is the same for all runners, so it is tried below on only a few."""
+    workspace = Workspace(user.cwd)
+    [suite] = project_checks(workspace)
+    runner = CheckRunner(Shell(workspace, Settings(), tmp_path), timeout=300)
+
+    user.has({project.source: project.files[project.source].replace("a - b", "a * b")})
+    broken = runner.run(EventBus().span(), suite, Place(user.cwd))
+    [zero] = set(broken.red) - {project.red_test}
+    assert (broken.outcome, len(broken.red), zero.lower()[-4:]) == ("failed", 2, "zero")
+
+    path, old, new = project.skip
+    user.has(project.fixed)
+    user.has({path: user.reads(path).replace(old, new)})
+    skipping = runner.run(EventBus().span(), suite, Place(user.cwd))
+    assert (skipping.outcome, skipping.tests) == ("passed", {project.red_test: True})
+
+
+@pytest.mark.parametrize("project", ["pytest", "cargo workspace"], indirect=True)
+def test_a_new_failure_beside_an_old_one_is_named_alone(user, project):
+    user.has({project.source: project.files[project.source].replace("a - b", "a * b")})
+    out = user.verifies()
+    assert out.code == 1, out.json
+    [[broken]] = [finding["tests"] for finding in out.findings("regression")]
+    assert broken.lower().endswith("zero")
+
+
+@pytest.mark.parametrize("project", ["pytest", "cmake"], indirect=True)
 def test_a_skipped_test_is_seen(user, project):
     path, old, new = project.skip
     user.has(project.fixed)
@@ -31,11 +68,3 @@ def test_a_skipped_test_is_seen(user, project):
     assert out.verdict == (0, False), out.json
     [[dropped]] = [finding["tests"] for finding in out.findings("test_dropped")]
     assert dropped.lower().endswith("zero")
-
-
-def test_a_new_failure_beside_an_old_one_is_named_alone(user, project):
-    user.has({project.source: project.files[project.source].replace("a - b", "a * b")})
-    out = user.verifies()
-    assert out.code == 1, out.json
-    [[broken]] = [finding["tests"] for finding in out.findings("regression")]
-    assert broken.lower().endswith("zero")

@@ -18,6 +18,8 @@ from support.user import KEY, alive
 import cli_engineer
 from cli_engineer.sandbox import backends
 
+pytestmark = pytest.mark.end_to_end
+
 BACKENDS = {
     "bubblewrap": backends.Bubblewrap(),
     "landlock": backends.Landlock(True),

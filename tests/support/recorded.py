@@ -1,0 +1,68 @@
+"""Real results of pytest, recorded the first time that they are needed and used again for the same bytes.
+
+Hundreds of tests have the product prove the same few lines, and nearly all of their time would go to starting pytest. A
+result is used again only if nothing but those bytes can have decided it. `pytest --run-every-check` does without this.
+"""
+
+import os
+import re
+from pathlib import Path
+
+from cli_engineer.core.records.checks import Outcome
+from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.workspace.paths import is_run_folder
+
+PLAIN_PYTEST = re.compile(r"(python -m )?pytest( -q)?")
+CONFIGURES_PYTEST = re.compile(r"conftest\.py|.*\.(ini|toml|cfg|pth)")
+IMPORTED = re.compile(r"""(?:^\s*from|^\s*import|__import__\(["'])\s*(\w+)""", re.MULTILINE)
+LOOKS_OUTSIDE = re.compile(r"\b(open|exec|eval|__file__|tmp_path|monkeypatch)\b|import \w+,|; *import")
+HARMLESS_MODULES = {"pytest", "unittest", "cli_engineer_marks"}
+DIFFER_FOR_EACH_TEST = ("HOME", "OPENAI_", "HTTPS_PROXY", "PYTEST_CURRENT_TEST", "CLI_ENGINEER_")
+
+_results = {}
+_really_run = CheckRunner.run
+
+
+def run_or_recall(runner, span, check, place, **options):
+    """Takes the place of `CheckRunner.run`."""
+    sources = _self_contained_sources(place.root) if PLAIN_PYTEST.fullmatch(check.command) else None
+    if sources is None or not runner.shell.is_confined or _python_files(Path.cwd()) is None:
+        return _really_run(runner, span, check, place, **options)
+    variables = frozenset(item for item in os.environ.items() if not item[0].startswith(DIFFER_FOR_EACH_TEST))
+    key = (check, sources, place.is_clean, options.get("only_tests", False), variables)
+    result = _results.get(key) or _really_run(runner, span, check, place, **options)
+    if result.outcome in (Outcome.PASSED, Outcome.FAILED, Outcome.NO_TESTS):
+        _results[key] = result
+    return result
+
+
+def _self_contained_sources(root):
+    """Each Python file with its text, or None if any of them could tell one place or time from another."""
+    files = _python_files(root)
+    if files is None:
+        return None
+    texts = {file.relative_to(root): file.read_text(errors="replace") for file in files}
+    own_modules = {part for path in texts for part in path.with_suffix("").parts}
+    code = "\n".join(texts.values())
+    if LOOKS_OUTSIDE.search(code) or set(IMPORTED.findall(code)) - own_modules - HARMLESS_MODULES:
+        return None
+    return frozenset(texts.items())
+
+
+def _python_files(root):
+    """None if the folder has settings for pytest, or links that may lead to more code."""
+    found = []
+    for folder, subfolders, names in os.walk(root):
+        if is_run_folder(Path(folder)):
+            subfolders.clear()
+        elif "pyvenv.cfg" in names:
+            if any(Path(folder).glob("lib/*/site-packages/*")):
+                return None
+            subfolders.clear()
+        else:
+            subfolders[:] = [name for name in subfolders if name != ".git"]
+            paths = [Path(folder, name) for name in (*names, *subfolders) if name != ".git"]
+            if any(path.is_symlink() or CONFIGURES_PYTEST.fullmatch(path.name) for path in paths):
+                return None
+            found += [path for path in paths if path.suffix == ".py" and path.is_file()]
+    return found
