@@ -1,6 +1,7 @@
 """What a project's own files say: where its packages are, and which commands its Makefile and its CI spell out."""
 
 import re
+from functools import cache
 from pathlib import PurePosixPath
 
 from cli_engineer.toolchains.toolchain import Project
@@ -11,6 +12,15 @@ _FILES = re.compile(r"Makefile|[Jj]ustfile|tox\.ini|\.pre-commit-config\.yaml|\.
 _LEAD = re.compile(r"^[\s@-]*((run:|commands\s*=)\s*)?((uv|poetry|pdm|pipenv|hatch) run |uvx |python3? -m )*")
 _TOXS_ARGUMENTS = re.compile(r"\{posargs:?([^{}]*)\}")
 _NEEDS_ITS_CONTEXT = re.compile(r"[$`{|;&<>\\]")
+
+
+class ListedOnce:
+    """A Project that is about to be put before every toolchain, each of which would have its files listed again."""
+
+    def __init__(self, project: Project) -> None:
+        self.root = project.root
+        self.text = project.text
+        self.listing = cache(project.listing)
 
 
 def product_files(project: Project) -> list[str]:

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -177,7 +178,7 @@ def _walk(root: Path, folder: str, rules: _Rules) -> Iterator[str]:
     except OSError:
         return
     if any(entry.name == ".gitignore" for entry in entries):
-        rules = rules | {folder: _ignore_rules(_lines_of_gitignore(root / folder))}
+        rules = rules | {folder: _ignore_rules(*_lines_of_gitignore(root / folder))}
     for entry in entries:
         is_folder = entry.is_dir(follow_symlinks=False)
         path = f"{folder}{entry.name}/" if is_folder else f"{folder}{entry.name}"
@@ -197,7 +198,8 @@ def _lines_of_gitignore(folder: Path) -> list[str]:
         return []
 
 
-def _ignore_rules(lines: Iterable[str]) -> "GitIgnoreSpec":
+@lru_cache
+def _ignore_rules(*lines: str) -> "GitIgnoreSpec":
     """As in git, a line that is no valid pattern matches nothing."""
     from pathspec import GitIgnoreSpec
 
@@ -221,7 +223,7 @@ def _is_ignored(path: str, rules: _Rules) -> bool:
 def build_output_among(root: Path, paths: Iterable[str]) -> set[str]:
     """A line of the project's `.gitignore` that starts with `!` keeps a file from counting."""
     exceptions = [line for line in _lines_of_gitignore(root) if line.startswith("!")]
-    rules = _ignore_rules([*_IN_ANY_PROJECT, *gather(lambda t: t.generated.ignored), *exceptions])
+    rules = _ignore_rules(*_IN_ANY_PROJECT, *gather(lambda t: t.generated.ignored), *exceptions)
     return {path for path in paths if rules.match_file(path) or _is_a_compiled_program(root / on_disk(path))}
 
 

@@ -16,6 +16,7 @@ from cli_engineer.core.text import listed, one_line
 from cli_engineer.errors import Stopped
 from cli_engineer.events import CheckCompleted, CheckStarted
 from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.toolchains.project_files import ListedOnce
 from cli_engineer.toolchains.registry import gather, installs_packages, language_of, toolchains
 from cli_engineer.toolchains.toolchain import Setup
 from cli_engineer.workspace.commands.environment import Place
@@ -67,7 +68,8 @@ class Installer:
 
 
 def setup_of(project: Workspace) -> tuple[Setup, ...]:
-    return gather(lambda toolchain: toolchain.running.setup(project))
+    files = ListedOnce(project)
+    return gather(lambda toolchain: toolchain.running.setup(files))
 
 
 def as_a_check(setup: Setup) -> Check:

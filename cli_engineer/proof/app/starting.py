@@ -14,8 +14,9 @@ from cli_engineer.core.records.checks import PORT, ROOT_URL, Start
 from cli_engineer.errors import Refusal, is_installed
 from cli_engineer.proof.app.observation import Job, Observation
 from cli_engineer.proof.checks.runner import CheckRunner, last_message
-from cli_engineer.toolchains.project_files import product_files
+from cli_engineer.toolchains.project_files import ListedOnce, product_files
 from cli_engineer.toolchains.registry import is_source_code, toolchains
+from cli_engineer.toolchains.toolchain import Project
 from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.files import Workspace
 
@@ -45,13 +46,14 @@ class Opening:
 
 def opening_of(project: Workspace, planned: Start | None) -> Opening | None:
     """The plan's, or else what a manifest implies, or else a server for plain pages. None for a library."""
-    pages = _plain_pages(project)
+    files = ListedOnce(project)
+    pages = _plain_pages(files)
     folder = PurePosixPath(pages[0]).parent if pages else PurePosixPath()
     paths = [quote(f"/{PurePosixPath(page).relative_to(folder)}") for page in pages if _is_in(page, folder)]
     if planned:
         return Opening(planned, paths=paths)
     for toolchain in toolchains():
-        if command := toolchain.running.start(project):
+        if command := toolchain.running.start(files):
             return Opening(Start(command=command), is_a_guess=True, paths=paths)
     if not pages:
         return None
@@ -94,7 +96,7 @@ def find_chromium() -> str | None:
     return next(filter(None, map(shutil.which, _NAMES_OF_CHROMIUM)), None)
 
 
-def _plain_pages(project: Workspace) -> list[str]:
+def _plain_pages(project: Project) -> list[str]:
     """The main one comes first. Beside a program in another language, only an `index.html` makes a site."""
     files = product_files(project)
     pages = [path for path in files if path.endswith(".html") and _FOLDERS_OF_FRAGMENTS.isdisjoint(path.split("/"))]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.checks import Check, Source
-from cli_engineer.toolchains.project_files import without_launcher
+from cli_engineer.toolchains.project_files import ListedOnce, without_launcher
 from cli_engineer.toolchains.registry import any_of, gather, is_project_root, toolchains
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.paths import is_test
@@ -26,7 +26,7 @@ _STARTS_A_SUITE = re.compile(rf"({_LAUNCHER})*(\S*/)?({_TEST_RUNNER.pattern})")
 
 def project_checks(workspace: Workspace, folder: str = "") -> list[Check]:
     """The suites of the whole project, or of the package in `folder`."""
-    package = Workspace(workspace.root / folder) if folder else workspace
+    package = _package_in(workspace, folder)
     checks: list[Check] = []
     for toolchain in toolchains():
         command = toolchain.tests.command(package)
@@ -37,7 +37,7 @@ def project_checks(workspace: Workspace, folder: str = "") -> list[Check]:
 
 def project_gates(workspace: Workspace, folder: str = "") -> list[Check]:
     """Without a script that only calls gates which are run anyway."""
-    package = Workspace(workspace.root / folder) if folder else workspace
+    package = _package_in(workspace, folder)
     commands: list[str] = []
     for toolchain in toolchains():
         for command in toolchain.gates.commands(package):
@@ -45,6 +45,10 @@ def project_gates(workspace: Workspace, folder: str = "") -> list[Check]:
             if not (commands and script and all(map(runs_a_gate, script))):
                 commands.append(command)
     return [Check(command=command, source=Source.GATE, folder=folder) for command in commands]
+
+
+def _package_in(workspace: Workspace, folder: str) -> ListedOnce:
+    return ListedOnce(Workspace(workspace.root / folder) if folder else workspace)
 
 
 def packages_holding(paths: Iterable[str], root: Path) -> list[str]:
