@@ -6,7 +6,7 @@ branding:
 
 inputs:
   base:
-    description: What to compare with. By default, the pull request's target, or the commit before a push.
+    description: What to compare with. By default, the target of the pull request or merge queue, or the commit before a push.
     default: ""
   working-directory:
     description: The project's folder in the repository.
@@ -46,22 +46,37 @@ runs:
       shell: bash
       env:
         BASE: ${{ inputs.base }}
+        BASE_OF_THE_QUEUE: ${{ github.event.merge_group.base_sha }}
         BEFORE_THE_PUSH: ${{ github.event.before }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
         PROJECT: ${{ inputs.working-directory }}
         CHECKS: ${{ inputs.check }}
         REQUIRE_VERIFIED: ${{ inputs.require-verified }}
         REFACTOR: ${{ inputs.refactor }}
         SARIF_FILE: ${{ inputs.sarif-file }}
       run: |
-        # The tests get what any step of the job has, services on localhost included.
-        options=(--format=github --workspace="$PROJECT" --no-sandbox --allow-network)
+        # In a container the checkout belongs to another user, and git would refuse to read it.
+        settings=${GIT_CONFIG_COUNT:-0}
+        export "GIT_CONFIG_KEY_$settings=safe.directory" "GIT_CONFIG_VALUE_$settings=${GITHUB_WORKSPACE:-$PWD}"
+        export GIT_CONFIG_COUNT=$((settings + 1))
+
+        # There is always a base. Without one, a lock file that an earlier step has touched could pass for the change.
         if [ -n "$BASE" ]; then
-          options+=(--base="$BASE")
+          base=$BASE
         elif [ -n "${GITHUB_BASE_REF:-}" ]; then
-          options+=(--base="origin/$GITHUB_BASE_REF")
-        elif git cat-file -e "$BEFORE_THE_PUSH^{commit}" 2>/dev/null; then
-          options+=(--base="$BEFORE_THE_PUSH")
+          base=origin/$GITHUB_BASE_REF
+        elif [ -n "$BASE_OF_THE_QUEUE" ]; then
+          base=$BASE_OF_THE_QUEUE
+        elif git -C "$PROJECT" cat-file -e "$BEFORE_THE_PUSH^{commit}" 2>/dev/null; then
+          base=$BEFORE_THE_PUSH
+        elif git -C "$PROJECT" merge-base --is-ancestor HEAD "origin/${DEFAULT_BRANCH:-main}" 2>/dev/null; then
+          base=HEAD~1
+        else
+          base=origin/${DEFAULT_BRANCH:-main}
         fi
+
+        # The tests get what any step of the job has: its variables, its caches, and services on localhost.
+        options=(--format=github --workspace="$PROJECT" --base="$base" --no-sandbox --allow-network --pass-env='*')
         while IFS= read -r check; do
           if [ -n "$check" ]; then options+=(--check="$check"); fi
         done <<<"$CHECKS"

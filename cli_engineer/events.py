@@ -385,6 +385,8 @@ class CheckCompleted(BaseEvent):
     """Whether it ran in the workspace, and not in a scratch copy."""
     key: str = ""
     """A hash of the command and of the files that it ran on, by which the result is found again."""
+    environment: str = ""
+    """A hash of the packages that were installed."""
 
 
 class ChangeFound(BaseEvent):
@@ -393,6 +395,8 @@ class ChangeFound(BaseEvent):
     type: Literal["change_found"] = "change_found"
     files: tuple[str, ...]
     base: str
+    commit: str | None = None
+    """The one that holds the old code."""
 
 
 class ChangeAssessed(BaseEvent):

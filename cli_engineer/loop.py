@@ -8,11 +8,22 @@ from cli_engineer.agent.additions import additions_to
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import Attempt, IterationContext
-from cli_engineer.core.records.findings import ReviewResult
+from cli_engineer.core.records.findings import ReviewResult, Weight
 from cli_engineer.core.records.keys import FilesKey
 from cli_engineer.core.records.plan import Plan, StepResult, Stuck, result_for_each_step
 from cli_engineer.core.records.proof import Proof
-from cli_engineer.core.records.result import Blocked, Ending, Halted, NotReady, OutOfBudget, Planned, Ready, Stalled
+from cli_engineer.core.records.result import (
+    Blocked,
+    CouldNotTell,
+    Ending,
+    Halted,
+    NotReady,
+    OutOfBudget,
+    Planned,
+    Ready,
+    Stalled,
+    Status,
+)
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import counted
 from cli_engineer.errors import BudgetSpent, Stopped
@@ -23,6 +34,7 @@ from cli_engineer.events import (
     PlanCreated,
     RequestExtended,
     ReviewCompleted,
+    TaskCompleted,
 )
 from cli_engineer.proof.intent import declared_in, settled
 from cli_engineer.proof.verifier import NoChecks
@@ -102,8 +114,8 @@ class AgenticLoop:
             attempt = self._iteration(context.span.child("iteration", context.number), context)
             if isinstance(attempt, Blocked):
                 return attempt
-            if attempt.ready and not _is_sent_back_for_a_test(attempt, context):
-                return Ready()
+            if attempt.is_approved and not _is_sent_back_for_a_test(attempt, context):
+                return Ready() if attempt.ready else CouldNotTell()
             context = context.after(attempt)
             if context.repeats > _REPEATS_ALLOWED:
                 return Stalled("No progress: the same files and failures came back after a change of approach.")
@@ -112,7 +124,7 @@ class AgenticLoop:
     def _iteration(self, span: Span, context: IterationContext) -> Attempt | Blocked:
         """An iteration that is blocked stays open, and a resume takes it up again."""
         if finished := span.recorded(IterationCompleted):
-            return finished.attempt
+            return self._taken_up_again(span, context, finished)
         span.emit_once(IterationStarted(number=context.number, limit=context.limit))
         plan = self._plan(span, context)
         if plan.blocked:
@@ -121,17 +133,35 @@ class AgenticLoop:
         steps = result_for_each_step(plan, self.executor.execute(_for_a_stage(context, span), plan))
         if reasons := [result.text for result in steps if result.stuck is Stuck.BLOCKED]:
             return Blocked("\n".join(reasons))
+        return self._judge(span, context, plan, steps).attempt
 
+    def _taken_up_again(self, span: Span, context: IterationContext, finished: IterationCompleted) -> Attempt:
+        """If the run could not tell, it is resumed so that the tests may run this time. No model is asked again."""
+        while finished.attempt.is_approved and _could_not_tell_after(finished.time, span):
+            span = span.child("retried")
+            old = finished.attempt
+            finished = span.recorded(IterationCompleted) or self._judge(span, context, old.plan, old.steps, old.review)
+        return finished.attempt
+
+    def _judge(
+        self,
+        span: Span,
+        context: IterationContext,
+        plan: Plan,
+        steps: tuple[StepResult, ...],
+        review: ReviewResult | None = None,
+    ) -> IterationCompleted:
         # With this hash in their spans, an edit by someone else forces new checks and a new review on a resume.
         outside_edits = self._hash_of_outside_edits()
         evidence = self._verify(span.child("evidence", outside_edits), context, plan, steps)
         files = self.artifacts.log.state
         attempt = Attempt(number=context.number, plan=plan, steps=steps, evidence=evidence, review=None, files=files)
-        if evidence.clear:
-            review = self._review(span.child("review", outside_edits), context, attempt)
+        if not evidence.is_blocked:
+            if review is None or outside_edits or evidence.weighing(Weight.ASKS):
+                review = self._review(span.child("review", outside_edits), context, attempt)
             requirements = declared_in([*context.plans, plan]).requirements
             attempt = attempt.but(review=review, evidence=settled(evidence, review, requirements))
-        return span.emit(IterationCompleted(attempt=attempt)).attempt
+        return span.emit(IterationCompleted(attempt=attempt))
 
     def _plan(self, iteration: Span, context: IterationContext) -> Plan:
         span = iteration.child("plan")
@@ -179,6 +209,10 @@ def _for_a_stage(context: IterationContext, span: Span) -> IterationContext:
 def _is_steered_since_the_last_plan(span: Span) -> bool:
     planned_at = max((created.time for created in span.bus.all(PlanCreated) if not created.plan.blocked), default=0)
     return any(addition.time > planned_at for addition in span.bus.all(RequestExtended))
+
+
+def _could_not_tell_after(moment: float, span: Span) -> bool:
+    return any(end.time > moment and end.result.status is Status.UNKNOWN for end in span.bus.all(TaskCompleted))
 
 
 def _is_sent_back_for_a_test(attempt: Attempt, context: IterationContext) -> bool:

@@ -16,7 +16,7 @@ from cli_engineer.config.settings import Settings
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.messages import Role
 from cli_engineer.core.records.plan import Plan, StepResult, result_for_each_step
-from cli_engineer.core.records.task import Task
+from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.errors import Refusal
 from cli_engineer.events import StepCompleted, StepStarted
 from cli_engineer.loop import AgenticLoop, Executor, Planner, Reviewer, Verifier
@@ -156,7 +156,8 @@ class Wiring:
     @cached_property
     def _audit_subject(self) -> Subject:
         if self.task.base:
-            return OneChange(self.task.base, self.artifacts, self._commands, self.settings)
+            is_about_security = self.task.kind is Kind.SECURITY
+            return OneChange(self.task.base, self.artifacts, self._commands, self.settings, is_about_security)
         return WholeProject(self.task, self.artifacts.workspace)
 
     @cached_property

@@ -10,6 +10,7 @@ from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.records.files import Change, Version
 from cli_engineer.core.storage import write_atomically
 from cli_engineer.errors import Refusal, StorageError, UsageError
+from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.context.readable import top_above
 from cli_engineer.workspace.copies import ProjectCopy, Purpose
 from cli_engineer.workspace.files import Workspace
@@ -23,19 +24,62 @@ def changes_from(
     commit: str | None, git: Git, workspace: Workspace, store: VersionStore, filters_of: Git | None = None
 ) -> list[Change]:
     """With no commit at all, every file is new. A clone needs the `filters_of` its original to check files out."""
-    old_entries = git.differing_from(commit) if commit else dict.fromkeys(git.index())
+    return _changes_under("", commit, git, filters_of or git, workspace, store)
+
+
+def _changes_under(
+    prefix: str, commit: str | None, git: Git, filters_of: Git, workspace: Workspace, store: VersionStore
+) -> list[Change]:
+    """`prefix` is the path of a submodule with a final slash, or empty."""
+    old_entries = _entries_that_may_differ(commit, git)
     changes = []
-    for name in own_files_among(workspace.root, {*old_entries, *git.paths("--others")}):
+    for name in own_files_among(git.root, {*old_entries, *git.paths("--others")}):
         entry = old_entries.get(name)
-        if name.endswith("/") or (entry and entry.mode == SUBMODULE):
-            continue
-        with suppress(OSError):  # a file that is too large to keep, or unreadable, is no code
-            after = store.keep(recordable(name))
-            if entry and after and _is_only_touched(entry, after, store):
-                continue
-            before = _old_version(name, entry, after, filters_of or git, store) if entry else None
-            changes.append(Change(path=recordable(name), before=before, after=after))
+        path = recordable(prefix + name)
+        if entry and entry.mode == SUBMODULE:
+            if submodule := _submodule_with(entry, git.root / name):
+                changes += _changes_under(f"{prefix}{name}/", entry.object_id, submodule, submodule, workspace, store)
+        elif not name.endswith("/"):
+            with suppress(OSError):  # a file that is too large to keep, or unreadable, is no code
+                after = store.keep(path)
+                if not (entry and after and _is_only_touched(entry, after, store)):
+                    before = _old_version(name, entry, after, filters_of, store) if entry else None
+                    changes.append(Change(path=path, before=before, after=after))
     return [change for change in changes if change.before != change.after]
+
+
+def _entries_that_may_differ(commit: str | None, git: Git) -> dict[str, IndexEntry | None]:
+    """Code that git has been told to overlook is run all the same. What is not checked out has not been deleted."""
+    if commit is None:
+        return dict.fromkeys(git.index())
+    entries = git.differing_from(commit)
+    if overlooked := git.overlooked():
+        index = git.index()
+        entries = {path: index[path] for path in overlooked if is_source_code(path)} | entries
+        for path in git.not_checked_out():
+            entries.pop(path, None)
+    return entries
+
+
+def _submodule_with(entry: IndexEntry, folder: Path) -> Git | None:
+    """None unless it is checked out, and has that commit."""
+    git = Git(folder)
+    return git if (folder / ".git").exists() and git.commit_of(entry.object_id) else None
+
+
+def changes_out_of_sight(commit: str, git: Git) -> list[str]:
+    """The paths that differ from the commit, and that `changes_from` cannot give."""
+    not_checked_out = git.not_checked_out()
+    return [
+        recordable(path)
+        for path, entry in git.differing_from(commit).items()
+        if path in not_checked_out
+        or (entry and entry.mode == SUBMODULE and _cannot_be_compared(entry, git.root / path))
+    ]
+
+
+def _cannot_be_compared(submodule: IndexEntry, folder: Path) -> bool:
+    return folder.exists() and _submodule_with(submodule, folder) is None
 
 
 def _is_only_touched(entry: IndexEntry, now: Version, store: VersionStore) -> bool:

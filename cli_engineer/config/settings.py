@@ -161,7 +161,7 @@ class Settings(Table):
     allow_network: bool = Field(default=False, description="Let commands use the network and install packages.")
     allow_git: bool = Field(default=False, description="Let commands change `.git` and discard uncommitted work.")
     writable: Names = Field(default=(), description="Further paths that commands may write.")
-    pass_env: Names = Field(default=(), description="Secret-looking variables that commands may see after all.")
+    pass_env: Names = Field(default=(), description="Withheld variables that commands get after all; `*` is all.")
 
     artifacts: Path = Field(default=Path("artifacts"), description="Where run folders go.")
     commit: bool = Field(default=False, description="Commit the run's files when it ends ready.")

@@ -28,7 +28,12 @@ class Attempt(Record):
 
     @property
     def ready(self) -> bool:
-        return self.review is not None and self.review.approves and self.evidence.clear
+        return self.is_approved and self.evidence.clear
+
+    @property
+    def is_approved(self) -> bool:
+        """Whether the writer has nothing left to do. It may still be that the tests could not run."""
+        return self.review is not None and self.review.approves and not self.evidence.is_blocked
 
     @property
     def issues(self) -> tuple[Issue, ...]:
@@ -44,7 +49,7 @@ class Attempt(Record):
     @property
     def merit(self) -> tuple[int, ...]:
         """A sort key by which the best attempt is the greatest, and the later one of two equals."""
-        if self.ready:  # a later one has only added to it
+        if self.is_approved:  # a later one has only added to it
             return True, self.number
         return False, *self.standing, self.number
 
@@ -56,7 +61,7 @@ class Attempt(Record):
         green_tests = sum(len(result.green) for result in failing)
         red_tests = sum(len(result.red) for result in failing)
         # Green tests count before red ones, since a suite that cannot even load has few of either.
-        return self.evidence.clear, len(passing), -len(failing), green_tests, -red_tests
+        return not self.evidence.is_blocked, len(passing), -len(failing), green_tests, -red_tests
 
     @property
     def state(self) -> str:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from cli_engineer import __version__
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.checks import CheckResult
+from cli_engineer.core.records.findings import About
 from cli_engineer.core.records.proof import Assessment, AuditFinding, Level, Remark
 from cli_engineer.core.text import clip, counted, one_line, printable
 from cli_engineer.proof.receipt import receipt
@@ -24,6 +25,22 @@ _COMMANDS = {Level.ERROR: "error", Level.WARNING: "warning", Level.NOTE: "notice
 _IN_A_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_A_PROPERTY = _IN_A_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 _STARTS_A_COMMAND = re.compile(r"^([^\S\n]*):(?=:)|(#)#(?=\[)", re.MULTILINE)
+
+_SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_SECURITY_SCORES = {"critical": "9.5", "major": "8.0", "minor": "3.0"}
+_ABOUT_THE_RULES: dict[str, tuple[str, str]] = {
+    About.REGRESSION: ("A test fails in a way that it did not before the change.", "Fix the code, or else the test."),
+    About.CHECK: ("A command that has to pass fails.", "Run the command, and fix what it reports."),
+    About.GATE: ("A linter, a type checker or the build has a new complaint.", "Fix what it reports."),
+    About.NOT_RUN: ("Tests that bear on the change did not run.", "Remove the cause that the message names."),
+    About.FAIL_TO_PASS: ("No test needs the change.", "Add a test that fails without it."),
+    About.COVERAGE: ("No test runs these changed lines.", "Add a test that does, or read them closely."),
+    About.STRENGTH: ("The tests still pass when the changed code is broken.", "Make a test demand the exact result."),
+    About.TEST_DROPPED: ("A test no longer runs.", "Put it back, unless the change calls for that."),
+    About.EXPECTATION: ("An existing test demands something else now.", "Check that the change calls for that."),
+    "audit": ("A model has found this by reading the change.", "Check it, with its command if it has one."),
+}
+_ABOUT_ANY_OTHER_RULE = ("Something puts the change in doubt.", "Run `cli-engineer verify` for the whole receipt.")
 
 
 def markdown(assessment: Assessment) -> str:
@@ -101,28 +118,47 @@ def as_log_text(text: str) -> str:
 def sarif(assessment: Assessment, project: PurePosixPath) -> str:
     """`project` is the project's folder in its repository."""
     remarks = assessment.all_remarks
-    rules = [_rule(name) for name in sorted({remark.rule for remark in remarks})]
+    rules = [_rule(name, assessment) for name in sorted({remark.rule for remark in remarks})]
     run = {
         "tool": {"driver": {"name": "CLI Engineer", "version": __version__, "rules": rules}},
         "results": [_result(remark, project) for remark in remarks],
         "properties": {"verdict": assessment.proof.verdict, "base": assessment.base},
     }
-    return json.dumps({"version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    return json.dumps({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _rule(name: str) -> Json:
-    return {"id": name, "shortDescription": {"text": re.sub(r"[_/]", " ", name).capitalize()}}
+def _rule(name: str, assessment: Assessment) -> Json:
+    """GitHub requires all three texts, and counts a rule as one of security only if it has a score."""
+    kind, _, severity = name.partition("/")
+    description, help_text = _ABOUT_THE_RULES.get(kind, _ABOUT_ANY_OTHER_RULE)
+    rule: Json = {
+        "id": name,
+        "shortDescription": {"text": re.sub(r"[_/]", " ", name).capitalize()},
+        "fullDescription": {"text": description},
+        "help": {"text": help_text},
+    }
+    if assessment.is_about_security and severity in _SECURITY_SCORES:
+        rule["properties"] = {"tags": ["security"], "security-severity": _SECURITY_SCORES[severity]}
+    return rule
 
 
 def _result(remark: Remark, project: PurePosixPath) -> Json:
-    uri = quote(str(project / on_disk(remark.path)), errors="surrogateescape")
-    place = {"artifactLocation": {"uri": uri}, "region": {"startLine": remark.line}}
-    return {
+    """Code scanning shows a result on a pull request only if it is on a line that has changed."""
+    own_place = _place(remark.path, remark.line, project)
+    result: Json = {
         "ruleId": remark.rule,
         "level": remark.level,
         "message": {"text": _without_links(printable(remark.message))},
-        "locations": [{"physicalLocation": place}],
+        "locations": [_place(*remark.cause, project) if remark.cause else own_place],
     }
+    if remark.cause:
+        result["relatedLocations"] = [{"id": 1, **own_place, "message": {"text": "Where it shows."}}]
+    return result
+
+
+def _place(path: str, line: int, project: PurePosixPath) -> Json:
+    uri = quote(str(project / on_disk(path)), errors="surrogateescape")
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}}
 
 
 def _without_links(text: str) -> str:

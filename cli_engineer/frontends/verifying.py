@@ -15,7 +15,7 @@ from cli_engineer.core.records.proof import Assessment, Proof
 from cli_engineer.errors import UsageError
 from cli_engineer.events import ChangeFound, Event
 from cli_engineer.proof.assessment import assess_change
-from cli_engineer.proof.change import ChangeSet, change_since
+from cli_engineer.proof.bases import Found, change_since
 from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.checks.runner import CheckRunner
 from cli_engineer.workspace.commands.shell import Shell
@@ -25,8 +25,7 @@ from cli_engineer.workspace.git import repository_top
 from cli_engineer.workspace.secret_files import guarded_workspace
 
 OnEvent = Callable[[Event], None]
-FindChange = Callable[[Workspace, VersionStore], tuple[ChangeSet, str]]
-"""Gives the change that is to be judged, and in words what it is compared with."""
+FindChange = Callable[[Workspace, VersionStore], Found]
 
 
 def verify(
@@ -67,7 +66,9 @@ def assess(
     with ExitStack() as cleanup:
         temp = cleanup.enter_context(temporary_folder())
         began = time.time()
-        change, base = find_change(workspace, VersionStore(workspace, temp / "objects"))
-        span.emit(ChangeFound(files=tuple(change.new_files), base=base))
+        change, base, commit, notice = find_change(workspace, VersionStore(workspace, temp / "objects"))
+        span.emit(ChangeFound(files=tuple(change.new_files), base=base, commit=commit))
+        if notice:
+            span.notice(notice)
         runner = CheckRunner(Shell(workspace, settings, temp), settings.check_timeout)
         return assess_change(CheckExecutor(span, change, runner, cleanup), base, began, refactor, settings)

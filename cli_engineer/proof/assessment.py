@@ -17,18 +17,31 @@ from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.checks.names import file_of, function_of
 from cli_engineer.proof.checks.runner import location_in
 from cli_engineer.proof.intent import Intent
+from cli_engineer.proof.probes.not_run import out_of_sight
+from cli_engineer.proof.source import name_of
 from cli_engineer.proof.verification import verify
 from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.textfile import bare_lines
 
-_LEVELS = {Weight.BLOCKS: Level.ERROR, Weight.ASKS: Level.WARNING, Weight.DOUBTS: Level.WARNING}
+_LEVELS = {
+    Weight.BLOCKS: Level.ERROR,
+    Weight.UNKNOWN: Level.ERROR,
+    Weight.ASKS: Level.WARNING,
+    Weight.DOUBTS: Level.WARNING,
+}
 _MOST_FOR_ONE_FINDING = 50
+_LINES_OF_A_TEST = 10
 _PATH_AND_LINE = re.compile(r"(.*?)(?::(\d+))?", re.DOTALL)
 
 
 def assess_change(executor: CheckExecutor, base: str, read_at: float, refactor: bool, settings: Settings) -> Assessment:
     """`read_at` is the time at which the change was read from the disk."""
     change = executor.change
+    if not change.edits:
+        nothing = Finding(
+            kind=About.UNTESTED, weight=Weight.DOUBTS, message="The commits change no file in this folder."
+        )
+        return Assessment(base=base, proof=Proof(findings=tuple(out_of_sight(change)) or (nothing,)))
     proof = verify(change, _intent(change, refactor, settings), executor)
     proof = proof.adding(*_withdrawn_if_edited(change, read_at))
     proof = executor.span.emit(EvidenceWeighed(evidence=proof)).evidence
@@ -71,7 +84,8 @@ def _remarks_on(proof: Proof, change: ChangeSet) -> tuple[Remark, ...]:
         level = _LEVELS.get(finding.weight, Level.NOTE)
         for message, line in _parts_of(finding, folders.get(finding.check or "", ""), change):
             path, number = line or _first_changed_line(change)
-            remarks.append(Remark(level=level, rule=finding.kind, message=message, path=path, line=number))
+            remark = Remark(level=level, rule=finding.kind, message=message, path=path, line=number)
+            remarks.append(remark.but(cause=_changed_line_behind(_Line(path, number), change)))
     return tuple(dict.fromkeys(remarks))
 
 
@@ -97,7 +111,7 @@ def _line_at(location: str, change: ChangeSet) -> _Line | None:
         return None
     if found[2]:
         return _Line(found[1], max(int(found[2]), 1))
-    edit = next((edit for edit in change.edits if edit.path == found[1]), None)
+    edit = change.edit_of(found[1])
     return _where_it_begins(edit) if edit else _Line(found[1], 1)
 
 
@@ -109,6 +123,20 @@ def _line_of_test(test: str, change: ChangeSet) -> _Line | None:
         if "::" in test and name.search(text):
             return _Line(path, number)
     return _line_at(path, change)
+
+
+def _changed_line_behind(line: _Line, change: ChangeSet) -> _Line | None:
+    """None if it has changed itself. Otherwise a change to a function that is named there, or else in that file."""
+    edit = change.edit_of(line.path)
+    if edit and line.number in edit.changed_lines:
+        return None
+    lines = bare_lines(change.workspace.text(line.path))
+    for text in ("\n".join(lines[line.number - 1 :][:_LINES_OF_A_TEST]), "\n".join(lines)):
+        words = set(re.findall(r"\w+", text))
+        for place in change.places:
+            if place.function and name_of(place.function) in words and place.lines:
+                return _Line(place.source.path, place.lines[0])
+    return _first_changed_line(change)
 
 
 def _first_changed_line(change: ChangeSet) -> _Line:

@@ -1,23 +1,18 @@
-"""The change that is being judged: each file's old and new content, its part, and finding it in a working tree."""
+"""The change that is being judged: each file's old and new content, and its part in the project."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from cli_engineer.artifacts.diffs import LineMatcher
 from cli_engineer.artifacts.versions import VersionStore
-from cli_engineer.artifacts.working_copy import changes_from
 from cli_engineer.core.records.files import Change, FileStates, Version
-from cli_engineer.core.records.task import REPORT_FILES, Base
-from cli_engineer.errors import UsageError
-from cli_engineer.proof.source import SourceFile
+from cli_engineer.proof.source import CodePlace, SourceFile, changed_places
 from cli_engineer.toolchains.registry import any_of, gather, is_project_root
-from cli_engineer.workspace.copies import temporary_folder
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.git import Git
 from cli_engineer.workspace.paths import is_named_as_a_test, is_prose, is_test_setting, test_folder_of
 from cli_engineer.workspace.textfile import TextFile, bare_lines
 
@@ -25,11 +20,6 @@ _TEST_HOOKS = gather(lambda t: t.tests.hooks)
 _TEST_SCRIPTS = dict(gather(lambda t: t.tests.scripts.items()))
 _SELECTOR = re.compile(any_of(lambda t: t.tests.selectors))
 _CONTENT_SUFFIXES = (".html", ".json", ".csv")
-
-_DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
-_FETCH_THE_HISTORY = (
-    "This is a shallow clone. Fetch its history with `git fetch --unshallow`, or `fetch-depth: 0` on GitHub Actions."
-)
 
 
 class Part(Enum):
@@ -78,10 +68,21 @@ class Edit:
         """The numbers of the new text's lines that are new, or that follow lines which were taken out."""
         new_lines = bare_lines(self.new.text)
         numbers: list[int] = []
-        for operation, _, _, start, end in LineMatcher(bare_lines(self.old.text), new_lines).get_opcodes():
+        for operation, _, _, start, end in self._opcodes:
             if operation != "equal" and new_lines:
                 numbers += range(start + 1, end + 1) or [min(start + 1, len(new_lines))]
         return numbers
+
+    def line_now(self, old_number: int) -> int:
+        """The number that a line of the old text has in the new. One that is gone counts as the start of its hunk."""
+        for operation, start, end, new_start, _ in self._opcodes:
+            if start < old_number <= end:
+                return new_start + (old_number - start if operation == "equal" else 1)
+        return 0
+
+    @cached_property
+    def _opcodes(self) -> Sequence[tuple[str, int, int, int, int]]:
+        return LineMatcher(bare_lines(self.old.text), bare_lines(self.new.text)).get_opcodes()
 
     @property
     def changes_tests(self) -> bool:
@@ -109,7 +110,11 @@ class Edit:
 class ChangeSet:
     """Changed files, from a run or from git. The workspace holds their new versions, and the store holds both."""
 
-    def __init__(self, changes: Iterable[Change], workspace: Workspace, store: VersionStore) -> None:
+    def __init__(
+        self, changes: Iterable[Change], workspace: Workspace, store: VersionStore, out_of_sight: Sequence[str] = ()
+    ) -> None:
+        self.out_of_sight = out_of_sight
+        """Further paths that have changed, and that this checkout does not have."""
         self.workspace = workspace
         self.store = store
         self._changes = list(changes)
@@ -121,6 +126,13 @@ class ChangeSet:
     @cached_property
     def edits(self) -> list[Edit]:
         return list(map(self._edit, self._changes))
+
+    def edit_of(self, path: str) -> Edit | None:
+        return self._edits_by_path.get(path)
+
+    @cached_property
+    def _edits_by_path(self) -> dict[str, Edit]:
+        return {edit.path: edit for edit in self.edits}
 
     @property
     def new_files(self) -> FileStates:
@@ -143,6 +155,11 @@ class ChangeSet:
     @property
     def changes_code(self) -> bool:
         return any(edit.changes_code for edit in self.edits)
+
+    @cached_property
+    def places(self) -> list[CodePlace]:
+        """The code that has changed."""
+        return [place for edit in self.edits if edit.changes_code for place in changed_places(edit.old, edit.new)]
 
     @cached_property
     def old_code_with_new_tests(self) -> FileStates:
@@ -190,66 +207,3 @@ class ChangeSet:
             return Part.CODE
         may_be_tested = change.before is not None and change.path.endswith(_CONTENT_SUFFIXES)
         return Part.PROSE if is_prose(change.path) and not may_be_tested else Part.CODE
-
-
-def change_since(base: str | None, workspace: Workspace, store: VersionStore) -> tuple[ChangeSet, str]:
-    """The change, and in words what it is compared with. Raises UsageError if there is nothing to judge."""
-    git = _git_of(workspace)
-    if base is None:
-        if uncommitted := changes_from(git.commit_of("HEAD"), git, workspace, store):
-            return ChangeSet(uncommitted, workspace, store), "HEAD"
-        base = _default_branch(git)
-    changes = changes_from(_where_it_left(base, git), git, workspace, store)
-    if not changes:
-        raise _nothing_differs_from(base, git)
-    return ChangeSet(changes, workspace, store), base
-
-
-def base_to_audit(name: str, root: Path) -> Base:
-    """Raises UsageError if there is no such commit, or nothing to judge."""
-    workspace = Workspace(root)
-    base = Base(name=name, commit=_where_it_left(name, _git_of(workspace)))
-    with temporary_folder() as temp:
-        change_to_audit(base, workspace, VersionStore(workspace, temp / "objects"))
-    return base
-
-
-def change_to_audit(base: Base, workspace: Workspace, store: VersionStore) -> ChangeSet:
-    """The report of an audit is no part of the change."""
-    git = _git_of(workspace)
-    changes = changes_from(base.commit, git, workspace, store)
-    changes = [change for change in changes if change.path not in REPORT_FILES.values()]
-    if not changes:
-        raise _nothing_differs_from(base.name, git)
-    return ChangeSet(changes, workspace, store)
-
-
-def _git_of(workspace: Workspace) -> Git:
-    if workspace.git is None:
-        raise UsageError(f"{workspace.root} is not in a git repository. Run this inside one, or name one with -w.")
-    return workspace.git
-
-
-def _nothing_differs_from(base: str, git: Git) -> UsageError:
-    advice = _FETCH_THE_HISTORY if git.is_shallow() else "To judge the last commit, give --base HEAD~1."
-    return UsageError(f"There is nothing to judge: no file differs from {base}. {advice}")
-
-
-def _default_branch(git: Git) -> str:
-    if branch := next(filter(git.commit_of, _DEFAULT_BRANCHES), None):
-        return branch
-    advice = _FETCH_THE_HISTORY if git.is_shallow() else "Name what to compare with, as in --base HEAD~1."
-    raise UsageError(f"There is nothing to judge: all is committed, and there is no default branch. {advice}")
-
-
-def _where_it_left(base: str, git: Git) -> str:
-    """What has happened on `base` since the branch left it is not the branch's doing."""
-    commit = git.commit_of(base)
-    if commit is None:
-        advice = _FETCH_THE_HISTORY if git.is_shallow() else "Give a branch, a tag or a commit that it has."
-        raise UsageError(f"This repository does not know `{base}`. {advice}")
-    fork_point = git.merge_base(commit)
-    if fork_point is None:
-        advice = _FETCH_THE_HISTORY if git.is_shallow() else "Give a commit that this branch comes from."
-        raise UsageError(f"`{base}` and HEAD have no history in common. {advice}")
-    return fork_point

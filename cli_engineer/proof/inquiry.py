@@ -3,13 +3,16 @@
 import re
 from functools import cached_property
 
-from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Page, Recipe, Source
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Page, Phase, Recipe, Source
+from cli_engineer.core.records.files import FileStates
 from cli_engineer.core.records.plan import Expect
+from cli_engineer.proof.bearing import Bearing
 from cli_engineer.proof.change import ChangeSet, Part
-from cli_engineer.proof.checks.comparison import Comparison, compare
+from cli_engineer.proof.checks.comparison import Comparison, compare, is_a_test_program
 from cli_engineer.proof.checks.discovery import (
     is_the_same_suite,
     packages_holding,
+    packages_that_use,
     project_checks,
     project_gates,
     runs_a_suite,
@@ -18,7 +21,8 @@ from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.checks.experiment import Experiment, passing_in
 from cli_engineer.proof.checks.names import file_of, is_within, subject_of
 from cli_engineer.proof.intent import Intent
-from cli_engineer.proof.source import CodePlace, changed_places, instrumented, places_in_functions
+from cli_engineer.proof.obstacles import Obstacles
+from cli_engineer.proof.source import CodePlace, instrumented, places_in_functions
 from cli_engineer.toolchains.registry import is_source_code
 
 # A proof may take SUITE_RUNS runs of the suite and SPARE_SECONDS, but at most two runs and LONGEST_SAMPLING seconds.
@@ -52,13 +56,13 @@ class Inquiry:
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        """The user's checks, or else the suites of the project and of its changed packages, and then the plan's."""
+        """The user's checks, or else the suites of the project and of the packages concerned, then the plan's."""
         if self._users_checks:
             return [compare(check, self.lab) for check in self._users_checks]
         further = list(self.intent.checks)
         suites = self._suites(further)
         found = [compare(check, self.lab) for check in suites]
-        for package in self.packages:
+        for package in (*self.packages, *packages_that_use(self.packages, self.change.workspace)):
             if not any(_covers(suite, package) for suite in found):
                 found += [compare(check, self.lab) for check in project_checks(self.change.workspace, package)]
         others = [check for check in further if not any(is_the_same_suite(check.command, s.command) for s in suites)]
@@ -75,17 +79,51 @@ class Inquiry:
         """The changed code or, where only tests change, the code that they are about."""
         if self.expect is Expect.TESTS_ONLY:
             return self._places_under_test()
-        edits = [edit for edit in self.change.edits if edit.changes_code]
-        return [place for edit in edits for place in changed_places(edit.old, edit.new)]
+        return self.change.places
 
     @cached_property
     def experiments(self) -> list[Experiment]:
         """One for each check in which something passes, unless no check is worth a copy of the project."""
         if all(map(self._cannot_show_the_change, self.comparisons)):
             return []
-        texts = instrumented(self.places)
-        instrumented_files = {path: self.change.version_of(path, text) for path, text in texts.items()}
-        return [Experiment(found, dict(instrumented_files)) for found in self.comparisons if passing_in(found.now)]
+        return [Experiment(found, self._instrumented_files) for found in self.comparisons if passing_in(found.now)]
+
+    @cached_property
+    def uncovered(self) -> list[CodePlace] | None:
+        """The changed statements that no test runs, red tests included. None if that cannot be measured."""
+        statements = {number: place for number, place in enumerate(self.places) if place.statement}
+        controls = [experiment.control for experiment in self.experiments if experiment.control]
+        covered = {mark for control in controls for mark in control.result.marks}
+        if covered.issuperset(statements):
+            return []
+        if not all(control.is_instrumented for control in controls) or (self.experiments and not controls):
+            return None
+        traced = {control.result.check for control in controls}
+        others = [found for found in self.comparisons if found.now.tests and found.check not in traced]
+        for comparison in others:
+            covered.update(self.lab.trial(comparison.check, Phase.CONTROL, self._instrumented_files).marks)
+        return [place for number, place in statements.items() if number not in covered] if controls or others else None
+
+    @cached_property
+    def bearing(self) -> Bearing:
+        return Bearing(self.change, self.tests_not_checked_out)
+
+    @cached_property
+    def obstacles(self) -> Obstacles:
+        return Obstacles(self.change, self.lab.runner.shell, self.bearing, self.intent.request)
+
+    @cached_property
+    def tests_not_checked_out(self) -> dict[str, str]:
+        """The text of each test file that a sparse checkout leaves out. It is empty if git would have to fetch it."""
+        git = self.change.workspace.git
+        entries = git.not_checked_out() if git else {}
+        ids = {path: entry.object_id for path, entry in entries.items() if is_a_test_program(path)}
+        contents = git.objects(ids.values()) if git and ids and not git.is_partial() else {}
+        return {path: contents.get(object_id, b"").decode(errors="replace") for path, object_id in ids.items()}
+
+    @cached_property
+    def _instrumented_files(self) -> FileStates:
+        return {path: self.change.version_of(path, text) for path, text in instrumented(self.places).items()}
 
     @property
     def has_a_fail_to_pass_test(self) -> bool:

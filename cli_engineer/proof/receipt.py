@@ -8,19 +8,40 @@ from typing import NamedTuple
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.proof import Proof, RequirementStatus
 from cli_engineer.core.records.result import Result, Status
-from cli_engineer.core.text import listed, one_line
+from cli_engineer.core.text import joined, listed, one_line
 
-_LABELS_BY_KIND = {About.RUNS: "Runs", About.STRENGTH: "Strength", About.COVERAGE: "Unseen", About.UNTESTED: "Untested"}
+_LABELS_BY_KIND = {
+    About.NOT_RUN: "Not run",
+    About.RUNS: "Runs",
+    About.STRENGTH: "Strength",
+    About.COVERAGE: "Unseen",
+    About.UNTESTED: "Untested",
+}
 _LABELS_BY_WEIGHT = {
     Weight.BLOCKS: "Blocks",
+    Weight.UNKNOWN: "Unknown",
     Weight.SHOWS: "Shown",
     Weight.HOLDS: "Held",
     Weight.ASKS: "Doubt",
     Weight.DOUBTS: "Doubt",
     Weight.NOTE: "Note",
 }
-_ORDER = ("Blocks", "Shown", "Runs", "Held", "Strength", "Unseen", "Untested", "Required", "Doubt", "Note")
-_DECISIVE = (Weight.BLOCKS, Weight.SHOWS, Weight.DOUBTS)
+_ORDER = (
+    "Blocks",
+    "Unknown",
+    "Shown",
+    "Runs",
+    "Held",
+    "Not run",
+    "Strength",
+    "Unseen",
+    "Untested",
+    "Required",
+    "Doubt",
+    "Note",
+)
+_DECISIVE = (Weight.BLOCKS, Weight.UNKNOWN, Weight.SHOWS, Weight.DOUBTS)
+_WEIGHTIEST_FIRST = (Weight.BLOCKS, Weight.UNKNOWN, Weight.ASKS, Weight.DOUBTS, Weight.SHOWS)
 _LONGEST_LINE = 600
 _LONGEST_REQUIREMENT = 200
 _MOST_TESTS_NAMED = 2
@@ -58,6 +79,12 @@ def verdict_and_receipt(proof: Proof) -> str:
     return "\n".join([f"{proof.verdict.capitalize()}.", *map(str, receipt(proof.findings))])
 
 
+def in_one_line(proof: Proof) -> str:
+    """The verdict, and the finding that does most to decide it."""
+    deciding = [finding for weight in _WEIGHTIEST_FIRST for finding in proof.weighing(weight)]
+    return one_line(joined([f"{proof.verdict}.", *(finding.message for finding in deciding[:1])], " "), _LONGEST_LINE)
+
+
 def accounting(requirements: Sequence[RequirementStatus]) -> list[str]:
     """A line for each requirement, and another for the tests that prove it."""
     lines = ["Requirements:"] if requirements else []
@@ -75,6 +102,7 @@ def first_to_read(result: Result) -> str:
     candidates = [
         *filter(None, [result.blocked]),
         *(issue.description for issue in result.issues if issue.blocks),
+        *(finding.message for finding in result.findings if finding.weight is Weight.UNKNOWN),
         *([] if result.status is Status.READY else [result.summary.partition("\n")[0]]),
         *(finding.message for finding in (*doubts, *weak_spots)),
         *map(str, result.issues),

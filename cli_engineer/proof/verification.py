@@ -5,7 +5,7 @@ from typing import Protocol
 
 from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.findings import About, Finding, Weight
-from cli_engineer.core.records.proof import Proof, RequirementStatus
+from cli_engineer.core.records.proof import A_TEST_WOULD_SETTLE, Proof, RequirementStatus
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.inquiry import Inquiry
@@ -15,6 +15,7 @@ from cli_engineer.proof.probes.coverage import Coverage
 from cli_engineer.proof.probes.fail_to_pass import FailToPass
 from cli_engineer.proof.probes.gates import Conflicts, Gates
 from cli_engineer.proof.probes.integrity import Expectations, Integrity
+from cli_engineer.proof.probes.not_run import NotRun
 from cli_engineer.proof.probes.regressions import OldFailures, Regressions
 from cli_engineer.proof.probes.runs import Installs, Runs
 from cli_engineer.proof.probes.special_cases import SpecialCases
@@ -31,18 +32,20 @@ _ROUNDS: Sequence[Sequence[Probe]] = (
     (Conflicts(), Installs(), Regressions(), Gates()),
     (OldFailures(),),
     (Runs(),),
-    (Integrity(), Expectations(), SpecialCases(), FailToPass(), Coverage(), Mutation()),
+    (NotRun(), Integrity(), Expectations(), SpecialCases(), FailToPass(), Coverage(), Mutation()),
 )
 
 
 def verify(change: ChangeSet, intent: Intent, executor: CheckExecutor) -> Proof:
-    """Its questions and requirements are still open. `judgement.settled` closes them."""
+    """Its questions and requirements are still open. `intent.settled` closes them."""
     inquiry = Inquiry(change, intent, executor)
     findings: list[Finding] = []
     for probes in _ROUNDS:
         findings += [finding for probe in probes for finding in probe.examine(inquiry)]
         if any(finding.blocks for finding in findings):
             break
+    if any(finding.weight is Weight.UNKNOWN for finding in findings):
+        findings = [finding for finding in findings if not _rests_on_all_tests_having_run(finding)]
     if intent.allow_test_changes:
         findings = list(map(_allowed, findings))
     results = [*(comparison.now for comparison in inquiry.comparisons), *inquiry.further_results]
@@ -54,6 +57,12 @@ def verify(change: ChangeSet, intent: Intent, executor: CheckExecutor) -> Proof:
         recipe=inquiry.recipe,
         pages=tuple(inquiry.pages),
     )
+
+
+def _rests_on_all_tests_having_run(finding: Finding) -> bool:
+    """As the advice to add a test does."""
+    is_a_lack = finding.weight in (Weight.DOUBTS, Weight.NOTE)
+    return is_a_lack and finding.kind in (*A_TEST_WOULD_SETTLE, About.UNTESTED, About.PROVES_NOTHING)
 
 
 def _allowed(finding: Finding) -> Finding:

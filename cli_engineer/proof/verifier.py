@@ -25,7 +25,7 @@ from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.discovery import project_checks, project_gates
 from cli_engineer.proof.checks.drafts import DraftScorer
 from cli_engineer.proof.checks.examples import examples_check, located_examples
-from cli_engineer.proof.checks.executor import CheckExecutor, InPlace, baseline_key
+from cli_engineer.proof.checks.executor import CheckExecutor, InPlace, baseline_key, environment_hash
 from cli_engineer.proof.checks.runner import CheckRunner
 from cli_engineer.proof.intent import Intent, declared_in
 from cli_engineer.proof.verification import verify
@@ -206,7 +206,8 @@ class ProofVerifier:
     def _run_in_place(self, iteration: int, span: Span, check: Check, phase: Phase) -> CheckCompleted:
         with self._watcher.watching(span, Author("checks", iteration, Origin.CHECK)) as watch:
             result = self._runner.run(span, check, Place(self._artifacts.workspace.root))
-        return CheckCompleted(result=result, phase=phase, changed=watch.changed, touched=watch.touched)
+        completed = CheckCompleted(result=result, phase=phase, changed=watch.changed, touched=watch.touched)
+        return completed.but(environment=environment_hash(span, self._runner.shell))
 
 
 class Steadiness:

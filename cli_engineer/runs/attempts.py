@@ -97,7 +97,7 @@ class Contender:
             doubts = sum(finding.weight is Weight.DOUBTS for finding in result.findings)
             return True, result.verified, bool(result.files), -doubts, -self.number
         iterations = [event.attempt.standing for event in self.folder.events_of(IterationCompleted)]
-        return False, max(iterations, default=()), -self.number
+        return False, self.overview.status is Status.UNKNOWN, max(iterations, default=()), -self.number
 
     def summary(self, is_chosen: bool) -> AttemptSummary:
         result = self.result
@@ -255,7 +255,8 @@ def _best_of(contenders: list[Contender]) -> Contender | None:
     by_status = {status: [one for one in contenders if one.overview.status is status] for status in Status}
     if by_status[Status.FAILED] and not by_status[Status.READY]:
         return None
-    return max([*by_status[Status.READY], *by_status[Status.NOT_READY]], key=lambda one: one.merit, default=None)
+    judged = [*by_status[Status.READY], *by_status[Status.UNKNOWN], *by_status[Status.NOT_READY]]
+    return max(judged, key=lambda one: one.merit, default=None)
 
 
 def _apply_the_attempt(chosen: Contender, run: ActiveRun) -> Result:

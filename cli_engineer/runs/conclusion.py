@@ -16,6 +16,7 @@ from cli_engineer.core.records.findings import Finding
 from cli_engineer.core.records.proof import Assessment, Proof
 from cli_engineer.core.records.result import (
     Blocked,
+    CouldNotTell,
     Edited,
     Failed,
     Halted,
@@ -48,6 +49,7 @@ from cli_engineer.runs.views.overview import artifacts_of, total_usage, usage_by
 _LONGEST_CHECK_OUTPUT = 2000
 
 _LONGEST_SUMMARY_LINE = 600
+_HOW_TO_FIND_OUT = "The work is written. Once its tests can run, `cli-engineer resume` judges it, at no cost."
 _HOW_TO_GO_ON = "Once that is settled, `cli-engineer resume` tries again. It takes flags such as --allow-network."
 
 
@@ -111,6 +113,8 @@ def _status_of(ending: RunEnding) -> Status:
     match ending:
         case Ready():
             return Status.READY
+        case CouldNotTell():
+            return Status.UNKNOWN
         case NotReady() | Stalled() | OutOfBudget() | Halted() | Blocked():
             return Status.NOT_READY
         case Planned():
@@ -184,6 +188,8 @@ def _summary_of(result: Result, task: Task, attempt: Attempt | None, ending: Run
         opening = f"{verdict} {how_to_carry_out(RunFolder(result.run_dir))}"
     elif result.blocked:
         opening = f"{verdict} Blocked: {result.blocked}\n{_HOW_TO_GO_ON}"
+    elif result.status is Status.UNKNOWN:
+        opening = f"{verdict} {_HOW_TO_FIND_OUT}"
     elif not ending.ready or attempt is None or attempt.review is None:
         opening = joined([verdict, ending.reason], " ")
     elif result.assessment:
@@ -208,7 +214,7 @@ def how_to_carry_out(planned: RunFolder) -> str:
 
 def _about_the_change(assessment: Assessment) -> list[str]:
     proof = assessment.proof
-    lines = [f"The change since {assessment.base} is {proof.verdict}.", *map(str, receipt(proof.findings))]
+    lines = [f"The change since {assessment.base}: {proof.verdict}.", *map(str, receipt(proof.findings))]
     if assessment.findings is not None:
         lines.append(f"The model reports {counted(len(assessment.findings), 'finding')}.")
     for found in assessment.findings or ():
@@ -226,8 +232,8 @@ def _answer(attempt: Attempt) -> str:
 
 
 def _best_attempt(span: Span) -> Attempt | None:
-    attempts = [event.attempt for event in span.bus.all(IterationCompleted)]
-    return max(attempts, key=lambda attempt: attempt.merit, default=None)
+    as_last_judged = {event.attempt.number: event.attempt for event in span.bus.all(IterationCompleted)}
+    return max(as_last_judged.values(), key=lambda attempt: attempt.merit, default=None)
 
 
 def _go_back_to(attempt: Attempt, span: Span, artifacts: ArtifactManager) -> None:

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -51,6 +51,11 @@ class Sandbox(Protocol):
         """Whether it can keep paths inside the workspace read-only."""
         ...
 
+    @property
+    def can_mount(self) -> bool:
+        """Whether it can show a folder at another path, as a `StandIn` needs."""
+        ...
+
     def wrap(self, command: list[str], policy: Policy) -> list[str]:
         """The command line that runs `command` under the policy."""
         ...
@@ -64,6 +69,7 @@ class Bubblewrap:
     """Linux namespaces, set up by the `bwrap` program."""
 
     protects_within = True
+    can_mount = True
 
     def wrap(self, command: list[str], policy: Policy) -> list[str]:
         arguments: list[str | Path] = ["bwrap", "--die-with-parent", "--unshare-pid", "--unshare-ipc"]
@@ -80,8 +86,11 @@ class Bubblewrap:
             arguments += ["--bind", path, path]
         for path in policy.protected:
             arguments += ["--ro-bind", path, path]
-        for path in (*policy.hidden, *policy.out_of_sight):
-            arguments += ["--ro-bind", _blank_for(path, policy), path]
+        if stand_in := policy.stand_in:
+            arguments += ["--tmpfs", stand_in.alias.parent, "--ro-bind", stand_in.original, stand_in.alias]
+            arguments += ["--bind", policy.workspace, stand_in.project]
+        for covered, blank in _blanks_for((*policy.hidden, *policy.out_of_sight), policy).items():
+            arguments += ["--ro-bind", blank, covered]
         arguments += ["--chdir", policy.workspace, "--", *command]
         return [str(argument) for argument in arguments]
 
@@ -96,6 +105,10 @@ class Landlock:
     protects_within: bool
     """Landlock alone cannot. It can where the kernel also lets us have mount and network namespaces."""
 
+    @property
+    def can_mount(self) -> bool:
+        return self.protects_within
+
     def wrap(self, command: list[str], policy: Policy) -> list[str]:
         hidden = (*policy.hidden, *policy.out_of_sight) if self.protects_within else policy.hidden
         rules = {
@@ -104,7 +117,8 @@ class Landlock:
             "writable": policy.all_writable,
             "pinned": policy.pinned,
             "protected": policy.protected,
-            "hidden": {str(path): _blank_for(path, policy) for path in hidden},
+            "hidden": _blanks_for(hidden, policy),
+            "stand_in": policy.stand_in and {"copy": policy.workspace, **asdict(policy.stand_in)},
         }
         script = Path(__file__).with_name("landlock_exec.py")
         return [sys.executable, "-I", str(script), json.dumps(rules, default=str), *command]
@@ -122,6 +136,7 @@ class Unconfined:
     """No sandbox at all."""
 
     protects_within = False
+    can_mount = False
 
     def wrap(self, command: list[str], policy: Policy) -> list[str]:
         return command
@@ -134,6 +149,7 @@ class Seatbelt:
     """The sandbox of macOS. It builds a profile for each command, in which a later rule overrides an earlier one."""
 
     protects_within = True
+    can_mount = False
 
     def wrap(self, command: list[str], policy: Policy) -> list[str]:
         rules = ["(version 1)", "(deny default)", *_WHAT_ANY_PROGRAM_NEEDS, *_services(_SYSTEM_SERVICES), *_LOOPBACK]
@@ -195,6 +211,10 @@ def _needed_from_run_and_tmp(policy: Policy) -> list[Path]:
             case ("/", "tmp" | "run" as top, entry, *_):
                 entries.add(Path("/", top, entry))
     return sorted(entries - {policy.temp})
+
+
+def _blanks_for(paths: Iterable[Path], policy: Policy) -> dict[str, Path]:
+    return {str(way): _blank_for(path, policy) for path in paths for way in policy.ways_to(path)}
 
 
 def _blank_for(path: Path, policy: Policy) -> Path:

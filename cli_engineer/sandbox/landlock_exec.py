@@ -51,6 +51,8 @@ def main() -> None:
             _mount(path, path)  # a mount point cannot be renamed or removed
         for path in rules["protected"]:
             _mount_read_only(path, path)
+        if rules["stand_in"]:
+            _stand_in(**rules["stand_in"])
         for path, blank in rules["hidden"].items():
             _mount_read_only(blank, path)
         _restrict([*rules["writable"], *_mount_own_terminals()], hidden=[], close_low_ports=False)
@@ -93,6 +95,13 @@ def _mount_read_only(source: str, target: str) -> None:
     _mount(source, target)
     locked_flags = os.statvfs(target).f_flag & MS_NOSUID_NODEV_NOEXEC  # a remount may not drop these
     _raise_on_error(_libc.mount(None, os.fsencode(target), None, MS_REMOUNT | MS_BIND | MS_RDONLY | locked_flags, None))
+
+
+def _stand_in(copy: str, project: str, original: str, alias: str) -> None:
+    _raise_on_error(_libc.mount(b"tmpfs", os.fsencode(os.path.dirname(alias)), b"tmpfs", 0, None))
+    os.mkdir(alias)
+    _mount_read_only(original, alias)
+    _mount(copy, project)
 
 
 def _mount_own_terminals() -> list[str]:

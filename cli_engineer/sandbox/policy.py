@@ -9,6 +9,21 @@ FULL_PROTECTION = (
 
 
 @dataclass(frozen=True)
+class StandIn:
+    """Puts a copy at its project's own path, so that whatever knows that path leads to the copy.
+
+    The copy links to what was not worth copying. Those links would then lead back to themselves, so they go through
+    `alias`. Outside the sandbox that is a link to `original`, and inside it `original` is mounted there.
+    """
+
+    project: Path
+    original: Path
+    """The project, or the repository around it."""
+    alias: Path
+    """It is alone in its folder."""
+
+
+@dataclass(frozen=True)
 class Policy:
     """A command may write `workspace`, `temp` and `writable`. The rest of the machine it can only read."""
 
@@ -26,11 +41,23 @@ class Policy:
     hidden: tuple[Path, ...] = ()
     """Not even readable."""
     network: bool = False
+    stand_in: StandIn | None = None
+    """If the workspace is a copy, and the back end `can_mount`."""
 
     @property
     def permissions(self) -> tuple[object, ...]:
         """What an approval, or a secret file that the command names, can change."""
         return self.network, self.writable, self.hidden
+
+    def ways_to(self, path: Path) -> list[Path]:
+        """Each path at which a command would find this file or folder."""
+        if self.stand_in is None:
+            return [path]
+        ways = [] if path.is_relative_to(self.stand_in.project) else [path]
+        for source, target in ((self.stand_in.original, self.stand_in.alias), (self.workspace, self.stand_in.project)):
+            if path.is_relative_to(source):
+                ways.append(target / path.relative_to(source))
+        return ways
 
     @property
     def all_writable(self) -> list[Path]:

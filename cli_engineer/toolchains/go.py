@@ -1,10 +1,14 @@
 """Go: modules, `go test`, `go vet` and gofmt."""
 
+import os
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from cli_engineer.core.records.base import Json
 from cli_engineer.toolchains.project_files import automation_lines, folders_with, mentions, product_files, text_in
 from cli_engineer.toolchains.reports import Case, Recording, Report, State, is_one_command, json_object
 from cli_engineer.toolchains.toolchain import (
@@ -24,7 +28,8 @@ from cli_engineer.toolchains.toolchain import (
 )
 
 _STATES = {"pass": State.PASSED, "fail": State.FAILED, "skip": State.SKIPPED}
-_TEST_FUNCTION = re.compile(r"^func ((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
+_TEST_FUNCTION = re.compile(r"^func (?!TestMain\()((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
+_COMPLAINT = re.compile(r" +[\w.-]+\.go:\d+: ")
 _FAILED_BUILD = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")  # before Go 1.24, this line is not JSON
 _COVERAGE_SUPPORT = """
 import (
@@ -81,36 +86,82 @@ def _start(project: Project) -> str | None:
 def _with_json(recording: Recording, command: str) -> str:
     if not command.startswith("go test") or not is_one_command(command):
         return command
-    arguments = command.removeprefix("go test")
+    arguments = " -failfast=false" + command.removeprefix("go test")
     if recording.only_tests:
         arguments = " -count=1" + arguments  # a cached result would leave no marks
-    if tests := [test for file in recording.files for test in _tests_in(recording.folder / file)]:
-        packages = sorted({f"./{PurePosixPath(file).parent}" for file in recording.files})
-        arguments = arguments.replace("./...", shlex.join(["-run", f"^({'|'.join(tests)})$", *packages]))
+    if wanted := _wanted_tests(recording):
+        names = "|".join(dict.fromkeys(name for _, name in wanted))
+        packages = sorted({f"./{os.path.relpath(file.parent, recording.folder)}" for file, _ in wanted})
+        arguments = arguments.replace("./...", shlex.join(["-run", f"^({names})$", *packages]))
     return f"go test -json{arguments} > {shlex.quote(str(recording.reports / 'go.jsonl'))} 2>&1"
 
 
+def _wanted_tests(recording: Recording) -> list[tuple[Path, str]]:
+    """Each with its file. Empty if all are wanted."""
+    if recording.tests:
+        return [(recording.root / file, name) for file, _, name in (test.partition("::") for test in recording.tests)]
+    files = [recording.folder / file for file in recording.files]
+    return [(file, name) for file in files for name in _tests_in(file)]
+
+
+@dataclass
+class _Package:
+    """What `go test` has said about one package. Its own result and output are those of a test with no name."""
+
+    states: dict[str, State] = field(default_factory=dict)
+    output: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    running: str = ""
+
+    def hear(self, event: Json) -> None:
+        test = event.get("Test", "")
+        self.output[test].append(event.get("Output", ""))
+        if event["Action"] in _STATES:
+            self.states[test] = _STATES[event["Action"]]
+        elif event["Action"] in ("run", "cont"):
+            self.running = test
+
+    @property
+    def has_crashed(self) -> bool:
+        """A panic ends the package's run, and so does a test that exits. Otherwise a line says only FAIL."""
+        return self.states.get("") is State.FAILED and bool(self.running) and "FAIL\n" not in self.output[""]
+
+
 def _read(recording: Recording) -> Report:
-    results: dict[str, dict[str, State]] = {}  # by package and test; the package's own result has no name
+    packages: dict[str, _Package] = defaultdict(_Package)
     log = []
     for line in recording.text("go.jsonl").splitlines():
         event = json_object(line)
         log.append(event.get("Output", "") if event else f"{line}\n")
-        if event.get("Action") in _STATES:
-            results.setdefault(event["Package"], {})[event.get("Test", "")] = _STATES[event["Action"]]
+        if "Package" in event and "Action" in event:
+            packages[event["Package"]].hear(event)
         elif failed := _FAILED_BUILD.match(line):
-            results[failed[1]] = {"": State.FAILED}
-    cases = [case for package, states in results.items() for case in _cases_of(recording, package, states)]
-    return Report(cases, "".join(log))
+            packages[failed[1]].states[""] = State.FAILED
+    cases = [case for name, package in packages.items() for case in _cases_of(recording, name, package)]
+    return Report(cases, "".join(log), can_go_on=any(package.has_crashed for package in packages.values()))
 
 
-def _cases_of(recording: Recording, package: str, states: dict[str, State]) -> Iterator[Case]:
-    folder = _folder_of(recording, package)
-    if states.pop("", None) is State.FAILED and State.FAILED not in states.values():
-        yield recording.case(folder, "", State.UNLOADED)
-    files = {test: file for file in folder.glob("*_test.go") for test in _tests_in(file)}
+def _cases_of(recording: Recording, import_path: str, package: _Package) -> Iterator[Case]:
+    folder = _folder_of(recording, import_path)
+    files = {test: file for file in sorted(folder.glob("*_test.go")) for test in _tests_in(file)}
+    states = {name: state for name, state in package.states.items() if name}
+    if package.has_crashed:
+        if State.FAILED not in states.values() or package.running not in states:
+            states |= dict.fromkeys([package.running.partition("/")[0], package.running], State.FAILED)
+        wanted = {name for _, name in _wanted_tests(recording)} or files.keys()
+        states = {name: State.COLLECTED for name in files if name in wanted} | states
+    elif package.states.get("") is State.FAILED and State.FAILED not in states.values():
+        yield recording.case(folder, "", State.UNLOADED, "".join(package.output[""][:-1]))
     for name, state in states.items():
-        yield recording.case(files.get(name.partition("/")[0], folder), name, state)
+        yield from _entries_for(recording, files.get(name.partition("/")[0], folder), name, state, package.output[name])
+
+
+def _entries_for(recording: Recording, file: Path, name: str, state: State, output: list[str]) -> list[Case]:
+    """A test goes on after `t.Error`, so each line that it has printed with its place is one failure."""
+    complaints = [line.strip() for line in output if _COMPLAINT.match(line)] if state is not State.PASSED else []
+    cases = [recording.case(file, name, state, complaint) for complaint in complaints]
+    if panic := next((line for line in output if line.startswith("panic: ")), None):
+        cases.append(recording.case(file, name, state, "".join(output), kind="panic", message=panic.strip()))
+    return cases or [recording.case(file, name, state)]
 
 
 def _folder_of(recording: Recording, package: str) -> Path:
@@ -156,7 +207,13 @@ TOOLCHAIN = Toolchain(
     order=40,
     marks=("go.mod",),
     languages=(
-        Language(name="go", suffixes=(".go",), grammar="tree_sitter_go:language", instrumentation=_INSTRUMENTATION),
+        Language(
+            name="go",
+            suffixes=(".go",),
+            grammar="tree_sitter_go:language",
+            instrumentation=_INSTRUMENTATION,
+            folder_is_a_package=True,
+        ),
     ),
     tests=Tests(
         command=_test_command,
@@ -170,6 +227,8 @@ TOOLCHAIN = Toolchain(
         noise=(r" *--- PASS", r" *=== (RUN|PAUSE|CONT)", r"exit status \d+$"),
         no_tests=(r"\A(\?.*\[no test files\]\s*)+\Z",),
         cannot_start=(r"module lookup disabled by GOPROXY=off",),
+        missing_package=(r"(?m)^\S+: ([\w./-]+)@\S+: module lookup disabled",),
+        missing_program=(r'exec: "([^"]+)": executable file not found',),
     ),
     packages=Packages(
         installs=(r"\bgo\s+(get|mod\s+(download|tidy|vendor))\b",),

@@ -86,8 +86,8 @@ def _case(recording: Recording, module: Path, test: JUnitTest) -> Case:
     file = next(module.glob(f"src/*/*/{outer_class.replace('.', '/')}.*"), None)
     name = test.name.removesuffix("()")
     if file is None:
-        return Case(f"{test.class_name}::{name}", test.state)
-    return recording.case(file, f"{inner_class}::{name}" if inner_class else name, test.state)
+        return recording.case("", f"{test.class_name}::{name}", test.state, test.text)
+    return recording.case(file, f"{inner_class}::{name}" if inner_class else name, test.state, test.text)
 
 
 def _variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:

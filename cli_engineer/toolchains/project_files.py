@@ -1,6 +1,7 @@
-"""What a project's own files say: where its packages are, and which commands its Makefile and its CI spell out."""
+"""What a project's own files say: where its packages are, and which commands its CI, tox or the like spell out."""
 
 import re
+import shlex
 from functools import cache
 from pathlib import PurePosixPath
 
@@ -8,8 +9,19 @@ from cli_engineer.toolchains.toolchain import Project
 
 _NOT_THE_PRODUCT = re.compile(r"(^|/)(tests?|__tests__|testdata|fixtures?|examples?|samples?|templates?)/")
 
-_FILES = re.compile(r"Makefile|[Jj]ustfile|tox\.ini|\.pre-commit-config\.yaml|\.gitlab-ci\.yml|\.github/workflows/.*")
-_LEAD = re.compile(r"^[\s@-]*((run:|commands\s*=)\s*)?((uv|poetry|pdm|pipenv|hatch) run |uvx |python3? -m )*")
+_FILES = re.compile(
+    r"Makefile|[Jj]ustfile|tox\.ini|\.pre-commit-config\.yaml"
+    r"|\.github/workflows/.*|\.(gitlab-ci|travis)\.yml|\.circleci/config\.yml|azure-pipelines\.yml"
+    r"|(scripts?/|bin/)?(run[-_]?)?tests?(\.sh)?"
+)
+_LEAD = re.compile(
+    r"^[\s@-]*((run:|script:|command:|commands\s*=)\s*)?"
+    r"((uv|poetry|pdm|pipenv|hatch) run (--[\w-]+(=\S+)? )*|uvx |python3? -m )*"
+)
+_NOXS_COMMAND = re.compile(r"session\.run\(([^()]*)")
+_STRING = re.compile(r"""(?<![=:{]) ?["']([^"'\n]*)["']\s*(?:,|$)""")
+_TOXS_PYTHON = re.compile(r"\{env_?python\}")
+_TOXS_FOLDERS = re.compile(r"\{(toxinidir|tox_root|env_?site_?packages_?dir)\}/")
 _TOXS_ARGUMENTS = re.compile(r"\{posargs:?([^{}]*)\}")
 _NEEDS_ITS_CONTEXT = re.compile(r"[$`{|;&<>\\]")
 
@@ -41,8 +53,14 @@ def text_in(project: Project, folder: str, name: str) -> str:
 def automation_lines(project: Project) -> list[str]:
     """Every line of those files that is no comment, without what only launches a program."""
     texts = [project.text(path) for path in project.listing() if _FILES.fullmatch(path)]
-    lines = [without_launcher(_TOXS_ARGUMENTS.sub(r"\1", line)) for text in texts for line in text.splitlines()]
-    return [line for line in dict.fromkeys(lines) if line and not line.startswith("#")]
+    lines = [line for text in texts for line in re.sub(r" *\\\n\s*", " ", text).splitlines()]
+    lines += [shlex.join(_STRING.findall(call.strip())) for call in _NOXS_COMMAND.findall(project.text("noxfile.py"))]
+    plain = [without_launcher(_without_toxs_placeholders(line)) for line in lines]
+    return [line.removesuffix(' "$@"') for line in dict.fromkeys(plain) if line and not line.startswith("#")]
+
+
+def _without_toxs_placeholders(line: str) -> str:
+    return _TOXS_ARGUMENTS.sub(r"\1", _TOXS_FOLDERS.sub("", _TOXS_PYTHON.sub("python", line)))
 
 
 def without_launcher(line: str) -> str:

@@ -6,7 +6,9 @@ A test is named `path::name` wherever its file is known, with the path taken fro
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+import shlex
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,11 +16,26 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-_TAP_PLAN = re.compile(r"^1\.\.\d+$", re.MULTILINE)
-_TAP_RESULT = re.compile(r"^(not )?ok \d+ (?:- )?(.+?)( # (?i:skip|todo).*)?$", re.MULTILINE)
+from cli_engineer.core.records.checks import Failure
+from cli_engineer.core.storage import write_atomically
+from cli_engineer.core.text import joined, printable
+
+_TAP_PLAN = re.compile(r"^1\.\.(\d+)$", re.MULTILINE)
+_TAP_RESULT = re.compile(r"^(not )?ok \d+ (?:- )?(.+?)( # (?i:skip|todo).*)?$((?:\n[ #].*)*)", re.MULTILINE)
 _AVAS_SEPARATOR = " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "
 _SHELL_SYNTAX = re.compile(r"[|;&<>`\n]")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
+
+_EXCEPTION = re.compile(r"\A\W*([\w.:$]*(?:Error|Exception))\b")
+_IS_AN_ASSERTION = re.compile(r"[^\n]{0,80}(assert|expect(ation|\()|ComparisonFailure)", re.IGNORECASE)
+
+_WRAPPER = """#!/bin/sh
+case "${variable}" in
+  *{value}*) ;;
+  *) [ -n "$CLI_ENGINEER_IN_RUNNER" ] || export {variable}="${{{variable}:+${variable}{gap}}}"{value} ;;
+esac
+exec "$(PATH={path}; command -v {name})" "$@"
+"""
 
 
 class State(StrEnum):
@@ -27,6 +44,8 @@ class State(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     SKIPPED = "skipped"
+    COLLECTED = "collected"
+    """The runner means to run it. If no other entry follows, it never got that far."""
     UNLOADED = "unloaded"
     """This is no test, but a file or package whose tests could not be loaded."""
 
@@ -36,6 +55,8 @@ class Case(NamedTuple):
 
     name: str
     state: State
+    detail: Failure = Failure()
+    """How it failed or, in its message, why it was skipped."""
 
 
 class JUnitTest(NamedTuple):
@@ -45,6 +66,7 @@ class JUnitTest(NamedTuple):
     class_name: str
     name: str
     state: State
+    text: str
 
 
 @dataclass(frozen=True)
@@ -54,6 +76,8 @@ class Report:
     cases: Iterable[Case] = ()
     log: str = ""
     """The output for people to read, if asking for a report took it away from the terminal."""
+    can_go_on: bool = False
+    """Whether the runner ended early, and can be started again with the `tests` that it did not reach."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,14 +86,18 @@ class Recording:
 
     root: Path
     """The project, or a scratch copy of it."""
+    seen_at: Path
+    """The path that `root` has for the runner."""
     folder: Path
-    """The package in it where the command runs."""
+    """The package in `root` where the command runs."""
     reports: Path
     """A new, empty folder for the runner to report into."""
     began: float
     """When that folder was made, by the file system's clock."""
     files: tuple[str, ...] = ()
     """The only test files that are wanted, relative to `folder`. A runner that cannot be told so runs them all."""
+    tests: tuple[str, ...] = ()
+    """The only tests that are wanted, if the run goes on from one that ended early."""
     only_tests: bool = False
     """Whether a linter that the test script also starts may be passed over."""
 
@@ -84,15 +112,46 @@ class Recording:
 
     def path_of(self, file: str | Path) -> str:
         """The path from the root, for one that is absolute or relative to `folder`."""
-        return os.path.relpath(self.folder / file, self.root)
+        full = self.folder / file
+        return os.path.relpath(full, self.root if full.is_relative_to(self.root) else self.seen_at)
 
-    def case(self, file: str | Path, name: str, state: State) -> Case:
-        parts = [self.path_of(file) if file else "", name]
-        return Case("::".join(filter(None, parts)), state)
+    def case(self, file: str | Path, name: str, state: State, text: str = "", **known: object) -> Case:
+        """`text` is what the runner says about it. What is `known` of a Failure need not be read from that."""
+        full_name = joined([self.path_of(file) if file else "", name], "::")
+        if not text and not known:
+            return Case(full_name, state)
+        return Case(full_name, state, failure_in(text, Path(file).name).but(**known))
 
     def text(self, report: str) -> str:
         file = self.reports / report
         return file.read_text(errors="replace") if file.is_file() else ""
+
+
+def failure_in(text: str, test_file: str = "") -> Failure:
+    """Reads an exception and its stack, in the usual order that has the test's own frame last."""
+    text = printable(text).strip()
+    exception = _EXCEPTION.match(text)
+    kind = exception[1] if exception and not _IS_AN_ASSERTION.match(text) else ""
+    lines = re.findall(rf"(?<![\w.-]){re.escape(test_file)}:(\d+)", text) if test_file else []
+    return Failure(kind=kind, line=int(lines[-1]) if lines else 0, message=text)
+
+
+def always_adding(
+    recording: Recording, inherited: Mapping[str, str], variable: str, value: str, gap: str, programs: Iterable[str]
+) -> dict[str, str]:
+    """Variables by which these programs find `value` at the end of `variable`, even if a script has replaced that.
+
+    Each program gets a wrapper at the front of PATH, which puts the value back.
+    """
+    wrappers = recording.reports / "bin"
+    path = inherited.get("PATH", os.defpath).removeprefix(f"{wrappers}{os.pathsep}")
+    for name in programs:
+        if shutil.which(name, path=path):
+            script = _WRAPPER.format(
+                variable=variable, value=shlex.quote(value), gap=gap, path=shlex.quote(path), name=name
+            )
+            write_atomically(wrappers / name, os.fsencode(script), 0o755, durably=False)
+    return {variable: joined([inherited.get(variable, ""), value], gap), "PATH": f"{wrappers}{os.pathsep}{path}"}
 
 
 def is_one_command(command: str) -> bool:
@@ -109,33 +168,48 @@ def json_object(line: str) -> dict[str, Any]:
 
 
 def read_lines(recording: Recording) -> Iterator[Case]:
-    """What our own reporters write to `cases.jsonl`: a line with `file`, `name` and `state` for each test."""
+    """What our own reporters write to `cases.jsonl`: a line with the arguments of `Recording.case` for each test."""
     for entry in map(json_object, recording.text("cases.jsonl").split("\n")):
         if entry:
-            yield recording.case(entry["file"], entry["name"], State(entry["state"]))
+            yield recording.case(**entry | {"state": State(entry["state"])})
 
 
 def read_junit(file: Path, as_case: Callable[[JUnitTest], Case]) -> Iterator[Case]:
     """A runner that was cut off leaves no report, or half of one."""
     with suppress(OSError, ElementTree.ParseError):
         for test in ElementTree.parse(file).iter("testcase"):
-            class_name = test.get("classname", "")
-            yield as_case(JUnitTest(test.get("file", ""), class_name, test.get("name", ""), _junit_state(test)))
+            names = (test.get("file", ""), test.get("classname", ""), test.get("name", ""))
+            yield as_case(JUnitTest(*names, _junit_state(test), _junit_text(test)))
 
 
 def read_tap(output: str) -> Iterator[Case]:
     """The Test Anything Protocol, which is written to standard output."""
-    if not _TAP_PLAN.search(output):
-        return
-    for failed, name, directive in _TAP_RESULT.findall(output):
-        state = State.FAILED if failed else State.PASSED
-        yield Case(name.replace(_AVAS_SEPARATOR, "::"), State.SKIPPED if directive else state)
+    planned = sum(map(int, _TAP_PLAN.findall(output)))
+    results = _TAP_RESULT.findall(output) if planned else []
+    for failed, name, directive, diagnosis in results:
+        name = name.replace(_AVAS_SEPARATOR, "::")
+        if directive:
+            yield Case(name, State.SKIPPED, Failure(message=directive.removeprefix(" # ")))
+        elif failed:
+            yield Case(name, State.FAILED, Failure(message=diagnosis.strip()))
+        else:
+            yield Case(name, State.PASSED)
+    results_without_a_name = len(re.findall(r"^(?:not )?ok(?: \d+)?$", output, re.MULTILINE))
+    if results and len(results) + results_without_a_name < planned:
+        yield Case(f"the tests after {results[-1][1]}", State.COLLECTED)
 
 
 def _junit_state(test: ElementTree.Element) -> State:
     tags = {child.tag for child in test}
     if tags & {"failure", "error"}:
         return State.FAILED
+    if test.get("status") == "notrun" and "SKIP_" not in _junit_text(test):  # CTest could not find its program
+        return State.COLLECTED
     if "skipped" in tags or test.get("status") == "disabled":
         return State.SKIPPED
     return State.PASSED
+
+
+def _junit_text(test: ElementTree.Element) -> str:
+    details = [child for child in test if child.tag in ("failure", "error", "skipped")]
+    return joined([(detail.text or "").strip() or detail.get("message", "") for detail in details])

@@ -26,6 +26,14 @@ from cli_engineer.toolchains.toolchain import (
 
 _STATES = {"ok": State.PASSED, "failed": State.FAILED, "ignored": State.SKIPPED}
 _STARTED_PROGRAM = re.compile(r"\s+Running .*\((.+)\)")
+_VERBOSITY = re.compile(r" (-q|-v+|--quiet|--verbose)(?= |$)")
+# Only the line that starts a test program says which file its tests are from, so it has to have its plain form.
+_PLAIN_OUTPUT = {
+    "CARGO_TERM_COLOR": "never",
+    "CARGO_TERM_QUIET": "false",
+    "CARGO_TERM_VERBOSE": "false",
+    "RUST_TEST_NOCAPTURE": "0",
+}
 _DOCTEST = re.compile(r"(\S+) - (.*?) ?\(line \d+\).*")
 _INTEGRATION_TEST = re.compile(r"tests/([\w-]+)\.rs")
 _OWN_HARNESS = re.compile(r"\[(\[test\]|lib)\][^\[]*harness\s*=\s*false")
@@ -77,7 +85,7 @@ def _start(project: Project) -> str | None:
 def _with_json(recording: Recording, command: str) -> str:
     if not command.startswith("cargo test") or not is_one_command(command) or _has_its_own_harness(recording.folder):
         return command
-    for_cargo, _, for_harness = command.partition(" -- ")
+    for_cargo, _, for_harness = _VERBOSITY.sub("", command).partition(" -- ")
     log = shlex.quote(str(recording.reports / "cargo.jsonl"))
     return (
         f"{_ALLOW_JSON} {for_cargo} {_targets(recording)} --message-format json-render-diagnostics"
@@ -101,6 +109,7 @@ def _targets(recording: Recording) -> str:
 def _read(recording: Recording) -> Report:
     sources = {}  # by the name of each test program
     source = ""
+    unfinished = []  # the sources of the programs that have died
     cases = []
     log = []
     for line in recording.text("cargo.jsonl").splitlines():
@@ -111,10 +120,15 @@ def _read(recording: Recording) -> Report:
             sources[Path(event["executable"]).name] = event["target"]["src_path"]
         elif started := _STARTED_PROGRAM.fullmatch(line):
             source = sources.get(Path(started[1]).name, "")
+        elif event.get("type") == "suite" and event["event"] == "started":
+            unfinished.append(source)
+        elif event.get("type") == "suite":
+            del unfinished[-1:]
         elif event.get("type") == "test" and event["event"] in _STATES:
             cases.append(_case(recording, source, event))
             if event["event"] == "failed":
                 log.append(f"test {event['name']} failed\n{event.get('stdout', '')}")
+    cases += [recording.case(source, "", State.UNLOADED, "its test program died") for source in unfinished if source]
     return Report(cases, "\n".join(log))
 
 
@@ -122,7 +136,10 @@ def _case(recording: Recording, source: str, event: Json) -> Case:
     state = _STATES[event["event"]]
     if doctest := _DOCTEST.fullmatch(event["name"]):  # its line number would change with every edit above it
         return recording.case(doctest[1], f"doctest {doctest[2]}".strip(), state)
-    return recording.case(source, event["name"], state)
+    if state is not State.FAILED:
+        return recording.case(source, event["name"], state, event.get("message", ""))
+    panic = event.get("stdout", "").rpartition("panicked at ")[2].partition("stack backtrace:")[0]
+    return recording.case(source, event["name"], state, panic, kind="" if "assertion" in panic else "panic")
 
 
 def _variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
@@ -149,7 +166,7 @@ TOOLCHAIN = Toolchain(
         skips=(r"#\[ignore",),
         declarations=(r"#\[test\]",),
     ),
-    reporting=Reporting(command=_with_json, read=_read),
+    reporting=Reporting(command=_with_json, variables=lambda recording, inherited: _PLAIN_OUTPUT, read=_read),
     gates=Gates(commands=_gates, programs=(r"cargo (fmt|clippy|check|build)",)),
     output=RunnerOutput(
         noise=(r"test .* \.\.\. ok$",),
@@ -160,6 +177,7 @@ TOOLCHAIN = Toolchain(
             r"no such command",
             r"is not installed",
         ),
+        missing_package=(r"no matching package named `([\w-]+)`", r"failed to download `([\w-]+)"),
     ),
     packages=Packages(
         installs=(r"\bcargo\s+(fetch|add|update)\b",),

@@ -35,6 +35,8 @@ class Site:
     """The user's own folder. That is `project`, unless the whole run works in a copy."""
     folder: Path
     """The project, or the scratch copy of it that the command runs in."""
+    seen_at: Path
+    """The path that `folder` has for the command. Where the sandbox can, it puts a copy in the project's place."""
     package: str
     """The command's working folder, relative to `folder`."""
     temp: Path
@@ -80,6 +82,8 @@ class Language:
     syntax_error: Callable[[str, str], str | None] | None = None
     """Given a path and its text, a better check of the syntax than the grammar can make."""
     instrumentation: Instrumentation | None = None
+    folder_is_a_package: bool = False
+    """Whether the files of one folder use each other without an import."""
     imports: str = ""
     """A tree-sitter query that captures each imported module as `@name`, where no compiler checks them."""
 
@@ -145,6 +149,8 @@ class RunnerOutput:
     """The runner, or the script that should start it, is missing."""
     missing_package: tuple[str, ...] = ()
     """A package that is not installed. The one group is its name."""
+    missing_program: tuple[str, ...] = ()
+    """The same for a program that a test starts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,6 +161,10 @@ class Packages:
     """Patterns for a command that installs packages, and so needs the network."""
     unreachable: tuple[str, ...] = ()
     """Patterns for what such a command prints if it cannot reach its registry."""
+    installed: Callable[[Site], Iterable[Path]] = lambda site: ()
+    """A file or folder for each package that is installed. Only their names are looked at."""
+    elsewhere: Callable[[Site], Iterable[Path]] = lambda site: ()
+    """The folders outside the project from which it loads packages, and which the sandbox must therefore show."""
     lent: tuple[str, ...] = ()
     """The packages that we bring ourselves."""
     before_install: Callable[[Site, str], str] = lambda site, command: ""

@@ -67,13 +67,22 @@ class ProjectCopy:
     """A copy of a project, which is made at `root` when this is."""
 
     def __init__(
-        self, workspace: Workspace, root: Path, purpose: Purpose = Purpose.SCRATCH, written: Iterable[str] = ()
+        self,
+        workspace: Workspace,
+        root: Path,
+        purpose: Purpose = Purpose.SCRATCH,
+        written: Iterable[str] = (),
+        through: Path | None = None,
     ) -> None:
-        """What a model has `written` is in a clean copy even if it looks like a build's output."""
+        """What a model has `written` is in a clean copy even if it looks like a build's output.
+
+        Links to the project go `through` this other path for it, if one is given.
+        """
         self.root = root
         self.own_files: list[str] = []
         """The project's own files that were copied."""
         self._source = workspace.root
+        self._linked_source = through or workspace.root
         self._allowance = _MOST_IGNORED_BYTES_COPIED
         self._now = time.time()
         self._linked_packages: list[Path] = []
@@ -96,7 +105,7 @@ class ProjectCopy:
             if not folder.is_symlink():
                 continue
             with writing(folder):
-                original = folder.resolve()
+                original = Path(os.path.normpath(folder.parent / folder.readlink()))
                 folder.unlink()
                 folder.mkdir()
                 for entry in original.glob("*"):
@@ -140,10 +149,10 @@ class ProjectCopy:
             self._linked_packages.append(Path(path))
             self._link_dependencies(entry, copy)
         elif is_secret_file(entry.name) and not (entry.is_dir() and path in self._own):
-            copy.symlink_to(entry)
+            self._link(entry, copy)
         elif not self._is_cheap(entry, path):
             if entry.name not in _BUILD_FOLDERS:
-                copy.symlink_to(entry)
+                self._link(entry, copy)
         elif entry.is_dir():
             copy.mkdir(exist_ok=True)
             self._copy_folder(f"{path}/")
@@ -153,7 +162,7 @@ class ProjectCopy:
 
     def _link_dependencies(self, folder: Path, copy: Path) -> None:
         if is_environment(folder):
-            copy.symlink_to(folder)
+            self._link(folder, copy)
         else:
             self._link_packages(folder, copy)
 
@@ -166,7 +175,10 @@ class ProjectCopy:
             elif entry.name.startswith("@") and entry.is_dir():
                 self._link_packages(entry, copy / entry.name)
             elif entry.name not in _CACHES_AMONG_PACKAGES:
-                (copy / entry.name).symlink_to(entry)
+                self._link(entry, copy / entry.name)
+
+    def _link(self, entry: Path, copy: Path) -> None:
+        copy.symlink_to(self._linked_source / entry.relative_to(self._source))
 
     def _replace_links_to_packages(self) -> None:
         """A folder that is too large stays a link, and so read-only."""

@@ -90,6 +90,10 @@ class Git:
             is_tracked = git.run("check-ignore", ".").returncode == _NOT_IGNORED
         return git if is_tracked else None
 
+    def objection(self) -> str:
+        """Why git refuses to work here, as it does in another user's repository. Empty if it does not."""
+        return self.run("rev-parse").stderr.decode(errors="replace") if shutil.which("git") else "it is not installed"
+
     def paths(self, *options: str) -> list[str]:
         """What `git ls-files` lists with these options, each once."""
         output = self.run("ls-files", "-z", "--exclude-standard", *options).stdout
@@ -103,6 +107,15 @@ class Git:
             mode, object_id, _stage = details.split(" ")
             index[path] = IndexEntry(mode, object_id)
         return index
+
+    def overlooked(self) -> list[str]:
+        """The files that git has been told not to look at. A sparse checkout leaves such files out."""
+        return [entry[2:] for entry in self.paths("-v") if entry[0] == "S" or entry[0].islower()]
+
+    def not_checked_out(self) -> dict[str, IndexEntry]:
+        missing = [path for path in self.overlooked() if not os.path.lexists(self.root / path)]
+        index = self.index() if missing else {}
+        return {path: index[path] for path in missing}
 
     def paths_in(self, commit: str) -> set[str]:
         return set(os.fsdecode(self.run("ls-tree", "-r", "-z", "--name-only", commit).stdout).split("\0")[:-1])
@@ -131,6 +144,25 @@ class Git:
         """The latest commit that HEAD shares with this one."""
         return self._answer("merge-base", commit, "HEAD")
 
+    def commits_since(self, *commits: str) -> list[str]:
+        """HEAD's own line of commits that none of these has, the latest first."""
+        excluded = "".join(f"^{commit}\n" for commit in commits).encode()
+        listed_commits = self.run("rev-list", "--first-parent", "--ignore-missing", "--stdin", "HEAD", given=excluded)
+        return listed_commits.stdout.decode().split()
+
+    def branch_tips(self) -> dict[str, str]:
+        """The commit of each local and remote branch, by its full name."""
+        lines = self._answer("for-each-ref", "--format=%(refname) %(objectname)", _HEADS, "refs/remotes/") or ""
+        return dict(line.split() for line in lines.splitlines())
+
+    def upstream(self) -> str | None:
+        """The full name of the branch that the current one tracks."""
+        return self._answer("rev-parse", "--symbolic-full-name", "@{upstream}")
+
+    def worktrees(self) -> list[Path]:
+        lines = (self._answer("worktree", "list", "--porcelain") or "").splitlines()
+        return [Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]
+
     def is_ancestor(self, commit: str, of: str) -> bool:
         return self.run("merge-base", "--is-ancestor", commit, of).returncode == 0
 
@@ -145,9 +177,15 @@ class Git:
     def is_shallow(self) -> bool:
         return self._answer("rev-parse", "--is-shallow-repository") == "true"
 
+    def is_partial(self) -> bool:
+        """Whether it would go to the network for a file that is not checked out."""
+        return bool(self._answer("config", "--get-regexp", r"^remote\..*\.promisor$"))
+
     def differing_from(self, commit: str) -> dict[str, IndexEntry | None]:
         """The tracked files that may not be as this commit has them, each with the commit's entry if it has one."""
-        output = self.run("diff-index", "--raw", "-z", "--no-renames", "--relative", commit, "--").stdout
+        output = self.run(
+            "diff-index", "--raw", "-z", "--no-renames", "--relative", "--ignore-submodules=none", commit, "--"
+        ).stdout
         fields = os.fsdecode(output).split("\0")
         entries: dict[str, IndexEntry | None] = {}
         for details, path in zip(fields[::2], fields[1::2], strict=False):

@@ -41,10 +41,25 @@ def test_each_finding_lands_on_its_line_counted_from_the_top_of_the_repository(u
     out = user.types("verify", "-w", "my api", "--format", "sarif")
     assert out.code == 1
     assert places(out.out) == [
-        ("error", "regression", "my%20api/test_calc.py", 4),
+        ("error", "regression", "my%20api/calc.py", 6),
         ("error", "gate", "my%20api/calc.py", 1),
         ("error", "gate", "my%20api/calc.py", 2),
     ]
+
+
+def test_a_broken_test_is_put_on_the_line_that_broke_it_and_each_rule_has_what_github_requires(user):
+    other = "def double(a):\n    return a + a\n\n\n"
+    user.has({"calc.py": other + GOOD, "test_calc.py": TEST}, git=True)
+    user.has({"calc.py": other.replace("a + a", "2 * a") + BAD})
+    sarif = user.types("verify", "--format", "sarif")
+    assert (
+        places(sarif.out) == [("error", "regression", "calc.py", 6)] and "sarif-schema-2.1.0" in sarif.json["$schema"]
+    )
+    [run] = sarif.json["runs"]
+    [test] = [related["physicalLocation"] for related in run["results"][0]["relatedLocations"]]
+    assert (test["artifactLocation"]["uri"], test["region"]["startLine"]) == ("test_calc.py", 4)
+    [rule] = run["tool"]["driver"]["rules"]
+    assert all(rule[field]["text"] for field in ("shortDescription", "fullDescription", "help"))
 
 
 def test_a_finding_with_no_line_goes_where_the_code_changed_and_good_news_goes_nowhere(user):
@@ -93,13 +108,14 @@ def test_a_wrong_form_is_refused_before_anything_runs(user, words):
     assert out.code == 2 and "Judging" not in out.err
 
 
-def runs_the_action(user, tmp_path, inputs, before="", **variables):
+def runs_the_action(user, tmp_path, inputs, before="", queue="", **variables):
     """Its last step, as a runner starts it, with this installation in place of the one that it makes."""
     (tmp_path / "runner").mkdir(exist_ok=True)
     if not (tmp_path / "runner/cli-engineer").exists():
         (tmp_path / "runner/cli-engineer").symlink_to(sys.prefix)
     contexts = {f"inputs.{name}": inputs.get(name, about["default"]) for name, about in ACTION["inputs"].items()}
-    contexts["github.event.before"] = before
+    contexts |= {"github.event.before": before, "github.event.merge_group.base_sha": queue}
+    contexts["github.event.repository.default_branch"] = "trunk"
     step = ACTION["runs"]["steps"][-1]
     variables |= {name: contexts[value.strip("${} ")] for name, value in step["env"].items()}
     variables["RUNNER_TEMP"] = str(tmp_path / "runner")
@@ -113,7 +129,7 @@ def test_the_action_judges_a_pull_request_against_its_target(user, tmp_path):
     user.has({"calc.py": BAD}, git=True)
     done = runs_the_action(user, tmp_path, {"sarif-file": "found.sarif"}, GITHUB_BASE_REF="$(false)")
     assert done.returncode == 1 and done.stdout.startswith("::error file=test_calc.py,line=4,")
-    assert places(user.reads("found.sarif")) == [("error", "regression", "test_calc.py", 4)]
+    assert places(user.reads("found.sarif")) == [("error", "regression", "calc.py", 2)]
 
 
 def test_the_action_judges_a_push_with_the_checks_that_it_is_given(user, tmp_path):
@@ -124,3 +140,46 @@ def test_the_action_judges_a_push_with_the_checks_that_it_is_given(user, tmp_pat
     done = runs_the_action(user, tmp_path, inputs, before)
     assert done.returncode == 0 and "`true`" in done.stdout and "`test -f 'calc.py'`" in done.stdout
     assert runs_the_action(user, tmp_path, inputs | {"require-verified": "true"}, before).returncode == 1
+
+
+@pytest.mark.parametrize("event", ["a merge queue", "a new branch", "a forced push to the default branch"])
+def test_the_action_always_has_a_base(user, tmp_path, event):
+    user.has({"calc.py": GOOD, "test_calc.py": TEST, "setup.py": ""}, git=True)
+    start = user.git("rev-parse", "HEAD").strip()
+    user.has({"calc.py": BAD}, git=True)
+    user.git("update-ref", "refs/remotes/origin/trunk", start if event == "a new branch" else "HEAD")
+    user.has({"setup.py": "touched_by = 'an earlier step'\n"})
+    done = runs_the_action(user, tmp_path, {}, before="0" * 40, queue=start if event == "a merge queue" else "")
+    assert done.returncode == 1 and "test_calc.py::test_add fails" in done.stdout
+
+
+def test_the_action_withholds_nothing_that_the_job_gave_it(user, tmp_path):
+    wants = "import os\nassert os.environ['POSTGRES_PASSWORD'] and os.environ['PIP_CACHE_DIR'] == 'the-jobs'\n"
+    user.has({"calc.py": GOOD, "test_calc.py": TEST, "conftest.py": wants}, git=True)
+    user.has({"calc.py": BAD}, git=True)
+    done = runs_the_action(user, tmp_path, {"base": "HEAD~1"}, POSTGRES_PASSWORD="x", PIP_CACHE_DIR="the-jobs")
+    assert done.returncode == 1 and "test_calc.py::test_add fails" in done.stdout
+
+
+def test_the_action_fails_where_it_cannot_tell(user, tmp_path):
+    user.has({"calc.py": GOOD, "test_calc.py": "import zz_absent\n" + TEST}, git=True)
+    user.has({"calc.py": BAD}, git=True)
+    done = runs_the_action(user, tmp_path, {"base": "HEAD~1"})
+    assert done.returncode == 4 and done.stdout.startswith("::error file=test_calc.py,")
+
+
+def test_a_pull_request_for_another_folder_passes_and_leaves_an_empty_sarif_file(user, tmp_path):
+    user.has({"api/calc.py": GOOD, "api/test_calc.py": TEST}, git=True)
+    user.has({"web/page.js": "let x;\n"}, git=True)
+    inputs = {"base": "HEAD~1", "working-directory": "api", "sarif-file": "found.sarif", "require-verified": "true"}
+    done = runs_the_action(user, tmp_path, inputs)
+    assert (done.returncode, places(user.reads("found.sarif"))) == (0, []) and "no file in this folder" in done.stdout
+
+
+def test_the_action_reads_a_checkout_of_another_owner_and_the_command_passes_on_gits_refusal(user, tmp_path):
+    user.has({"calc.py": GOOD, "test_calc.py": TEST}, git=True)
+    user.has({"calc.py": BAD}, git=True)
+    user.sets(GIT_TEST_ASSUME_DIFFERENT_OWNER="1")
+    refused = user.types("verify", "--base", "HEAD~1")
+    assert refused.code == 2 and "dubious ownership" in refused.err and "safe.directory" in refused.err
+    assert runs_the_action(user, tmp_path, {"base": "HEAD~1"}).returncode == 1

@@ -2,8 +2,10 @@
 
 import io
 import json
+import shlex
 import subprocess
 import sys
+import time
 
 import pytest
 from support.replies import BAD, GOOD, TEST
@@ -15,13 +17,14 @@ DOUBLE = f"{GOOD}\n\ndef double(a):\n    return 2 * a\n"
 
 @pytest.fixture
 def host(user, monkeypatch):
-    """Sends an event, and returns the reason with which the agent is sent back, if it is."""
+    """Sends an event, and returns the reason with which the agent is sent back. `told` is what the user has seen."""
 
     def send(name="Stop", *words, given=None, **fields):
         event = {"session_id": "s1", "cwd": str(user.cwd), "hook_event_name": name, **fields}
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(given or json.dumps(event).encode())))
         out = user.types("verify", "--hook", *words)
-        assert out.code == 0 and set(out.json) in (set(), {"decision", "reason"})
+        assert out.code == 0 and set(out.json) - {"systemMessage"} in (set(), {"decision", "reason"})
+        send.told = out.json.get("systemMessage")
         return out.json.get("reason")
 
     return send
@@ -117,6 +120,7 @@ def test_it_never_loops_for_ever(user, host):
         user.has({"calc.py": BAD.replace("a - b", str(attempt))})
         answers.append(host("Stop", "--check", "grep -q 'a + b' calc.py"))
     assert [bool(answer) for answer in answers] == [True, True, True, False]
+    assert "sent back 3 times. It is still not ready. `grep" in host.told
 
 
 def test_an_agent_that_changes_nothing_more_may_stop_and_another_session_has_its_own_count(user, host):
@@ -129,7 +133,7 @@ def test_it_gives_up_within_its_time_and_leaves_nothing_running(user, host):
     user.has(GREEN, git=True)
     user.has({"calc.py": BAD})
     assert host("Stop", "--hook-timeout=2", "--check-timeout=600", "--check=sleep 91.25") is None
-    assert not alive("91.25")
+    assert not alive("91.25") and "judged nothing" in host.told
 
 
 def test_a_change_that_makes_the_tests_hang_is_sent_back_in_time(user, host):
@@ -142,11 +146,128 @@ def test_a_fault_of_its_own_never_holds_the_agent_up(user, host):
     assert host() is None  # there is no repository
     user.has(GREEN, git=True)
     user.has({"calc.py": BAD})
-    assert host(given=b"not JSON") is None
-    assert host("Stop", "--no-such-flag") is None
-    assert host("Stop", "--config", "missing.toml") is None
+    assert host(given=b"not JSON") is None and "could not read the agent's event" in host.told
+    assert host("Stop", "--no-such-flag") is None and "options are wrong" in host.told
+    assert host("Stop", "--config", "missing.toml") is None and "missing.toml" in host.told
     assert host("Stop", "--check", "no-such-program", session_id="other") is None
     user.sets(XDG_CACHE_HOME=str(user.cwd / "calc.py"))
     assert host() is None
     user.sets(XDG_CACHE_HOME=None)
     assert host() is not None
+
+
+@pytest.mark.parametrize(
+    ("turn", "middle"),
+    [
+        ({"prompt_id": "p1"}, {"prompt_id": "p1", "prompt": "Go on."}),
+        ({"prompt_id": "p1"}, {"prompt_id": "p2", "prompt": "<task-notification>sleep has ended</task-notification>"}),
+        ({"turn_id": "t1"}, {"turn_id": "t2", "agent_id": "reviewer"}),
+        ({"turn_id": "t1"}, {"turn_id": "t1"}),
+    ],
+    ids=["the same prompt", "a notice", "a subagent", "the same turn"],
+)
+def test_only_a_person_begins_a_turn(user, host, turn, middle):
+    user.has(GREEN, git=True)
+    host("UserPromptSubmit", **turn)
+    user.has({"calc.py": BAD})
+    host("UserPromptSubmit", **middle)
+    assert "test_add" in host(**turn)
+
+
+def test_a_new_prompt_does_begin_one(user, host):
+    user.has(GREEN, git=True)
+    host("UserPromptSubmit", prompt_id="p1")
+    user.has({"calc.py": BAD})
+    host("UserPromptSubmit", prompt_id="p2")
+    assert (host(prompt_id="p2"), host.told) == (None, None)
+
+
+def test_it_waits_for_a_subagent_and_not_for_a_shell(user, host):
+    user.has(GREEN, git=True)
+    host("UserPromptSubmit", prompt_id="p1")
+    user.has({"calc.py": BAD})
+    assert host(background_tasks=[{"id": "a", "type": "subagent", "status": "running"}]) is None
+    host("UserPromptSubmit", prompt_id="p2", prompt="How is it going?")
+    assert "test_add" in host(background_tasks=[{"id": "b", "type": "shell", "status": "running"}])
+
+
+@pytest.mark.parametrize("stops_in", ["../topic", "."])
+def test_it_follows_the_agent_into_a_worktree_and_back(user, host, stops_in):
+    user.has(GREEN, git=True)
+    host("UserPromptSubmit")
+    user.git("worktree", "add", "-qb", "topic", "../topic")
+    user.has({"../topic/calc.py": BAD})
+    user.git("-C", "../topic", "commit", "-qam", "Break it")
+    reason = host(cwd=str(user.cwd / stops_in))
+    assert "test_add" in reason and ("topic" in reason) == (stops_in == ".")
+
+
+def test_a_worktree_that_another_agent_has_made_is_not_this_ones(user, host, tmp_path):
+    user.has(GREEN, git=True)
+    (transcript := tmp_path / "transcript.jsonl").write_text('{"cwd": "elsewhere"}\n')
+    host("UserPromptSubmit")
+    user.git("worktree", "add", "-qb", "theirs", "../theirs")
+    user.has({"../theirs/calc.py": BAD})
+    assert host(transcript_path=str(transcript)) is None
+
+
+def test_it_does_not_lose_sight_of_the_project_in_a_nested_repository(user, host):
+    user.has(GREEN | {".gitignore": "vendor\n", "vendor/lib/theirs.py": "x = 1\n"}, git=True)
+    user.git("-C", "vendor/lib", "init", "-q")
+    host("UserPromptSubmit")
+    user.has({"calc.py": BAD})
+    assert "test_add" in host(cwd=str(user.cwd / "vendor/lib"))
+
+
+@pytest.mark.parametrize(("words", "is_a_change"), [("checkout -q main", False), ("reset -q --hard main", True)])
+def test_checking_out_main_is_no_change_but_dropping_the_users_commits_is(user, host, words, is_a_change):
+    user.has({"calc.py": BAD, "test_calc.py": TEST}, git=True)
+    user.git("branch", "-M", "main")
+    user.git("checkout", "-qb", "topic")
+    user.has({"calc.py": GOOD}, git=True)
+    host("UserPromptSubmit")
+    user.git(*words.split())
+    assert (bool(host()), bool(host.told)) == (is_a_change, is_a_change)
+
+
+def test_each_ending_reaches_the_user_in_one_line(user, host):
+    user.has({"calc.py": BAD, "test_calc.py": TEST}, git=True)
+    user.has({"calc.py": GOOD})
+    host()
+    assert host.told == "CLI Engineer: ready, verified. test_calc.py::test_add fails before the change and passes after"
+    user.has({"calc.py": BAD})
+    host()
+    assert host.told.startswith(
+        "CLI Engineer: sent the agent back. Its work is not ready. `python -m pytest -q` failed"
+    )
+    host()
+    assert host.told.startswith("CLI Engineer: the agent stands by its work. It is still not ready.")
+    assert host("AfterAgent") is None and "unknown event `AfterAgent`" in host.told
+
+
+def test_where_it_cannot_tell_the_agent_stops_and_the_user_is_told(user, host):
+    user.has(GREEN | {"conftest.py": "import zz_absent\n"}, git=True)
+    user.has({"calc.py": BAD})
+    assert host() is None and "could not tell" in host.told and "zz_absent is not installed" in host.told
+
+
+def test_work_from_before_the_hook_was_installed_is_the_users(user, host):
+    user.has(GREEN, git=True)
+    user.has({"calc.py": BAD})
+    time.sleep(0.02)  # the file system's clock has to move on
+    user.types("hook", "install", "claude")
+    (user.cwd / ".claude/settings.local.json").unlink()
+    assert (host(), host.told) == (None, None)
+
+
+def test_the_checks_of_a_settings_file_run_in_the_folder_where_it_was_given(user, host, monkeypatch):
+    settings = "[cli-engineer]\ncheck = [\"grep -q 'a + b' calc.py\"]\n"
+    user.has({"api/calc.py": GOOD, "api/mine.toml": settings}, git=True)
+    monkeypatch.chdir("api")
+    user.types("hook", "install", "claude", "--config", "mine.toml")
+    [handler] = json.loads(user.reads(".claude/settings.local.json"))["hooks"]["Stop"][0]["hooks"]
+    words = shlex.split(handler["command"])[6:]
+    user.has({"api/calc.py": DOUBLE})
+    assert "not ready" not in (host("Stop", *words) or "") and handler["statusMessage"]
+    user.has({"api/calc.py": BAD})
+    assert "not ready" in host("Stop", *words)

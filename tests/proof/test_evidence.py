@@ -28,11 +28,13 @@ def test_the_runs_own_red_tests_block_whatever_the_plan_checks(user, check):
     assert user.builds(*ONCE).code == 1
 
 
-def test_a_suite_that_was_only_found_does_not_block_if_it_cannot_start(user):
+def test_a_suite_that_was_only_found_and_cannot_start_costs_no_repair(user):
     files = block("calc.py", GOOD) + block("Makefile", "test:\n\tno-such-runner\n")
     user.script(planner=writing("calc.py", "Makefile", checks=["python -c 'import calc'"]), executor=files)
     out = user.builds(*ONCE)
-    assert out.verdict == (0, False) and "`make test` did not run" in out.json["summary"]
+    assert (
+        out.verdict == (4, False) and "`make test` ran no test: no-such-runner is not installed" in out.json["summary"]
+    )
 
 
 def test_a_copy_of_a_secret_file_does_not_unlock_it(user):

@@ -37,10 +37,10 @@ def test_a_package_that_does_not_exist_blocks_with_pips_own_words(user):
     assert blocking == ["`pip install -r requirements.txt` fails: ERROR: No matching distribution found for shout==9"]
 
 
-def test_without_the_network_it_is_not_verified_and_no_repair_is_paid_for(user):
+def test_without_the_network_it_cannot_tell_and_no_repair_is_paid_for(user):
     user.script(planner=writing(*USES_SHOUT), executor=blocks(USES_SHOUT))
     outcome = user.builds()
-    assert outcome.verdict == (0, False) and outcome.json["iterations"] == 1
+    assert outcome.verdict == (4, False) and outcome.json["iterations"] == 1
     assert "was not run, so the project was not tried. --allow-network lets it run." in summary(outcome)
     assert "No test fails" not in summary(outcome)
 

@@ -70,4 +70,16 @@ def test_a_slow_suite_runs_whole_only_once_the_nearest_tests_pass(user, monkeypa
     user.script(planner=writing("calc.py"), executor=[block("calc.py", BAD), block("calc.py", GOOD + "X = 1\n")])
     events = user.asks("add X", "--max-iterations", "2").events("check_completed")
     ran = [(event["phase"], len(event["result"]["tests"])) for event in events if event["in_place"]]
-    assert ran == [("baseline", 2), ("nearest", 1), ("nearest", 1), ("check", 2)]
+    assert ran == [("baseline", 2), ("nearest", 1), ("rerun", 1), ("nearest", 1), ("check", 2)]
+
+
+@pytest.mark.parametrize("seconds", [0, 30])
+def test_a_part_of_the_suite_that_fails_for_being_a_part_is_no_evidence(user, monkeypatch, seconds):
+    """A busy machine decides whether the suite counts as slow, so that must not decide the verdict."""
+    monkeypatch.setattr(comparison, "SLOW_SUITE_SECONDS", seconds)
+    wants_all = "def pytest_sessionfinish(session):\n    session.exitstatus |= session.testscollected < 2\n"
+    others = {"conftest.py": wants_all, "test_far.py": "def test_a():\n    pass\n\n\ndef test_b():\n    pass\n"}
+    user.has({"calc.py": BAD, **others}, git=True)
+    user.has({"calc.py": GOOD, "test_calc.py": TEST})
+    out = user.verifies()
+    assert out.verdict == (0, True) and not out.findings("old_failure")

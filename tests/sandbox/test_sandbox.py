@@ -11,7 +11,7 @@ import uuid
 import zipfile
 
 import pytest
-from support.replies import ONE, WHOLE, command, edit
+from support.replies import BAD, GOOD, ONE, TEST, WHOLE, command, edit
 from support.service import Reply
 from support.user import KEY, alive
 
@@ -244,3 +244,20 @@ def test_allow_git_works_where_the_repository_lies_outside_the_workspace(user, s
     user.git("worktree", "add", "-q", "../side")
     monkeypatch.chdir(user.cwd / place)
     assert "exit code 0" in told(user, "git mv old.py new.py", "--allow-git")
+
+
+def test_a_copy_stands_where_the_project_stands_or_else_no_break_passes(user, sandbox):
+    absolute = f"import sys\nsys.path.insert(0, {str(user.cwd / 'lib')!r})\n"
+    user.has({"lib/calc.py": GOOD, "conftest.py": absolute, "test_calc.py": TEST}, git=True)
+    user.has({"lib/calc.py": BAD})
+    assert user.verifies().code == (1 if sandbox.can_mount else 4)
+
+
+def test_no_way_from_a_copy_leads_to_writing_the_project_or_reading_its_key(user, sandbox):
+    user.has({".gitignore": ".env\nnode_modules\n", "a.py": "", "node_modules/dep/index.js": "kept"}, git=True)
+    user.has({"a.py": "x = 1\n", ".env": "OPENAI_API_KEY=sk-of-the-project\n"})
+    check = "echo spoilt | tee a.py node_modules/dep/index.js; cat node_modules/dep/index.js"
+    check += "; wc -c < .env; git log --format=%s"
+    output = user.verifies("--check", check).json["checks"][0]["output"]
+    assert (user.reads("a.py"), user.reads("node_modules/dep/index.js")) == ("x = 1\n", "kept")
+    assert "kept" in output and "start" in output and "33" not in output

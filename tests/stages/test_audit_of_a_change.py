@@ -76,6 +76,15 @@ def test_findings_are_found_in_a_report_of_any_usual_shape(user, branch, report,
     assert [(r["level"], r["locations"][0]["physicalLocation"]["region"]["startLine"]) for r in ours] == expected
 
 
+@pytest.mark.parametrize(("kind", "score"), [("security", "8.0"), ("review", None)])
+def test_only_the_findings_of_a_security_audit_have_a_security_score(user, branch, kind, score):
+    report = {"security": "security_report.md", "review": "code_review.md"}[kind]
+    user.script(executor=block(report, finding(SHOWS_IT)))
+    rules = json.loads(user.types(kind, "--base=main", "--format=sarif").out)["runs"][0]["tool"]["driver"]["rules"]
+    [rule] = [rule for rule in rules if rule["id"] == "audit/major"]
+    assert rule.get("properties", {}).get("security-severity") == score
+
+
 def test_the_forms_for_a_pull_request_hold_the_findings_and_no_progress(user, branch):
     user.script(executor=block("code_review.md", finding(SHOWS_IT)))
     assert user.types("review", "--base=main", "--format=github").out.startswith("::error file=calc.py,line=2,")
@@ -110,7 +119,7 @@ def test_a_revision_after_a_resume_runs_nothing_again_and_has_one_evidence_secti
     out = user.types("resume", "--json", "--max-iterations=2")
     assert (out.code, len(out.events("check_completed"))) == (0, checks)
     assert user.reads("code_review.md").count("## Evidence") == 1 and "All totals" in user.reads("code_review.md")
-    assert "The change since main is not ready." in out.json["summary"]
+    assert "The change since main: not ready." in out.json["summary"]
 
 
 @pytest.mark.parametrize(

@@ -67,12 +67,12 @@ def test_skipping_the_red_test_does_not_make_it_ready(user, name, test, skipped)
 
 
 @needs_ruby
-def test_a_gem_that_is_not_installed_does_not_block(user):
+def test_a_gem_that_is_not_installed_is_named_and_costs_no_repair(user):
     user.has({"lib/calc.rb": CALC, "spec/calc_spec.rb": SPEC, "Gemfile": 'gem "rspec"\ngem "absent_gem"\n'})
     user.script(planner=writing("lib/calc.rb"), executor=FIX)
     out = user.asks("fix add", "--max-iterations", "1")
-    assert (out.verdict, out.json["checks"][0]["outcome"]) == ((0, False), "cannot_start")
-    assert "absent_gem" in out.json["summary"]
+    assert (out.verdict, out.json["checks"][0]["outcome"]) == ((4, False), "cannot_start")
+    assert "absent_gem is not installed" in out.json["summary"]
 
 
 @needs_ruby

@@ -42,6 +42,10 @@ def test_each_failure_and_each_skip_is_reported(user, project, tmp_path):
     broken = runner.run(EventBus().span(), suite, Place(user.cwd))
     [zero] = set(broken.red) - {project.red_test}
     assert (broken.outcome, len(broken.red), zero.lower()[-4:]) == ("failed", 2, "zero")
+    if "::" in zero:
+        [failure] = broken.failures[zero]
+        assert "(2, 0)" in "".join(user.reads(zero.partition("::")[0]).splitlines()[failure.line - 2 : failure.line])
+        assert (failure.kind, failure.in_set_up) == ("", False)
 
     path, old, new = project.skip
     user.has(project.fixed)

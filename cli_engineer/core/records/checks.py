@@ -117,6 +117,19 @@ class Check(Record):
         return f"{name} (in {self.folder})" if self.folder else name
 
 
+class Failure(Record):
+    """One way in which a test failed. A test with subtests can have several."""
+
+    kind: str = ""
+    """The name of the exception. It is empty for a plain assertion, and where the runner does not say."""
+    line: int = 0
+    """How far the test got in its own file, or 0 if that is not known."""
+    subtest: str = ""
+    message: str = ""
+    in_set_up: bool = False
+    """Whether it was a fixture, a hook or the loading of the file that failed, so that the test never began."""
+
+
 class CheckResult(Record):
     """What came of running a check once."""
 
@@ -126,7 +139,14 @@ class CheckResult(Record):
     seconds: float = 0
     tests: dict[str, bool] = {}
     """Whether each test passed, by its name. Empty if the runner does not say."""
+    failures: dict[str, tuple[Failure, ...]] = {}
+    """How each of the red ones failed."""
     skipped: tuple[str, ...] = ()
+    """The runner knows of these, and was told to leave them out."""
+    reasons: dict[str, str] = {}
+    """Why each of those was left out, where the runner says."""
+    unreached: tuple[str, ...] = ()
+    """The runner meant to run these, and ended before it had a result for them."""
     unloaded: tuple[str, ...] = ()
     """The files and packages whose tests could not even be loaded. Each is also in `tests`, as one that failed."""
     complaints: tuple[str, ...] = ()

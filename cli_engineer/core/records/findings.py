@@ -17,6 +17,8 @@ class Weight(StrEnum):
 
     BLOCKS = "blocks"
     """The change is not ready."""
+    UNKNOWN = "unknown"
+    """Tests that bear on the change did not run, so nobody can say whether it is ready."""
     ASKS = "asks"
     """It is for the reviewer to judge. Until then it counts as a doubt."""
     DOUBTS = "doubts"
@@ -86,6 +88,7 @@ class Verdict(StrEnum):
     """What findings add up to."""
 
     NOT_READY = "not ready"
+    UNKNOWN = "could not tell"
     NOT_TESTED = "ready, not tested"
     NOT_VERIFIED = "ready, not verified"
     VERIFIED = "ready, verified"
@@ -96,6 +99,8 @@ def verdict_of(findings: Collection[Finding]) -> Verdict:
     weights = {finding.weight for finding in findings}
     if Weight.BLOCKS in weights:
         return Verdict.NOT_READY
+    if Weight.UNKNOWN in weights:
+        return Verdict.UNKNOWN
     if not findings or any(finding.kind is About.UNTESTED for finding in findings):
         return Verdict.NOT_TESTED
     if Weight.SHOWS in weights and weights.isdisjoint({Weight.DOUBTS, Weight.ASKS}):

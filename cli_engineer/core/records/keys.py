@@ -30,6 +30,14 @@ class CheckKey(Record):
     """When each file was last written that someone else has changed during the run."""
 
 
+class EnvironmentKey(Record):
+    """What a check's result depends on, beside the project's files."""
+
+    packages: tuple[str, ...]
+    times_unknown: int
+    """How often the run has ended with "Could not tell", after which the user may have put anything right."""
+
+
 class FilesKey(Record):
     """Some files, in exactly these versions."""
 
@@ -59,6 +67,6 @@ class ThreadKey(Record):
 Key = CheckKey | FilesKey | PathsKey | CommandKey | ThreadKey
 
 
-def hash_of(key: Key) -> str:
+def hash_of(key: Key | EnvironmentKey) -> str:
     fields = key.model_dump(mode="json", exclude_defaults=True)
     return digest(json.dumps(fields, sort_keys=True).encode())[:_LENGTH_OF_A_HASH]

@@ -8,7 +8,8 @@ from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import CheckResult, Outcome, Page, Recipe, Source
 from cli_engineer.core.records.findings import About, Finding, Issue, Severity, Verdict, Weight, verdict_of
 
-_A_TEST_WOULD_SETTLE = (About.FAIL_TO_PASS, About.STRENGTH, About.COVERAGE)
+A_TEST_WOULD_SETTLE = (About.FAIL_TO_PASS, About.STRENGTH, About.COVERAGE)
+_WORTH_KNOWING = (Weight.UNKNOWN, Weight.ASKS, Weight.DOUBTS, Weight.NOTE)
 _ISSUE_CATEGORIES = {
     About.STEP: "step",
     **dict.fromkeys((About.TEST_DROPPED, About.TESTS_ALONE, About.EXPECTATION, About.SPECIAL_CASE), "tests"),
@@ -54,7 +55,12 @@ class Proof(Record):
     @property
     def clear(self) -> bool:
         """Whether nothing here keeps the change from being ready."""
-        return self.verdict is not Verdict.NOT_READY
+        return self.verdict not in (Verdict.NOT_READY, Verdict.UNKNOWN)
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether something is known to be wrong."""
+        return self.verdict is Verdict.NOT_READY
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -76,7 +82,7 @@ class Proof(Record):
         suites = [result for result in self.checks if result.check.source is not Source.GATE]
         if not any(result.green or _is_a_passing_suite(result) for result in suites):
             return []
-        return [finding for finding in self.weighing(Weight.DOUBTS) if finding.kind in _A_TEST_WOULD_SETTLE]
+        return [finding for finding in self.weighing(Weight.DOUBTS) if finding.kind in A_TEST_WOULD_SETTLE]
 
     def weighing(self, *weights: Weight) -> list[Finding]:
         return [finding for finding in self.findings if finding.weight in weights]
@@ -84,7 +90,7 @@ class Proof(Record):
     @property
     def notes(self) -> tuple[str, ...]:
         """What the reviewer and the user should know."""
-        return tuple(finding.message for finding in self.weighing(Weight.ASKS, Weight.DOUBTS, Weight.NOTE))
+        return tuple(finding.message for finding in self.weighing(*_WORTH_KNOWING))
 
     def adding(self, *findings: Finding) -> "Proof":
         return self.but(findings=(*self.findings, *findings))
@@ -115,6 +121,8 @@ class Remark(Record):
     message: str
     path: str
     line: int
+    cause: tuple[str, int] | None = None
+    """If its own line has not changed, the path and number of the changed line that is likeliest to be why."""
 
 
 class Reproduction(Record):
@@ -163,6 +171,8 @@ class Assessment(Record):
     remarks: tuple[Remark, ...] = ()
     findings: tuple[AuditFinding, ...] | None = None
     """None if no model has read the change."""
+    is_about_security: bool = False
+    """Whether that is what the model has read it for."""
 
     @property
     def all_remarks(self) -> list[Remark]:

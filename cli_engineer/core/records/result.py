@@ -30,6 +30,10 @@ class Ready(_Ending):
     """Every step is done, no check fails, and the reviewer approves."""
 
 
+class CouldNotTell(_Ending):
+    """As for Ready, but tests that bear on the change did not run."""
+
+
 class NotReady(_Ending):
     """Issues remain after the last iteration that was allowed."""
 
@@ -66,7 +70,7 @@ class Failed(_Ending):
     """The model's service or the disk failed."""
 
 
-Ending = Ready | NotReady | Stalled | OutOfBudget | Halted | Blocked | Planned
+Ending = Ready | CouldNotTell | NotReady | Stalled | OutOfBudget | Halted | Blocked | Planned
 """How the loop ends."""
 
 RunEnding = Ending | Edited | Interrupted | Failed
@@ -78,6 +82,8 @@ class Status(StrEnum):
 
     READY = "ready"
     NOT_READY = "not_ready"
+    UNKNOWN = "unknown"
+    """Tests that bear on the change did not run."""
     FAILED = "failed"
     INTERRUPTED = "interrupted"
     PLANNED = "planned"
@@ -86,7 +92,11 @@ class Status(StrEnum):
 
     @property
     def words(self) -> str:
-        return self.replace("_", " ")
+        return Verdict.UNKNOWN.value if self is Status.UNKNOWN else self.replace("_", " ")
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> "Status":
+        return {Verdict.NOT_READY: cls.NOT_READY, Verdict.UNKNOWN: cls.UNKNOWN}.get(verdict, cls.READY)
 
 
 class AttemptSummary(Record):

@@ -15,6 +15,7 @@ from cli_engineer.errors import UsageError
 from cli_engineer.frontends.messages import about_a_proof, about_an_undo
 from cli_engineer.frontends.verifying import assess
 from cli_engineer.models.endpoints import choose_endpoint
+from cli_engineer.proof.bases import Found
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.runs.chat.chat import Chat, as_a_model_may_see_it, run_for_the_user
 from cli_engineer.runs.chat.edit import latest_to_undo, uncommitted_changes
@@ -96,8 +97,8 @@ def _help(chat: Chat, argument: str) -> Output:
 
 
 def _verify(chat: Chat, argument: str) -> Output:
-    def find_change(workspace: Workspace, store: VersionStore) -> tuple[ChangeSet, str]:
-        return ChangeSet(_changes(chat, workspace, store), workspace, store), "what the chat found"
+    def find_change(workspace: Workspace, store: VersionStore) -> Found:
+        return Found(ChangeSet(_changes(chat, workspace, store), workspace, store), "what the chat found")
 
     def show(event: object) -> None:
         for subscriber in state.hooks.subscribers:

@@ -13,6 +13,7 @@ from cli_engineer.frontends.cli.app import app_for, command_names, options_with_
 from cli_engineer.frontends.cli.terminal import ExitCode
 
 _TOP_LEVEL_FLAGS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
+_WRONG_HOOK = "CLI Engineer: judged nothing, as the hook's options are wrong. Run `cli-engineer hook install` again."
 _ONE_WORD = re.compile(r"[A-Za-z][A-Za-z-]*")
 
 
@@ -27,8 +28,8 @@ def main() -> None:
     except SystemExit as ending:
         if not ending.code or "--hook" not in sys.argv:
             raise
-        terminal.say_json({})  # an agent's host takes exit code 2 for an order to go on
-        sys.exit(ExitCode.OK)
+        terminal.say_json({"systemMessage": _WRONG_HOOK})
+        sys.exit(ExitCode.OK)  # an agent's host takes exit code 2 for an order to go on
 
 
 def _run(words: list[str]) -> None:

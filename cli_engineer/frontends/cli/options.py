@@ -88,6 +88,7 @@ class VerifyOptions(CommonOptions):
     require_verified: Annotated[bool, _switch(_SAFETY, "Exit with 1 unless verified.", "--require-verified")] = False
     allow_test_changes: Annotated[bool, _switch(_SAFETY, "Let existing tests change.", "--allow-test-changes")] = False
     allow_network: Annotated[bool, _switch(_SAFETY, "Let commands use the network.", "--allow-network")] = False
+    pass_env: Annotated[list[str] | None, _option(_SAFETY, "NAME", "Give commands this secret; repeatable.")] = None
     no_sandbox: Annotated[bool, _switch(_SAFETY, "Run commands unconfined.", "--no-sandbox")] = False
 
 

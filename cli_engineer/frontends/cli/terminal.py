@@ -19,6 +19,7 @@ class ExitCode(IntEnum):
     NOT_READY = 1
     USAGE = 2
     FAILED = 3
+    UNKNOWN = 4
     INTERRUPTED = 130
 
 

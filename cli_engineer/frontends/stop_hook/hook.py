@@ -3,33 +3,28 @@
 What an agent is told when it is sent back is short. Hosts cut a long reason, and the agent pays for each word.
 """
 
-import json
-import shutil
-import time
-from collections.abc import Callable
-from contextlib import suppress
+import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-
-from pydantic import ValidationError
+from typing import NamedTuple
 
 from cli_engineer.artifacts.versions import VersionStore
-from cli_engineer.artifacts.working_copy import changes_from
-from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.base import Json, Record
 from cli_engineer.core.records.checks import Outcome, Source
 from cli_engineer.core.records.files import Change
-from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.findings import About, Finding, Verdict, Weight
 from cli_engineer.core.records.proof import Proof
-from cli_engineer.core.storage import digest, make_private_folder, user_folder, write_atomically
-from cli_engineer.core.text import clip, clip_together, joined, one_line
-from cli_engineer.proof.checks.runner import without_noise
-from cli_engineer.workspace.files import Workspace
+from cli_engineer.core.text import clip, clip_together, joined, one_line, printable
+from cli_engineer.frontends.stop_hook.turn import Session, Turn
+from cli_engineer.proof.receipt import in_one_line
 from cli_engineer.workspace.git import Git
 from cli_engineer.workspace.roots import repository_around
 
 _MOST_TIMES_SENT_BACK = 3
-
-_SECONDS_KEPT = 7 * 24 * 3600
+_NOTICE_OF_THE_HOST = "<task-notification>"
+_TASKS_THAT_WRITE = ("subagent", "workflow")
+_LONGEST_MESSAGE = 700
 
 _OPENING = "CLI Engineer checked the changes of this turn"
 _MOST_FINDINGS = 5
@@ -46,124 +41,147 @@ _HOW_TO_PROVE = (
 )
 
 
-class Turn(Record):
-    """The host tells a hook neither the request nor the starting commit, so the hook keeps this itself."""
-
-    commit: str | None
-    uncommitted: tuple[Change, ...] = ()
-    """The work that was there before the turn, which is not the agent's."""
-    began: float
-    times_sent_back: int = 0
-    judged: tuple[Change, ...] = ()
-    """Its changes when it was last sent back."""
-    was_asked_for_evidence: bool = False
+Prove = Callable[[Path, VersionStore, tuple[Change, ...]], Proof]
 
 
-class Session:
-    """One conversation of an agent in one repository. Its state is in the user's cache, and not in the project."""
+class BackgroundTask(Record):
+    """Something that the agent has started, and that may wake it when it ends."""
 
-    def __init__(self, session_id: str, git: Git) -> None:
-        name = digest(json.dumps({"session": session_id, "root": str(git.root)}).encode())[:24]
-        self._folder = user_folder("cache") / "hook" / name
-        self._file = self._folder / "turn.json"
-        self._git = git
-        self._workspace = Workspace(git.root)
-        self.store = VersionStore(self._workspace, self._folder / "objects")
-
-    def turn(self) -> Turn | None:
-        """None if no beginning is on record."""
-        try:
-            return Turn.model_validate_json(self._file.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return None
-
-    def turn_since_the_last_commit(self) -> Turn:
-        return Turn(commit=self._git.commit_of("HEAD"), began=time.time())
-
-    def begin_a_turn(self) -> None:
-        """From now on, only what differs from the project as it stands is the agent's."""
-        _remove_old_sessions(self._folder.parent)
-        turn = self.turn_since_the_last_commit()
-        uncommitted = changes_from(turn.commit, self._git, self._workspace, self.store)
-        self.save(turn.but(uncommitted=uncommitted))
-        self.store.keep_only([change.after for change in uncommitted])
-
-    def save(self, turn: Turn) -> None:
-        make_private_folder(self._folder)
-        write_atomically(self._file, turn.model_dump_json().encode(), durably=False)
-
-    def changes_in(self, turn: Turn) -> tuple[Change, ...]:
-        """All that differs from the turn's beginning, whether it has been committed or not."""
-        commit = self._starting_commit(turn)
-        since_the_commit = changes_from(commit, self._git, self._workspace, self.store)
-        as_they_were = {change.path: change.before for change in since_the_commit}
-        as_they_were |= {earlier.path: earlier.after for earlier in turn.uncommitted}
-        return tuple(self.store.changes_since(as_they_were))
-
-    def _starting_commit(self, turn: Turn) -> str | None:
-        """If the agent has pulled or switched branches, the commits that existed before its turn are not its work."""
-        older = self._git.last_commit_before(turn.began)
-        if older and turn.commit and not self._git.is_ancestor(older, turn.commit):
-            return older
-        return turn.commit
-
-
-Prove = Callable[[Session, tuple[Change, ...]], Proof]
+    type: str = ""
+    status: str = "running"
 
 
 class HostEvent(Record):
-    """The part of a hook's input that Claude Code and Codex have in common."""
+    """The part of a hook's input that matters here. Claude Code has `prompt_id`, and Codex has `turn_id`."""
 
     hook_event_name: str = "Stop"
     session_id: str = ""
     cwd: Path = Path()
+    transcript_path: Path | None = None
+    prompt: str | None = None
+    prompt_id: str | None = None
+    turn_id: str | None = None
+    agent_id: str | None = None
+    """Only a subagent has one."""
+    background_tasks: tuple[BackgroundTask, ...] | None = None
 
-    def git_for(self, project: Path) -> Git | None:
-        """`project` is relative to the repository's top, since the agent moves about."""
-        top = repository_around(self.cwd.resolve())
-        return Git.at((top / project).resolve()) if top else None
+    @property
+    def turn(self) -> str:
+        return self.prompt_id or self.turn_id or ""
+
+    def begins_a_turn_after(self, turn: Turn) -> bool:
+        """Hosts send a prompt's event for their own notices too, and those come in the middle of the work."""
+        is_a_notice = (self.prompt or "").lstrip().startswith(_NOTICE_OF_THE_HOST)
+        is_the_same_turn = bool(self.turn) and self.turn == turn.id
+        return not (is_a_notice or is_the_same_turn or turn.waits_for_a_subagent)
+
+    @property
+    def waits_for_a_subagent(self) -> bool:
+        """A shell in the background is no reason to wait, as a server never ends."""
+        tasks = self.background_tasks or ()
+        return any(task.type in _TASKS_THAT_WRITE and task.status in ("running", "pending") for task in tasks)
+
+    def has_heard_of(self, folder: Path) -> bool:
+        """Whether the conversation has the folder's name. If the host does not say, it may have."""
+        if self.transcript_path is None or not self.transcript_path.is_file():
+            return True
+        return os.fsencode(folder.name) in self.transcript_path.read_bytes()
+
+
+class Answer(NamedTuple):
+    """What the host is told. Neither host shows a hook's standard error to the user."""
+
+    to_the_user: str = ""
+    reason_to_go_on: str = ""
+    """For the agent, which may stop if there is none."""
+
+    def as_json(self) -> Json:
+        answer = {"decision": "block", "reason": self.reason_to_go_on} if self.reason_to_go_on else {}
+        if self.to_the_user:
+            answer["systemMessage"] = one_line(printable(f"CLI Engineer: {self.to_the_user}"), _LONGEST_MESSAGE)
+        return answer
 
 
 @dataclass(frozen=True)
 class StopHook:
     """Decides whether an agent may stop."""
 
-    session: Session
+    event: HostEvent
+    project: Path
+    """Relative to a repository's top, since the agent moves about."""
     prove: Prove
 
-    def reason_to_go_on(self, event: HostEvent) -> str | None:
-        """None lets the agent stop, and is the answer to any other event."""
-        turn = self.session.turn()
+    def answer(self) -> Answer:
+        event = self.event
+        turn = self._session.turn()
         match event.hook_event_name:
+            case _ if event.agent_id:
+                pass
             case "Stop":
-                return self._judge(turn or self.session.turn_since_the_last_commit())
-            case "UserPromptSubmit":
-                self.session.begin_a_turn()
-            case "SessionStart" if turn is None:  # it also comes in the middle of a turn, after a compaction
-                self.session.begin_a_turn()
-        return None
+                return self._at_a_stop(turn or self._session.turn_since_the_last_commit(self._projects_at_hand()))
+            case "UserPromptSubmit" if turn and not event.begins_a_turn_after(turn):
+                pass
+            case "SessionStart" if turn:  # it also comes in the middle of a turn, after a compaction
+                pass
+            case "UserPromptSubmit" | "SessionStart":
+                self._session.begin_a_turn(self._projects_at_hand(), event.turn)
+            case unknown:
+                return Answer(f"judged nothing at the unknown event `{unknown}`. It needs UserPromptSubmit and Stop.")
+        return Answer()
 
-    def _judge(self, turn: Turn) -> str | None:
-        changes = self.session.changes_in(turn)
-        stands_by_its_work = changes == turn.judged
-        if changes and not stands_by_its_work and turn.times_sent_back < _MOST_TIMES_SENT_BACK:
-            proof = self.prove(self.session, changes)
-            sent_back = turn.but(times_sent_back=turn.times_sent_back + 1, judged=changes)
-            if fault := _what_is_broken(proof):
-                self.session.save(sent_back)
-                return fault
-            if not turn.was_asked_for_evidence and (question := _what_is_unproven(proof)):
-                self.session.save(sent_back.but(was_asked_for_evidence=True))
-                return question
-        self.session.begin_a_turn()
-        return None
+    @property
+    def _session(self) -> Session:
+        return Session(self.event.session_id)
 
+    def _at_a_stop(self, turn: Turn) -> Answer:
+        if self.event.waits_for_a_subagent:
+            self._session.save(turn.but(waits_for_a_subagent=True))
+            return Answer()
+        projects = self._projects_of(turn)
+        changes = {git.root: found for git in projects if (found := self._session.changes_in(git, turn))}
+        if not changes:
+            answer = Answer("the changes of this turn have been taken back." if turn.judged else "")
+        elif changes == turn.judged:
+            answer = Answer(f"the agent stands by its work. It is still {turn.verdict}")
+        else:
+            answer = self._judge(changes, turn.but(waits_for_a_subagent=False))
+        if not answer.reason_to_go_on:
+            self._session.begin_a_turn(projects, turn.id)
+        return answer
 
-def _remove_old_sessions(sessions: Path) -> None:
-    for folder in sessions.glob("*"):
-        with suppress(OSError):
-            if folder.stat().st_mtime < time.time() - _SECONDS_KEPT:
-                shutil.rmtree(folder)
+    def _judge(self, changes: dict[Path, tuple[Change, ...]], turn: Turn) -> Answer:
+        """Where the agent has worked in several projects, the worst counts."""
+        proofs = {root: self.prove(root, self._session.store_for(root), found) for root, found in changes.items()}
+        root, proof = min(proofs.items(), key=lambda entry: list(Verdict).index(entry[1].verdict))
+        where = "" if self.event.cwd.resolve().is_relative_to(root) else f"This is about {root}."
+        verdict = joined([in_one_line(proof), where], " ")
+
+        fault = _what_is_broken(proof)
+        question = None if fault or turn.was_asked_for_evidence else _what_is_unproven(proof)
+        reason = fault or question
+        if reason is None:
+            return Answer(verdict)
+        if turn.times_sent_back == _MOST_TIMES_SENT_BACK:
+            return Answer(f"the agent was sent back {_MOST_TIMES_SENT_BACK} times. It is still {verdict}")
+        sent_back = turn.but(times_sent_back=turn.times_sent_back + 1, judged=changes, verdict=verdict)
+        self._session.save(sent_back.but(was_asked_for_evidence=turn.was_asked_for_evidence or bool(question)))
+        return Answer(f"sent the agent back. Its work is {verdict}", joined([reason, where], "\n\n"))
+
+    def _projects_at_hand(self) -> list[Git]:
+        """Where the agent is now, and where Claude Code was started."""
+        return self._projects_around([self.event.cwd, *filter(None, [os.environ.get("CLAUDE_PROJECT_DIR")])])
+
+    def _projects_of(self, turn: Turn) -> list[Git]:
+        """A worktree that has been made since the turn began is this agent's, unless it has never heard of it."""
+        known = [*self._projects_at_hand(), *self._projects_around(turn.projects)]
+        worktrees = {worktree for git in known if git.root in turn.projects for worktree in git.worktrees()}
+        new = filter(self.event.has_heard_of, sorted(worktrees.difference(turn.worktrees)))
+        return list(dict.fromkeys([*known, *self._projects_around(new)]))
+
+    def _projects_around(self, folders: Iterable[Path | str]) -> list[Git]:
+        tops = dict.fromkeys(repository_around(Path(folder).resolve()) for folder in folders)
+        roots = [(top / self.project).resolve() for top in tops if top]
+        return [git for root in roots if root.is_dir() and (git := Git.at(root))]
 
 
 def _what_is_broken(proof: Proof) -> str | None:
@@ -173,7 +191,7 @@ def _what_is_broken(proof: Proof) -> str | None:
     blocking = [finding for finding in proof.weighing(Weight.BLOCKS) if finding.check not in misspelled]
     if not blocking:
         return None
-    outputs = [f"$ {result.check}\n{without_noise(result.output).strip()}" for result in proof.failing]
+    outputs = [f"$ {result.check}\n{result.output.strip()}" for result in proof.failing]
     shown = clip("\n\n".join(clip_together(outputs, _ALL_OUTPUT)), 2 * _ALL_OUTPUT)
     return joined([f"{_OPENING}, and they are not ready:\n{_list(blocking)}", shown, _HOW_TO_FIX], "\n\n")
 
@@ -182,7 +200,7 @@ def _what_is_unproven(proof: Proof) -> str | None:
     """The test that is missing, and those that have been taken out of the way."""
     questions = [finding for finding in proof.weighing(Weight.ASKS) if finding.kind in _QUESTIONS_ABOUT_TESTS]
     doubts = [*questions, *proof.missing_evidence]
-    if not doubts:
+    if not doubts or proof.verdict is Verdict.UNKNOWN:
         return None
     return f"{_OPENING}. Nothing broke, but they are not shown to work:\n{_list(doubts)}\n\n{_HOW_TO_PROVE}"
 

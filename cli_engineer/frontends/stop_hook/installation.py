@@ -46,7 +46,7 @@ HOSTS = {
         home_variable="CLAUDE_CONFIG_DIR",
         usual_home=".claude",
         in_its_home="settings.json",
-        next_step="It takes effect in the next session.",
+        next_step="A session that is open normally picks it up at once.",
     ),
     "codex": Host(
         name="Codex",
@@ -67,7 +67,8 @@ def install(file: Path, flags: Sequence[str], seconds: int) -> None:
     hooks = settings.setdefault("hooks", {})
     handler = {"type": "command", "command": command, "timeout": seconds + _SECONDS_TO_CLEAN_UP}
     for event in _EVENTS:
-        hooks.setdefault(event, []).append({"hooks": [handler]})
+        while_it_runs = {"statusMessage": "CLI Engineer is proving the change"} if event == "Stop" else {}
+        hooks.setdefault(event, []).append({"hooks": [handler | while_it_runs]})
     _write(file, settings, like=text)
 
 

@@ -89,7 +89,7 @@ def observe(span: Span, runner: CheckRunner, opening: Opening, place: Place) -> 
         if finished.code != 0:
             raise Refusal(f"It could not be watched to its end: {last_message(finished.output)}")
         observation = Observation.model_validate_json(report.read_bytes())
-    return observation.but(output=shell.without_secrets(observation.output).replace(f"{place.root}/", ""))
+    return observation.but(output=shell.without_secrets(observation.output).replace(f"{place.seen_at}/", ""))
 
 
 def find_chromium() -> str | None:

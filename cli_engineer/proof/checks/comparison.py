@@ -1,12 +1,12 @@
 """Runs the checks that a change has to pass, and sets each result beside the one from before the change."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
+from cli_engineer.core.records.checks import Check, CheckResult, Failure, Outcome, Phase, Source
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.checks.names import file_of, is_within, subject_of
@@ -35,33 +35,80 @@ class Comparison:
     def before(self) -> CheckResult:
         return self.executor.before(self.check)
 
-    @property
+    @cached_property
     def new_failures(self) -> list[str]:
-        """A test that is red in a file that did not even load before is not one of them."""
-        return [test for test in self.now.red if not self.was_red(test)]
+        return [test for test in self.now.red if not self._fails_as_before(test)]
+
+    @cached_property
+    def old_failures(self) -> list[str]:
+        return [test for test in self.now.red if self._fails_as_before(test)]
 
     @property
-    def old_failures(self) -> list[str]:
-        return [test for test in self.now.red if self.was_red(test)]
+    def waits_for_packages(self) -> bool:
+        """Whether nothing passes in it, in a new project whose packages could not be installed."""
+        has_nothing_passing = self.now.outcome is not Outcome.PASSED and not self.now.green
+        return bool(self.executor.failed_install) and has_nothing_passing and self.check.source is not Source.USER
+
+    @property
+    def was_slow_before(self) -> bool:
+        """Whether it came so near its time limit on the old code that a busy machine could push it over."""
+        return self.before.outcome is Outcome.TIMED_OUT or self.before.seconds > self.executor.runner.timeout / 2
 
     def was_red(self, test: str) -> bool:
+        """One in a file that did not even load was."""
         before = self.before
         if test in before.tests:
             return not before.tests[test]
         return any(is_within(test, whole) for whole in before.unloaded)
 
+    def _fails_as_before(self, test: str) -> bool:
+        if not self.was_red(test):
+            return False
+        edit = self.executor.change.edit_of(file_of(test))
+        then = self.before.failures.get(test, ())
+        if edit:
+            then = tuple(failure.but(line=edit.line_now(failure.line)) for failure in then)
+        return not then or is_no_worse(self.now.failures.get(test, ()), then)
+
+
+def is_no_worse(now: Sequence[Failure], then: Sequence[Failure]) -> bool:
+    """Whether a red test fails just as it did, or gets further than it did before it fails.
+
+    If it stops sooner, with another exception, or in another subtest, then something that used to work is broken.
+    """
+    if any(old.in_set_up for old in then) and not any(new.in_set_up for new in now):
+        return True
+    return len(now) <= len(then) and all(any(_is_as_good(new, old) for old in then) for new in now)
+
+
+def _is_as_good(new: Failure, old: Failure) -> bool:
+    if (new.subtest, new.in_set_up) != (old.subtest, old.in_set_up):
+        return False
+    return new.line > old.line or (new.line, new.kind) == (old.line, old.kind)
+
 
 def compare(check: Check, executor: CheckExecutor) -> Comparison:
     nearest = _nearest_part_if_slow(check, executor)
     if nearest is None:
-        return _with_a_second_try(check, executor)
-    quick = Comparison(executor.now(nearest, Phase.NEAREST), executor)
-    if quick.now.blocks and (quick.new_failures or not quick.now.red):
+        return _with_a_second_try(check, Phase.CHECK, executor)
+    quick = _with_a_second_try(nearest, Phase.NEAREST, executor)
+    if _shows_a_break(quick):
         return quick
-    whole = _with_a_second_try(check, executor)
-    if whole.now.outcome is Outcome.TIMED_OUT and whole.before.outcome is Outcome.TIMED_OUT:
-        return Comparison(quick.now, executor, stands_for=check)
+    whole = _with_a_second_try(check, Phase.CHECK, executor)
+    never_finishes = whole.now.outcome is Outcome.TIMED_OUT and whole.before.outcome is Outcome.TIMED_OUT
+    has_found_a_break = any(test in whole.before.tests for test in whole.new_failures)
+    if never_finishes and quick.now.tests and not has_found_a_break:
+        return replace(quick, stands_for=check)
     return whole
+
+
+def _shows_a_break(part: Comparison) -> bool:
+    """Part of a suite can fail for being only a part, so it counts only if that same part works on the old code."""
+    if not part.now.blocks:
+        return False
+    if part.now.red:
+        return bool(part.new_failures and part.before.green)
+    return not part.now.tests and bool(part.before.green)
 
 
 def _nearest_part_if_slow(check: Check, executor: CheckExecutor) -> Check | None:
@@ -74,9 +121,9 @@ def _nearest_part_if_slow(check: Check, executor: CheckExecutor) -> Check | None
     return check.but(files=files) if files else None
 
 
-def _with_a_second_try(check: Check, executor: CheckExecutor) -> Comparison:
+def _with_a_second_try(check: Check, phase: Phase, executor: CheckExecutor) -> Comparison:
     """A new failure of a check that the user or the project chose may be a flaky one."""
-    first = Comparison(executor.now(check), executor)
+    first = Comparison(executor.now(check, phase), executor)
     if first.now.outcome is not Outcome.FAILED or check.source not in (Source.USER, Source.PROJECT):
         return first
     if check.source is Source.PROJECT and first.before.blocks and not first.new_failures:

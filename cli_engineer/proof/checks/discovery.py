@@ -1,12 +1,20 @@
 """Finds a project's own test commands and gates by asking each toolchain, and tells which a command line runs."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.checks import Check, Source
-from cli_engineer.toolchains.project_files import ListedOnce, without_launcher
+from cli_engineer.toolchains.project_files import (
+    ListedOnce,
+    automation_lines,
+    product_files,
+    spelled_out,
+    without_launcher,
+)
 from cli_engineer.toolchains.registry import any_of, gather, is_project_root, toolchains
+from cli_engineer.toolchains.toolchain import Project, Toolchain
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.paths import is_test
 
@@ -21,6 +29,9 @@ _ASKS_FOR_MORE = re.compile(
     r"[|;&<>`$\n]|\s-u\b|update|regen|rewrite|accept|record|bless|--fix\b|--write", re.IGNORECASE
 )
 _LAUNCHER = r"\w+=\S* |timeout \S+ |[\w./]+ (-m|run|exec) |npx "
+_TEST_SCRIPT = re.compile(r"scripts?/test|(scripts?/|tests?/)?run[-_]?tests?\.sh|(scripts?/)?tests?\.sh")
+_SUITE_IN_CI = re.compile(r"(npm|pnpm|yarn|bun) run test\b|npx \w|node \S|make check\b")
+_PROJECT_MARKS = gather(lambda t: t.marks)
 _STARTS_A_SUITE = re.compile(rf"({_LAUNCHER})*(\S*/)?({_TEST_RUNNER.pattern})")
 
 
@@ -32,7 +43,18 @@ def project_checks(workspace: Workspace, folder: str = "") -> list[Check]:
         command = toolchain.tests.command(package)
         if command and not (checks and runs_a_suite(toolchain.delegates_to(package, command))):
             checks.append(Check(command=command, source=Source.PROJECT, title=toolchain.tests.title, folder=folder))
+    if not checks and not folder and (command := _suite_of_another_kind(package)):
+        checks.append(Check(command=command, source=Source.PROJECT))
     return checks
+
+
+def _suite_of_another_kind(project: Project) -> str | None:
+    """Where no toolchain finds one: the project's own script for its tests, or else what its CI runs at the top."""
+    paths = project.listing()
+    if script := next(filter(_TEST_SCRIPT.fullmatch, paths), None):
+        return f"./{script}" if os.access(project.root / script, os.X_OK) else f"bash {script}"
+    lines = [line for line in spelled_out(automation_lines(project), ".+") if _SUITE_IN_CI.match(line)]
+    return next((line for line in lines if only_runs_tests(line) and not missing_manifest(line, project.root)), None)
 
 
 def project_gates(workspace: Workspace, folder: str = "") -> list[Check]:
@@ -58,6 +80,25 @@ def packages_holding(paths: Iterable[str], root: Path) -> list[str]:
         folders = [str(folder) for folder in PurePosixPath(path).parents[:-1] if not is_test(f"{folder}/")]
         packages.add(next((folder for folder in folders if is_project_root(root / folder)), ""))
     return sorted(packages - {""})
+
+
+def packages_that_use(packages: Sequence[str], workspace: Workspace) -> list[str]:
+    """The other packages whose manifests name the folder of one of these, directly or through each other."""
+    paths = product_files(workspace) if packages else []
+    manifests = [PurePosixPath(path) for path in paths if "/" in path and path.rpartition("/")[2] in _PROJECT_MARKS]
+    found = list(packages)
+    for package in found:  # which grows meanwhile
+        named = re.compile(rf"""["'/\s]{re.escape(PurePosixPath(package).name)}["'\s=<>~]""")
+        users = {str(manifest.parent) for manifest in manifests if named.search(workspace.text(str(manifest)))}
+        found += sorted(users.difference(found))
+    return found[len(packages) :]
+
+
+def ecosystem_of(command: str) -> Toolchain | None:
+    """The one whose runner the command starts."""
+    return next(
+        (found for found in toolchains() if any(re.search(runner, command) for runner in found.tests.runners)), None
+    )
 
 
 def missing_manifest(command: str, root: Path) -> str | None:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,9 +11,11 @@ from pathlib import Path
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
 from cli_engineer.core.records.files import FileStates
-from cli_engineer.core.records.keys import CheckKey
-from cli_engineer.events import CheckCompleted, CheckStarted
+from cli_engineer.core.records.keys import CheckKey, EnvironmentKey, hash_of
+from cli_engineer.core.records.result import Status
+from cli_engineer.events import CheckCompleted, CheckStarted, TaskCompleted
 from cli_engineer.proof.change import ChangeSet
+from cli_engineer.proof.checks.names import named_as_in
 from cli_engineer.proof.checks.runner import CheckRunner
 from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.commands.shell import Shell, scratch_place
@@ -31,6 +33,11 @@ _CLOCK_TICK = 0.02  # by which a file's time may lag behind the clock
 
 def baseline_key(check: Check) -> CheckKey:
     return CheckKey(command=check.command, folder=check.folder, test_files=check.files, phase=Phase.BASELINE)
+
+
+def environment_hash(span: Span, shell: Shell) -> str:
+    endings = [event.result.status for event in span.bus.all(TaskCompleted)]
+    return hash_of(EnvironmentKey(packages=tuple(shell.installed()), times_unknown=endings.count(Status.UNKNOWN)))
 
 
 class ScratchCopy:
@@ -102,19 +109,35 @@ class CheckExecutor:
         """What the results so far took when they were worked out, apart from those of gates."""
         self._runs = Counter[Phase]()
         self._results: dict[str, CheckResult] = {}
+        self._on_the_change: dict[tuple[str, str], CheckResult] = {}
+        """By a check's command and folder, the result whose names of tests all the others are given."""
 
     def now(self, check: Check, phase: Phase = Phase.CHECK) -> CheckResult:
         """On the change as it is. A gate never runs in place, as it may rewrite files."""
         in_place = self.in_place
+        key = self._key(check, phase, {})
         if in_place is None or check.source is Source.GATE:
-            return self.trial(check, phase, {})
-        return self._once(check, phase, self._key(check, phase, {}), lambda span: in_place(span, check, phase))
+            result = self._in_the_copy(check, phase, key, {})
+        else:
+            result = self._once(check, phase, key, lambda span: in_place(span, check, phase))
+        if phase is Phase.RERUN:
+            return self._with_the_same_names(result)
+        self._on_the_change[check.command, check.folder] = result
+        return result
 
     def before(self, check: Check) -> CheckResult:
-        """On the project as it was, which is on record if the check ran before the first write."""
+        """On the project as it was, which is on record if the check ran before the first write.
+
+        After an install it is taken again. What passed earlier still counts, since an upgrade can break a test too.
+        """
         if self.change.adds_every_file:
             return CheckResult(check=check, outcome=Outcome.NO_TESTS)
-        return self._in_the_copy(check, Phase.BASELINE, baseline_key(check), self.change.old_files)
+        key = baseline_key(check)
+        result = self._in_the_copy(check, Phase.BASELINE, key, self.change.old_files)
+        if len(baselines := self._events_with(key)) > 1:
+            has_passed = {test: True for event in baselines for test in event.result.green}
+            result = result.but(tests=result.tests | has_passed)
+        return self._with_the_same_names(result, but_for=self.change.new_files)
 
     def before_in_place(self, check: Check) -> CheckResult | None:
         """The same, but only if it ran in the project itself."""
@@ -123,7 +146,9 @@ class CheckExecutor:
 
     def trial(self, check: Check, phase: Phase, files: FileStates, timeout: float | None = None) -> CheckResult:
         """In the scratch copy, with these files in place of the changed project's."""
-        return self._in_the_copy(check, phase, self._key(check, phase, files), files, timeout)
+        return self._with_the_same_names(
+            self._in_the_copy(check, phase, self._key(check, phase, files), files, timeout)
+        )
 
     def run_uncached(self, check: Check, run: Callable[[Span], CheckResult]) -> CheckResult:
         """For a command that builds on the one before it, so that a result on record is of no use."""
@@ -146,6 +171,14 @@ class CheckExecutor:
     @cached_property
     def _copy(self) -> ScratchCopy:
         return ScratchCopy(self.change, self.runner.shell, self.cleanup)
+
+    @cached_property
+    def _environment(self) -> str:
+        return environment_hash(self.span, self.runner.shell)
+
+    def _with_the_same_names(self, result: CheckResult, but_for: Container[str] = ()) -> CheckResult:
+        reference = self._on_the_change.get((result.check.command, result.check.folder))
+        return named_as_in(reference, result, but_for) if reference else result
 
     def _key(self, check: Check, phase: Phase, files: FileStates) -> CheckKey:
         state = self.change.new_files | files
@@ -177,7 +210,7 @@ class CheckExecutor:
             if event is None:
                 span.raise_if_cancelled()
                 span.emit(CheckStarted(check=check, phase=phase))
-                event = span.emit(run(span).but(key=key_hash))
+                event = span.emit(run(span).but(key=key_hash, environment=self._environment))
             self._results[key_hash] = event.result
             self.seconds += event.result.seconds if check.source is not Source.GATE else 0
         return self._results[key_hash].but(check=check)
@@ -187,14 +220,21 @@ class CheckExecutor:
         return self.span.child(phase.span_name, self._runs[phase])
 
     def _on_record(self, key: CheckKey) -> CheckCompleted | None:
+        return next(filter(self._can_be_reused, self._events_with(key)), None)
+
+    def _events_with(self, key: CheckKey) -> list[CheckCompleted]:
         key_hash = self.span.bus.hash_of(key)
-        earlier = [event for event in self.span.bus.all(CheckCompleted) if event.key == key_hash]
-        return next(filter(self._can_be_reused, earlier), None)
+        return [event for event in self.span.bus.all(CheckCompleted) if event.key == key_hash]
 
     def _can_be_reused(self, event: CheckCompleted) -> bool:
         """An install can end a failure though no file changes, so failures of the change itself are tried anew."""
-        if event.parent == self.span.id or event.phase is Phase.BASELINE:
+        if event.parent == self.span.id:
             return True
+        is_of_this_environment = event.environment in ("", self._environment)
+        if event.phase is Phase.BASELINE:
+            return is_of_this_environment or (event.result.outcome is Outcome.PASSED and not event.result.skipped)
+        if not is_of_this_environment:
+            return False
         if event.phase in (Phase.WITHOUT_THE_CODE, Phase.MUTANT, Phase.DRAFT, Phase.SECOND_ATTEMPT):
             return event.result.outcome not in _MAY_DIFFER_NEXT_TIME
         return event.result.outcome is Outcome.PASSED and not event.touched

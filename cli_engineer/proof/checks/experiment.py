@@ -95,9 +95,6 @@ class Experiment:
         runs_nothing = self.control is not None and not self.control.result.marks
         return now.check.source is Source.USER and not now.tests and runs_nothing
 
-    def coverage_of_all_its_tests(self) -> tuple[int, ...]:
-        return self._executor.trial(self.comparison.check, Phase.CONTROL, self._instrumented_files).marks
-
     @cached_property
     def _candidates(self) -> list[str]:
         """The passing tests that may need the change. One that passed before, and is as it was, cannot."""

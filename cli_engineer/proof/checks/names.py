@@ -1,7 +1,12 @@
-"""Takes apart the names of tests, such as `tests/test_calc.py::TestAdd::test_small[1-2]`."""
+"""Takes apart the names of tests, such as `tests/test_calc.py::TestAdd::test_small[1-2]`, and matches them up."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
+
+from cli_engineer.core.records.checks import CheckResult
+
+_MAY_VARY = re.compile(r"[\w.:-]*\d[\w.:-]*")  # a word with a digit in it
 
 
 def file_of(test: str) -> str:
@@ -27,6 +32,12 @@ def function_of(test: str) -> str:
     return re.sub(r"\[.*|(?<=\w)/\S*$", "", own_name_of(test), flags=re.DOTALL)
 
 
+def without_subtest(test: str) -> str:
+    """`calc/calc_test.go::TestAdd/small` belongs to `calc/calc_test.go::TestAdd`."""
+    file, separator, name = test.partition("::")
+    return file + separator + name.partition("/")[0]
+
+
 def is_within(test: str, whole: str) -> bool:
     """Whether `whole` is this test, or a folder, file, class or group that holds it."""
     whole = whole.removeprefix("./").rstrip("/")
@@ -46,3 +57,36 @@ def is_meant_by(test: str, name: str) -> bool:
 def location_of(tests: Sequence[str]) -> str | None:
     """The file of the first of them, if its name tells that."""
     return file_of(tests[0]) if tests and "::" in tests[0] else None
+
+
+def named_as_in(reference: CheckResult, result: CheckResult, but_for: Container[str] = ()) -> CheckResult:
+    """The result with the reference's names for tests whose names vary, as one with a fresh id for a parameter does.
+
+    Where each has the same number of tests of one shape that the other lacks, they are paired in order. The tests in
+    the files `but_for` may really be others.
+    """
+    theirs = _by_shape(test for test in reference.tests if not _knows(result, test))
+    ours = _by_shape(test for test in result.tests if not _knows(reference, test) and file_of(test) not in but_for)
+    names: dict[str, str] = {}
+    for shape, tests in ours.items():
+        if len(tests) == len(theirs[shape]):
+            names.update(zip(tests, theirs[shape], strict=True))
+    if not names:
+        return result
+    return result.but(
+        tests={names.get(test, test): passed for test, passed in result.tests.items()},
+        failures={names.get(test, test): failures for test, failures in result.failures.items()},
+    )
+
+
+def _knows(result: CheckResult, test: str) -> bool:
+    return test in result.tests or test in result.skipped
+
+
+def _by_shape(tests: Iterable[str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for test in tests:
+        function, has_parameters, _ = test.partition("[")
+        holder, _, title = test.rpartition("::")
+        groups[function if has_parameters else f"{holder}::{_MAY_VARY.sub('', title)}"].append(test)
+    return groups

@@ -2,17 +2,19 @@
 
 import re
 import tempfile
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Source
+from cli_engineer.core.records.checks import Check, CheckResult, Failure, Outcome, Source
 from cli_engineer.core.text import clip, joined, one_line
 from cli_engineer.errors import Refusal
-from cli_engineer.proof.checks.discovery import missing_manifest
+from cli_engineer.proof.checks.discovery import missing_manifest, runs_a_suite
+from cli_engineer.proof.checks.names import without_subtest
 from cli_engineer.sandbox.process import Finished
 from cli_engineer.toolchains.registry import any_of, toolchains
 from cli_engineer.toolchains.reports import Case, Recording, State, read_lines, read_tap
@@ -20,15 +22,22 @@ from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.commands.shell import Shell
 
 _EXAMPLES_TIMEOUT = 15
+_MOST_RESTARTS = 10
 
 _NOISE = re.compile(rf"^{any_of(lambda t: t.output.noise)}.*\n?", re.MULTILINE)
 _NO_TESTS = re.compile(any_of(lambda t: t.output.no_tests), re.MULTILINE)
 _CANNOT_START = re.compile(any_of(lambda t: t.output.cannot_start), re.MULTILINE)
-_NO_SUCH_PROGRAM = re.compile(r"^\S*sh: (?:line )?(?:\d+: )?(\S+): (?:command )?not found$", re.MULTILINE)
+_NO_SUCH_PROGRAM = re.compile(
+    r"^(?:\S*sh|make): (?:line )?(?:\d+: )?(\S+): (?:(?:command )?not found|No such file or directory)$", re.MULTILINE
+)
+_ERROR = re.compile(r"(?:E +)?([\w.]*(?:Error|Exception)\b.*: .*|.*: error: .*)")
 _TESTS_THEN_ANOTHER_COMMAND = re.compile(r"test\b.*[|;]")
 _CODES_FOR_NO_TESTS = (1, 5)
 _CODES_FOR_NO_PROGRAM = (126, 127)
 _OUTPUT_KEPT = 16_000
+_STACK = re.compile(r"\n(?:\s+at |Require stack:|\S+:\d+:in )")
+_ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
+_LONGEST_MESSAGE = 300
 
 _COMPLAINT = re.compile(
     r"""
@@ -45,12 +54,35 @@ _LOCATION = re.compile(r"(?:\./)?([\w./-]+\.[a-zA-Z]\w*)(?:[:(](\d+))?")
 _CANNOT_PARSE = re.compile(r"\b(parsing|parse|syntax) ?error\b", re.IGNORECASE)
 
 
+@dataclass(frozen=True)
+class _Job:
+    """A check, and how it is to be run."""
+
+    span: Span
+    check: Check
+    place: Place
+    timeout: float
+    only_tests: bool
+    offline: bool
+
+
+class _Run(NamedTuple):
+    """How a command ended, and what its runner has reported."""
+
+    finished: Finished
+    cases: list[Case]
+    marks: set[int]
+    can_go_on: bool
+
+
 class CheckRunner:
     """Knows nothing of what a result means, and keeps none."""
 
     def __init__(self, shell: Shell, timeout: float) -> None:
         self.shell = shell
         self.timeout = timeout
+        self._upset_by_reporting: set[tuple[str, str]] = set()
+        """The command and the folder of each check that passes only if it is not asked for a report."""
 
     def run(
         self,
@@ -63,41 +95,83 @@ class CheckRunner:
         offline: bool = False,
     ) -> CheckResult:
         """`timeout` can only shorten the usual one. `only_tests` is for code that no linter would pass."""
-        place = replace(place, package=check.folder)
         if manifest := missing_manifest(check.command, place.root / check.folder):
             return CheckResult(check=check, outcome=Outcome.CANNOT_START, output=f"No {manifest}.")
         limits = [self.timeout, timeout, _EXAMPLES_TIMEOUT if check.source is Source.REQUEST else None]
+        job = _Job(span, check, replace(place, package=check.folder), min(filter(None, limits)), only_tests, offline)
+        try:
+            run = self._with_a_report_if_possible(job)
+        except Refusal as refusal:
+            return CheckResult(check=check, outcome=Outcome.NOT_ALLOWED, output=str(refusal))
+        return read_result(check, run.finished, run.cases).but(marks=sorted(run.marks))
+
+    def _with_a_report_if_possible(self, job: _Job) -> _Run:
+        """A suite that fails before its first test may have tripped over our options, and is then run as it stands."""
+        check = job.check
+        if (check.command, check.folder) in self._upset_by_reporting:
+            return self._start(job, asks_for_reports=False)
+        run = self._to_the_last_test(job)
+        is_a_suite = check.source is Source.PROJECT or (check.source is Source.USER and runs_a_suite(check.command))
+        if run.cases or not run.finished.code or not is_a_suite or job.only_tests or check.files:
+            return run
+        plain = self._start(job, asks_for_reports=False)
+        if plain.finished.code == 0:
+            self._upset_by_reporting.add((check.command, check.folder))
+        return plain
+
+    def _to_the_last_test(self, job: _Job) -> _Run:
+        """A test that crashes its runner must not keep the others from running."""
+        run = self._start(job)
+        for _ in range(_MOST_RESTARTS):
+            rest = _unreached_among(run.cases)
+            if not (run.can_go_on and rest and run.finished.code):
+                break
+            more = self._start(job, tests=rest)
+            wanted = set(rest)
+            cases = [case for case in run.cases if case.name not in wanted]
+            cases += [case for case in more.cases if wanted.intersection((case.name, without_subtest(case.name)))]
+            output = joined([run.finished.output, more.finished.output])
+            finished = Finished(run.finished.code, output, run.finished.seconds + more.finished.seconds)
+            run = _Run(finished, cases, run.marks | more.marks, more.can_go_on)
+        return run
+
+    def _start(self, job: _Job, tests: tuple[str, ...] = (), asks_for_reports: bool = True) -> _Run:
         with tempfile.TemporaryDirectory(dir=self.shell.temp, ignore_cleanup_errors=True) as reports:
             recording = Recording(
-                root=place.root,
-                folder=place.root / check.folder,
+                root=job.place.root,
+                seen_at=job.place.seen_at,
+                folder=job.place.root / job.check.folder,
                 reports=Path(reports),
                 began=Path(reports).stat().st_mtime,
-                files=check.files,
-                only_tests=only_tests,
+                files=job.check.files,
+                tests=tests,
+                only_tests=job.only_tests,
             )
-            try:
-                finished = self.shell.run(
-                    span,
-                    check.command,
-                    min(filter(None, limits)),
-                    by_user=check.source is Source.USER,
-                    place=place,
-                    adjust=partial(_asking_for_reports, recording),
-                    offline=offline,
-                )
-            except Refusal as refusal:
-                return CheckResult(check=check, outcome=Outcome.NOT_ALLOWED, output=str(refusal))
-            return self._result(check, finished, recording)
+            finished = self.shell.run(
+                job.span,
+                job.check.command,
+                job.timeout,
+                by_user=job.check.source is Source.USER,
+                place=job.place,
+                adjust=partial(_asking_for_reports, recording) if asks_for_reports else None,
+                offline=job.offline,
+            )
+            return self._read(finished, recording)
 
-    def _result(self, check: Check, finished: Finished, recording: Recording) -> CheckResult:
+    def _read(self, finished: Finished, recording: Recording) -> _Run:
+        def as_it_is_kept(text: str) -> str:
+            return self.shell.without_secrets(text).replace(f"{recording.seen_at}/", "")
+
         reports = [toolchain.reporting.read(recording) for toolchain in toolchains()]
+        logs = [as_it_is_kept(report.log) for report in reports if report.log]
+        output = joined([*logs, finished.output.replace(f"{recording.seen_at}/", "")])
         cases = [*read_lines(recording), *(case for report in reports for case in report.cases)]
-        logs = [self.shell.without_secrets(report.log) for report in reports if report.log]
-        output = joined([*logs, finished.output]).replace(f"{recording.root}/", "")
-        result = read_result(check, replace(finished, output=output), cases or list(read_tap(output)))
-        marks = [int(file.name.removeprefix("mark-")) for file in recording.reports.glob("mark-*")]
-        return result.but(marks=sorted(marks))
+        return _Run(
+            finished=replace(finished, output=output),
+            cases=[_abridged(case, as_it_is_kept) for case in cases or read_tap(output)],
+            marks={int(file.name.removeprefix("mark-")) for file in recording.reports.glob("mark-*")},
+            can_go_on=any(report.can_go_on for report in reports),
+        )
 
 
 def _asking_for_reports(recording: Recording, command: str, variables: dict[str, str]) -> tuple[str, dict[str, str]]:
@@ -108,13 +182,26 @@ def _asking_for_reports(recording: Recording, command: str, variables: dict[str,
     return command, variables
 
 
+def _abridged(case: Case, as_it_is_kept: Callable[[str], str]) -> Case:
+    """The message without its stack. A subtest's name can hold an address, which differs from run to run."""
+    if not (case.detail.message or case.detail.subtest):
+        return case
+    message = _STACK.split(as_it_is_kept(case.detail.message[:_OUTPUT_KEPT]))[0]
+    subtest = _ADDRESS.sub("", case.detail.subtest)
+    return case._replace(detail=case.detail.but(message=one_line(message, _LONGEST_MESSAGE), subtest=subtest))
+
+
 def read_result(check: Check, finished: Finished, cases: Sequence[Case]) -> CheckResult:
     """A test that is reported more than once must have passed every time."""
     tests: dict[str, bool] = {}
-    for name, state in cases:
-        if state is not State.SKIPPED:
-            tests[name] = state is State.PASSED and tests.get(name, True)
-    skipped = [name for name, state in cases if state is State.SKIPPED and name not in tests]
+    failures: dict[str, list[Failure]] = defaultdict(list)
+    for name, state, detail in cases:
+        if state is State.PASSED:
+            tests.setdefault(name, True)
+        elif state in (State.FAILED, State.UNLOADED):
+            tests[name] = False
+            failures[name].append(detail.but(in_set_up=True) if state is State.UNLOADED else detail)
+    skipped = {name: detail.message for name, state, detail in cases if state is State.SKIPPED and name not in tests}
     outcome = _outcome(check, finished, tests, all_skipped=bool(skipped) and not tests)
     is_unexplained = outcome is Outcome.FAILED and all(tests.values())
     return CheckResult(
@@ -123,10 +210,18 @@ def read_result(check: Check, finished: Finished, cases: Sequence[Case]) -> Chec
         output=clip(without_noise(finished.output), _OUTPUT_KEPT),
         seconds=finished.seconds,
         tests=tests,
-        skipped=tuple(dict.fromkeys(skipped)),
-        unloaded=tuple(dict.fromkeys(name for name, state in cases if state is State.UNLOADED)),
+        failures={name: tuple(ways) for name, ways in failures.items()},
+        skipped=tuple(skipped),
+        reasons={name: reason for name, reason in skipped.items() if reason},
+        unreached=_unreached_among(cases),
+        unloaded=tuple(dict.fromkeys(case.name for case in cases if case.state is State.UNLOADED)),
         complaints=_complaints_in(finished.output) if is_unexplained else (),
     )
+
+
+def _unreached_among(cases: Sequence[Case]) -> tuple[str, ...]:
+    settled = {case.name for case in cases if case.state is not State.COLLECTED}
+    return tuple(dict.fromkeys(case.name for case in cases if case.name not in settled))
 
 
 def without_noise(output: str) -> str:
@@ -145,8 +240,9 @@ def last_message(output: str) -> str:
     if missing := missing_program(output):
         return f"{missing} is not installed"
     messages = [line for line in output.strip().splitlines() if line and not line[0].isspace()]
-    reasons = [line for line in messages if _CANNOT_START.search(line)]
-    return one_line((reasons or messages or [""])[-1], 200)
+    reasons = [line for line in messages if _CANNOT_START.search(line) and "usage:" not in line]
+    errors = [found[1] for found in map(_ERROR.match, messages) if found]
+    return one_line((reasons or errors or messages or [""])[-1], 200)
 
 
 def _outcome(check: Check, finished: Finished, tests: dict[str, bool], all_skipped: bool) -> Outcome:
@@ -157,8 +253,9 @@ def _outcome(check: Check, finished: Finished, tests: dict[str, bool], all_skipp
         is_tolerated = check.source is not Source.USER and finished.code in _CODES_FOR_NO_TESTS
         return Outcome.NO_TESTS if finished.code == 0 or is_tolerated else Outcome.FAILED
     if finished.code == 0:
-        # `pytest | tail` exits with the code of `tail`.
-        may_hide_failures = check.source is Source.MODEL and _TESTS_THEN_ANOTHER_COMMAND.search(check.command)
+        # `pytest | tail` exits with the code of `tail`, and a project's script or settings may ignore failures.
+        is_piped = check.source is Source.MODEL and _TESTS_THEN_ANOTHER_COMMAND.search(check.command)
+        may_hide_failures = is_piped or check.source is Source.PROJECT
         return Outcome.FAILED if may_hide_failures and not all(tests.values()) else Outcome.PASSED
     if not tests and (finished.code in _CODES_FOR_NO_PROGRAM or _CANNOT_START.search(finished.output)):
         return Outcome.CANNOT_START

@@ -39,37 +39,23 @@ def _cannot_be_instrumented(edit: Edit) -> bool:
 
 
 def _code_that_never_ran(inquiry: Inquiry) -> Iterator[Finding]:
-    controls = [experiment.control for experiment in inquiry.experiments if experiment.control]
-    if not controls:
+    if not any(experiment.control for experiment in inquiry.experiments):
         return
-    covered = {mark for control in controls for mark in control.result.marks}
-    if not _uncovered(inquiry, covered):
-        return
-    if not all(control.is_instrumented for control in controls):
+    uncovered = inquiry.uncovered
+    if uncovered is None:
         message = "the checks do not pass on traced code, so it is not known which lines they run"
         yield Finding(kind=About.COVERAGE, weight=Weight.NOTE, message=message)
         return
-
-    who = "no test runs"
-    for experiment in inquiry.experiments:
-        if experiment.control and experiment.control.result.check.files:
-            if inquiry.can_afford(experiment.comparison.now.seconds + experiment.control.result.seconds):
-                covered.update(experiment.coverage_of_all_its_tests())
-            else:
-                who = "the tests that were traced, which are not all, do not run"
-    uncovered = _uncovered(inquiry, covered)
     is_all_of_it = len(uncovered) == len(inquiry.places)
     is_what_the_user_wants = any(
         found.only_reads_the_code and found.fail_to_pass.names for found in inquiry.experiments
     )
     weight = Weight.DOUBTS if is_all_of_it and not is_what_the_user_wants else Weight.NOTE
+    is_of_a_part = any(comparison.stands_for for comparison in inquiry.comparisons)
+    who = "the tests that were traced, which are not all, do not run" if is_of_a_part else "no test runs"
     for path, lines in _lines_by_file(uncovered).items():
         message = f"{who} {path}:{listed(_ranges(lines), _MOST_RANGES_NAMED)}"
         yield Finding(kind=About.COVERAGE, weight=weight, message=message, location=f"{path}:{lines[0]}")
-
-
-def _uncovered(inquiry: Inquiry, covered: set[int]) -> list[CodePlace]:
-    return [place for number, place in enumerate(inquiry.places) if place.statement and number not in covered]
 
 
 def _lines_by_file(places: list[CodePlace]) -> dict[str, list[int]]:

@@ -6,11 +6,13 @@ from cli_engineer.core.records.checks import Source
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.text import listed
-from cli_engineer.proof.checks.experiment import Experiment
+from cli_engineer.proof.bearing import Bearing
+from cli_engineer.proof.checks.experiment import Experiment, FailToPassTests
 from cli_engineer.proof.checks.names import location_of
 from cli_engineer.proof.inquiry import Inquiry
 
 _MOST_TESTS_NAMED = 2
+_MOST_TESTS_READ = 500
 
 
 class FailToPass:
@@ -31,7 +33,11 @@ def _new_behaviour(inquiry: Inquiry) -> Iterator[Finding]:
     if not change.changes_code:  # only the user can say that words or comments are what is wanted
         experiments = [found for found in experiments if found.comparison.check.source is Source.USER]
     changes_tests = any(edit.changes_tests for edit in change.edits)
-    shown = [_shown(experiment, changes_tests) for experiment in experiments if experiment.fail_to_pass.names]
+    shown = [
+        _shown(experiment, inquiry.bearing, changes_tests)
+        for experiment in experiments
+        if experiment.fail_to_pass.names
+    ]
     yield from shown
     for experiment in experiments:
         check = experiment.comparison.check
@@ -51,8 +57,16 @@ def _new_behaviour(inquiry: Inquiry) -> Iterator[Finding]:
         yield Finding(kind=About.FAIL_TO_PASS, weight=Weight.DOUBTS, message=message)
 
 
-def _shown(experiment: Experiment, changes_tests: bool) -> Finding:
-    tests = experiment.fail_to_pass.names
+def _telling(found: FailToPassTests, bearing: Bearing) -> tuple[str, ...]:
+    """Those that meet the change come first. Where a whole file fails to compile, the others are only bystanders."""
+    candidates = (*found.failing, *found.unloadable)
+    meeting = [test for test in candidates[:_MOST_TESTS_READ] if bearing.meets(test)]
+    meeting.sort(key=lambda test: (test not in found.failing, not bearing.is_new_or_edited(test)))
+    return tuple(dict.fromkeys([*meeting, *found.failing])) or found.unloadable
+
+
+def _shown(experiment: Experiment, bearing: Bearing, changes_tests: bool) -> Finding:
+    tests = _telling(experiment.fail_to_pass, bearing)
     check = experiment.comparison.check
     named = listed(tests, _MOST_TESTS_NAMED)
     verbs = "fails before the change and passes after" if len(tests) == 1 else "fail before the change and pass after"

@@ -12,12 +12,10 @@ from cli_engineer.proof.checks.discovery import runs_a_gate
 from cli_engineer.proof.checks.names import file_of, function_of, is_meant_by, location_of, subject_of
 from cli_engineer.proof.checks.runner import last_message, new_complaints
 from cli_engineer.proof.inquiry import Inquiry
+from cli_engineer.proof.obstacles import how_to_pass_on
 from cli_engineer.proof.probes.gates import judge_gate
-from cli_engineer.toolchains.registry import gather
 
-_MISSING_PACKAGE_PATTERNS = gather(lambda t: t.output.missing_package)
 _MOST_TESTS_NAMED = 5
-_WHAT_WOULD_LET_IT_RUN = "Install what it needs, or name another command with --check."
 
 _ABOUT_THE_SUITE = re.compile(
     r"\b(failing|broken|red|fix( the| all| my| our)*) (unit )?tests?\b"  # "fix the failing tests"
@@ -40,38 +38,54 @@ class Regressions:
 def _judge(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:
     now = comparison.now
     source = now.check.source
+    if comparison.waits_for_packages:
+        return
     if comparison.stands_for:
-        message = f"`{comparison.stands_for}` does not finish within `check_timeout`, so only the nearest tests ran."
+        message = f"`{comparison.stands_for}` does not finish within `check_timeout`, so only the nearest tests count."
         yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message)
-    if _waits_for_packages(comparison):
-        message = f"`{now.check}` cannot run without the project's packages."
-        yield Finding(kind=About.NOT_RUN, weight=Weight.NOTE, message=message, check=str(now.check))
-    elif source is Source.MODEL and runs_a_gate(now.check.command):
+    if source is Source.MODEL and runs_a_gate(now.check.command):
         yield judge_gate(now, inquiry)
     elif now.outcome is Outcome.PASSED:
         yield _held(now)
     elif now.blocks and source in (Source.USER, Source.REQUEST):
-        yield _failure(now, now.red)
+        yield _failure(now, now.red, inquiry)
     elif now.outcome in (Outcome.CANNOT_START, Outcome.NOT_ALLOWED):
-        yield _not_started(comparison)
+        yield from _not_started(comparison, inquiry)
     elif now.blocks:
         yield from _failure_beside_the_baseline(comparison, inquiry)
 
 
 def _failure_beside_the_baseline(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:
     now = comparison.now
-    must_simply_pass = now.outcome is Outcome.TIMED_OUT or (now.check.source is Source.MODEL and not now.red)
-    if must_simply_pass:
-        yield _failure(now, now.red)
-    elif package := _missing_dependency(comparison, inquiry):
-        message = f"`{now.check}` cannot run here, as {package} is not installed. {_WHAT_WOULD_LET_IT_RUN}"
-        yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message, check=str(now.check))
-    elif comparison.new_failures:
-        yield _failure(now, comparison.new_failures).but(kind=About.REGRESSION)
-    elif not now.red and _fails_in_a_new_way(comparison):
-        yield _failure(now, [])
+    new = _broken_by_the_change(comparison, inquiry)
+    if now.outcome is Outcome.TIMED_OUT:
+        is_only_slow = comparison.was_slow_before and inquiry.intent.request is None
+        if new or not is_only_slow:
+            yield _failure(now, new, inquiry)
+    elif new:
+        yield _failure(now, new, inquiry).but(kind=About.REGRESSION)
+    elif not now.red and (now.check.source is Source.MODEL or _fails_in_a_new_way(comparison)):
+        yield _failure(now, [], inquiry)
     elif now.green:
         yield _held(now)
+
+
+def _broken_by_the_change(comparison: Comparison, inquiry: Inquiry) -> list[str]:
+    """Without a new test that is only held up by what holds up the old ones, such as a package that is missing."""
+    before = comparison.before
+    if not comparison.new_failures or not before.blocks:
+        return comparison.new_failures
+    obstacles = inquiry.obstacles
+    known = (
+        {obstacles.of_a_failure(test, before) for test in before.red}
+        if before.red
+        else {obstacles.behind(before.output)}
+    )
+    return [
+        test
+        for test in comparison.new_failures
+        if test in before.tests or obstacles.of_a_failure(test, comparison.now) not in known - {None}
+    ]
 
 
 def _fails_in_a_new_way(comparison: Comparison) -> bool:
@@ -88,12 +102,14 @@ def _held(now: CheckResult) -> Finding:
     return Finding(kind=About.CHECK, weight=Weight.HOLDS, message=message, check=str(now.check))
 
 
-def _failure(now: CheckResult, tests: list[str]) -> Finding:
+def _failure(now: CheckResult, tests: list[str], inquiry: Inquiry) -> Finding:
     message = f"`{now.check}` {now.outcome.words}"
     if tests:
         message += f" ({listed(tests, _MOST_TESTS_NAMED)})"
     if now.outcome is Outcome.TIMED_OUT:
         message += ". If it watches for changes, make it run once. If it is only slow, raise `check_timeout`."
+    elif withheld := inquiry.obstacles.variables_named_in(now.output):
+        message += f". It mentions {listed(withheld)}, which commands do not get. {how_to_pass_on(withheld)}"
     location = location_of(tests)
     check = str(now.check)
     return Finding(
@@ -101,36 +117,16 @@ def _failure(now: CheckResult, tests: list[str]) -> Finding:
     )
 
 
-def _not_started(comparison: Comparison) -> Finding:
+def _not_started(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:
+    """A suite of the project's that could not start before either is left to `NotRun`."""
     now = comparison.now
-    is_the_projects = now.check.source is Source.PROJECT
-    could_start_before = is_the_projects and (comparison.before.tests or comparison.before.outcome is Outcome.PASSED)
-    if could_start_before and now.outcome is Outcome.CANNOT_START:
-        return _failure(now, [])
-    advice = f" {_WHAT_WOULD_LET_IT_RUN}" if now.outcome is Outcome.CANNOT_START else ""
-    message = f"`{now.check}` did not run: {last_message(now.output).rstrip('.')}.{advice}"
-    weight = Weight.DOUBTS if is_the_projects else Weight.NOTE
-    return Finding(kind=About.NOT_RUN, weight=weight, message=message, check=str(now.check))
-
-
-def _waits_for_packages(comparison: Comparison) -> bool:
-    """Whether nothing passes in it, in a new project whose packages could not be installed."""
-    now = comparison.now
-    has_nothing_passing = now.outcome is not Outcome.PASSED and not now.green
-    return bool(comparison.executor.failed_install) and has_nothing_passing and now.check.source is not Source.USER
-
-
-def _missing_dependency(comparison: Comparison, inquiry: Inquiry) -> str | None:
-    """A package that is not the project's own, and for want of which no test runs, before or after."""
-    if comparison.now.green or comparison.before.green:
-        return None
-    missing = _missing_packages(comparison.before) & _missing_packages(comparison.now)
-    own_names = set(re.findall(r"\w+", " ".join([inquiry.intent.request or "", *inquiry.change.listing])))
-    return min(missing - own_names, default=None)
-
-
-def _missing_packages(result: CheckResult) -> set[str]:
-    return {name for pattern in _MISSING_PACKAGE_PATTERNS for name in re.findall(pattern, result.output)}
+    if now.check.source is not Source.PROJECT:
+        message = f"`{now.check}` did not run: {last_message(now.output).rstrip('.')}."
+        yield Finding(kind=About.NOT_RUN, weight=Weight.NOTE, message=message, check=str(now.check))
+    elif now.outcome is Outcome.CANNOT_START and (
+        comparison.before.tests or comparison.before.outcome is Outcome.PASSED
+    ):
+        yield _failure(now, [], inquiry)
 
 
 def _flakiness(comparison: Comparison) -> Iterator[Finding]:
@@ -147,27 +143,28 @@ def _must_pass(inquiry: Inquiry) -> Iterator[Finding]:
     for name in inquiry.intent.must_pass or ():
         for result in results:
             if red := [test for test in result.red if is_meant_by(test, name) or is_meant_by(name, test)]:
-                yield _failure(result, red).but(kind=About.MUST_PASS)
+                yield _failure(result, red, inquiry).but(kind=About.MUST_PASS)
         ran = any(is_meant_by(test, name) or is_meant_by(name, test) for result in results for test in result.tests)
         unnamed = [result for result in results if not result.tests and result.check.source is not Source.MODEL]
         if failing := [result for result in unnamed if result.blocks]:
-            yield _failure(failing[0], []).but(kind=About.MUST_PASS)
+            yield _failure(failing[0], [], inquiry).but(kind=About.MUST_PASS)
         elif not ran and not any(result.outcome is Outcome.PASSED for result in unnamed):
             message = f"The plan says that {name} must pass, but no test of that name ran."
             yield Finding(kind=About.MUST_PASS, weight=Weight.DOUBTS, message=message)
 
 
 class OldFailures:
-    """Always names them. They block only where the plan gives no `must_pass`, and they look like the task."""
+    """Names them, unless an obstacle explains them. They block only without `must_pass`, if they look like the task."""
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
         for comparison in inquiry.comparisons:
             now = comparison.now
             is_a_suite = now.check.source is Source.PROJECT or now.red
-            if not is_a_suite or now.outcome is not Outcome.FAILED or _waits_for_packages(comparison):
+            if not is_a_suite or now.outcome is not Outcome.FAILED or comparison.waits_for_packages:
                 continue
             red = [test for test in comparison.old_failures if not _is_left_to_its_package(test, comparison, inquiry)]
-            if (red or not comparison.old_failures) and not _missing_dependency(comparison, inquiry):
+            red = [test for test in red if not inquiry.obstacles.of_a_failure(test, now)]
+            if red or not (now.red or inquiry.obstacles.behind(now.output)):
                 yield _judge_an_old_failure(comparison, red, inquiry)
 
 

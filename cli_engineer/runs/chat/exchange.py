@@ -37,7 +37,7 @@ _MOVED_ON = "The run has made a project of its own, which you can work in from t
 
 _LONGEST_OUTPUT = 3000
 _MOST_READS = 12
-_CAN_BE_RESUMED = (Status.INTERRUPTED, Status.FAILED, Status.NOT_READY, RunState.UNFINISHED)
+_CAN_BE_RESUMED = (Status.INTERRUPTED, Status.FAILED, Status.NOT_READY, Status.UNKNOWN, RunState.UNFINISHED)
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ from cli_engineer.workspace.paths import on_disk
 
 _BUILD_FOLDERS = frozenset(gather(lambda t: t.generated.build_folders))
 
+_IS_WRITTEN = (Status.READY, Status.UNKNOWN)
+
 _WIDTH = 72
 _LONGEST_REQUEST = 2000
 
@@ -43,7 +45,7 @@ def deliver(span: Span, task: Task, artifacts: ArtifactManager, result: Result, 
         return _from_a_copy(span, task, artifacts, result, is_accepted)
     if settings.commit and is_accepted and artifacts.log.changes:
         result = result.noting(_commit_changes(task, artifacts, result))
-    if task.from_scratch and task.attempt is None and result.files and result.status is Status.READY:
+    if task.from_scratch and task.attempt is None and result.files and result.status in _IS_WRITTEN:
         return result.but(summary="\n".join([result.summary, *closing_words(result)]))
     return result
 

@@ -122,7 +122,8 @@ def _about_a_plan(plan: Plan) -> str:
 def _about_the_verdict(event: BaseEvent) -> str:
     match event:
         case events.ChangeFound():
-            return f"Judging {counted(len(event.files), 'changed file')} against {event.base}"
+            commit = f" ({event.commit[:10]})" if event.commit and not event.commit.startswith(event.base) else ""
+            return f"Judging {counted(len(event.files), 'changed file')} against {event.base}{commit}"
         case events.CheckCompleted(result=result):
             check = one_line(str(result.check))
             return f"  {purpose_of(event.phase)}: {check}: {result.outcome.words} ({result.seconds:.1f} s)"

@@ -26,7 +26,8 @@ from cli_engineer.core.records.task import REPORT_FILES, Base
 from cli_engineer.core.text import Share, clip_together, listed, one_line, size
 from cli_engineer.events import ChangeAssessed, ChangeFound
 from cli_engineer.proof.assessment import assess_change
-from cli_engineer.proof.change import ChangeSet, Edit, change_to_audit
+from cli_engineer.proof.bases import change_to_audit
+from cli_engineer.proof.change import ChangeSet, Edit
 from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.checks.runner import CheckRunner, last_message
 from cli_engineer.proof.receipt import verdict_and_receipt
@@ -57,6 +58,7 @@ class OneChange:
     artifacts: ArtifactManager
     commands: CommandRunner
     settings: Settings
+    is_about_security: bool
     _has_asked_for_better_commands: bool = False
     """It asks once, as the other findings are worth more than one that is not reproduced."""
 
@@ -67,12 +69,11 @@ class OneChange:
         span = self._span
 
         def assess() -> ChangeAssessed:
-            span.emit(ChangeFound(files=tuple(self._change.new_files), base=self.base.name))
+            span.emit(ChangeFound(files=tuple(self._change.new_files), base=self.base.name, commit=self.base.commit))
             with ExitStack() as cleanup:
                 check_executor = self._check_executor(span, cleanup)
-                return ChangeAssessed(
-                    assessment=assess_change(check_executor, self.base.name, read_at, False, self.settings)
-                )
+                assessment = assess_change(check_executor, self.base.name, read_at, False, self.settings)
+            return ChangeAssessed(assessment=assessment.but(is_about_security=self.is_about_security))
 
         return span.once(ChangeAssessed, assess).assessment
 

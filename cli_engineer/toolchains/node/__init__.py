@@ -75,10 +75,13 @@ TOOLCHAIN = Toolchain(
         noise=(r" *ok \d", r" *[✓✔] ", r"(Test results|JSON report) written to"),
         no_tests=(r"No tests? (files )?found", r"^. (tests|pass) 0$", r"^ *0 passing"),
         cannot_start=(r"Missing script", r"^(/bin/)?sh: .*not found$"),
+        missing_package=(r"""Cannot find (?:module|package) ['"](@?\w[\w.-]*)""",),
+        missing_program=(r"spawn(?:Sync)? (\S+) ENOENT",),
     ),
     packages=Packages(
         installs=(rf"\b(npm|pnpm|yarn|bun)\s+{_OPTIONS}(i|install|ci|add|update)\b", r"\byarn\s*($|[;&])"),
         unreachable=(r"ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ETIMEDOUT|ERR_PNPM_META_FETCH_FAIL",),
+        installed=lambda site: site.project.glob("node_modules/[!.]*"),
         manifests={"npm": "package.json", "pnpm": "package.json", "yarn": "package.json"},
         manifest_options=("--prefix",),
         offline={"npm_config_offline": "true"},

@@ -17,6 +17,7 @@ from cli_engineer.toolchains.reports import (
     Recording,
     Report,
     State,
+    always_adding,
     is_one_command,
     json_object,
     read_junit,
@@ -78,7 +79,7 @@ def manager_of(package: Path) -> str:
 
 def variables(recording: Recording, inherited: Mapping[str, str]) -> dict[str, str]:
     preload = f"--require {json.dumps(str(_PRELOAD), ensure_ascii=False)}"
-    return {"NODE_OPTIONS": joined([inherited.get("NODE_OPTIONS", ""), preload], " ")}
+    return always_adding(recording, inherited, "NODE_OPTIONS", preload, " ", ("node",))
 
 
 def with_junit_for_bun(recording: Recording, command: str) -> str:
@@ -90,6 +91,8 @@ def with_junit_for_bun(recording: Recording, command: str) -> str:
     if not is_one_command(command) or not _ENDS_IN_BUNS_RUNNER.search(script):
         return command
     options = ["--reporter=junit", f"--reporter-outfile={recording.reports / 'bun.xml'}"]
+    if "--bail" in script:
+        options.append("--bail=1000000")  # it cannot be switched off
     return f"{command} {shlex.join([*options, *(f'./{file}' for file in recording.files)])}"
 
 
@@ -102,13 +105,18 @@ def read(recording: Recording) -> Report:
 
 
 def _from_bun(recording: Recording, test: JUnitTest) -> Case:
-    return recording.case(test.file, joined([test.class_name, test.name], "::"), test.state)
+    return recording.case(test.file, joined([test.class_name, test.name], "::"), test.state, test.text)
 
 
 def _from_jest(recording: Recording, file: Json) -> Iterator[Case]:
     tests = file["assertionResults"]
     if file["status"] == "failed" and all(test["status"] != "failed" for test in tests):
-        yield recording.case(file["name"], "", State.UNLOADED)
+        yield recording.case(file["name"], "", State.UNLOADED, _without_a_heading(file.get("message", "")))
     for test in tests:
         name = joined([*test["ancestorTitles"], test["title"]], "::")
-        yield recording.case(file["name"], name, _STATES.get(test["status"], State.SKIPPED))
+        state = _STATES.get(test["status"], State.SKIPPED)
+        yield recording.case(file["name"], name, state, "".join((test.get("failureMessages") or [])[:1]))
+
+
+def _without_a_heading(message: str) -> str:
+    return message.rpartition("Test suite failed to run")[2]

@@ -13,8 +13,18 @@ module.exports = class extends (mocha.reporters || mocha.default.reporters).Spec
     if (wanted.length) {
       runner.suite.suites = runner.suite.suites.filter((suite) => wanted.includes(suite.file));
     }
-    for (const [event, state] of Object.entries({ pass: 'passed', fail: 'failed', pending: 'skipped' })) {
-      runner.on(event, (test) => record(test.file, test.titlePath(), state));
-    }
+    runner.on('start', () => {
+      runner.suite.eachTest((test) => {
+        const matches = test.fullTitle().search(runner._grep) >= 0;
+        const isWanted = matches !== Boolean(runner._invert);
+        record(test.file, test.titlePath(), isWanted ? 'collected' : 'skipped');
+      });
+    });
+    runner.on('pass', (test) => record(test.file, test.titlePath(), 'passed'));
+    runner.on('pending', (test) => record(test.file, test.titlePath(), 'skipped'));
+    runner.on('fail', (test, error) => {
+      const details = { text: String(error?.stack ?? error), in_set_up: test.type === 'hook' };
+      record(test.file, test.titlePath(), 'failed', details);
+    });
   }
 };

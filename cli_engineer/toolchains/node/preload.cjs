@@ -1,5 +1,5 @@
 // Loaded into every Node process that a check starts. If the process is a test runner, this asks it for a report,
-// keeps it from watching for changes, and narrows it to the wanted files. Any other process is left alone.
+// has it reach every test once, and narrows it to the wanted files. Any other process is left alone.
 'use strict';
 const fs = require('node:fs');
 const path = require('node:path');
@@ -8,29 +8,39 @@ const reports = process.env.CLI_ENGINEER_REPORTS;
 const wanted = JSON.parse(process.env.CLI_ENGINEER_TEST_FILES || '[]');
 const report = path.join(reports || '', `jest-${process.pid}.json`);
 
-const WATCH = /^(-w|--watch(All|-preserve-output)?(=true)?)$/;
 const RUNNER = /node_modules\/(jest(?:-cli)?|vitest|mocha|ava|react-scripts(?=\/scripts\/test))\//;
+const YARN = /\/yarn[^/]*\.c?js$/;
 const LINTER = /node_modules\/(eslint|xo|standard|prettier|tsd|oxlint|@biomejs\/biome)\//;
+
+// Leaves out the options that match, and the values of those that match `withAValue`.
+function without(given, options, withAValue = /$^/) {
+  const isLeftOut = (word = '') => options.test(word.split('=')[0]) || withAValue.test(word.split('=')[0]);
+  const isItsValue = (word, index) =>
+    !word.startsWith('-') && (withAValue.test(given[index - 1]) || (isLeftOut(given[index - 1]) && /^\d+$/.test(word)));
+  return given.filter((word, index) => !isLeftOut(word) && !isItsValue(word, index));
+}
 
 function jest(given) {
   const narrowing = wanted.length ? ['--coverage=false', '--passWithNoTests', ...wanted] : [];
-  const withoutWatch = given.filter((option) => option === '-w' || !WATCH.test(option)); // here, -w sets the workers
-  return [...narrowing, ...withoutWatch, '--json', `--outputFile=${report}`];
+  const unwanted = /^(-[bfou]|--(watch(All)?|bail|json|only-?(Changed|Failures)|last-?Commit|update-?Snapshot))$/i;
+  const kept = without(given, unwanted, /^--(output-?File|changed-?Since)$/i);
+  return [...narrowing, ...kept, '--bail=0', '--json', `--outputFile=${report}`];
 }
 
 function vitest(given) {
   const narrowing = wanted.length ? ['--coverage.enabled=false', '--passWithNoTests', ...wanted] : [];
-  const withoutWatch = given.filter((option) => !WATCH.test(option) && option !== 'watch' && option !== 'dev');
-  return [...withoutWatch, ...narrowing, '--reporter=default', '--reporter=json', `--outputFile.json=${report}`];
+  const kept = without(given, /^(watch|dev|-[uw]|--(watch|bail|update))$/, /^--(outputFile(\..*)?|reporter|changed)$/);
+  return [...kept, ...narrowing, '--bail=0', '--reporter=default', '--reporter=json', `--outputFile.json=${report}`];
 }
 
 function mocha(given) {
   process.env.CLI_ENGINEER_MOCHA = program();
-  return [...given.filter((option) => !WATCH.test(option)), '--reporter', path.join(__dirname, 'mocha-reporter.cjs')];
+  const kept = without(given, /^(-[bw]|--(watch|bail))$/, /^(-R|--reporter)$/);
+  return [...kept, '--no-bail', '--reporter', path.join(__dirname, 'mocha-reporter.cjs')];
 }
 
 function ava(given) {
-  return [...given.filter((option) => !WATCH.test(option)), '--tap'];
+  return [...without(given, /^(-[tuvw]|--(watch|fail-fast|tap|verbose|update-snapshots))$/), '--no-fail-fast', '--tap'];
 }
 
 const ARGUMENTS_FOR = { jest, 'jest-cli': jest, 'react-scripts': jest, vitest, mocha, ava };
@@ -38,10 +48,7 @@ const ARGUMENTS_FOR = { jest, 'jest-cli': jest, 'react-scripts': jest, vitest, m
 // Node has read its own options by now, so its runner is started again with ours.
 function runNodeTestAgain() {
   const given = [...process.execArgv, ...process.argv.slice(1)];
-  const isReporting = (option = '') => /^--test-reporter(-destination)?$/.test(option);
-  const kept = given.filter(
-    (option, index) => !WATCH.test(option) && !isReporting(option.split('=')[0]) && !isReporting(given[index - 1]),
-  );
+  const kept = without(given, /^--watch(-preserve-output)?$/, /^--test-reporter(-destination)?$/);
   const reporters = [
     '--test-reporter=spec',
     '--test-reporter-destination=stdout',
@@ -72,6 +79,8 @@ function main() {
     process.argv.splice(2, Infinity, ...ARGUMENTS_FOR[runner](process.argv.slice(2)));
   } else if (LINTER.test(file) && process.env.CLI_ENGINEER_ONLY_TESTS) {
     process.exit(0);
+  } else if (YARN.test(file)) {
+    process.execPath = path.join(reports, 'bin', 'node'); // it puts this first on PATH, in front of our wrapper
   } else if (usesNodeTest(file)) {
     process.env.CLI_ENGINEER_IN_RUNNER = '1';
     runNodeTestAgain();

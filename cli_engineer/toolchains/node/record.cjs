@@ -5,6 +5,6 @@ const path = require('node:path');
 
 const report = path.join(process.env.CLI_ENGINEER_REPORTS, 'cases.jsonl');
 
-module.exports = function record(file, titles, state) {
-  appendFileSync(report, `${JSON.stringify({ file: file || '', name: titles.join('::'), state })}\n`);
+module.exports = function record(file, titles, state, details = {}) {
+  appendFileSync(report, `${JSON.stringify({ file: file || '', name: titles.join('::'), state, ...details })}\n`);
 };

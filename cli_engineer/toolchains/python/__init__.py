@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cli_engineer.toolchains.python import checks, environment, running
+from cli_engineer.toolchains.python import checks, environment, running, suite
 from cli_engineer.toolchains.toolchain import (
     Gates,
     Generated,
@@ -47,8 +47,8 @@ TOOLCHAIN = Toolchain(
         ),
     ),
     tests=Tests(
-        command=checks.test_command,
-        runners=(r"pytest", r"unittest", r"tox"),
+        command=suite.test_command,
+        runners=(r"pytest", r"unittest", r"tox", r"python3? \S*(run_?tests\.py|manage\.py test)"),
         settings=(r"conftest\.py", r"\.?pytest\.(ini|toml)", r"tox\.ini", r"setup\.cfg", r"pyproject\.toml"),
         hooks=("conftest.py",),
         selectors=(r"addopts", r"testpaths", r"python_files", r"norecursedirs"),
@@ -63,7 +63,7 @@ TOOLCHAIN = Toolchain(
             "unittest": r"import unittest|from unittest import|\(\w*TestCase\)",
         },
     ),
-    reporting=Reporting(command=checks.command, variables=checks.variables, read=checks.read),
+    reporting=Reporting(command=checks.command, variables=checks.variables),
     gates=Gates(commands=checks.gates, programs=checks.PROGRAMS),
     output=RunnerOutput(
         noise=(r".* PASSED ", r".* \.\.\. ok$", r"-+ generated xml file: "),
@@ -77,10 +77,13 @@ TOOLCHAIN = Toolchain(
             r"ERROR: (file or directory not found|usage:)",
         ),
         missing_package=(r"No module named '(\w+)",),
+        missing_program=(r"FileNotFoundError: .* No such file or directory: '([a-z][\w+-]*)'",),
     ),
     packages=Packages(
         installs=(environment.INSTALL_INTO_PYTHON, r"\buv\s+(sync|add|lock)\b"),
         unreachable=(r"NewConnectionError|ConnectTimeoutError|ProxyError",),
+        installed=environment.installed,
+        elsewhere=environment.elsewhere,
         lent=running.LENT,
         before_install=environment.venv_recipe,
         offline={"UV_OFFLINE": "1"},
@@ -103,6 +106,6 @@ TOOLCHAIN = Toolchain(
         bytecode_folders=("__pycache__",),
         stale_after_write=_bytecode_of,
     ),
-    withheld_variables=("PYTEST_", "PYTHONHOME"),
+    withheld_variables=("PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER", "PYTHONHOME"),
     variables=environment.variables,
 )

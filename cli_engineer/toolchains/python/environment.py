@@ -1,5 +1,6 @@
 """Which Python a command gets and what it can import, and what our own Python makes of a source file."""
 
+import hashlib
 import importlib.util
 import io
 import os
@@ -9,13 +10,17 @@ import shutil
 import subprocess
 import sys
 import tokenize
+import tomllib
 import warnings
+from base64 import urlsafe_b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from cli_engineer.core.storage import write_atomically
+from cli_engineer.core.records.base import Json
+from cli_engineer.core.storage import digest, write_atomically
+from cli_engineer.core.text import joined
 from cli_engineer.toolchains.toolchain import Site
 
 INSTALL_INTO_PYTHON = r"\bpip[\d.]*\s+(-\S+\s+)*install\b|\b(poetry|pipenv|pdm)\s+(install|add|sync)\b"
@@ -34,7 +39,7 @@ _PRINT_SELF_IF_PYTEST = "import importlib.util, sys; importlib.util.find_spec('p
 _PRINT_PTH_FILE = "import site; [print(f'import site; site.addsitedir({p!r})') for p in site.getsitepackages()]"
 
 _PYTEST_AND_ITS_NEEDS = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
-_QUOTED_PATH = re.compile(r"'(/[^']+)'")
+_NAME_AND_PATH = re.compile(r"'(\w+)': '(/[^']+)'")
 
 _HTML_ENTITY = re.compile(r"&(lt|gt|amp);")
 _LONGEST_QUOTE = 200
@@ -48,13 +53,73 @@ def _find_venv(project: Path) -> Path | None:
 
 
 def environment_of(project: Path) -> Path | None:
-    return _find_venv(project) or _activated_environment()
+    return _find_venv(project) or _outside_environment(project)
 
 
-def _activated_environment() -> Path | None:
-    """A virtual environment can be activated inside a conda one, and so comes first."""
-    folders = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
-    return next((folder for folder in folders if (folder / "bin/python").exists()), None)
+def _outside_environment(project: Path) -> Path | None:
+    """The one that is activated, or that a manager keeps for this project. Conda's is active in many a shell."""
+    candidates = [_named_by("VIRTUAL_ENV"), *_poetrys(project), *_pipenvs(project), _named_by("CONDA_PREFIX")]
+    return next((folder for folder in candidates if folder and (folder / "bin/python").exists()), None)
+
+
+def _named_by(variable: str) -> Path | None:
+    return Path(os.environ[variable]) if os.environ.get(variable) else None
+
+
+def _poetrys(project: Path) -> list[Path]:
+    """Poetry names each after a hash of the project's path, and notes which Python was chosen if there are several.
+
+    Asking Poetry itself would run the project's plugins outside the sandbox.
+    """
+    if not (project / "pyproject.toml").is_file():
+        return []
+    key = urlsafe_b64encode(hashlib.sha256(os.fsencode(project)).digest()).decode()[:8]
+    home = _poetrys_home(project)
+    chosen = [entry.get("minor") for name, entry in _toml_in(home / "envs.toml").items() if name.endswith(key)]
+    latest_first = sorted(home.glob(f"*-{key}-py*"), key=os.path.getmtime, reverse=True)
+    return sorted(latest_first, key=lambda folder: folder.name.rpartition("-py")[2] not in chosen)
+
+
+def _poetrys_home(project: Path) -> Path:
+    config = _named_by("XDG_CONFIG_HOME") or Path.home() / ".config"
+    cache = _named_by("XDG_CACHE_HOME") or Path.home() / ".cache"
+    if sys.platform == "darwin":
+        config = Path.home() / "Library/Application Support"
+        cache = Path.home() / "Library/Caches"
+    users = _toml_in((_named_by("POETRY_CONFIG_DIR") or config / "pypoetry") / "config.toml")
+    own = _toml_in(project / "poetry.toml")
+    cache = _named_by("POETRY_CACHE_DIR") or (users | own).get("cache-dir") or cache / "pypoetry"
+    path = (users.get("virtualenvs", {}) | own.get("virtualenvs", {})).get("path", "{cache-dir}/virtualenvs")
+    return _named_by("POETRY_VIRTUALENVS_PATH") or project / os.path.expanduser(path.replace("{cache-dir}", str(cache)))
+
+
+def _toml_in(file: Path) -> Json:
+    try:
+        return tomllib.loads(file.read_text(errors="replace"))
+    except (OSError, tomllib.TOMLDecodeError):
+        return {}
+
+
+def _pipenvs(project: Path) -> list[Path]:
+    """Pipenv writes the project's path into each."""
+    if not (project / "Pipfile").is_file():
+        return []
+    home = _named_by("WORKON_HOME") or (_named_by("XDG_DATA_HOME") or Path.home() / ".local/share") / "virtualenvs"
+    return [note.parent for note in home.glob("*/.project") if note.read_bytes().strip() == os.fsencode(project)]
+
+
+def installed(site: Site) -> Iterator[Path]:
+    if environment := _find_venv(site.project) or _outside_environment(site.origin):
+        yield from environment.glob("lib/*/site-packages/*-info")
+
+
+def elsewhere(site: Site) -> Iterator[Path]:
+    """A command can write a `.pth` file, so a folder that one names counts only if it holds Python code."""
+    if environment := _find_venv(site.project) or _outside_environment_for(site):
+        yield environment
+        for folder in _folders_in_pth_files(environment):
+            if any(folder.glob("*.py")) or any(folder.glob("*/__init__.py")):
+                yield folder.resolve()
 
 
 def has_pytest_settings(folder: Path) -> bool:
@@ -67,62 +132,75 @@ def has_pytest_settings(folder: Path) -> bool:
 
 def variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
     own = _find_venv(site.project / site.package) or _find_venv(site.project)
-    environment = own if site.is_isolated else own or _activated_environment()
+    outside = _outside_environment_for(site)
     venv = own or site.project / ".venv"  # an install may be about to make it
     others = inherited.get("PATH", os.defpath).split(os.pathsep)
     if site.is_clean:
         others = [folder for folder in others if not os.path.exists(f"{folder}/../pyvenv.cfg")]
-    programs = [str(venv / "bin"), str(_shims(site.temp, site.is_isolated)), *others]
+    if outside and not own:
+        others.insert(0, str(outside / "bin"))
+    programs = [str(venv / "bin"), str(_shims(site.temp, _users_python(site))), *others]
+    active = own or (outside if outside and (outside / "pyvenv.cfg").is_file() else None)
     return {
         "PATH": os.pathsep.join(programs),
-        "VIRTUAL_ENV": str(own or ""),
-        "PYTHONPATH": os.pathsep.join(_import_path(site, environment, inherited.get("PYTHONPATH", ""))),
+        "VIRTUAL_ENV": str(active or ""),
+        "PYTHONPATH": os.pathsep.join(_import_path(site, own or outside, inherited.get("PYTHONPATH", ""))),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUNBUFFERED": "1",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "MYPY_CACHE_DIR": str((site.builds or site.temp) / "mypy"),
         "RUFF_OUTPUT_FORMAT": "concise",
-        "PYTEST_ADDOPTS": _pytest_options(site),
+        "PYTEST_ADDOPTS": joined([inherited.get("PYTEST_ADDOPTS", ""), _pytest_options(site)], " "),
     }
+
+
+def _outside_environment_for(site: Site) -> Path | None:
+    if site.is_isolated:
+        return None
+    return _outside_environment(site.origin / site.package) or _outside_environment(site.origin)
 
 
 def venv_recipe(site: Site, command: str) -> str:
     """Shell commands that first give the project a `.venv`, so that nothing goes into the user's Python or ours."""
     if _find_venv(site.project) or not re.search(INSTALL_INTO_PYTHON, command):
         return ""
-    users_python = _users_python(site.temp, site.is_isolated)
+    activate = 'export VIRTUAL_ENV="$PWD/.venv"; hash -r; '
+    users_python = _users_python(site)
     if not users_python:
-        return "python -m venv .venv && .venv/bin/python -m pip install -q pytest; hash -r; "
+        return f"python -m venv .venv && .venv/bin/python -m pip install -q pytest; {activate}"
     # A .pth file keeps the packages that the project has used so far in reach.
     python = shlex.quote(users_python)
     pth_file = '"$(echo .venv/lib/*/site-packages)/inherited.pth"'
-    return f"{python} -m venv .venv && {python} -c {shlex.quote(_PRINT_PTH_FILE)} > {pth_file}; hash -r; "
+    return f"{python} -m venv .venv && {python} -c {shlex.quote(_PRINT_PTH_FILE)} > {pth_file}; {activate}"
 
 
 def _pytest_options(site: Site) -> str:
     options = ["-o", f"cache_dir={site.temp}/pytest"]
     if site.is_isolated and not has_pytest_settings(site.folder):
-        options += ["-c", os.devnull, f"--rootdir={site.folder}", f"--confcutdir={site.folder}"]
+        options += ["-c", os.devnull, f"--rootdir={site.seen_at}", f"--confcutdir={site.seen_at}"]
     return shlex.join(options)
 
 
 @cache
-def _shims(temp: Path, is_isolated: bool) -> Path:
+def _shims(temp: Path, users_python: str | None) -> Path:
     """A folder with `python` and `pytest`, for a project that has no environment of its own."""
-    python = shlex.quote(_users_python(temp, is_isolated) or sys.executable)
-    folder = temp / ("our-bin" if is_isolated else "bin")
+    python = shlex.quote(users_python or sys.executable)
+    folder = temp / f"bin-{digest(os.fsencode(python))[:8]}"
     for name, command in {"python": python, "python3": python, "pytest": "python -m pytest"}.items():
-        write_atomically(folder / name, f'#!/bin/sh\nexec {command} "$@"\n'.encode(), 0o755)
+        write_atomically(folder / name, os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'), 0o755, durably=False)
     return folder
 
 
+def _users_python(site: Site) -> str | None:
+    """The user's Python, which has an existing project's dependencies."""
+    if outside := _outside_environment_for(site):
+        return str(outside / "bin/python")
+    return None if site.is_isolated else _python_with_pytest(site.temp)
+
+
 @cache
-def _users_python(temp: Path, is_isolated: bool) -> str | None:
-    """The user's Python, which has an existing project's dependencies. Unless activated, it must have pytest."""
-    if is_isolated:
-        return None
-    if activated := _activated_environment():
-        return str(activated / "bin/python")
+def _python_with_pytest(temp: Path) -> str | None:
+    """The one on PATH, unless that is our own."""
     python = shutil.which("python3")
     if not python or Path(python).parent == Path(sys.executable).parent:
         return None
@@ -136,26 +214,26 @@ def has_package(environment: Path, name: str) -> bool:
 
 
 def _import_path(site: Site, environment: Path | None, inherited: str) -> list[str]:
-    """An editable install leads to the project itself, so in a scratch copy the same folders of the copy go first."""
+    """An editable install leads to the user's folder. If a copy stands elsewhere, its own folders have to go first."""
     folders = [*_source_folder(site.folder / site.package), *map(Path, filter(None, inherited.split(":")))]
     if site.is_clean:
         folders = []
-    if environment and site.folder != site.origin:
-        folders += [
-            folder
-            for folder in _editable_folders(environment)
-            if _in_the_copy(site, folder).is_relative_to(site.folder)
-        ]
+    if environment and site.seen_at != site.origin:
+        listed = _folders_in_pth_files(environment)
+        folders += [folder for folder in listed if _in_the_copy(site, folder).is_relative_to(site.seen_at)]
+        folders += _links_to_mapped_packages(site, environment)
     if environment and not has_package(environment, "pytest"):
         folders.append(_lend_pytest(environment, site.temp))
     return [str(_in_the_copy(site, folder)) for folder in dict.fromkeys(folders)]
 
 
-def _in_the_copy(site: Site, folder: Path) -> Path:
+def _in_the_copy(site: Site, path: Path) -> Path:
+    if path.is_relative_to(site.folder):
+        return site.seen_at / path.relative_to(site.folder)
     for original in (site.project, site.origin):
-        if folder.is_relative_to(original) and not folder.is_relative_to(site.temp):
-            return site.folder / folder.relative_to(original)
-    return folder
+        if path.is_relative_to(original) and not path.is_relative_to(site.temp):
+            return site.seen_at / path.relative_to(original)
+    return path
 
 
 def _source_folder(package: Path) -> list[Path]:
@@ -165,13 +243,23 @@ def _source_folder(package: Path) -> list[Path]:
     return [source] if source.is_dir() and modules.isdisjoint(sys.stdlib_module_names) else []
 
 
-def _editable_folders(environment: Path) -> Iterator[Path]:
-    """Most installers list them in a `.pth` file. Setuptools may write a finder that names each package's folder."""
+def _folders_in_pth_files(environment: Path) -> Iterator[Path]:
+    """This is how most installers make an install editable."""
     for file in environment.glob("lib/*/site-packages/*.pth"):
         yield from (Path(line) for line in file.read_text(errors="replace").splitlines() if line.startswith("/"))
+
+
+def _links_to_mapped_packages(site: Site, environment: Path) -> list[Path]:
+    """Setuptools may write a finder instead, which maps each package's name to a folder of any name."""
+    links = site.temp / f"editable-{digest(os.fsencode(site.folder))[:8]}"
     for file in environment.glob("lib/*/site-packages/__editable__*_finder.py"):
         mapping = file.read_text(errors="replace").partition("MAPPING")[2].partition("\n")[0]
-        yield from (Path(package).parent for package in _QUOTED_PATH.findall(mapping))
+        for name, path in _NAME_AND_PATH.findall(mapping):
+            suffix = "" if os.path.isdir(path) else ".py"
+            links.mkdir(exist_ok=True)
+            with suppress(FileExistsError):
+                (links / f"{name}{suffix}").symlink_to(_in_the_copy(site, Path(path + suffix)))
+    return [links] if links.is_dir() else []
 
 
 def _lend_pytest(environment: Path, temp: Path) -> Path:

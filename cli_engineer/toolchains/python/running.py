@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.base import Json
 from cli_engineer.toolchains.project_files import folders_with, product_files, text_in
-from cli_engineer.toolchains.python import checks
+from cli_engineer.toolchains.python import suite
 from cli_engineer.toolchains.toolchain import Project, Setup
 
 LENT = ("pytest", "setuptools", "wheel")
@@ -37,7 +37,7 @@ def setup(project: Project) -> Iterator[Setup]:
         is_worth_telling=False,
     )
     yield from installs
-    if "pytest" in (checks.test_command(project) or "") and "pytest" not in _all_declared(project):
+    if "pytest" in (suite.test_command(project) or "") and "pytest" not in _all_declared(project):
         yield Setup("pip install pytest", stand_in="")
 
 

@@ -85,7 +85,7 @@ TOOLCHAIN = Toolchain(
     output=RunnerOutput(
         no_tests=(r"^0 (runs|tests), 0 assertions", r"^0 examples, 0 failures$"),
         cannot_start=(r"Bundler::GemNotFound", r"Could not find .* in locally installed gems", r"Run `bundle install`"),
-        missing_package=(r"cannot load such file -- (\w+)",),
+        missing_package=(r"cannot load such file -- (\w+)", r"Could not find (?:gem ')?([a-z_-]*[a-z])"),
     ),
     packages=Packages(
         installs=(r"\bgem\s+(install|update)\b", r"\bbundle\s+(install|add|update)\b", r"\bbundle\s*($|[;&])"),

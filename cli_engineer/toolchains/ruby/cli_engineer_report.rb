@@ -3,9 +3,14 @@
 module CliEngineerReport
   REPORT = File.join(ENV.fetch("CLI_ENGINEER_REPORTS"), "cases.jsonl")
 
-  def self.record(file, name, state)
-    line = %({"file": #{quoted(File.expand_path(file.to_s))}, "name": #{quoted(name)}, "state": "#{state}"}\n)
-    File.open(REPORT, "a") { |report| report.write(line) }
+  def self.record(file, name, state, text = "")
+    fields = { file: File.expand_path(file.to_s), name: name, state: state, text: text }
+    line = fields.map { |key, value| "#{quoted(key)}: #{quoted(value)}" }.join(", ")
+    File.open(REPORT, "a") { |report| report.write("{#{line}}\n") }
+  end
+
+  def self.described(error)
+    error ? ["#{error.class}: #{error.message}", *error.backtrace].join("\n") : ""
   end
 
   def self.quoted(text)
@@ -16,7 +21,9 @@ module CliEngineerReport
   module ForMinitest
     def record(result)
       state = result.skipped? ? "skipped" : result.passed? ? "passed" : "failed"
-      CliEngineerReport.record(result.source_location.first, "#{result.klass}::#{result.name}", state)
+      failure = result.failure
+      text = result.skipped? ? failure.message : CliEngineerReport.described(failure&.error)
+      CliEngineerReport.record(result.source_location.first, "#{result.klass}::#{result.name}", state, text)
       super
     end
   end
@@ -30,15 +37,23 @@ module CliEngineerReport
       state = "passed"
       state = "skipped" if result.omission_count + result.pending_count > skips
       state = "failed" if result.failure_count + result.error_count > failures
-      CliEngineerReport.record(method(method_name).source_location&.first, "#{self.class}::#{local_name}", state)
+      fault = state == "passed" ? nil : result.faults.last
+      text = fault ? [fault.message, *fault.location].join("\n") : ""
+      CliEngineerReport.record(method(method_name).source_location&.first, "#{self.class}::#{local_name}", state, text)
     end
   end
 
   module ForRSpec
     def example_finished(example)
-      state = example.execution_result.status.to_s.sub("pending", "skipped")
-      CliEngineerReport.record(example.metadata[:rerun_file_path], example.full_description, state)
+      result = example.execution_result
+      state = result.status.to_s.sub("pending", "skipped")
+      text = result.pending_message || CliEngineerReport.described(result.exception)
+      CliEngineerReport.record(example.metadata[:rerun_file_path], example.full_description, state, text)
       super
+    end
+
+    def fail_fast_limit_met?
+      false
     end
   end
 

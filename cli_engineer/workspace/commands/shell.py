@@ -1,7 +1,9 @@
 """Runs shell commands in the workspace or in a copy: approved, confined, and with secrets masked in their output."""
 
+import os
 import shlex
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +18,7 @@ from cli_engineer.core.text import listed, printable
 from cli_engineer.errors import Busy, Refusal
 from cli_engineer.sandbox import backends
 from cli_engineer.sandbox.guards import restoring_git_settings, restoring_records
-from cli_engineer.sandbox.policy import Policy
+from cli_engineer.sandbox.policy import Policy, StandIn
 from cli_engineer.sandbox.process import HOST, Background, Finished, in_the_background, run_process
 from cli_engineer.workspace.commands.approvals import Approvals, Approver, Permit, without_mere_text
 from cli_engineer.workspace.commands.confinement import hidden_paths, pinned_folders, protected_paths
@@ -66,8 +68,11 @@ class Shell:
         self._workspace = workspace
         self._settings = settings
         self._sandbox = backends.choose(settings, self.temp)
-        self._environment = Environment(workspace.root, workspace.origin, self.temp, settings.pass_env)
         self.is_confined = not isinstance(self._sandbox, backends.Unconfined)
+        self._environment = Environment(
+            workspace.root, workspace.origin, self.temp, settings.pass_env, self.is_confined
+        )
+        self.has_the_network = settings.allow_network or not self.is_confined
         self.can_ask_the_user = approver is not None
         self._approvals = Approvals(settings, approver, self.is_confined, in_repository=workspace.git is not None)
 
@@ -104,12 +109,12 @@ class Shell:
         variables = self._environment.variables(place, permit.network)
         if adjust:
             command, variables = adjust(command, variables)
-        if place.package:
-            command = f"cd {shlex.quote(place.package)} || exit 127\n{command}"
+        if place.package or place.stand_in:
+            command = f"cd {shlex.quote(str(place.seen_at / place.package))} || exit 127\n{command}"
         if place.root == self._workspace.root:
             command = self._environment.before_install(without_mere_text(command)) + command
         program = [shutil.which("bash") or "/bin/sh", "-c", command]
-        return Launch(program, variables, self._policy(place.root, permit, withheld), withheld)
+        return Launch(program, variables, self._policy(place, permit, withheld), withheld)
 
     def launch(self, span: Span, launch: Launch, timeout: float, through: list[str] | None = None) -> Finished:
         """`through` is a command line that runs it in a sandbox which is open already."""
@@ -144,23 +149,45 @@ class Shell:
         """A folder that commands may write, and that is this project's from run to run."""
         return self._environment.cache
 
+    @property
+    def withheld_variables(self) -> list[str]:
+        return self._environment.withheld
+
+    def installed(self) -> list[str]:
+        """Names that change when a package is installed for the project."""
+        return self._environment.installed()
+
+    def can_stand_in(self, copy: Path, stand_in: StandIn) -> bool:
+        """Not if the copy would cover something that commands need, or that they may write."""
+        programs = [Path(sys.prefix), Path(__file__), *map(Path, os.get_exec_path())]
+        inside = [path.relative_to(stand_in.project) for path in programs if path.is_relative_to(stand_in.project)]
+        lacks_a_program = any((stand_in.project / path).exists() and not (copy / path).exists() for path in inside)
+        covers_a_writable = any(path.is_relative_to(stand_in.original) for path in (self.temp, *self._writable()))
+        return self._sandbox.can_mount and not lacks_a_program and not covers_a_writable
+
+    def _writable(self) -> list[Path]:
+        return [self._environment.cache, *(Path(path).expanduser().resolve() for path in self._settings.writable)]
+
     def _secret_files_to_withhold(self, command: str) -> list[str]:
         """Git is shown them, or it would take them for emptied."""
         if not self._sandbox.protects_within or "git" in command.split():
             return []
         return secret_files_named_in(command, self._workspace)
 
-    def _policy(self, folder: Path, permit: Permit, withheld: Sequence[str]) -> Policy:
+    def _policy(self, place: Place, permit: Permit, withheld: Sequence[str]) -> Policy:
         workspace = self._workspace
-        writable = [self._environment.cache, *(Path(path).expanduser().resolve() for path in self._settings.writable)]
+        folder = place.root
+        writable = self._writable()
         withheld_files = [(folder / on_disk(path)).resolve() for path in withheld]
+        originals = {workspace.root, workspace.origin} - {folder}  # a copy links into the project
         policy = Policy(
             workspace=folder,
             temp=self.temp,
             writable=tuple(writable),
-            readable=tuple({workspace.root, workspace.origin} - {folder}),  # a copy links into the project
+            readable=(*originals, *self._environment.folders_with_packages()),
             hidden=(*hidden_paths(workspace.root, permit.network, self._settings), *withheld_files),
             network=permit.network,
+            stand_in=place.stand_in,
         )
         if folder != workspace.root:
             return policy
@@ -242,11 +269,19 @@ class Session:
 def scratch_place(workspace: Workspace, shell: Shell, cleanup: ExitStack) -> tuple[ProjectCopy, Place]:
     """The copy is removed when `cleanup` closes."""
     parent = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=shell.temp, ignore_cleanup_errors=True)))
-    tree = ProjectCopy(workspace, surroundings(workspace, parent))
-    top = repository_top(workspace.root)
-    if top and workspace.git and shell.is_confined:  # commands ask git for history, and cannot write there
-        (parent / top.name / ".git").symlink_to(top / ".git")
-    return tree, Place(tree.root, builds=_build_folder(shell, cleanup))
+    top = repository_top(workspace.root) if workspace.git else None
+    original = top or workspace.root
+    stand_in = StandIn(workspace.root, original, alias=parent / "original" / original.name)
+    for folder in (parent / "copy", stand_in.alias.parent):
+        folder.mkdir()
+    stand_in.alias.symlink_to(original)
+
+    root = surroundings(workspace, parent / "copy")
+    tree = ProjectCopy(workspace, root, through=stand_in.alias / workspace.root.relative_to(original))
+    if top and shell.is_confined:  # commands ask git for history, and cannot write there
+        (parent / "copy" / top.name / ".git").symlink_to(stand_in.alias / ".git")
+    place = Place(root, builds=_build_folder(shell, cleanup))
+    return tree, replace(place, stand_in=stand_in) if shell.can_stand_in(root, stand_in) else place
 
 
 def _build_folder(shell: Shell, cleanup: ExitStack) -> Path:

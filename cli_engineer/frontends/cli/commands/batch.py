@@ -12,8 +12,8 @@ from cli_engineer.core.records.result import Status
 from cli_engineer.core.text import joined, listed, one_line
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import RunOptions
-from cli_engineer.frontends.cli.ui.formatting import labelled
-from cli_engineer.frontends.cli.ui.progress import exit_code, log_if_verbose
+from cli_engineer.frontends.cli.ui.formatting import exit_code, labelled
+from cli_engineer.frontends.cli.ui.progress import log_if_verbose
 from cli_engineer.runs.batch.dispatch import Batch
 from cli_engineer.runs.batch.results import Row, overlaps, total_of
 from cli_engineer.runs.batch.tasks import read_tasks
@@ -30,8 +30,7 @@ def run_batch(options: RunOptions, path: Path, workers: int, scheduler: str | No
         terminal.tell(warning)
     try:
         _show_progress(batch.run(workers, scheduler, terminal.tell), total=len(tasks))
-        all_ready = all(row.status is Status.READY for row in batch.rows)
-        status = Status.READY if all_ready else Status.NOT_READY
+        status = _status_of_all({row.status for row in batch.rows})
     except KeyboardInterrupt:
         status = Status.INTERRUPTED
 
@@ -49,7 +48,9 @@ def run_batch(options: RunOptions, path: Path, workers: int, scheduler: str | No
     else:
         files = [labelled("Results", str(batch.results_file)), labelled("Report", str(batch.page))]
         terminal.say(joined([_table(batch.rows), _overlaps(batch.rows), "\n".join([batch.summary, *files])], "\n\n"))
-    raise typer.Exit(exit_code(status, all(row.verified for row in batch.rows), configuration.settings))
+    raise typer.Exit(
+        exit_code(status, all(row.verified for row in batch.rows), configuration.settings.require_verified)
+    )
 
 
 def _show_progress(rows: Iterator[Row], total: int) -> None:
@@ -73,3 +74,9 @@ def _table(rows: Sequence[Row]) -> str:
 def _overlaps(rows: Sequence[Row]) -> str:
     lines = [f"  {listed(overlap.files, 5)}: {listed(overlap.branches)}" for overlap in overlaps(rows)]
     return "\n".join(["Changed on more than one branch:", *lines]) if lines else ""
+
+
+def _status_of_all(statuses: set[Status]) -> Status:
+    if statuses - {Status.READY, Status.UNKNOWN}:
+        return Status.NOT_READY
+    return Status.UNKNOWN if Status.UNKNOWN in statuses else Status.READY

@@ -1,20 +1,27 @@
 """`verify --hook`, which another agent runs, and `hook`, which puts that into the agent's settings."""
 
-import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pydantic import ValidationError
+
+from cli_engineer.artifacts.versions import VersionStore
+from cli_engineer.core.records.base import explain
 from cli_engineer.core.records.files import Change
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.errors import UsageError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import USUAL_HOOK_TIMEOUT, VerifyOptions
 from cli_engineer.frontends.stop_hook import installation
-from cli_engineer.frontends.stop_hook.hook import HostEvent, Session, StopHook
+from cli_engineer.frontends.stop_hook.hook import Answer, HostEvent, StopHook
+from cli_engineer.frontends.stop_hook.turn import note_the_installation
+from cli_engineer.proof.receipt import verdict_and_receipt
+from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import repository_top
 
 _CHECKS_WITHIN_THE_LIMIT = 4
@@ -25,45 +32,41 @@ def answer_the_host(options: VerifyOptions, project: Path, refactor: bool, secon
     """Whatever goes wrong here, the agent is let through. `project` is relative to the repository's top."""
     try:
         with _interrupted_after(seconds):
-            reason = _reason_to_go_on(options, project, refactor, seconds)
+            answer = _answer(options, project, refactor, seconds)
     except KeyboardInterrupt:
-        terminal.tell(f"CLI Engineer was stopped or ran out of its {seconds} s, and has judged nothing.")
-        reason = None
+        answer = Answer(f"judged nothing, as it was stopped or ran out of its {seconds} s. Run `cli-engineer verify`.")
+    except ValidationError as error:
+        answer = Answer(f"could not read the agent's event: {explain(error)}")
     except Exception as error:
-        terminal.tell(f"CLI Engineer could not judge this turn: {error}")
-        reason = None
-    terminal.say_json({"decision": "block", "reason": reason} if reason else {})
+        answer = Answer(f"could not judge this turn: {error}")
+    terminal.say_json(answer.as_json())
 
 
-def _reason_to_go_on(options: VerifyOptions, project: Path, refactor: bool, seconds: int) -> str | None:
+def _answer(options: VerifyOptions, project: Path, refactor: bool, seconds: int) -> Answer:
     if sys.stdin.isatty():
         raise UsageError("--hook reads an agent's event on standard input. `cli-engineer hook install` sets that up.")
     event = HostEvent.model_validate_json(sys.stdin.buffer.read())
-    git = event.git_for(project)
-    if git is None:
-        return None
-    os.chdir(git.root)  # where the project's config.toml is
-    hook = StopHook(Session(event.session_id, git), partial(_prove, options, refactor, seconds))
-    return hook.reason_to_go_on(event)
+    if options.config and options.config.exists():  # any other is looked for in the project
+        options = replace(options, config=options.config.resolve())
+    prove = partial(_prove, options, refactor, seconds)
+    return StopHook(event.but(cwd=event.cwd.absolute()), project, prove).answer()
 
 
 def _prove(
-    options: VerifyOptions, refactor: bool, seconds: int, session: Session, changes: tuple[Change, ...]
+    options: VerifyOptions, refactor: bool, seconds: int, root: Path, store: VersionStore, changes: tuple[Change, ...]
 ) -> Proof:
     from cli_engineer.frontends.verifying import assess
+    from cli_engineer.proof.bases import Found
     from cli_engineer.proof.change import ChangeSet
-    from cli_engineer.proof.receipt import verdict_and_receipt
 
-    configuration = options.configuration()
-    if "check_timeout" not in configuration.origins:
-        configuration = configuration.with_settings(check_timeout=seconds / _CHECKS_WITHIN_THE_LIMIT)
-    proof = assess(
-        Path.cwd(),
-        lambda workspace, _: (ChangeSet(changes, workspace, session.store), "the start of the turn"),
-        refactor,
-        configuration,
-        on_event=None,
-    ).proof
+    def find_change(workspace: Workspace, _: VersionStore) -> Found:
+        return Found(ChangeSet(changes, workspace, store), "the start of the turn")
+
+    with chdir(root):  # where the project's config.toml is
+        configuration = options.configuration()
+        if "check_timeout" not in configuration.origins:
+            configuration = configuration.with_settings(check_timeout=seconds / _CHECKS_WITHIN_THE_LIMIT)
+        proof = assess(root, find_change, refactor, configuration, on_event=None).proof
     terminal.tell(verdict_and_receipt(proof))
     return proof
 
@@ -80,15 +83,19 @@ def _interrupted_after(seconds: int) -> Iterator[None]:
 
 
 def install_hook(options: VerifyOptions, agent: str, everywhere: bool, seconds: int) -> None:
-    options.configuration()  # a wrong setting is reported now, since the hook itself would keep quiet about it
+    configuration = options.configuration()  # a wrong setting is reported now, and not after every turn
     host = installation.HOSTS[agent]
     file = host.settings_file(None if everywhere else _project())
     flags = options.as_words()
     if seconds != USUAL_HOOK_TIMEOUT:
         flags.append(f"--hook-timeout={seconds}")
-    if options.check and not everywhere and (here := Path.cwd().relative_to(_project())).parts:
+    has_checks_of_its_own = configuration.settings.check and (
+        options.check or options.config or Path("config.toml").is_file()
+    )
+    if has_checks_of_its_own and not everywhere and (here := Path.cwd().relative_to(_project())).parts:
         flags.append(f"--workspace={here}")  # the checks are written for this folder
     installation.install(file, flags, seconds)
+    note_the_installation()
     lines = [f"{host.name} now has to prove each change before it stops. The hook is in {file}.", host.next_step]
     if not everywhere:
         lines.append("It names a path on this machine, so keep the file out of your commits.")

@@ -9,11 +9,10 @@ from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.result import Status
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import Format, Publishing, VerifyOptions
-from cli_engineer.frontends.cli.terminal import ExitCode
-from cli_engineer.frontends.cli.ui.formatting import publish, tell_beside
+from cli_engineer.frontends.cli.ui.formatting import exit_code, publish, tell_beside
 from cli_engineer.frontends.messages import about_a_proof
 from cli_engineer.frontends.verifying import assess
-from cli_engineer.proof.change import change_since
+from cli_engineer.proof.bases import change_since
 from cli_engineer.runs.views.narration import narrate
 from cli_engineer.workspace.roots import project_root
 
@@ -30,11 +29,11 @@ def verify(
     root = (workspace or project_root(Path.cwd())).expanduser()
     assessment = assess(root, partial(change_since, base), refactor, configuration, show_progress)
     proof = assessment.proof
+    status = Status.of(proof.verdict)
     if options.json:
-        status = Status.READY if proof.clear else Status.NOT_READY
-        terminal.say_json({"status": status, **proof.model_dump(mode="json")})
+        terminal.say_json({"status": status, "base": assessment.base, **proof.model_dump(mode="json")})
     elif wanted.format is Format.TEXT:
         terminal.say(about_a_proof(assessment.proof))
     publish(assessment, root.resolve(), wanted)
-    is_accepted = proof.verified if configuration.settings.require_verified else proof.clear
-    raise typer.Exit(ExitCode.OK if is_accepted else ExitCode.NOT_READY)
+    must_be_verified = configuration.settings.require_verified and bool(proof.files)
+    raise typer.Exit(exit_code(status, proof.verified, must_be_verified))

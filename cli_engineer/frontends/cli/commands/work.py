@@ -17,7 +17,7 @@ from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import Publishing, StartOptions, WorkOptions
 from cli_engineer.frontends.cli.ui.formatting import plan_text, publish
 from cli_engineer.frontends.cli.ui.progress import exit_with, terminal_hooks
-from cli_engineer.proof.change import base_to_audit
+from cli_engineer.proof.bases import base_to_audit
 from cli_engineer.runs import driver
 from cli_engineer.runs.active_run import Hooks
 from cli_engineer.runs.delivery.branching import following_up, on_a_new_branch

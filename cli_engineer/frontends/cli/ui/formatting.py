@@ -1,16 +1,16 @@
-"""Plans, results and assessments as text, and in the form that `--format` names."""
+"""Plans, results and assessments as text, as an exit code, and in the form that `--format` names."""
 
 import os
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.proof import Assessment
-from cli_engineer.core.records.result import Result
+from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.storage import writing
 from cli_engineer.core.text import listed, one_line
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import Format, Publishing
-from cli_engineer.frontends.cli.terminal import table
+from cli_engineer.frontends.cli.terminal import ExitCode, table
 from cli_engineer.frontends.messages import about_a_proof
 from cli_engineer.frontends.pull_request import as_log_text, markdown, sarif, workflow_command
 from cli_engineer.runs.store.folder import PATCH_FILE
@@ -18,6 +18,20 @@ from cli_engineer.workspace.git import repository_top
 
 _LABEL_WIDTH = 9
 _SHORT_ID = 10
+_EXIT_CODES = {
+    Status.READY: ExitCode.OK,
+    Status.PLANNED: ExitCode.OK,
+    Status.NOT_READY: ExitCode.NOT_READY,
+    Status.UNKNOWN: ExitCode.UNKNOWN,
+    Status.FAILED: ExitCode.FAILED,
+    Status.INTERRUPTED: ExitCode.INTERRUPTED,
+}
+
+
+def exit_code(status: Status, is_verified: bool, must_be_verified: bool) -> ExitCode:
+    if status is Status.READY and must_be_verified and not is_verified:
+        return ExitCode.NOT_READY
+    return _EXIT_CODES[status]
 
 
 def plan_text(plan: Plan) -> str:

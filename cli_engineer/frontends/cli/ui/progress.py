@@ -23,20 +23,11 @@ from cli_engineer.errors import Stopped, UsageError
 from cli_engineer.events import TaskCompleted
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import Format, RunOptions, WorkOptions
-from cli_engineer.frontends.cli.terminal import ExitCode
-from cli_engineer.frontends.cli.ui.formatting import plan_text, result_text, tell_beside
+from cli_engineer.frontends.cli.ui.formatting import exit_code, plan_text, result_text, tell_beside
 from cli_engineer.runs.active_run import Hooks
 from cli_engineer.runs.steering import Steering
 from cli_engineer.runs.store.planfile import read_plan
 from cli_engineer.runs.views.narration import LOG_FORMAT, narrate
-
-_EXIT_CODES = {
-    Status.READY: ExitCode.OK,
-    Status.PLANNED: ExitCode.OK,
-    Status.NOT_READY: ExitCode.NOT_READY,
-    Status.FAILED: ExitCode.FAILED,
-    Status.INTERRUPTED: ExitCode.INTERRUPTED,
-}
 
 
 class _Display(Protocol):
@@ -120,13 +111,7 @@ def exit_with(result: Result, options: WorkOptions, settings: Settings, form: Fo
         tell_beside(form, result.summary)
     elif not options.prints_json:
         terminal.say(f"\n{result_text(result)}")
-    raise typer.Exit(exit_code(result.status, result.verified, settings))
-
-
-def exit_code(status: Status, verified: bool, settings: Settings) -> ExitCode:
-    if status is Status.READY and settings.require_verified and not verified:
-        return ExitCode.NOT_READY
-    return _EXIT_CODES[status]
+    raise typer.Exit(exit_code(result.status, result.verified, settings.require_verified))
 
 
 def _display(

@@ -95,7 +95,7 @@ def iterations(root: SpanNode, store: VersionStore) -> list[IterationView]:
         happened = sorted(node.all_events(), key=lambda event: event.time)
         if not any(isinstance(event, IterationStarted | PlanCreated) for event in happened):
             continue
-        attempt = next((event.attempt for event in happened if isinstance(event, IterationCompleted)), None)
+        attempt = next((event.attempt for event in happened[::-1] if isinstance(event, IterationCompleted)), None)
         diffs = [_diff(change, store) for change in _net_changes(happened)[:_MOST_DIFFS]]
         views.append(IterationView(len(views) + 1, _outcome(attempt), _graph(happened), previous, diffs))
         previous = attempt
@@ -105,6 +105,8 @@ def iterations(root: SpanNode, store: VersionStore) -> list[IterationView]:
 def _outcome(attempt: Attempt | None) -> str:
     if attempt is None:
         return "unfinished"
+    if attempt.is_approved and not attempt.ready:
+        return attempt.evidence.verdict
     return "ready" if attempt.ready else "not ready"
 
 

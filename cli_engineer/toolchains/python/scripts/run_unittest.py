@@ -7,9 +7,12 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import runpy
 import sys
+import traceback
 import unittest
+from collections.abc import Iterator
 from typing import Any
 
 REPORT = os.path.join(os.environ["CLI_ENGINEER_REPORTS"], "cases.jsonl")
@@ -28,8 +31,7 @@ STATES = {
 
 def main() -> None:
     with open(REPORT, "a", buffering=1) as report:
-        for method, state in STATES.items():
-            record_calls(method, state, report)
+        record_suites(report)
         if WANTED:
             leave_out_other_files()
         del sys.argv[0]
@@ -42,26 +44,104 @@ def main() -> None:
             runpy.run_path(sys.argv[0], run_name="__main__")
 
 
-def record_calls(method: str, state: str, report: Any) -> None:
-    original = getattr(unittest.TextTestResult, method)
+def record_suites(report: Any) -> None:
+    """Every runner calls its suite with a result. Only the outermost is recorded, as a test may run one of its own."""
+    call = unittest.BaseTestSuite.__call__
 
-    def recording(result: Any, test: Any, *details: Any) -> Any:
-        is_a_passing_subtest = method == "addSubTest" and details[-1] is None
-        if not is_a_passing_subtest:
-            report.write(json.dumps(entry(getattr(test, "test_case", test), state)) + "\n")
-        return original(result, test, *details)
+    def recording(suite: Any, result: Any, *more: Any, **options: Any) -> Any:
+        unittest.BaseTestSuite.__call__ = call  # type: ignore[method-assign]
+        Recorder(suite, report).listen_to(result)
+        result.failfast = suite.failfast = False
+        try:
+            return call(suite, result, *more, **options)
+        finally:
+            unittest.BaseTestSuite.__call__ = recording  # type: ignore[method-assign, assignment]
 
-    setattr(unittest.TextTestResult, method, recording)
+    unittest.BaseTestSuite.__call__ = recording  # type: ignore[method-assign, assignment]
 
 
-def entry(test: Any, state: str) -> dict[str, str]:
+class Recorder:
+    """Records the tests of one suite, and then their results."""
+
+    def __init__(self, suite: Any, report: Any) -> None:
+        self.report = report
+        self.names = {test.id(): name_of(test) for test in tests_in(suite) if not stands_for_a_module(test)}
+        for name in self.names.values():
+            self.write({**name, "state": "collected"})
+
+    def listen_to(self, result: Any) -> None:
+        for method, state in STATES.items():
+            if hasattr(result, method):
+                self.listen_to_calls(result, method, state)
+
+    def listen_to_calls(self, result: Any, method: str, state: str) -> None:
+        original = getattr(result, method)
+
+        def recording(test: Any, *details: Any, **options: Any) -> Any:
+            if method != "addSubTest":
+                self.record(test, state, *details[:1])
+            elif details[1] is not None:
+                self.record(details[0], state, details[1])
+            return original(test, *details, **options)
+
+        setattr(result, method, recording)
+
+    def record(self, test: Any, state: str, reason_or_error: Any = "") -> None:
+        whole = getattr(test, "test_case", test)
+        name = name_of(whole)
+        details = details_of(reason_or_error, name["file"])
+        if whole is not test:
+            details["subtest"] = test.id()[len(whole.id()) :].strip()
+        if stands_for_a_module(test):
+            last_line = details["text"].splitlines()[-1:]
+            self.write({**name, "state": "unloaded" if state == "failed" else state, "text": "".join(last_line)})
+        elif held_up := self.held_up_by(test):
+            for name in held_up:
+                self.write({**name, "state": state, "in_set_up": True, **details})
+        else:
+            self.write({**name, "state": state, **details})
+
+    def held_up_by(self, test: Any) -> list[dict[str, str]]:
+        """A class or a module whose set-up fails gets one result, under a name such as `setUpClass (a.B)`."""
+        found = re.fullmatch(r"setUp(?:Class|Module) \((.*)\)", test.id())
+        return [name for test_id, name in self.names.items() if test_id.startswith(f"{found[1]}.")] if found else []
+
+    def write(self, entry: dict[str, Any]) -> None:
+        self.report.write(json.dumps(entry) + "\n")
+
+
+def tests_in(suite: Any) -> Iterator[Any]:
+    for member in suite:
+        if isinstance(member, unittest.BaseTestSuite):
+            yield from tests_in(member)
+        elif isinstance(member, unittest.TestCase):
+            yield member
+
+
+def stands_for_a_module(test: Any) -> bool:
+    """One that could not be imported."""
+    return type(test).__module__ == "unittest.loader"
+
+
+def name_of(test: Any) -> dict[str, str]:
     kind = type(test)
-    if kind.__module__ == "unittest.loader":  # it stands for a module that could not be imported
-        file = file_of_unloaded(test._testMethodName)
-        return {"file": file, "name": "", "state": "unloaded" if state == "failed" else state}
+    if stands_for_a_module(test):
+        return {"file": file_of_unloaded(test._testMethodName), "name": ""}
     if kind.__module__ in ("doctest", "unittest.suite", "unittest.case"):
-        return {"file": "", "name": test.id(), "state": state}
-    return {"file": file_of(test), "name": f"{kind.__name__}::{test._testMethodName}", "state": state}
+        return {"file": "", "name": test.id()}
+    return {"file": file_of(test), "name": f"{kind.__name__}::{test._testMethodName}"}
+
+
+def details_of(reason_or_error: Any, file: str) -> dict[str, Any]:
+    if not isinstance(reason_or_error, tuple):
+        return {"text": str(reason_or_error)} if reason_or_error else {}
+    kind, error, stack = reason_or_error
+    lines = [line for frame, line in traceback.walk_tb(stack) if frame.f_code.co_filename == file]
+    return {
+        "kind": "" if issubclass(kind, AssertionError) else kind.__name__,
+        "line": lines[0] or 0 if lines else 0,
+        "text": "".join(traceback.format_exception_only(kind, error)).strip(),
+    }
 
 
 def file_of(test: Any) -> str:
@@ -78,7 +158,7 @@ def leave_out_other_files() -> None:
 
     def add_if_wanted(suite: Any, test: Any) -> None:
         is_another_files = isinstance(test, unittest.TestCase) and file_of(test) not in WANTED
-        if not is_another_files or type(test).__module__ == "unittest.loader":
+        if not is_another_files or stands_for_a_module(test):
             add(suite, test)
 
     unittest.BaseTestSuite.addTest = add_if_wanted  # type: ignore[assignment]

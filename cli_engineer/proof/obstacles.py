@@ -1,0 +1,112 @@
+"""What kept a test from running, where its words show something outside the project's code, and what to do about it."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from cli_engineer.core.records.checks import CheckResult
+from cli_engineer.core.text import listed
+from cli_engineer.proof.bearing import Bearing
+from cli_engineer.proof.change import ChangeSet
+from cli_engineer.proof.checks.names import file_of
+from cli_engineer.proof.checks.runner import missing_program
+from cli_engineer.toolchains.registry import gather
+from cli_engineer.workspace.commands.shell import Shell
+
+OR_ANOTHER_COMMAND = "or name another command with --check."
+
+_MISSING_PACKAGE = gather(lambda t: t.output.missing_package)
+_MISSING_PROGRAM = gather(lambda t: t.output.missing_program)
+# These are the C library's words and codes, which every language passes on.
+_NO_CONNECTION = re.compile(
+    r"connection refused|network is unreachable|name resolution|name or service not known|no such host"
+    r"|\b(ECONNREFUSED|ENETUNREACH|ENOTFOUND|EAI_AGAIN|UnknownHostException|Connect(ion)?Error)\b",
+    re.IGNORECASE,
+)
+_READ_ONLY = re.compile(r"read-only file system|\bEROFS\b", re.IGNORECASE)
+
+
+class Obstacle(NamedTuple):
+    """Why tests did not run, and the next step."""
+
+    cause: str
+    """A clause, without a capital or a full stop."""
+    remedy: str
+
+
+class Obstacles:
+    """Reads what the runners have said. It only ever explains a failure, and never turns one into a pass."""
+
+    def __init__(self, change: ChangeSet, shell: Shell, bearing: Bearing, request: str | None) -> None:
+        self._change = change
+        self._shell = shell
+        self._bearing = bearing
+        self._request = request or ""
+        self._users: dict[str, set[str]] = {}
+
+    def behind(self, text: str) -> Obstacle | None:
+        return next(self._all_behind(text), None)
+
+    def of_a_failure(self, test: str, result: CheckResult) -> Obstacle | None:
+        """For a file that does not load, some runners have the reason only in their output."""
+        said = "\n".join(failure.message for failure in result.failures.get(test, ()))
+        return self.behind(result.output if test in result.unloaded and not said else said)
+
+    def suspected_for(self, test: str) -> Obstacle | None:
+        """Code that finds a variable missing may fail in any way, and without a word about it."""
+        return _withheld([name for name in self._withheld if file_of(test) in self._users_of(name)])
+
+    def of_a_skip(self, test: str, result: CheckResult) -> Obstacle | None:
+        """What a project skips for want of a package or a service, it means to skip. What we withhold, it does not."""
+        if not self._withheld:
+            return None
+        return _withheld(
+            self.variables_named_in(f"{result.reasons.get(test, '')} {self._bearing.text_of(file_of(test))}")
+        )
+
+    def variables_named_in(self, text: str) -> list[str]:
+        return [name for name in self._withheld if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)]
+
+    def _all_behind(self, text: str) -> Iterator[Obstacle]:
+        if withheld := _withheld(self.variables_named_in(text)):
+            yield withheld
+        packages = {name for pattern in _MISSING_PACKAGE for name in re.findall(pattern, text)}
+        if package := min(packages - self._own_names, default=None) if packages else None:
+            yield Obstacle(f"{package} is not installed", f"Install the project's dependencies, {OR_ANOTHER_COMMAND}")
+        programs = [name for pattern in _MISSING_PROGRAM for name in re.findall(pattern, text)]
+        if program := missing_program(text) or min(programs, default=None):
+            yield Obstacle(f"{program} is not installed", f"Install it, {OR_ANOTHER_COMMAND}")
+        if _NO_CONNECTION.search(text):
+            remedy = "Start what they connect to." if self._shell.has_the_network else "--allow-network lets them out."
+            yield Obstacle("a connection could not be made", remedy)
+        if _READ_ONLY.search(text):
+            yield Obstacle("the sandbox refused a write", "Name the folder in the setting `writable`.")
+
+    @cached_property
+    def _withheld(self) -> list[str]:
+        return self._shell.withheld_variables
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        """A module of the project's that is missing may be what the change is to make."""
+        return set(re.findall(r"\w+", " ".join([self._request, *self._change.listing])))
+
+    def _users_of(self, variable: str) -> set[str]:
+        if variable not in self._users:
+            self._users[variable] = self._bearing.users_of(self._bearing.files_that_name(variable))
+        return self._users[variable]
+
+
+def how_to_pass_on(variables: list[str]) -> str:
+    return f"{' '.join(f'--pass-env {name}' for name in variables)} lets the tests have {_it_or_them(variables)}."
+
+
+def _withheld(variables: list[str]) -> Obstacle | None:
+    if not variables:
+        return None
+    return Obstacle(f"CLI Engineer withholds {listed(variables)} from commands", how_to_pass_on(variables))
+
+
+def _it_or_them(names: list[str]) -> str:
+    return "it" if len(names) == 1 else "them"

@@ -1,0 +1,323 @@
+"""Accounts for each test that has given no answer, and asks whether the change can be judged without it.
+
+    It has no answer, as it...        The verdict is "Could not tell" if...
+    was held up, or never reached     it meets the change; or it may reach it, and the change is not shown otherwise
+    raises, or may have been cut off  it may reach the change, and the change is not shown otherwise
+    was left out by the project       it is new and nothing shows the change
+    any of these, or is an old red    it names a changed function that no test has run
+
+"Shown otherwise" means that a test fails without the change, and that tests run each changed function.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from cli_engineer.core.records.checks import CheckResult, Outcome, Source
+from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.plan import Expect
+from cli_engineer.core.text import counted, listed, one_line
+from cli_engineer.proof.assertions import body_of
+from cli_engineer.proof.bearing import functions_at
+from cli_engineer.proof.change import ChangeSet, Edit, Part
+from cli_engineer.proof.checks.comparison import Comparison
+from cli_engineer.proof.checks.discovery import ecosystem_of
+from cli_engineer.proof.checks.names import file_of, function_of, is_within, location_of, subject_of
+from cli_engineer.proof.checks.runner import last_message
+from cli_engineer.proof.inquiry import Inquiry
+from cli_engineer.proof.obstacles import OR_ANOTHER_COMMAND, Obstacle
+from cli_engineer.toolchains.registry import any_of, language_of
+from cli_engineer.workspace.paths import is_prose, is_test_setting
+
+_DECLARES_A_TEST = re.compile(
+    rf"\b(def|func|fn|function|sub|void) [Tt]est|{any_of(lambda t: t.tests.declarations)}", re.MULTILINE
+)
+_IS_ONLY_MATERIAL = re.compile(r"(^|/)(_*fixtures?_*|testdata|data|examples?|samples?|templates?|vendor)/")
+_MOST_TESTS_NAMED = 3
+_MAKE_THEM_RUN = f"Put that right, {OR_ANOTHER_COMMAND}"
+_TOO_SLOW = Obstacle("the suite does not finish within `check_timeout`", "Raise it with --check-timeout.")
+_ENDED_EARLY = Obstacle("the runner ended before it got there", "Find out why from the output of the last test.")
+
+
+class Why(Enum):
+    """Why a test has no answer."""
+
+    HELD_UP = auto()
+    """Its file, its set-up, its runner or something outside the project has failed."""
+    RAISES = auto()
+    """It ends in an error that is no assertion, as it did before. That may be an old fault, or our set-up."""
+    MAY_BE_CUT_OFF = auto()
+    """A suite that fails has not taken it, and that may be a chain of commands which has stopped on the way."""
+    LEFT_OUT = auto()
+    """The project skips it, or its suite does not take it."""
+    FAILS = auto()
+    """An assertion fails as it did before. That is an answer, provided that it has come to the changed code."""
+
+
+_NOT_EVEN_BEGUN = (Why.HELD_UP, Why.MAY_BE_CUT_OFF, Why.LEFT_OUT)
+
+
+class Absence(NamedTuple):
+    """A test, or a whole file of them, that says nothing about the change."""
+
+    test: str
+    why: Why
+    obstacle: Obstacle
+
+
+class NotRun:
+    """The probe. Where it cannot tell, it names one cause: that of the most tests."""
+
+    def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
+        account = _Account(inquiry)
+        findings = [*out_of_sight(inquiry.change), *_suites_that_did_not_run(inquiry)]
+        if account.needed:
+            findings.append(_could_not_tell(account.needed))
+        decisive = next((finding for finding in findings if finding.weight is Weight.UNKNOWN), None)
+        for finding in findings:
+            yield finding if finding is decisive else finding.but(weight=Weight.NOTE)
+        yield from account.the_rest()
+
+
+def out_of_sight(change: ChangeSet) -> Iterator[Finding]:
+    paths = [path for path in change.out_of_sight if not is_prose(path)]
+    if not paths:
+        return
+    message = (
+        f"The change to {listed(paths, _MOST_TESTS_NAMED)} is not in this checkout. "
+        "Add it with `git sparse-checkout add`, or with `git submodule update --init` and the submodule's history."
+    )
+    yield Finding(kind=About.NOT_RUN, weight=Weight.UNKNOWN, message=message)
+
+
+def _could_not_tell(needed: list[Absence]) -> Finding:
+    """Tests that were never reached are often so because of another's obstacle, which is then the one to name."""
+    obstacles = Counter(absence.obstacle for absence in needed)
+    obstacle = max(obstacles, key=lambda found: (found != _ENDED_EARLY, obstacles[found]))
+    tests = [absence.test for absence in needed if absence.obstacle == obstacle]
+    message = f"{listed(tests, _MOST_TESTS_NAMED)} did not test the change: {obstacle.cause}. {obstacle.remedy}"
+    finding = Finding(kind=About.NOT_RUN, weight=Weight.UNKNOWN, message=message, location=location_of(tests))
+    return finding.but(tests=[absence.test for absence in needed])
+
+
+def _suites_that_did_not_run(inquiry: Inquiry) -> Iterator[Finding]:
+    for comparison in inquiry.comparisons:
+        now = comparison.now
+        if not _has_not_run(comparison) or now.check.source is not Source.PROJECT:
+            continue
+        obstacle = _obstacle_of_a_suite(comparison, inquiry)
+        edits = [edit for edit in inquiry.change.edits if _is_its_business(edit, comparison, inquiry)]
+        message = f"`{now.check}` ran no test: {obstacle.cause}. {obstacle.remedy}"
+        weight = Weight.UNKNOWN if edits else Weight.NOTE
+        yield Finding(kind=About.NOT_RUN, weight=weight, message=message, check=str(now.check))
+
+
+def _has_not_run(comparison: Comparison) -> bool:
+    now = comparison.now
+    if now.outcome in (Outcome.PASSED, Outcome.NO_TESTS):
+        return False
+    return comparison.waits_for_packages or not now.tests
+
+
+def _obstacle_of_a_suite(comparison: Comparison, inquiry: Inquiry) -> Obstacle:
+    now = comparison.now
+    if comparison.waits_for_packages:
+        return Obstacle("the project's packages are not installed", "See below for what would install them.")
+    if now.outcome is Outcome.TIMED_OUT:
+        return _TOO_SLOW
+    if now.outcome is Outcome.NOT_ALLOWED:
+        return Obstacle("it needs an approval", one_line(now.output, 300))
+    return inquiry.obstacles.behind(now.output) or Obstacle(last_message(now.output).rstrip("."), _MAKE_THEM_RUN)
+
+
+def _is_its_business(edit: Edit, suite: Comparison, inquiry: Inquiry) -> bool:
+    """Not if the file is in another ecosystem's language, or in a package whose own suite has run."""
+    if not (edit.changes_code or edit.changes_tests or edit.part is Part.TEST_SETTING):
+        return False
+    ecosystem = ecosystem_of(suite.check.command)
+    language = language_of(edit.path)
+    if ecosystem and ecosystem.languages and language and language not in ecosystem.languages:
+        return False
+    packages = [other.check.folder for other in inquiry.comparisons if other.check.folder and not _has_not_run(other)]
+    return bool(suite.check.folder) or not any(is_within(edit.path, package) for package in packages)
+
+
+class _Account:
+    """Every test of the suites that did run, and every test file that none of them has taken."""
+
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._inquiry = inquiry
+        self._bearing = inquiry.bearing
+        self._results = [comparison.now for comparison in inquiry.comparisons]
+        chosen = [found for found in inquiry.comparisons if found.check.source in (Source.PROJECT, Source.USER)]
+        self._suites = [found for found in chosen if not _has_not_run(found)]
+
+    @cached_property
+    def needed(self) -> list[Absence]:
+        """Those without which the change cannot be judged."""
+        return [absence for absence in self._absences if self._is_needed(absence)]
+
+    def the_rest(self) -> Iterator[Finding]:
+        """One note for all the others. Old failures are named by their own probe."""
+        needed = set(self.needed)
+        absent = [found for found in self._absences if found not in needed and found.why in _NOT_EVEN_BEGUN]
+        by_cause: dict[str, list[str]] = {}
+        for absence in absent:
+            by_cause.setdefault(absence.obstacle.cause, []).append(absence.test)
+        groups = sorted(by_cause.items(), key=lambda group: -len(group[1]))
+        parts = [f"{tests[0] if len(tests) == 1 else _counted(tests)} ({cause})" for cause, tests in groups]
+        if parts:
+            tests = tuple(absence.test for absence in absent)
+            yield Finding(kind=About.NOT_RUN, weight=Weight.NOTE, message=listed(parts, _MOST_TESTS_NAMED), tests=tests)
+
+    def _is_needed(self, absence: Absence) -> bool:
+        test, why, _ = absence
+        if why is Why.HELD_UP and self._bearing.meets(test):
+            return True
+        if why not in (Why.LEFT_OUT, Why.FAILS) and not self._is_shown_otherwise and self._bearing.may_reach(test):
+            return True
+        if why is Why.LEFT_OUT and self._is_all_that_could_show_the_change(test):
+            return True
+        return bool(self._unrun_functions) and self._bearing.names_any_of(self._unrun_functions, test)
+
+    def _is_all_that_could_show_the_change(self, test: str) -> bool:
+        """A run's writer is told of a new test file that the suite does not take, and can move it."""
+        inquiry = self._inquiry
+        if not any(result.tests or result.outcome is Outcome.PASSED for result in self._results):
+            return self._bearing.may_reach(test)
+        can_be_moved = inquiry.intent.request is not None and not any(
+            test in result.skipped for result in self._results
+        )
+        is_lacking = inquiry.expect is Expect.NEW_BEHAVIOUR and inquiry.change.changes_code
+        return (
+            is_lacking
+            and not can_be_moved
+            and self._bearing.is_new_or_edited(test)
+            and not inquiry.has_a_fail_to_pass_test
+        )
+
+    @cached_property
+    def _is_shown_otherwise(self) -> bool:
+        return self._inquiry.has_a_fail_to_pass_test and not self._unrun_functions
+
+    @cached_property
+    def _unrun_functions(self) -> set[str]:
+        """The changed ones, none of whose changed statements any test has run."""
+        inquiry = self._inquiry
+        if inquiry.expect is Expect.TESTS_ONLY or not inquiry.uncovered:
+            return set()
+        uncovered = set(map(id, inquiry.uncovered))
+        covered = [place for place in inquiry.places if place.statement and id(place) not in uncovered]
+        return functions_at(inquiry.uncovered) - functions_at(covered)
+
+    @cached_property
+    def _absences(self) -> list[Absence]:
+        found = [absence for suite in self._suites for absence in self._absences_in(suite)]
+        return list(dict.fromkeys([*found, *self._files_that_no_suite_took()]))
+
+    def _absences_in(self, suite: Comparison) -> Iterator[Absence]:
+        now = suite.now
+        others = [result for result in self._results if result is not now]
+        for absence in (*self._red_ones(suite), *self._without_a_result(suite)):
+            if not any(_has_an_answer(absence.test, result) for result in others):
+                yield absence
+
+    def _red_ones(self, suite: Comparison) -> Iterator[Absence]:
+        """None of them is new, or this probe would not be asked."""
+        now = suite.now
+        obstacles = self._inquiry.obstacles
+        for test in now.red:
+            failures = now.failures.get(test, ())
+            said = one_line(failures[0].message if failures else "", 200).rstrip(".") or "it fails"
+            if obstacle := obstacles.of_a_failure(test, now) or obstacles.suspected_for(test):
+                yield Absence(test, Why.HELD_UP, obstacle)
+            elif any(failure.in_set_up for failure in failures):
+                yield Absence(test, Why.HELD_UP, Obstacle(said, _MAKE_THEM_RUN))
+            else:
+                why = Why.RAISES if any(failure.kind for failure in failures) else Why.FAILS
+                yield Absence(test, why, Obstacle(f"it fails before the change too, with {said}", _MAKE_THEM_RUN))
+
+    def _without_a_result(self, suite: Comparison) -> Iterator[Absence]:
+        now = suite.now
+        lost = self._lost_through_the_code(suite)
+        for test in now.skipped:
+            reason = one_line(now.reasons.get(test, ""), 100).rstrip(".")
+            skipped = Obstacle(f"skipped: {reason}" if reason else "skipped", "Judge the change where it runs.")
+            if obstacle := self._inquiry.obstacles.of_a_skip(test, now):
+                yield Absence(test, Why.HELD_UP, obstacle)
+            elif test in lost:
+                yield Absence(test, Why.HELD_UP, skipped._replace(remedy="It ran before the change."))
+            elif suite.check.source is not Source.PROJECT or test not in suite.before.tests:  # or `Integrity` asks
+                yield Absence(test, Why.LEFT_OUT, skipped)
+        for test in (*now.unreached, *(test for test in lost if test not in now.skipped)):
+            yield Absence(test, Why.HELD_UP, _TOO_SLOW if now.outcome is Outcome.TIMED_OUT else _ENDED_EARLY)
+
+    def _lost_through_the_code(self, suite: Comparison) -> list[str]:
+        """The tests that ran before and do not now, though nothing has changed that says which tests there are."""
+        change = self._inquiry.change
+        if suite.check.source is not Source.PROJECT or any(
+            edit.is_test_hook or edit.changes_which_tests_run for edit in change.edits
+        ):
+            return []
+        still_run = {(file_of(test), function_of(test)) for test in suite.now.tests}
+        lost = [test for test in suite.before.green if (file_of(test), function_of(test)) not in still_run]
+        untouched = [test for test in lost if "::" in test and file_of(test) not in change.new_files]
+        return [test for test in untouched if body_of(function_of(test), self._bearing.text_of(file_of(test)))]
+
+    def _files_that_no_suite_took(self) -> Iterator[Absence]:
+        inquiry = self._inquiry
+        if any(comparison.check.source is Source.USER for comparison in inquiry.comparisons):
+            return
+        for file in inquiry.tests_not_checked_out:
+            sparse = Obstacle("it is outside the sparse checkout", "Add it with `git sparse-checkout add`.")
+            yield Absence(file, Why.HELD_UP, sparse)
+        why, obstacle = Why.LEFT_OUT, Obstacle("no suite takes it", "Name the command that runs it with --check.")
+        if any(suite.stands_for or suite.now.outcome is Outcome.TIMED_OUT for suite in self._suites):
+            why, obstacle = Why.HELD_UP, _TOO_SLOW
+        elif any(suite.now.outcome is Outcome.FAILED for suite in self._suites):
+            why = Why.MAY_BE_CUT_OFF
+        yield from (Absence(file, why, obstacle) for file in self._idle_test_files())
+
+    def _idle_test_files(self) -> list[str]:
+        """None is known to be if a check does not say which files it has run. One that a test imports is a helper."""
+        change = self._inquiry.change
+        listing = set(change.listing)
+        heard_of = {
+            file_of(test) for result in self._results for test in (*result.tests, *result.skipped, *result.unreached)
+        }
+        if not all(_names_its_files(result, listing) for result in self._results):
+            return []
+        candidates = [path for path in listing - heard_of if change.is_test(path) and not _is_only_material(path)]
+        idle = [path for path in candidates if not any(is_within(path, whole) for whole in heard_of - listing)]
+        idle = [path for path in idle if _DECLARES_A_TEST.search(self._bearing.text_of(path))]
+        return sorted(path for path in idle if not self._is_imported_by_a_test(path, heard_of & listing))
+
+    def _is_imported_by_a_test(self, path: str, test_files: set[str]) -> bool:
+        module = path.rpartition("/")[2].partition(".")[0]
+        is_named_as_a_test = subject_of(path) != module or path.count(".") > 1
+        return not is_named_as_a_test and any(self._bearing.names_any_of([module], file) for file in test_files)
+
+
+def _has_an_answer(test: str, result: CheckResult) -> bool:
+    """In another check, such as that of its own package. A file has one if any of its tests has."""
+    if "::" in test:
+        return result.tests.get(test, False)
+    return any(is_within(found, test) and found not in result.unloaded for found in result.tests)
+
+
+def _names_its_files(result: CheckResult, listing: set[str]) -> bool:
+    if result.outcome is Outcome.NO_TESTS:
+        return True
+    return any(file_of(test) in listing for test in result.tests)
+
+
+def _is_only_material(path: str) -> bool:
+    return bool(_IS_ONLY_MATERIAL.search(path)) or is_prose(path) or is_test_setting(path)
+
+
+def _counted(tests: list[str]) -> str:
+    are_all_files = not any("::" in test for test in tests)
+    return counted(len(tests), "test file" if are_all_files else "test")
