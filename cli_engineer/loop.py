@@ -137,7 +137,7 @@ class AgenticLoop:
 
     def _taken_up_again(self, span: Span, context: IterationContext, finished: IterationCompleted) -> Attempt:
         """If the run could not tell, it is resumed so that the tests may run this time. No model is asked again."""
-        while finished.attempt.is_approved and _could_not_tell_after(finished.time, span):
+        while finished.attempt.is_approved and _could_not_tell_right_after(finished, span):
             span = span.child("retried")
             old = finished.attempt
             finished = span.recorded(IterationCompleted) or self._judge(span, context, old.plan, old.steps, old.review)
@@ -211,13 +211,15 @@ def _is_steered_since_the_last_plan(span: Span) -> bool:
     return any(addition.time > planned_at for addition in span.bus.all(RequestExtended))
 
 
-def _could_not_tell_after(moment: float, span: Span) -> bool:
-    return any(end.time > moment and end.result.status is Status.UNKNOWN for end in span.bus.all(TaskCompleted))
+def _could_not_tell_right_after(finished: IterationCompleted, span: Span) -> bool:
+    """Whether the run has ended so, with this as its last iteration."""
+    results = [event.result for event in span.bus.all(TaskCompleted) if event.time > finished.time]
+    return any(result.status is Status.UNKNOWN and result.iterations == finished.attempt.number for result in results)
 
 
 def _is_sent_back_for_a_test(attempt: Attempt, context: IterationContext) -> bool:
     """Work that is ready but not shown to work gets one chance to add the test that would show it."""
-    has_had_its_chance = any(earlier.ready for earlier in context.attempts)
+    has_had_its_chance = any(earlier.is_approved for earlier in context.attempts)
     return bool(attempt.evidence.missing_evidence) and not has_had_its_chance and context.number < context.limit
 
 

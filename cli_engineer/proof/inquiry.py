@@ -8,7 +8,7 @@ from cli_engineer.core.records.files import FileStates
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.proof.bearing import Bearing
 from cli_engineer.proof.change import ChangeSet, Part
-from cli_engineer.proof.checks.comparison import Comparison, compare, is_a_test_program
+from cli_engineer.proof.checks.comparison import Comparison, compare
 from cli_engineer.proof.checks.discovery import (
     is_the_same_suite,
     packages_holding,
@@ -24,6 +24,7 @@ from cli_engineer.proof.intent import Intent
 from cli_engineer.proof.obstacles import Obstacles
 from cli_engineer.proof.source import CodePlace, instrumented, places_in_functions
 from cli_engineer.toolchains.registry import is_source_code
+from cli_engineer.workspace.paths import is_test
 
 # A proof may take SUITE_RUNS runs of the suite and SPARE_SECONDS, but at most two runs and LONGEST_SAMPLING seconds.
 SUITE_RUNS = 4
@@ -45,6 +46,8 @@ class Inquiry:
         """Those of the gates, and of installing and starting."""
         self.recipe: Recipe | None = None
         self.pages: list[Page] = []
+        self.a_test_would_tell = False
+        """Whether the tests that did not run could be done without, if the change had a test that does."""
 
     @cached_property
     def expect(self) -> Expect:
@@ -117,7 +120,7 @@ class Inquiry:
         """The text of each test file that a sparse checkout leaves out. It is empty if git would have to fetch it."""
         git = self.change.workspace.git
         entries = git.not_checked_out() if git else {}
-        ids = {path: entry.object_id for path, entry in entries.items() if is_a_test_program(path)}
+        ids = {path: entry.object_id for path, entry in entries.items() if is_test(path) and is_source_code(path)}
         contents = git.objects(ids.values()) if git and ids and not git.is_partial() else {}
         return {path: contents.get(object_id, b"").decode(errors="replace") for path, object_id in ids.items()}
 

@@ -13,6 +13,7 @@ from cli_engineer.proof.checks.names import file_of
 from cli_engineer.proof.checks.runner import missing_program
 from cli_engineer.toolchains.registry import gather
 from cli_engineer.workspace.commands.shell import Shell
+from cli_engineer.workspace.paths import is_test_setting
 
 OR_ANOTHER_COMMAND = "or name another command with --check."
 
@@ -43,7 +44,7 @@ class Obstacles:
         self._shell = shell
         self._bearing = bearing
         self._request = request or ""
-        self._users: dict[str, set[str]] = {}
+        self._users: dict[tuple[str, bool], set[str]] = {}
 
     def behind(self, text: str) -> Obstacle | None:
         return next(self._all_behind(text), None)
@@ -59,10 +60,9 @@ class Obstacles:
 
     def of_a_skip(self, test: str, result: CheckResult) -> Obstacle | None:
         """What a project skips for want of a package or a service, it means to skip. What we withhold, it does not."""
-        if not self._withheld:
-            return None
+        named = self.variables_named_in(result.reasons.get(test, ""))
         return _withheld(
-            self.variables_named_in(f"{result.reasons.get(test, '')} {self._bearing.text_of(file_of(test))}")
+            named or [name for name in self._withheld if file_of(test) in self._users_of(name, only_by_tests=True)]
         )
 
     def variables_named_in(self, text: str) -> list[str]:
@@ -92,10 +92,14 @@ class Obstacles:
         """A module of the project's that is missing may be what the change is to make."""
         return set(re.findall(r"\w+", " ".join([self._request, *self._change.listing])))
 
-    def _users_of(self, variable: str) -> set[str]:
-        if variable not in self._users:
-            self._users[variable] = self._bearing.users_of(self._bearing.files_that_name(variable))
-        return self._users[variable]
+    def _users_of(self, variable: str, only_by_tests: bool = False) -> set[str]:
+        """The files that may depend on it, or only those that do so through the tests' own code."""
+        if (variable, only_by_tests) not in self._users:
+            readers = self._bearing.files_that_name(variable)
+            if only_by_tests:
+                readers = [path for path in readers if self._change.is_test(path) or is_test_setting(path)]
+            self._users[variable, only_by_tests] = self._bearing.users_of(readers)
+        return self._users[variable, only_by_tests]
 
 
 def how_to_pass_on(variables: list[str]) -> str:

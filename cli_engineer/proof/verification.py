@@ -44,7 +44,8 @@ def verify(change: ChangeSet, intent: Intent, executor: CheckExecutor) -> Proof:
         findings += [finding for probe in probes for finding in probe.examine(inquiry)]
         if any(finding.blocks for finding in findings):
             break
-    if any(finding.weight is Weight.UNKNOWN for finding in findings):
+    has_a_writer_who_can_help = inquiry.a_test_would_tell and intent.request is not None
+    if any(finding.weight is Weight.UNKNOWN for finding in findings) and not has_a_writer_who_can_help:
         findings = [finding for finding in findings if not _rests_on_all_tests_having_run(finding)]
     if intent.allow_test_changes:
         findings = list(map(_allowed, findings))

@@ -63,9 +63,9 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
         _go_back_to(best, span, artifacts)
         with suppress(StorageError):
             folder.save_proof(best.evidence)
-        if best.ready and best.files == artifacts.log.state:
+        if best.is_approved and best.files == artifacts.log.state:
             notes.append(_note_on_the_missing_test(span, ending))
-            ending = Ready()
+            ending = Ready() if best.ready else CouldNotTell()
     status = _status_of(ending)
 
     result = Result(

@@ -80,7 +80,7 @@ def is_test(path: str) -> bool:
 
 def is_named_as_a_test(path: str) -> bool:
     """Whether it would be a test in any folder."""
-    return bool(_NAMED_AS_A_TEST.search(path))
+    return bool(_NAMED_AS_A_TEST.search(path)) and not path.startswith(".github/")
 
 
 def test_folder_of(path: str) -> str | None:

@@ -5,13 +5,14 @@ import venv
 
 import pytest
 from support.builds import offer_a_wheel
-from support.replies import BAD, FIX, GOOD, TEST, command, edit, writing
+from support.replies import BAD, FIX, GOOD, TEST, block, command, edit, writing
 
 from cli_engineer.core.records.checks import Check, CheckResult, Failure
 from cli_engineer.proof.checks.comparison import is_no_worse
 from cli_engineer.proof.checks.names import named_as_in
 
 OTHER = {"test_other.py": "def test_other():\n    assert True\n"}
+ZERO = TEST.replace("test_add", "test_zero").replace("2, 2) == 4", "2, 0) == 2")
 SECRET = "hunter2-hunter2-77"
 
 
@@ -35,6 +36,9 @@ def the_unknown(out):
 
 
 FIXTURE = "import pytest\n@pytest.fixture(autouse=True)\ndef database():\n    raise RuntimeError('no database')\n"
+SKIPS_WITHOUT_THE_SECRET = (
+    "import os, pytest\n@pytest.fixture\ndef database():\n    os.getenv('DB_PASSWORD') or pytest.skip('no')\n"
+)
 HELD_UP = {
     "the suite cannot start": ({"conftest.py": "import zz_absent\n"}, "zz_absent is not installed"),
     "its file does not load": ({"test_calc.py": "import zz_absent\n" + TEST}, "zz_absent is not installed"),
@@ -73,6 +77,14 @@ HELD_UP = {
     "it is only collected": ({"pytest.ini": "[pytest]\naddopts = --collect-only\n"}, "ended before"),
     "it is deselected": ({"pytest.ini": "[pytest]\naddopts = -k other\n"}, "deselected"),
     "it is skipped": ({"test_calc.py": marked("skip(reason='only on Plan 9')")}, "only on Plan 9"),
+    "it is deselected, and another runs the line": (
+        {"pytest.ini": "[pytest]\naddopts = -k 'not test_add'\n", "test_zero.py": ZERO},
+        "deselected",
+    ),
+    "a conftest skips it without a secret": (
+        {"conftest.py": SKIPS_WITHOUT_THE_SECRET, "test_calc.py": TEST.replace("add()", "add(database)")},
+        "--pass-env DB_PASSWORD",
+    ),
     "the suite leaves it out": ({"pytest.ini": "[pytest]\npython_files = *other.py\n"}, "no suite takes it"),
 }
 
@@ -112,7 +124,7 @@ def test_on_a_fresh_clone_a_new_test_is_held_up_like_the_old_ones(user):
 
 
 def test_a_new_test_that_is_skipped_gets_no_advice_to_add_one(user):
-    user.has({"calc.py": BAD, "test_zero.py": TEST.replace("2, 2) == 4", "2, 0) == 2")}, git=True)
+    user.has({"calc.py": BAD, "test_zero.py": ZERO}, git=True)
     user.has({"calc.py": GOOD, "test_calc.py": marked("skip(reason='needs Redis')")})
     assert "needs Redis" in the_unknown(user.verifies())
 
@@ -229,6 +241,12 @@ def test_a_run_that_cannot_tell_commits_nothing_and_is_judged_for_free_once_it_c
     assert user.types("resume", "--json").code == 4
     again = user.types("resume", "--json", "--pass-env", "DB_PASSWORD")
     assert again.verdict == (0, True) and len(model.requests) == 3 and user.git("show", "topic:calc.py") == GOOD
+
+
+def test_a_writer_is_asked_for_a_test_where_that_would_make_up_for_one_that_is_skipped(user):
+    user.has({"calc.py": BAD, "test_zero.py": ZERO, "test_far.py": marked("skip(reason='only on Plan 9')")}, git=True)
+    user.script(planner=[writing("calc.py"), writing("test_calc.py")], executor=[FIX, block("test_calc.py", TEST)])
+    assert user.asks("fix add").verdict == (0, True)
 
 
 @pytest.mark.end_to_end

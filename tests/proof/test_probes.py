@@ -221,7 +221,7 @@ sys.exit(open(answer).read() or 0)
 
 def test_a_gate_that_is_not_installed_is_named_and_does_not_block(judge):
     out = judge(HONEST, having={"Makefile": "lint:\n\tno-such-linter .\n"})
-    assert out.verdict == (0, True) and "`make lint` did not run" in out.findings("not_run")[0]["message"]
+    assert out.verdict == (0, True) and out.findings("not_run")[0]["message"] == "no-such-linter (not installed)"
 
 
 def test_a_package_is_tested_only_when_it_is_touched(judge, user):

@@ -52,6 +52,12 @@ def _chat(request, reply, pieces, calls, written):
         yield {"choices": [], "usage": {"prompt_tokens": request.tokens, "completion_tokens": written, **reply.usage}}
 
 
+def _named(function):
+    """A script gives a namespace in front of the name, as in `agents/spawn`."""
+    namespace, _, name = function.rpartition("/")
+    return {"namespace": namespace, "name": name} if namespace else {"name": name}
+
+
 def _responses(request, reply, pieces, calls, written):
     sealed = {"encrypted_content": "sealed"} if "reasoning.encrypted_content" in request.body.get("include", []) else {}
     items = [
@@ -63,7 +69,7 @@ def _responses(request, reply, pieces, calls, written):
     if reply.text or calls:
         items.append({"type": "message", "id": "m_1", "role": "assistant", "phase": "commentary", "content": content})
     items += [
-        {"type": "function_call", "id": f"fc_{c[0]}", "call_id": c[0], "name": c[1], "arguments": c[2]} for c in calls
+        {"type": "function_call", "id": f"fc_{c[0]}", "call_id": c[0], **_named(c[1]), "arguments": c[2]} for c in calls
     ]
     yield from ({"type": "response.output_item.done", "item": item} for item in items)
     usage = {"input_tokens": request.tokens, "output_tokens": written, "total_tokens": request.tokens + written}

@@ -108,7 +108,7 @@ def _shows_a_break(part: Comparison) -> bool:
         return False
     if part.now.red:
         return bool(part.new_failures and part.before.green)
-    return not part.now.tests and bool(part.before.green)
+    return not part.now.tests and bool(part.before.green) and not part.was_slow_before
 
 
 def _nearest_part_if_slow(check: Check, executor: CheckExecutor) -> Check | None:

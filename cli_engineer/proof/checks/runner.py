@@ -236,10 +236,10 @@ def missing_program(output: str) -> str | None:
 
 
 def last_message(output: str) -> str:
-    """The line that says why a command could not start, or else the last that is not indented, as a backtrace is."""
+    """The line that says why a command could not start, or else the last that is no backtrace and no echo."""
     if missing := missing_program(output):
         return f"{missing} is not installed"
-    messages = [line for line in output.strip().splitlines() if line and not line[0].isspace()]
+    messages = [line for line in output.strip().splitlines() if line and line[0] not in " \t>$"]
     reasons = [line for line in messages if _CANNOT_START.search(line) and "usage:" not in line]
     errors = [found[1] for found in map(_ERROR.match, messages) if found]
     return one_line((reasons or errors or messages or [""])[-1], 200)

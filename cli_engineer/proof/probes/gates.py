@@ -7,7 +7,7 @@ from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.text import listed
 from cli_engineer.proof.change import Edit, Part
-from cli_engineer.proof.checks.runner import last_message, location_in, new_complaints
+from cli_engineer.proof.checks.runner import last_message, location_in, missing_program, new_complaints
 from cli_engineer.proof.inquiry import Inquiry
 
 _MOST_COMPLAINTS_QUOTED = 3
@@ -19,10 +19,17 @@ class Gates:
     """A gate that passes needs no baseline, so one is run only for a gate that fails."""
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
+        missing = []
         for gate in inquiry.gates:
             result = inquiry.lab.now(gate)
             inquiry.further_results.append(result)
-            yield judge_gate(result, inquiry)
+            if result.outcome is Outcome.CANNOT_START and (program := missing_program(result.output)):
+                missing.append(program)
+            else:
+                yield judge_gate(result, inquiry)
+        if missing:
+            message = f"{listed(dict.fromkeys(missing))} (not installed)"
+            yield Finding(kind=About.NOT_RUN, weight=Weight.NOTE, message=message)
 
 
 def judge_gate(now: CheckResult, inquiry: Inquiry) -> Finding:

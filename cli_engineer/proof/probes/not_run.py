@@ -1,10 +1,10 @@
 """Accounts for each test that has given no answer, and asks whether the change can be judged without it.
 
-    It has no answer, as it...        The verdict is "Could not tell" if...
-    was held up, or never reached     it meets the change; or it may reach it, and the change is not shown otherwise
-    raises, or may have been cut off  it may reach the change, and the change is not shown otherwise
-    was left out by the project       it is new and nothing shows the change
-    any of these, or is an old red    it names a changed function that no test has run
+    The test...                          The verdict is "Could not tell" if...
+    was held up, or never reached        it meets the change
+    the same, raises, or may be cut off  it may reach the change, which is not shown otherwise
+    was left out by the project          it meets the change, which is not shown otherwise
+    any of these, or fails as before     it names a changed function that no test has run
 
 "Shown otherwise" means that a test fails without the change, and that tests run each changed function.
 """
@@ -75,6 +75,8 @@ class NotRun:
         account = _Account(inquiry)
         findings = [*out_of_sight(inquiry.change), *_suites_that_did_not_run(inquiry)]
         if account.needed:
+            is_all = not any(finding.weight is Weight.UNKNOWN for finding in findings)
+            inquiry.a_test_would_tell = is_all and not any(map(account.is_indispensable, account.needed))
             findings.append(_could_not_tell(account.needed))
         decisive = next((finding for finding in findings if finding.weight is Weight.UNKNOWN), None)
         for finding in findings:
@@ -130,7 +132,9 @@ def _obstacle_of_a_suite(comparison: Comparison, inquiry: Inquiry) -> Obstacle:
         return _TOO_SLOW
     if now.outcome is Outcome.NOT_ALLOWED:
         return Obstacle("it needs an approval", one_line(now.output, 300))
-    return inquiry.obstacles.behind(now.output) or Obstacle(last_message(now.output).rstrip("."), _MAKE_THEM_RUN)
+    return inquiry.obstacles.behind(now.output) or Obstacle(
+        last_message(now.output).rstrip(".") or "it fails in silence", _MAKE_THEM_RUN
+    )
 
 
 def _is_its_business(edit: Edit, suite: Comparison, inquiry: Inquiry) -> bool:
@@ -173,30 +177,40 @@ class _Account:
             tests = tuple(absence.test for absence in absent)
             yield Finding(kind=About.NOT_RUN, weight=Weight.NOTE, message=listed(parts, _MOST_TESTS_NAMED), tests=tests)
 
+    def is_indispensable(self, absence: Absence) -> bool:
+        """Whether no other test could make up for it."""
+        if absence.why is Why.HELD_UP:
+            return self._bearing.meets(absence.test)
+        return self._bearing.is_new_or_edited(absence.test)
+
     def _is_needed(self, absence: Absence) -> bool:
         test, why, _ = absence
         if why is Why.HELD_UP and self._bearing.meets(test):
             return True
-        if why not in (Why.LEFT_OUT, Why.FAILS) and not self._is_shown_otherwise and self._bearing.may_reach(test):
+        if self._unrun_functions and self._bearing.names_any_of(self._unrun_functions, test):
             return True
-        if why is Why.LEFT_OUT and self._is_all_that_could_show_the_change(test):
-            return True
-        return bool(self._unrun_functions) and self._bearing.names_any_of(self._unrun_functions, test)
+        if why is Why.FAILS or self._is_shown_otherwise:
+            return False
+        if why is Why.LEFT_OUT and not self._inquiry.change.changes_code:
+            return not any(result.tests for result in self._results) and self._bearing.meets(test)
+        if why is Why.LEFT_OUT and not self._is_much_to_leave_out(test):
+            return self._bearing.meets(test) and not self._can_be_moved(test)
+        return self._bearing.may_reach(test) and not self._can_be_moved(test)
 
-    def _is_all_that_could_show_the_change(self, test: str) -> bool:
-        """A run's writer is told of a new test file that the suite does not take, and can move it."""
-        inquiry = self._inquiry
-        if not any(result.tests or result.outcome is Outcome.PASSED for result in self._results):
-            return self._bearing.may_reach(test)
-        can_be_moved = inquiry.intent.request is not None and not any(
-            test in result.skipped for result in self._results
-        )
-        is_lacking = inquiry.expect is Expect.NEW_BEHAVIOUR and inquiry.change.changes_code
+    def _is_much_to_leave_out(self, test: str) -> bool:
+        """If most tests are skipped, or a whole file is while nothing runs the change, any of them may be the one."""
+        is_mostly_skipped = sum(len(result.skipped) - len(result.tests) for result in self._results) > 0
+        uncovered = self._inquiry.uncovered
+        is_wholly_unrun = uncovered is None or (bool(uncovered) and len(uncovered) == len(self._inquiry.places))
+        return is_mostly_skipped or ("::" not in test and is_wholly_unrun)
+
+    def _can_be_moved(self, test: str) -> bool:
+        """A run's writer is told of its own test file that no suite takes, and can put it where one does."""
+        edit = self._inquiry.change.edit_of(test)
+        has_a_suite = any(result.tests for result in self._results)
+        is_skipped = any(test in result.skipped for result in self._results)
         return (
-            is_lacking
-            and not can_be_moved
-            and self._bearing.is_new_or_edited(test)
-            and not inquiry.has_a_fail_to_pass_test
+            self._inquiry.intent.request is not None and has_a_suite and bool(edit and edit.is_new) and not is_skipped
         )
 
     @cached_property
@@ -232,7 +246,9 @@ class _Account:
         for test in now.red:
             failures = now.failures.get(test, ())
             said = one_line(failures[0].message if failures else "", 200).rstrip(".") or "it fails"
-            if obstacle := obstacles.of_a_failure(test, now) or obstacles.suspected_for(test):
+            if test in now.unloaded and now.outcome is Outcome.TIMED_OUT:
+                yield Absence(test, Why.HELD_UP, _TOO_SLOW)
+            elif obstacle := obstacles.of_a_failure(test, now) or obstacles.suspected_for(test):
                 yield Absence(test, Why.HELD_UP, obstacle)
             elif any(failure.in_set_up for failure in failures):
                 yield Absence(test, Why.HELD_UP, Obstacle(said, _MAKE_THEM_RUN))

@@ -75,7 +75,9 @@ TOOLCHAIN = Toolchain(
         noise=(r" *ok \d", r" *[✓✔] ", r"(Test results|JSON report) written to"),
         no_tests=(r"No tests? (files )?found", r"^. (tests|pass) 0$", r"^ *0 passing"),
         cannot_start=(r"Missing script", r"^(/bin/)?sh: .*not found$"),
-        missing_package=(r"""Cannot find (?:module|package) ['"](@?\w[\w.-]*)""",),
+        missing_package=(
+            r"""Cannot find (?:module|package) ['"](@?\w[\w.-]*)[^'"]*['"](?! or its|\. Did you mean to set)""",
+        ),
         missing_program=(r"spawn(?:Sync)? (\S+) ENOENT",),
     ),
     packages=Packages(

@@ -70,7 +70,7 @@ TOOLCHAIN = Toolchain(
         no_tests=(
             r"no tests ran",
             r"^Ran 0 tests",
-            r"^=* ?\d+ (skipped|deselected)(, \d+ (skipped|deselected|warnings?))* in ",
+            r"^=* ?\d+ (skipped|deselected|warnings?)(, \d+ (skipped|deselected|warnings?))* in ",
         ),
         cannot_start=(
             r"python[\d.]*: (No module named|can't open file)",
