@@ -78,7 +78,11 @@ class Obstacles:
         if program := missing_program(text) or min(programs, default=None):
             yield Obstacle(f"{program} is not installed", f"Install it, {OR_ANOTHER_COMMAND}")
         if _NO_CONNECTION.search(text):
-            remedy = "Start what they connect to." if self._shell.has_the_network else "--allow-network lets them out."
+            remedy = (
+                "Start what they connect to."
+                if self._shell.has_the_network
+                else "The sandbox has no network, and --allow-network opens it."
+            )
             yield Obstacle("a connection could not be made", remedy)
         if _READ_ONLY.search(text):
             yield Obstacle("the sandbox refused a write", "Name the folder in the setting `writable`.")
