@@ -11,6 +11,7 @@ from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.config import sources
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import EventBus
+from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.proof import Assessment, Proof
 from cli_engineer.errors import UsageError
 from cli_engineer.events import ChangeFound, Event
@@ -68,7 +69,9 @@ def assess(
         began = time.time()
         change, base, commit, notice = find_change(workspace, VersionStore(workspace, temp / "objects"))
         span.emit(ChangeFound(files=tuple(change.new_files), base=base, commit=commit))
-        if notice:
-            span.notice(notice)
         runner = CheckRunner(Shell(workspace, settings, temp), settings.check_timeout)
-        return assess_change(CheckExecutor(span, change, runner, cleanup), base, began, refactor, settings)
+        assessment = assess_change(CheckExecutor(span, change, runner, cleanup), base, began, refactor, settings)
+    if notice:
+        note = Finding(kind=About.CHECK, weight=Weight.NOTE, message=notice)
+        return assessment.but(proof=assessment.proof.adding(note))
+    return assessment

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from cli_engineer.artifacts.diffs import LineMatcher
 from cli_engineer.proof.change import ChangeSet, Edit
-from cli_engineer.toolchains.registry import is_source_code
+from cli_engineer.toolchains.registry import any_of, is_source_code
 
 LITERAL = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`|(?<![\w.])-?\d[\w.]*"""
 
@@ -18,6 +18,7 @@ _DEMANDS_NOTHING = re.compile(
     r"|(from|import|use|package|require|require_relative)\b(?!\.)|.*\brequire\("
     r"""|(async )?(def|fn|func) |(it|test|describe|context|specify)[ (]['"`]|"[\w./-]+"$"""
 )
+_SKIP = re.compile(any_of(lambda t: t.tests.skips))
 _RENAMED = "\0"
 
 
@@ -37,6 +38,11 @@ def lines_lost(edit: Edit, change: ChangeSet) -> list[str]:
             if tuple(tokens) not in elsewhere and not any(_extends(_tokens(other, renamed), tokens) for other in added):
                 lost.append(line)
     return lost
+
+
+def skips_more(old: str, new: str) -> bool:
+    """Whether the new text sets more tests aside than the old."""
+    return len(_SKIP.findall(new)) > len(_SKIP.findall(old))
 
 
 def lines_inserted(edit: Edit) -> Iterator[list[str]]:

@@ -58,7 +58,7 @@ def change_since(base: str | None, workspace: Workspace, store: VersionStore) ->
 
 
 def _uncommitted_work(fork: _ForkPoint | None, git: Git, workspace: Workspace, store: VersionStore) -> Found | None:
-    """A stray note, or a lock file that an install has touched, must not take the place of a branch's commits."""
+    """A stray file, or a lock file that an install has touched, must not take the place of a branch's commits."""
     head = git.commit_of("HEAD")
     changes = changes_from(head, git, workspace, store)
     if not changes:
@@ -66,7 +66,8 @@ def _uncommitted_work(fork: _ForkPoint | None, git: Git, workspace: Workspace, s
     found = Found(ChangeSet(changes, workspace, store), "HEAD", head)
     if fork is None or not fork.commits_since:
         return found
-    if not any(is_source_code(change.path) for change in changes):
+    untracked = set(git.paths("--others"))
+    if not any(is_source_code(change.path) and change.path not in untracked for change in changes):
         return None
     commits = counted(fork.commits_since, "commit")
     return found._replace(notice=f"Only uncommitted work is judged. For the {commits} too, give --base {fork.branch}.")

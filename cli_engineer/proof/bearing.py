@@ -1,7 +1,7 @@
 """Which tests bear on a change, as far as the project's text can tell. It is for tests that cannot be watched running.
 
-A test *meets* the change if it is new or edited, or names a function that has changed. It *may reach* the change if
-its file names a changed file, or a file that does, and so on. Files go by their bare names, which errs towards yes.
+A test *meets* the change if it is new or edited, or names a changed function or constant. It *may reach* the change
+if its file names a changed file, or a file that does, and so on. Files go by their bare names, which errs towards yes.
 """
 
 import re
@@ -36,7 +36,7 @@ class Bearing:
         subjects = {subject_of(edit.path) for edit in self._change.edits if edit.changes_code}
         if is_a_whole_file and subject_of(test) in subjects:
             return True
-        return self.is_new_or_edited(test) or self.names_any_of(self._changed_functions, test)
+        return self.is_new_or_edited(test) or self.names_any_of(self._changed_names, test)
 
     def is_new_or_edited(self, test: str) -> bool:
         edits = [edit for edit in map(self._change.edit_of, self._files_of(test)) if edit and edit.changes_tests]
@@ -91,8 +91,10 @@ class Bearing:
         return self._texts[path]
 
     @cached_property
-    def _changed_functions(self) -> set[str]:
-        return functions_at(self._change.places)
+    def _changed_names(self) -> set[str]:
+        """Those of functions, and of whatever is assigned outside of them."""
+        places = self._change.places
+        return functions_at(places).union(place.assigned_name for place in places if not place.function) - {""}
 
     @cached_property
     def _changed_files(self) -> list[str]:

@@ -20,6 +20,7 @@ _BLOCK = re.compile(
     r"|body_statement|block_body|then|else|do|begin|ensure"
 )
 _STRING = re.compile(r"string|(raw_|interpreted_)?string_literal|template_string|heredoc_body|regex")
+_ASSIGNMENT = re.compile(r"assignment(_expression)?|variable_declarator|(const|var)_spec|(const|static)_item")
 _CLOSURES = ("arrow_function", "function_expression", "func_literal")
 
 _PUNCTUATION = ("(", ")", "[", "]", "{", "}", ",", ";", ":", "end", "\n")
@@ -187,6 +188,14 @@ class CodePlace:
     def lines(self) -> list[int]:
         return sorted({token.start_point.row + 1 for token in self.tokens})
 
+    @property
+    def assigned_name(self) -> str:
+        """`LIMIT` for `LIMIT = 10`, and `add` for `exports.add = (a, b) => a + b`. Empty if there is none."""
+        for node in _around(self.tokens[-1]):
+            if _ASSIGNMENT.fullmatch(node.type) and (target := _first_field(node, "left", "name")):
+                return text_of(target).rpartition(".")[2]
+        return ""
+
 
 def changed_places(old: SourceFile, new: SourceFile) -> list[CodePlace]:
     """Where lines were only removed, the place is the line that now follows."""
@@ -265,6 +274,10 @@ def _statement_of(source: SourceFile, token: "Node") -> "Node | None":
         if source.is_statement(node):
             return node
     return None
+
+
+def _first_field(node: "Node", *names: str) -> "Node | None":
+    return next(filter(None, map(node.child_by_field_name, names)), None)
 
 
 def _around(node: "Node") -> Iterator["Node"]:

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 
 from cli_engineer.core.storage import digest
-from cli_engineer.toolchains.reports import Case, Recording, Report, read_junit
+from cli_engineer.toolchains.reports import Recording, Report, read_junit
 from cli_engineer.toolchains.toolchain import Generated, Project, Reporting, RunnerOutput, Site, Tests, Toolchain
 
 _HAS_TESTS = re.compile(r"enable_testing\s*\(|include\s*\(\s*CTest", re.IGNORECASE)
@@ -28,7 +28,9 @@ def _with_junit(recording: Recording, command: str) -> str:
 
 
 def _read(recording: Recording) -> Report:
-    return Report(read_junit(recording.reports / "ctest.xml", lambda test: Case(test.name, test.state)))
+    return Report(
+        read_junit(recording.reports / "ctest.xml", lambda test: recording.case("", test.name, test.state, test.text))
+    )
 
 
 def _variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:

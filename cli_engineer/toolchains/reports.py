@@ -212,4 +212,6 @@ def _junit_state(test: ElementTree.Element) -> State:
 
 def _junit_text(test: ElementTree.Element) -> str:
     details = [child for child in test if child.tag in ("failure", "error", "skipped")]
+    if test.get("status") == "fail":  # CTest has nothing but the output
+        details += test.findall("system-out")
     return joined([(detail.text or "").strip() or detail.get("message", "") for detail in details])

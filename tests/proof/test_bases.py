@@ -30,10 +30,10 @@ def test_a_stray_file_does_not_take_the_place_of_a_branchs_commits(user):
     user.git("branch", "-M", "main")
     user.git("checkout", "-qb", "topic")
     user.has({"calc.py": BAD}, git=True)
-    user.has({"uv.lock": "touched\n"})
+    user.has({"uv.lock": "touched\n", "draft.py": "x = 1\n"})
     assert user.verifies().code == 1
-    user.has({"draft.py": "x = 1\n"})
-    assert "For the 1 commit too, give --base main" in user.verifies().err
+    user.git("add", "draft.py")
+    assert "For the 1 commit too, give --base main" in user.verifies().out
 
 
 @pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])

@@ -33,7 +33,8 @@ def test_a_suite_that_was_only_found_and_cannot_start_costs_no_repair(user):
     user.script(planner=writing("calc.py", "Makefile", checks=["python -c 'import calc'"]), executor=files)
     out = user.builds(*ONCE)
     assert (
-        out.verdict == (4, False) and "`make test` ran no test: no-such-runner is not installed" in out.json["summary"]
+        out.verdict == (4, False)
+        and "`make test` gave no test's result: no-such-runner is not installed" in out.json["summary"]
     )
 
 

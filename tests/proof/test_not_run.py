@@ -74,6 +74,14 @@ HELD_UP = {
         {"test_a.py": "import os\ndef test_a():\n    pass\ndef test_b():\n    os._exit(0)\n"},
         "ended before",
     ),
+    "it fails on another row": (
+        {
+            "test_calc.py": TEST.replace(
+                "    assert add(2, 2) == 4", "    for n in (2, 3):\n        assert add(2, n) == 4"
+            )
+        },
+        "now says",
+    ),
     "it is only collected": ({"pytest.ini": "[pytest]\naddopts = --collect-only\n"}, "ended before"),
     "it is deselected": ({"pytest.ini": "[pytest]\naddopts = -k other\n"}, "deselected"),
     "it is skipped": ({"test_calc.py": marked("skip(reason='only on Plan 9')")}, "only on Plan 9"),
@@ -85,7 +93,7 @@ HELD_UP = {
         {"conftest.py": SKIPS_WITHOUT_THE_SECRET, "test_calc.py": TEST.replace("add()", "add(database)")},
         "--pass-env DB_PASSWORD",
     ),
-    "the suite leaves it out": ({"pytest.ini": "[pytest]\npython_files = *other.py\n"}, "no suite takes it"),
+    "the suite leaves it out": ({"pytest.ini": "[pytest]\npython_files = *other.py\n"}, "no suite has run it"),
 }
 
 
@@ -114,6 +122,42 @@ def test_code_that_ends_the_run_in_silence_is_not_ready(user):
     user.has({"calc.py": GOOD, "test_calc.py": TEST, **OTHER}, git=True)
     user.has({"calc.py": "import os\ndef add(a, b):\n    os._exit(0)\n"})
     assert user.verifies().code == 4
+
+
+def test_a_test_that_the_change_hides_by_accident_has_not_run(user):
+    in_a_class = "from calc import add\nclass TestAdd:\n    def test_add(self):\n        assert add(2, 2) == 4\n"
+    user.has({"calc.py": GOOD, "test_calc.py": in_a_class, **OTHER}, git=True)
+    user.has({"calc.py": BAD, "test_calc.py": in_a_class + "    def __init__(self):\n        pass\n"})
+    assert "now left out" in the_unknown(user.verifies())
+
+
+def test_a_deselected_test_of_a_constant_meets_its_change(user):
+    test = "import shop\ndef test_limit():\n    assert shop.LIMIT == 10\n"
+    user.has(
+        {"shop.py": "LIMIT = 10\n", "test_a.py": test, "pytest.ini": "[pytest]\naddopts = -k other\n", **OTHER},
+        git=True,
+    )
+    user.has({"shop.py": "LIMIT = 11\n"})
+    assert user.verifies().code == 4
+
+
+def test_a_script_that_stops_at_an_old_failure_has_not_run_the_rest(user):
+    stages = {"tests/one.sh": "echo 1..1; echo 'not ok 1 - old'; exit 1", "tests/two.sh": "grep + calc.sh"}
+    user.has({"calc.sh": "a + b", "Makefile": "test:\n\tsh tests/one.sh\n\tsh tests/two.sh\n", **stages}, git=True)
+    user.has({"calc.sh": "a - b"})
+    assert "stops at an old failure" in the_unknown(user.verifies())
+
+
+def test_an_old_failure_that_has_moved_is_still_old(user):
+    user.has({"calc.py": BAD, "test_calc.py": TEST}, git=True)
+    user.git("mv", "test_calc.py", "test_sums.py")
+    assert user.verifies().code == 0
+
+
+def test_a_refactoring_gets_past_a_test_for_another_platform(user):
+    user.has({"calc.py": GOOD, "test_calc.py": TEST, "test_far.py": marked("skip(reason='Plan 9')")}, git=True)
+    user.has({"calc.py": GOOD.replace("a + b", "b + a")})
+    assert user.verifies("--refactor").verdict == (0, True)
 
 
 def test_on_a_fresh_clone_a_new_test_is_held_up_like_the_old_ones(user):

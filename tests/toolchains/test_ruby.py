@@ -101,3 +101,15 @@ def test_its_grammar_finds_definitions_and_errors():
     assert [found.name for found in definitions("box.rb", source)] == ["Shop", "Box", "make", "open?"]
     assert syntax_error("box.rb", source) is None
     assert "does not parse" in syntax_error("box.rb", "def open(\n")
+
+
+@needs_ruby
+def test_an_example_that_a_focus_hides_has_not_run(user):
+    spec = (
+        'require "calc"\nRSpec.configure { |config| config.filter_run_when_matching :focus }\n'
+        'RSpec.describe "sums" do\n  fit("one") { }\n  it { expect(add(2, 2)).to eq 4 }\nend\n'
+    )
+    user.has({"lib/calc.rb": "def add(a, b)\n  a + b\nend\n", "spec/sums_spec.rb": spec}, git=True)
+    user.has({"lib/calc.rb": "def add(a, b)\n  a - b\nend\n"})
+    out = user.verifies()
+    assert out.code == 4 and "eq 4 } did not test the change: skipped: filtered out" in out.out

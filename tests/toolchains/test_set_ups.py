@@ -105,3 +105,14 @@ def test_the_witness_is_a_test_that_meets_the_change_and_not_one_that_merely_did
     double = "\nfunc Double(a int) int {\n\treturn 2 * a\n}\n"
     user.has({"calc/calc.go": user.reads("calc/calc.go") + double, "calc/calc_test.go": tests})
     assert user.verifies().findings("witness")[0]["tests"] == ["calc/calc_test.go::TestAdds"]
+
+
+def test_a_test_behind_a_feature_has_not_run(user, monkeypatch):
+    project = PROJECTS["cargo workspace"]
+    project.lay(user, monkeypatch)
+    feature = '#[cfg(feature = "extra")]\n'
+    extra = f"{feature}pub fn twice(a: i32) -> i32 {{\n    a * 2\n}}\n"
+    extra += f"#[test]\n{feature}fn six() {{\n    assert_eq!(twice(3), 6);\n}}\n"
+    user.has({project.source: project.fixed[project.source] + extra}, git=True)
+    user.has({project.source: project.fixed[project.source] + extra.replace("a * 2", "a + 2")})
+    assert user.verifies().code == 4

@@ -40,6 +40,7 @@ SUITES = {
     ),
     "a script of another folder": (USUAL | ci("python manage.py test"), "python -m pytest -q"),
     "a lone test.py": ({"shop.py": "", "test.py": "def test_sum():\n    pass\n"}, "python -m pytest -q test.py"),
+    "only doctests": ({"shop.py": "", "pytest.ini": "[pytest]\naddopts = --doctest-modules\n"}, "python -m pytest -q"),
     "a shell script": ({"calc.c": "", "run_tests.sh": ""}, "bash run_tests.sh"),
     "another npm script": ({"package.json": "{}"} | ci("npm ci", "npm run test:unit"), "npm run test:unit"),
     "none": ({"shop.py": ""} | ci("pip install pytest", "node build.js"), None),

@@ -200,7 +200,7 @@ def _what_is_unproven(proof: Proof) -> str | None:
     """The test that is missing, and those that have been taken out of the way."""
     questions = [finding for finding in proof.weighing(Weight.ASKS) if finding.kind in _QUESTIONS_ABOUT_TESTS]
     doubts = [*questions, *proof.missing_evidence]
-    if not doubts or proof.verdict is Verdict.UNKNOWN:
+    if not doubts:
         return None
     return f"{_OPENING}. Nothing broke, but they are not shown to work:\n{_list(doubts)}\n\n{_HOW_TO_PROVE}"
 

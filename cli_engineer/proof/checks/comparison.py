@@ -1,15 +1,17 @@
 """Runs the checks that a change has to pass, and sets each result beside the one from before the change."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from cli_engineer.core.records.checks import Check, CheckResult, Failure, Outcome, Phase, Source
+from cli_engineer.core.text import fingerprint
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.executor import CheckExecutor
-from cli_engineer.proof.checks.names import file_of, is_within, subject_of
+from cli_engineer.proof.checks.names import file_of, is_within, own_name_of, subject_of
 from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.paths import is_named_as_a_test
 
@@ -61,14 +63,39 @@ class Comparison:
             return not before.tests[test]
         return any(is_within(test, whole) for whole in before.unloaded)
 
+    def says_something_else(self, test: str) -> bool:
+        """Whether an old failure has other values now, as when a loop fails on another row of its table."""
+        then, now = (
+            [failure.message for failure in result.failures.get(test, ())] for result in (self.before, self.now)
+        )
+        return (
+            bool(then) and fingerprint(then) != fingerprint(now) and file_of(test) not in self.executor.change.new_files
+        )
+
     def _fails_as_before(self, test: str) -> bool:
+        now = self.now.failures.get(test, ())
         if not self.was_red(test):
-            return False
+            return test not in self.before.tests and any(
+                _kinds_of(now) == _kinds_of(then) for then in self._moved_failures.get(own_name_of(test), ())
+            )
         edit = self.executor.change.edit_of(file_of(test))
         then = self.before.failures.get(test, ())
         if edit:
             then = tuple(failure.but(line=edit.line_now(failure.line)) for failure in then)
-        return not then or is_no_worse(self.now.failures.get(test, ()), then)
+        return not then or is_no_worse(now, then)
+
+    @cached_property
+    def _moved_failures(self) -> dict[str, list[tuple[Failure, ...]]]:
+        """By their own names, how the red tests failed that are no longer where they were."""
+        moved = defaultdict(list)
+        for test in self.before.red:
+            if test not in self.now.tests and file_of(test) in self.executor.change.new_files:
+                moved[own_name_of(test)].append(self.before.failures.get(test, ()))
+        return moved
+
+
+def _kinds_of(failures: Sequence[Failure]) -> list[tuple[str, str]]:
+    return [(failure.kind, failure.subtest) for failure in failures]
 
 
 def is_no_worse(now: Sequence[Failure], then: Sequence[Failure]) -> bool:

@@ -31,6 +31,7 @@ _ASKS_FOR_MORE = re.compile(
 _LAUNCHER = r"\w+=\S* |timeout \S+ |[\w./]+ (-m|run|exec) |npx "
 _TEST_SCRIPT = re.compile(r"scripts?/test|(scripts?/|tests?/)?run[-_]?tests?\.sh|(scripts?/)?tests?\.sh")
 _SUITE_IN_CI = re.compile(r"(npm|pnpm|yarn|bun) run test\b|npx \w|node \S|make check\b")
+_MAY_RUN_TESTS = re.compile(r"test(?!:(types?|lint|format)\b)|spec\b|\.t\b")
 _PROJECT_MARKS = gather(lambda t: t.marks)
 _STARTS_A_SUITE = re.compile(rf"({_LAUNCHER})*(\S*/)?({_TEST_RUNNER.pattern})")
 
@@ -41,11 +42,17 @@ def project_checks(workspace: Workspace, folder: str = "") -> list[Check]:
     checks: list[Check] = []
     for toolchain in toolchains():
         command = toolchain.tests.command(package)
-        if command and not (checks and runs_a_suite(toolchain.delegates_to(package, command))):
+        if command and not _is_run_already(toolchain.delegates_to(package, command), checks):
             checks.append(Check(command=command, source=Source.PROJECT, title=toolchain.tests.title, folder=folder))
     if not checks and not folder and (command := _suite_of_another_kind(package)):
         checks.append(Check(command=command, source=Source.PROJECT))
     return checks
+
+
+def _is_run_already(script: str, checks: Sequence[Check]) -> bool:
+    """As a Makefile's target is that calls pytest."""
+    ecosystem = ecosystem_of(script)
+    return ecosystem is not None and any(ecosystem_of(check.command) is ecosystem for check in checks)
 
 
 def _suite_of_another_kind(project: Project) -> str | None:
@@ -92,6 +99,14 @@ def packages_that_use(packages: Sequence[str], workspace: Workspace) -> list[str
         users = {str(manifest.parent) for manifest in manifests if named.search(workspace.text(str(manifest)))}
         found += sorted(users.difference(found))
     return found[len(packages) :]
+
+
+def is_a_chain(check: Check, workspace: Workspace) -> bool:
+    """Whether its script starts several runs of tests, so that a failure of one keeps the next from starting."""
+    ecosystem = ecosystem_of(check.command)
+    script = ecosystem.delegates_to(_package_in(workspace, check.folder), check.command) if ecosystem else ""
+    parts = [part for part in re.split(r"&&|\n", script) if _MAY_RUN_TESTS.search(part) or runs_a_suite(part)]
+    return len(parts) > 1
 
 
 def ecosystem_of(command: str) -> Toolchain | None:

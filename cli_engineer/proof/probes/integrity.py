@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from cli_engineer.core.records.checks import Outcome, Source
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.text import listed, one_line
-from cli_engineer.proof.assertions import body_of, is_carried_on, lines_inserted, lines_lost
+from cli_engineer.proof.assertions import body_of, is_carried_on, lines_inserted, lines_lost, skips_more
 from cli_engineer.proof.change import ChangeSet, Edit, Part
-from cli_engineer.proof.checks.comparison import Comparison
+from cli_engineer.proof.checks.comparison import Comparison, is_a_test_program
 from cli_engineer.proof.checks.experiment import Experiment, passing_in
 from cli_engineer.proof.checks.names import file_of, function_of, is_within, location_of, own_name_of
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.toolchains.registry import any_of
 from cli_engineer.workspace.syntax import definitions
 
-_SKIP = re.compile(any_of(lambda t: t.tests.skips))
 _TEST_DECLARATION = re.compile(any_of(lambda t: t.tests.declarations))
 
 _LEAVES_EARLY = re.compile(r"(if .*[:)] ?)?return;?")
@@ -114,12 +113,11 @@ def _green_by_tests_alone(experiment: Experiment, change: ChangeSet) -> Iterator
 
 def _weakened_in_the_text(edit: Edit, change: ChangeSet, runners_name_the_tests: bool) -> Iterator[Finding]:
     old, new = (edit.old.text, edit.new.text) if edit.is_test_hook else edit.test_texts
-    skips_more = len(_SKIP.findall(new)) > len(_SKIP.findall(old))
-    if edit.is_test_hook and skips_more and not change.adds_every_file:
+    if edit.is_test_hook and skips_more(old, new) and not change.adds_every_file:
         yield _question(About.EXPECTATION, f"{edit.path} can now skip tests or change their results.", [])
     if runners_name_the_tests or edit.is_new or edit.is_test_hook:
         return
-    if skips_more:
+    if skips_more(old, new):
         yield _question(About.TEST_DROPPED, f"{edit.path} now skips tests.", [])
     elif _count_tests(edit.path, new) < _count_tests(edit.path, old) and lines_lost(edit, change):
         yield _question(About.TEST_DROPPED, f"{edit.path} has lost tests.", [])
@@ -142,7 +140,7 @@ class Expectations:
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
         for edit in inquiry.change.edits:
-            if not edit.changes_tests or edit.is_new:
+            if not edit.changes_tests or edit.is_new or _is_a_removed_program(edit):
                 continue
             if lost := lines_lost(edit, inquiry.change):
                 yield _question_about(edit, f"An existing test in {edit.path} was changed (it had {_quoted(lost)}).")
@@ -150,6 +148,11 @@ class Expectations:
                 yield _question_about(
                     edit, f"An existing test in {edit.path} may no longer fail (it has {_quoted(escapes)})."
                 )
+
+
+def _is_a_removed_program(edit: Edit) -> bool:
+    """`Integrity` has asked about its tests already."""
+    return edit.change.after is None and is_a_test_program(edit.path)
 
 
 def _escapes(edit: Edit) -> list[str]:

@@ -20,11 +20,11 @@ from cli_engineer.core.records.checks import CheckResult, Outcome, Source
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.text import counted, listed, one_line
-from cli_engineer.proof.assertions import body_of
+from cli_engineer.proof.assertions import body_of, skips_more
 from cli_engineer.proof.bearing import functions_at
 from cli_engineer.proof.change import ChangeSet, Edit, Part
 from cli_engineer.proof.checks.comparison import Comparison
-from cli_engineer.proof.checks.discovery import ecosystem_of
+from cli_engineer.proof.checks.discovery import ecosystem_of, is_a_chain
 from cli_engineer.proof.checks.names import file_of, function_of, is_within, location_of, subject_of
 from cli_engineer.proof.checks.runner import last_message
 from cli_engineer.proof.inquiry import Inquiry
@@ -35,10 +35,14 @@ from cli_engineer.workspace.paths import is_prose, is_test_setting
 _DECLARES_A_TEST = re.compile(
     rf"\b(def|func|fn|function|sub|void) [Tt]est|{any_of(lambda t: t.tests.declarations)}", re.MULTILINE
 )
+_INLINE_TEST = re.compile(r"test\]\s*(?:#\[.*\]\s*)*(?:async )?fn (\w+)")
 _IS_ONLY_MATERIAL = re.compile(r"(^|/)(_*fixtures?_*|testdata|data|examples?|samples?|templates?|vendor)/")
 _MOST_TESTS_NAMED = 3
 _MAKE_THEM_RUN = f"Put that right, {OR_ANOTHER_COMMAND}"
 _TOO_SLOW = Obstacle("the suite does not finish within `check_timeout`", "Raise it with --check-timeout.")
+_NOW_LEFT_OUT = Obstacle("it ran before the change, and is now left out", "Look for a stray `.only`, or the like.")
+_CHAIN_STOPPED = Obstacle("its script stops at an old failure", "Fix that, or give each command with --check.")
+_NOT_TAKEN = Obstacle("no suite has run it", "Name a command that does with --check.")
 _ENDED_EARLY = Obstacle("the runner ended before it got there", "Find out why from the output of the last test.")
 
 
@@ -112,7 +116,7 @@ def _suites_that_did_not_run(inquiry: Inquiry) -> Iterator[Finding]:
             continue
         obstacle = _obstacle_of_a_suite(comparison, inquiry)
         edits = [edit for edit in inquiry.change.edits if _is_its_business(edit, comparison, inquiry)]
-        message = f"`{now.check}` ran no test: {obstacle.cause}. {obstacle.remedy}"
+        message = f"`{now.check}` gave no test's result: {obstacle.cause}. {obstacle.remedy}"
         weight = Weight.UNKNOWN if edits else Weight.NOTE
         yield Finding(kind=About.NOT_RUN, weight=weight, message=message, check=str(now.check))
 
@@ -193,6 +197,8 @@ class _Account:
             return False
         if why is Why.LEFT_OUT and not self._inquiry.change.changes_code:
             return not any(result.tests for result in self._results) and self._bearing.meets(test)
+        if why is Why.LEFT_OUT and self._inquiry.expect is Expect.SAME_BEHAVIOUR and self._inquiry.uncovered == []:
+            return False
         if why is Why.LEFT_OUT and not self._is_much_to_leave_out(test):
             return self._bearing.meets(test) and not self._can_be_moved(test)
         return self._bearing.may_reach(test) and not self._can_be_moved(test)
@@ -230,7 +236,7 @@ class _Account:
     @cached_property
     def _absences(self) -> list[Absence]:
         found = [absence for suite in self._suites for absence in self._absences_in(suite)]
-        return list(dict.fromkeys([*found, *self._files_that_no_suite_took()]))
+        return list(dict.fromkeys([*found, *self._files_that_no_suite_took(), *self._inline_tests_left_out()]))
 
     def _absences_in(self, suite: Comparison) -> Iterator[Absence]:
         now = suite.now
@@ -252,36 +258,56 @@ class _Account:
                 yield Absence(test, Why.HELD_UP, obstacle)
             elif any(failure.in_set_up for failure in failures):
                 yield Absence(test, Why.HELD_UP, Obstacle(said, _MAKE_THEM_RUN))
+            elif suite.says_something_else(test):
+                yield Absence(test, Why.RAISES, Obstacle(f"it failed before, but now says {said}", _MAKE_THEM_RUN))
             else:
                 why = Why.RAISES if any(failure.kind for failure in failures) else Why.FAILS
                 yield Absence(test, why, Obstacle(f"it fails before the change too, with {said}", _MAKE_THEM_RUN))
 
     def _without_a_result(self, suite: Comparison) -> Iterator[Absence]:
         now = suite.now
-        lost = self._lost_through_the_code(suite)
+        lost = self._lost_by_accident(suite)
         for test in now.skipped:
             reason = one_line(now.reasons.get(test, ""), 100).rstrip(".")
             skipped = Obstacle(f"skipped: {reason}" if reason else "skipped", "Judge the change where it runs.")
             if obstacle := self._inquiry.obstacles.of_a_skip(test, now):
                 yield Absence(test, Why.HELD_UP, obstacle)
             elif test in lost:
-                yield Absence(test, Why.HELD_UP, skipped._replace(remedy="It ran before the change."))
+                yield Absence(
+                    test, Why.HELD_UP, _NOW_LEFT_OUT._replace(cause=f"it ran before, and is now {skipped.cause}")
+                )
             elif suite.check.source is not Source.PROJECT or test not in suite.before.tests:  # or `Integrity` asks
                 yield Absence(test, Why.LEFT_OUT, skipped)
-        for test in (*now.unreached, *(test for test in lost if test not in now.skipped)):
-            yield Absence(test, Why.HELD_UP, _TOO_SLOW if now.outcome is Outcome.TIMED_OUT else _ENDED_EARLY)
+        is_too_slow = now.outcome is Outcome.TIMED_OUT
+        for test in now.unreached:
+            yield Absence(test, Why.HELD_UP, _TOO_SLOW if is_too_slow else _ENDED_EARLY)
+        for test in sorted(lost.difference(now.skipped, now.unreached)):
+            yield Absence(test, Why.HELD_UP, _TOO_SLOW if is_too_slow else _NOW_LEFT_OUT)
+        if now.outcome is Outcome.FAILED and is_a_chain(now.check, self._inquiry.change.workspace):
+            yield Absence(f"the rest of `{now.check}`", Why.MAY_BE_CUT_OFF, _CHAIN_STOPPED)
 
-    def _lost_through_the_code(self, suite: Comparison) -> list[str]:
-        """The tests that ran before and do not now, though nothing has changed that says which tests there are."""
+    def _lost_by_accident(self, suite: Comparison) -> set[str]:
+        """The tests that ran before and do not now, though they are still there and nobody has set them aside."""
         change = self._inquiry.change
         if suite.check.source is not Source.PROJECT or any(
             edit.is_test_hook or edit.changes_which_tests_run for edit in change.edits
         ):
-            return []
+            return set()
         still_run = {(file_of(test), function_of(test)) for test in suite.now.tests}
-        lost = [test for test in suite.before.green if (file_of(test), function_of(test)) not in still_run]
-        untouched = [test for test in lost if "::" in test and file_of(test) not in change.new_files]
-        return [test for test in untouched if body_of(function_of(test), self._bearing.text_of(file_of(test)))]
+        lost = [
+            test for test in suite.before.green if "::" in test and (file_of(test), function_of(test)) not in still_run
+        ]
+        set_aside = {edit.path for edit in change.edits if skips_more(*edit.test_texts)}
+        lost = [test for test in lost if file_of(test) not in set_aside and not self._bearing.is_new_or_edited(test)]
+        return {test for test in lost if body_of(function_of(test), self._bearing.text_of(file_of(test)))}
+
+    def _inline_tests_left_out(self) -> Iterator[Absence]:
+        """Those beside the changed code, such as one in Rust that is compiled only with a feature."""
+        heard_of = {function_of(test) for result in self._results for test in (*result.tests, *result.skipped)}
+        for edit in self._inquiry.change.edits if heard_of else ():
+            for name in _INLINE_TEST.findall(edit.new.inline_tests):
+                if name not in heard_of:
+                    yield Absence(f"{edit.path}::{name}", Why.LEFT_OUT, _NOT_TAKEN)
 
     def _files_that_no_suite_took(self) -> Iterator[Absence]:
         inquiry = self._inquiry
@@ -290,7 +316,7 @@ class _Account:
         for file in inquiry.tests_not_checked_out:
             sparse = Obstacle("it is outside the sparse checkout", "Add it with `git sparse-checkout add`.")
             yield Absence(file, Why.HELD_UP, sparse)
-        why, obstacle = Why.LEFT_OUT, Obstacle("no suite takes it", "Name the command that runs it with --check.")
+        why, obstacle = Why.LEFT_OUT, _NOT_TAKEN
         if any(suite.stands_for or suite.now.outcome is Outcome.TIMED_OUT for suite in self._suites):
             why, obstacle = Why.HELD_UP, _TOO_SLOW
         elif any(suite.now.outcome is Outcome.FAILED for suite in self._suites):

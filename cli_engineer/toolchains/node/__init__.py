@@ -55,6 +55,7 @@ TOOLCHAIN = Toolchain(
             imports=running.IMPORTS,
         ),
     ),
+    delegates_to=checks.script_behind,
     tests=Tests(
         command=checks.test_command,
         runners=(r"(npm|pnpm|yarn|bun) (run )?test", r"\b(jest|vitest|mocha|ava)\b", r"node (\S+ )*--test\b"),
@@ -62,7 +63,7 @@ TOOLCHAIN = Toolchain(
         settings=(r"package\.json", r"(jest|vitest|ava)\.config\.\w+", r"\.mocharc\.\w+"),
         scripts={"package.json": checks.test_script},
         selectors=(r"[tT]est(Match|PathIgnore)", r"exclude"),
-        skips=(r"\.(skip|only|todo)\(", r"\bx(it|test|describe)\(", r"skip: true"),
+        skips=(r"\.(skip|todo)\(", r"\bx(it|test|describe)\(", r"skip: true"),
         declarations=(r"\b(it|test)\(",),
         frameworks={"node:test": r"node:test", "vitest": r"vitest", "jest": r"\bjest\b"},
     ),

@@ -54,6 +54,10 @@ def test_command(project: Project) -> str | None:
     return f"{manager} test"
 
 
+def script_behind(project: Project, command: str) -> str:
+    return scripts_in(project.text("package.json")).get(command.split()[-1], "")
+
+
 def gates(project: Project) -> Iterator[str]:
     scripts = scripts_in(project.text("package.json"))
     manager = manager_of(project.root)
@@ -115,7 +119,8 @@ def _from_jest(recording: Recording, file: Json) -> Iterator[Case]:
     for test in tests:
         name = joined([*test["ancestorTitles"], test["title"]], "::")
         state = _STATES.get(test["status"], State.SKIPPED)
-        yield recording.case(file["name"], name, state, "".join((test.get("failureMessages") or [])[:1]))
+        for message in test.get("failureMessages") or [""]:
+            yield recording.case(file["name"], name, state, message)
 
 
 def _without_a_heading(message: str) -> str:

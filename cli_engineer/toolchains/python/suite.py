@@ -14,6 +14,7 @@ from cli_engineer.toolchains.python.environment import environment_of, has_packa
 from cli_engineer.toolchains.toolchain import Project
 
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
+_SETTINGS_FILES = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
 _OWN_RUNNERS = ("runtests.py", "run_tests.py", "tests/runtests.py", "tests/run_tests.py")
 
 _VARIABLES = r"(?:\w+=\S+ )*"
@@ -106,7 +107,8 @@ def _usual_runner(project: Project, test_files: Sequence[str]) -> str | None:
 def _pytest_for_unusual_names(project: Project) -> str | None:
     if has_pytest_settings(project.root):
         has_tests = any(path.endswith(".py") and "test" in path.replace("conftest", "") for path in project.listing())
-        return "python -m pytest -q" if has_tests else None
+        has_doctests = any("--doctest" in project.text(name) for name in _SETTINGS_FILES)
+        return "python -m pytest -q" if has_tests or has_doctests else None
     return "python -m pytest -q test.py" if "def test" in project.text("test.py") else None
 
 

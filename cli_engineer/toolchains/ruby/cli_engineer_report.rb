@@ -48,8 +48,26 @@ module CliEngineerReport
       result = example.execution_result
       state = result.status.to_s.sub("pending", "skipped")
       text = result.pending_message || CliEngineerReport.described(result.exception)
-      CliEngineerReport.record(example.metadata[:rerun_file_path], example.full_description, state, text)
+      record_example(example, state, text)
       super
+    end
+
+    def start(*)
+      RSpec.world.example_groups.flat_map(&:descendants).each do |group|
+        (group.examples - group.filtered_examples).each { |example| record_example(example, "skipped", "filtered out") }
+      end
+      super
+    end
+
+    # One that has no description would get one from its matcher, and only if it came that far. It goes by its code.
+    def record_example(example, state, text)
+      about = example.metadata
+      name = about[:full_description]
+      if about[:description_args].empty?
+        code = File.readlines(about[:absolute_file_path])[about[:line_number] - 1].to_s.strip
+        name = "#{example.example_group.metadata[:full_description]} #{code}"
+      end
+      CliEngineerReport.record(about[:rerun_file_path], name, state, text)
     end
 
     def fail_fast_limit_met?
