@@ -18,7 +18,7 @@ _ONE_WORD = re.compile(r"[A-Za-z][A-Za-z-]*")
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # most objects are made by imports and never freed, so looking for garbage is wasted
+    gc.set_threshold(500_000)  # most objects are made by imports and never freed, so looking for garbage is wasted
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
