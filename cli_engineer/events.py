@@ -12,6 +12,7 @@ from cli_engineer.core.records.checks import Check, CheckResult, Phase
 from cli_engineer.core.records.files import Change, FileRead, FileStates, Origin, Rejection
 from cli_engineer.core.records.findings import ReviewResult
 from cli_engineer.core.records.keys import KEY_SCHEME
+from cli_engineer.core.records.lines import MutantResult
 from cli_engineer.core.records.messages import Image, Profile, Reply, Role, ToolCall, Usage
 from cli_engineer.core.records.plan import Plan, Step, StepResult
 from cli_engineer.core.records.proof import Assessment, Proof
@@ -389,6 +390,18 @@ class CheckCompleted(BaseEvent):
     """A hash of the packages that were installed."""
 
 
+class MutantsTried(BaseEvent):
+    """The tests have been run on some more of the change's mutants."""
+
+    type: Literal["mutants_tried"] = "mutants_tried"
+    results: dict[str, MutantResult]
+    """By a hash of each mutant."""
+    done: int
+    planned: int
+    key: str
+    """A hash of the files and packages that they were tried on, by which they are found again."""
+
+
 class ChangeFound(BaseEvent):
     """`verify` has found these files to differ from `base`."""
 
@@ -457,7 +470,8 @@ Event = (
     | BlocksChecked | ArtifactCreated | ArtifactUpdated | ArtifactDeleted
     | ToolStarted | ToolCompleted | ApprovalAnswered
     | SnapshotTaken | UnkeptFilesChanged | FilesSetAside
-    | ChangeFound | ChangeAssessed | ChecksFound | CheckStarted | CheckCompleted | EvidenceWeighed | ReviewCompleted
+    | ChangeFound | ChangeAssessed | ChecksFound | CheckStarted | CheckCompleted | MutantsTried
+    | EvidenceWeighed | ReviewCompleted
 )  # fmt: skip
 
 EVENT_TYPES: dict[str, type[Event]] = {kind.model_fields["type"].default: kind for kind in get_args(Event)}

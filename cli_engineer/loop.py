@@ -8,7 +8,7 @@ from cli_engineer.agent.additions import additions_to
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import Attempt, IterationContext
-from cli_engineer.core.records.findings import ReviewResult, Weight
+from cli_engineer.core.records.findings import About, Finding, ReviewResult, Weight
 from cli_engineer.core.records.keys import FilesKey
 from cli_engineer.core.records.plan import Plan, StepResult, Stuck, result_for_each_step
 from cli_engineer.core.records.proof import Proof
@@ -25,7 +25,7 @@ from cli_engineer.core.records.result import (
     Status,
 )
 from cli_engineer.core.records.task import Task
-from cli_engineer.core.text import counted
+from cli_engineer.core.text import counted, one_line
 from cli_engineer.errors import BudgetSpent, Stopped
 from cli_engineer.events import (
     EvidenceWeighed,
@@ -41,6 +41,7 @@ from cli_engineer.proof.verifier import NoChecks
 
 _REPEATS_ALLOWED = 1
 """After an iteration that ends as an earlier one did, the planner is warned and gets one more try."""
+_MOST_ROUNDS_OF_TESTS = 2
 
 
 class Planner(Protocol):
@@ -114,9 +115,9 @@ class AgenticLoop:
             attempt = self._iteration(context.span.child("iteration", context.number), context)
             if isinstance(attempt, Blocked):
                 return attempt
-            if attempt.is_approved and not _is_sent_back_for_a_test(attempt, context):
-                return Ready() if attempt.ready else CouldNotTell()
             context = context.after(attempt)
+            if attempt.is_approved and not context.span.child("iteration", context.number).recorded(IterationStarted):
+                return Ready() if attempt.ready else CouldNotTell()
             if context.repeats > _REPEATS_ALLOWED:
                 return Stalled("No progress: the same files and failures came back after a change of approach.")
         return NotReady(f"Issues remain after {counted(context.limit, 'iteration')}.")
@@ -126,6 +127,17 @@ class AgenticLoop:
         if finished := span.recorded(IterationCompleted):
             return self._taken_up_again(span, context, finished)
         span.emit_once(IterationStarted(number=context.number, limit=context.limit))
+        try:
+            outcome = self._work(span, context)
+        except Stopped as stop:
+            if isinstance(stop, BudgetSpent) or not _is_only_adding_tests(context):
+                raise
+            outcome = Blocked(str(stop))
+        if _is_only_adding_tests(context) and (failure := _why_the_tests_are_given_up(outcome, context)):
+            outcome = self._without_the_round_of_tests(span, context, failure)
+        return outcome if isinstance(outcome, Blocked) else self._complete(span, context, outcome).attempt
+
+    def _work(self, span: Span, context: IterationContext) -> Attempt | Blocked:
         plan = self._plan(span, context)
         if plan.blocked:
             return Blocked(plan.blocked)
@@ -133,35 +145,50 @@ class AgenticLoop:
         steps = result_for_each_step(plan, self.executor.execute(_for_a_stage(context, span), plan))
         if reasons := [result.text for result in steps if result.stuck is Stuck.BLOCKED]:
             return Blocked("\n".join(reasons))
-        return self._judge(span, context, plan, steps).attempt
+        return self._verified(span, context, plan, steps)
+
+    def _without_the_round_of_tests(self, span: Span, context: IterationContext, failure: str) -> Attempt:
+        """Goes back to the work that was sent for tests. The reader and the reviewer are told what went wrong."""
+        waiting = context.waiting
+        assert waiting
+        span = span.child("taken_back")
+        self.artifacts.restorer.restore(span, waiting.files, context.number)
+        before_it = replace(context, attempts=context.attempts[: waiting.number - 1])
+        attempt = self._verified(span, before_it, waiting.plan, waiting.steps)
+        message = f"The attempt to add a test did not work out, and was taken back: {one_line(failure, 400)}"
+        evidence = attempt.evidence.adding(Finding(kind=About.STEP, weight=Weight.NOTE, message=message))
+        return attempt.but(number=context.number, evidence=evidence, review=waiting.review)
 
     def _taken_up_again(self, span: Span, context: IterationContext, finished: IterationCompleted) -> Attempt:
         """If the run could not tell, it is resumed so that the tests may run this time. No model is asked again."""
         while finished.attempt.is_approved and _could_not_tell_right_after(finished, span):
             span = span.child("retried")
-            old = finished.attempt
-            finished = span.recorded(IterationCompleted) or self._judge(span, context, old.plan, old.steps, old.review)
+            if recorded := span.recorded(IterationCompleted):
+                finished = recorded
+            else:
+                old = finished.attempt
+                again = self._verified(span, context, old.plan, old.steps)
+                finished = self._complete(span, context, again.but(review=old.review))
         return finished.attempt
 
-    def _judge(
-        self,
-        span: Span,
-        context: IterationContext,
-        plan: Plan,
-        steps: tuple[StepResult, ...],
-        review: ReviewResult | None = None,
-    ) -> IterationCompleted:
-        # With this hash in their spans, an edit by someone else forces new checks and a new review on a resume.
-        outside_edits = self._hash_of_outside_edits()
-        evidence = self._verify(span.child("evidence", outside_edits), context, plan, steps)
+    def _verified(self, span: Span, context: IterationContext, plan: Plan, steps: tuple[StepResult, ...]) -> Attempt:
+        evidence = self._verify(span.child("evidence", self._hash_of_outside_edits()), context, plan, steps)
         files = self.artifacts.log.state
-        attempt = Attempt(number=context.number, plan=plan, steps=steps, evidence=evidence, review=None, files=files)
-        if not evidence.is_blocked:
-            if review is None or outside_edits or evidence.weighing(Weight.ASKS):
-                review = self._review(span.child("review", outside_edits), context, attempt)
-            requirements = declared_in([*context.plans, plan]).requirements
-            attempt = attempt.but(review=review, evidence=settled(evidence, review, requirements))
-        return span.emit(IterationCompleted(attempt=attempt))
+        return Attempt(number=context.number, plan=plan, steps=steps, evidence=evidence, review=None, files=files)
+
+    def _complete(self, span: Span, context: IterationContext, attempt: Attempt) -> IterationCompleted:
+        """Has it reviewed, unless it goes back to the writer first. A review that it has is kept while that holds."""
+        evidence, review = attempt.evidence, attempt.review
+        outside_edits = self._hash_of_outside_edits()
+        review_span = span.child("review", outside_edits)
+        is_paid_for = review is not None or review_span.recorded(ReviewCompleted)
+        attempt = attempt.but(review=None)
+        if evidence.is_blocked or (_is_worth_a_round_of_tests(evidence, context) and not is_paid_for):
+            return span.emit(IterationCompleted(attempt=attempt))
+        if review is None or outside_edits or evidence.weighing(Weight.ASKS):
+            review = self._review(review_span, context, attempt)
+        evidence = settled(evidence, review, declared_in([*context.plans, attempt.plan]).requirements)
+        return span.emit(IterationCompleted(attempt=attempt.but(review=review, evidence=evidence)))
 
     def _plan(self, iteration: Span, context: IterationContext) -> Plan:
         span = iteration.child("plan")
@@ -193,7 +220,10 @@ class AgenticLoop:
         return span.once(ReviewCompleted, ask).review
 
     def _hash_of_outside_edits(self) -> str | None:
-        """None unless someone else has changed one of the run's files since the run wrote it."""
+        """None unless someone else has changed one of the run's files since the run wrote it.
+
+        With this in their spans, such an edit forces new checks and a new review on a resume.
+        """
         edited_paths = self.artifacts.ownership.changed_since()
         if not edited_paths:
             return None
@@ -217,10 +247,29 @@ def _could_not_tell_right_after(finished: IterationCompleted, span: Span) -> boo
     return any(result.status is Status.UNKNOWN and result.iterations == finished.attempt.number for result in results)
 
 
-def _is_sent_back_for_a_test(attempt: Attempt, context: IterationContext) -> bool:
-    """Work that is ready but not shown to work gets one chance to add the test that would show it."""
-    has_had_its_chance = any(earlier.is_approved for earlier in context.attempts)
-    return bool(attempt.evidence.missing_evidence) and not has_had_its_chance and context.number < context.limit
+def _is_worth_a_round_of_tests(evidence: Proof, context: IterationContext) -> bool:
+    """The gaps go back to the writer while that helps."""
+    rounds = [attempt for attempt in context.attempts if attempt.wants_tests]
+    has_helped = not rounds or evidence.gaps < rounds[-1].evidence.gaps
+    has_room = len(rounds) < _MOST_ROUNDS_OF_TESTS and context.number < context.limit
+    return bool(evidence.missing_evidence) and has_helped and has_room
+
+
+def _is_only_adding_tests(context: IterationContext) -> bool:
+    """Not if the user has added to the request since the work was sent back for them."""
+    bus = context.span.bus
+    sent_back_at = [event.time for event in bus.all(IterationCompleted) if event.attempt == context.waiting]
+    return bool(sent_back_at) and all(addition.time < sent_back_at[0] for addition in bus.all(RequestExtended))
+
+
+def _why_the_tests_are_given_up(outcome: Attempt | Blocked, context: IterationContext) -> str:
+    """Empty if they are not. A new test that fails may have found a fault, so it is repaired while that leads on."""
+    if isinstance(outcome, Blocked):
+        return outcome.reason
+    can_go_on = context.number < context.limit and not context.after(outcome).repeats
+    if can_go_on and all(result.is_done for result in outcome.steps):
+        return ""
+    return " ".join(issue.description for issue in outcome.issues)
 
 
 def _ending_for(stop: Stopped) -> Ending:

@@ -13,9 +13,10 @@ from cli_engineer.workspace.context.excerpts import Excerpt
 _BASELINE = Share(1, 4, at_most=6000)
 _FAILING_OUTPUT = Share(1, 4, at_most=12_000)
 _LONGEST_ISSUE = 2000
-_ADD_A_TEST = (
-    "The work was found ready, but no test shows it yet. Add one that calls the changed code and asserts its result. "
-    "If that test fails, suspect the test first: change the code only where it departs from the request."
+_MOST_GAPS = 40
+_A_NEW_TEST_FAILS = (
+    "The work passed its checks before tests were added. The request decides whether the code or the test is wrong: "
+    "change the code only where it departs from the request."
 )
 _STUCK = "This exact state was reached before. Take a different approach now, or the run stops."
 
@@ -83,8 +84,12 @@ def standing(result: CheckResult) -> str:
 
 
 def _missing_evidence(context: IterationContext) -> str:
-    """For ready work that has been sent back for a test."""
-    ready = next((attempt for attempt in context.attempts if attempt.ready), None)
-    if ready is None:
+    """For work that has been sent back for tests. Each line is quoted, since the writer may not know it by number."""
+    if context.waiting is None:
         return ""
-    return "\n".join([*(f"- {finding.message}" for finding in ready.evidence.missing_evidence), _ADD_A_TEST])
+    if context.waiting is not context.previous:
+        return _A_NEW_TEST_FAILS
+    gaps = context.waiting.evidence.missing_evidence[:_MOST_GAPS]
+    code = {line.location: line.code for line in context.waiting.evidence.lines}
+    lines = [joined([f"- {gap.message}", code.get(gap.location or "", "")], "\n    ") for gap in gaps]
+    return prompts.render("gaps", gaps="\n".join(lines))

@@ -6,7 +6,7 @@ import string
 import zlib
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import Match, SequenceMatcher
 from math import ceil
 
@@ -20,6 +20,7 @@ CONTEXT_FOR_MODELS = 8
 """Lines around each change. A model cannot open the file beside the diff, as a person would."""
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # to git, only a line feed ends a line
+_HUNK_HEADING = re.compile(r"@@ -[\d,]+ \+(\d+)")
 _LENGTH_LETTERS = string.ascii_uppercase + string.ascii_lowercase  # A is 1 byte, and z is 52
 
 _LEAST_PART_IN_COMMON = 0.5
@@ -217,6 +218,19 @@ def unified_hunks(old: Sequence[str], new: Sequence[str], context: int = 3, line
             else:
                 yield from (f"-{line}" for line in old[old_start:old_end])
                 yield from (f"+{line}" for line in new[new_start:new_end])
+
+
+def with_new_numbers(diff: Iterable[str]) -> Iterator[tuple[str, int | None]]:
+    """Each line of one file's unified diff, with its number in the new text if it is there."""
+    following = None
+    for line in diff:
+        if heading := _HUNK_HEADING.match(line):
+            following = int(heading[1])
+        if following is not None and line.startswith(("+", " ")):
+            yield line, following
+            following += 1
+        else:
+            yield line, None
 
 
 def _extent(start: int, end: int) -> str:

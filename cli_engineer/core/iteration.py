@@ -22,7 +22,7 @@ class Attempt(Record):
     steps: tuple[StepResult, ...]
     evidence: Proof
     review: ReviewResult | None
-    """None until the reviewer has answered. Work that fails its checks is not reviewed."""
+    """None until the reviewer has answered. Work that fails its checks, or goes back for tests, is not reviewed."""
     files: FileStates
     """Every file that the run has changed so far."""
 
@@ -34,6 +34,11 @@ class Attempt(Record):
     def is_approved(self) -> bool:
         """Whether the writer has nothing left to do. It may still be that the tests could not run."""
         return self.review is not None and self.review.approves and not self.evidence.is_blocked
+
+    @property
+    def wants_tests(self) -> bool:
+        """Whether it has passed its checks, and goes back to the writer for more tests before it is reviewed."""
+        return self.review is None and not self.evidence.is_blocked
 
     @property
     def issues(self) -> tuple[Issue, ...]:
@@ -49,9 +54,7 @@ class Attempt(Record):
     @property
     def merit(self) -> tuple[int, ...]:
         """A sort key by which the best attempt is the greatest, and the later one of two equals."""
-        if self.is_approved:  # a later one has only added to it
-            return True, self.number
-        return False, *self.standing, self.number
+        return (True, self.number) if self.is_approved else (False, *self.standing, self.number)
 
     @property
     def standing(self) -> tuple[int, ...]:
@@ -108,6 +111,12 @@ class IterationContext:
         return self.attempts[-1] if self.attempts else None
 
     @property
+    def waiting(self) -> Attempt | None:
+        """The attempt that was sent back for tests, as long as no later one has passed its checks."""
+        sound = [attempt for attempt in self.attempts if not attempt.evidence.is_blocked]
+        return sound[-1] if sound and (sound[-1].wants_tests or sound[-1].is_approved) else None
+
+    @property
     def plans(self) -> list[Plan]:
         """Those of the earlier iterations."""
         return [attempt.plan for attempt in self.attempts]
@@ -115,7 +124,7 @@ class IterationContext:
     @property
     def repeats(self) -> int:
         """How many of the latest attempts in a row ended in a state that had been reached before."""
-        states = [attempt.state for attempt in self.attempts]
+        states = [attempt.state for attempt in self.attempts if not attempt.wants_tests]
         repeats = 0
         while states:
             latest = states.pop()

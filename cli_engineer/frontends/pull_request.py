@@ -9,8 +9,9 @@ from cli_engineer import __version__
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.checks import CheckResult
 from cli_engineer.core.records.findings import About
+from cli_engineer.core.records.lines import how_many_to_read
 from cli_engineer.core.records.proof import Assessment, AuditFinding, Level, Remark
-from cli_engineer.core.text import clip, counted, one_line, printable
+from cli_engineer.core.text import clip, counted, joined, one_line, printable
 from cli_engineer.proof.receipt import receipt
 from cli_engineer.workspace.paths import on_disk
 
@@ -34,7 +35,8 @@ _ABOUT_THE_RULES: dict[str, tuple[str, str]] = {
     About.GATE: ("A linter, a type checker or the build has a new complaint.", "Fix what it reports."),
     About.NOT_RUN: ("Tests that bear on the change did not run.", "Remove the cause that the message names."),
     About.FAIL_TO_PASS: ("No test needs the change.", "Add a test that fails without it."),
-    About.COVERAGE: ("No test runs these changed lines.", "Add a test that does, or read them closely."),
+    About.LINE: ("No test runs this line, or none minds if it is broken.", "Add a test that does, or read it closely."),
+    About.COVERAGE: ("It is not known what the tests make of this change.", "Read it closely."),
     About.STRENGTH: ("The tests still pass when the changed code is broken.", "Make a test demand the exact result."),
     About.TEST_DROPPED: ("A test no longer runs.", "Put it back, unless the change calls for that."),
     About.EXPECTATION: ("An existing test demands something else now.", "Check that the change calls for that."),
@@ -45,9 +47,10 @@ _ABOUT_ANY_OTHER_RULE = ("Something puts the change in doubt.", "Run `cli-engine
 
 def markdown(assessment: Assessment) -> str:
     proof = assessment.proof
+    scope = f"{counted(len(proof.files), 'changed file')}, judged against {code(assessment.base)}."
     parts = [
         f"### CLI Engineer: {proof.verdict}",
-        f"{counted(len(proof.files), 'changed file')}, judged against {code(assessment.base)}.",
+        joined([scope, how_many_to_read(proof.lines)], " "),
         "\n".join(f"- **{line.label}:** {inline(line.text)}" for line in receipt(proof.findings)),
         *map(_output, proof.failing[:_MOST_OUTPUTS]),
     ]

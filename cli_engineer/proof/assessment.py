@@ -54,7 +54,9 @@ def _intent(change: ChangeSet, refactor: bool, settings: Settings) -> Intent:
     if not change.changes_code and any(edit.changes_tests for edit in change.edits):
         expect = Expect.TESTS_ONLY
     checks = tuple(Check(command=command, source=Source.USER) for command in settings.check)
-    return Intent(expect=expect, checks=checks, allow_test_changes=settings.allow_test_changes)
+    return Intent(
+        expect=expect, checks=checks, allow_test_changes=settings.allow_test_changes, most_mutants=settings.mutants
+    )
 
 
 def _withdrawn_if_edited(change: ChangeSet, read_at: float) -> Iterator[Finding]:

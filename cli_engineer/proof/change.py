@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from cli_engineer.artifacts.diffs import LineMatcher
 from cli_engineer.artifacts.versions import VersionStore
@@ -14,7 +15,7 @@ from cli_engineer.proof.source import CodePlace, SourceFile, changed_places
 from cli_engineer.toolchains.registry import any_of, gather, is_project_root
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.paths import is_named_as_a_test, is_prose, is_test_setting, test_folder_of
-from cli_engineer.workspace.textfile import TextFile, bare_lines
+from cli_engineer.workspace.textfile import TextFile, bare_lines, split_lines
 
 _TEST_HOOKS = gather(lambda t: t.tests.hooks)
 _TEST_SCRIPTS = dict(gather(lambda t: t.tests.scripts.items()))
@@ -29,6 +30,13 @@ class Part(Enum):
     TEST = auto()
     TEST_SETTING = auto()
     PROSE = auto()
+
+
+class Hunk(NamedTuple):
+    """Some lines of a file's new text, which may be none, and the text that stood in their place."""
+
+    lines: range
+    old_text: str
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,15 @@ class Edit:
             if operation != "equal" and new_lines:
                 numbers += range(start + 1, end + 1) or [min(start + 1, len(new_lines))]
         return numbers
+
+    @cached_property
+    def hunks(self) -> list[Hunk]:
+        old_lines = split_lines(self.old.text)
+        return [
+            Hunk(range(start + 1, end + 1), "".join(old_lines[old_start:old_end]))
+            for operation, old_start, old_end, start, end in self._opcodes
+            if operation != "equal"
+        ]
 
     def line_now(self, old_number: int) -> int:
         """The number that a line of the old text has in the new. One that is gone counts as the start of its hunk."""

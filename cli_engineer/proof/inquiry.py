@@ -5,6 +5,7 @@ from functools import cached_property
 
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Page, Phase, Recipe, Source
 from cli_engineer.core.records.files import FileStates
+from cli_engineer.core.records.lines import ChangedLine, MutantCounts
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.proof.bearing import Bearing
 from cli_engineer.proof.change import ChangeSet, Part
@@ -26,11 +27,6 @@ from cli_engineer.proof.source import CodePlace, instrumented, places_in_functio
 from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.paths import is_test
 
-# A proof may take SUITE_RUNS runs of the suite and SPARE_SECONDS, but at most two runs and LONGEST_SAMPLING seconds.
-SUITE_RUNS = 4
-SPARE_SECONDS = 1
-LONGEST_SAMPLING = 120
-
 _MOST_FILES_UNDER_TEST = 5
 
 
@@ -46,6 +42,10 @@ class Inquiry:
         """Those of the gates, and of installing and starting."""
         self.recipe: Recipe | None = None
         self.pages: list[Page] = []
+        self.lines: tuple[ChangedLine, ...] = ()
+        self.mutants = MutantCounts()
+        self.reached_by_the_start: set[int] = set()
+        """The marks that the project has come to when it was started."""
         self.a_test_would_tell = False
         """Whether the tests that did not run could be done without, if the change had a test that does."""
 
@@ -126,16 +126,15 @@ class Inquiry:
 
     @cached_property
     def _instrumented_files(self) -> FileStates:
-        return {path: self.change.version_of(path, text) for path, text in instrumented(self.places).items()}
+        return self.instrumented_files()
+
+    def instrumented_files(self, first: int = 0) -> FileStates:
+        texts = instrumented(self.places, first)
+        return {path: self.change.version_of(path, text) for path, text in texts.items()}
 
     @property
     def has_a_fail_to_pass_test(self) -> bool:
         return self.change.changes_code and any(experiment.fail_to_pass.names for experiment in self.experiments)
-
-    def can_afford(self, seconds: float) -> bool:
-        one_run = sum(comparison.now.seconds for comparison in self.comparisons)
-        budget = min(SUITE_RUNS * one_run + SPARE_SECONDS, 2 * one_run + LONGEST_SAMPLING)
-        return self.lab.seconds + seconds <= budget
 
     @property
     def _users_checks(self) -> list[Check]:

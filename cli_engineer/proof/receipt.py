@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.lines import ChangedLine, how_many_to_read
 from cli_engineer.core.records.proof import Proof, RequirementStatus
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.text import joined, listed, one_line
@@ -15,6 +16,7 @@ _LABELS_BY_KIND = {
     About.RUNS: "Runs",
     About.STRENGTH: "Strength",
     About.COVERAGE: "Unseen",
+    About.LINE: "Read",
     About.UNTESTED: "Untested",
 }
 _LABELS_BY_WEIGHT = {
@@ -34,6 +36,7 @@ _ORDER = (
     "Held",
     "Not run",
     "Strength",
+    "Read",
     "Unseen",
     "Untested",
     "Required",
@@ -45,7 +48,7 @@ _WEIGHTIEST_FIRST = (Weight.BLOCKS, Weight.UNKNOWN, Weight.ASKS, Weight.DOUBTS, 
 _LONGEST_LINE = 600
 _LONGEST_REQUIREMENT = 200
 _MOST_TESTS_NAMED = 2
-_MOST_UNSEEN = 4
+_MOST_TO_READ = 10
 
 
 class Line(NamedTuple):
@@ -63,26 +66,38 @@ class Line(NamedTuple):
 
 
 def receipt(findings: Sequence[Finding], requirements: Sequence[RequirementStatus] = ()) -> list[Line]:
-    lines = [Line(_label(finding), finding.message) for finding in findings]
+    weightiest_first = sorted(
+        findings, key=lambda finding: finding.kind is About.LINE and finding.weight is Weight.NOTE
+    )
+    lines = [Line(_label(finding), finding.message) for finding in weightiest_first]
     held = [line.text for line in lines if line.label == "Held"]
     lines = [line for line in lines if line.label != "Held"]
     if held:
         lines.append(Line("Held", ", ".join(held)))
-    lines = _with_few_unseen(lines)
+    lines = _with_few_to_read(lines)
     if requirements:
         counts = Counter(requirement.status for requirement in requirements)
         lines.append(Line("Required", ", ".join(f"{count} {status}" for status, count in counts.items())))
     return sorted(dict.fromkeys(lines), key=lambda line: _ORDER.index(line.label))
 
 
+def heading(verdict: str, lines: Sequence[ChangedLine]) -> str:
+    return joined([f"{verdict.capitalize()}.", how_many_to_read(lines)], " ")
+
+
 def verdict_and_receipt(proof: Proof) -> str:
-    return "\n".join([f"{proof.verdict.capitalize()}.", *map(str, receipt(proof.findings))])
+    return "\n".join([heading(proof.verdict, proof.lines), *map(str, receipt(proof.findings))])
 
 
 def in_one_line(proof: Proof) -> str:
     """The verdict, and the finding that does most to decide it."""
     deciding = [finding for weight in _WEIGHTIEST_FIRST for finding in proof.weighing(weight)]
-    return one_line(joined([f"{proof.verdict}.", *(finding.message for finding in deciding[:1])], " "), _LONGEST_LINE)
+    return one_line(
+        joined(
+            [f"{proof.verdict}.", how_many_to_read(proof.lines), *(finding.message for finding in deciding[:1])], " "
+        ),
+        _LONGEST_LINE,
+    )
 
 
 def accounting(requirements: Sequence[RequirementStatus]) -> list[str]:
@@ -111,17 +126,17 @@ def first_to_read(result: Result) -> str:
     return one_line(candidates[0], _LONGEST_LINE) if candidates else ""
 
 
-def _with_few_unseen(lines: list[Line]) -> list[Line]:
-    """There is one for each file, and a large change would bury the rest under them."""
-    surplus = [line for line in lines if line.label == "Unseen"][_MOST_UNSEEN:]
+def _with_few_to_read(lines: list[Line]) -> list[Line]:
+    """A large change would bury the rest under them."""
+    surplus = [line for line in lines if line.label == "Read"][_MOST_TO_READ:]
     if len(surplus) <= 1:
         return lines
     kept = [line for line in lines if line not in surplus]
-    return [*kept, Line("Unseen", f"and lines in {len(surplus)} more files, which --json lists")]
+    return [*kept, Line("Read", f"and {len(surplus)} more places, which the report and --json show")]
 
 
 def _label(finding: Finding) -> str:
-    decides_the_verdict = finding.weight in _DECISIVE and finding.kind is not About.UNTESTED
+    decides_the_verdict = finding.weight in _DECISIVE and finding.kind not in (About.UNTESTED, About.LINE)
     if decides_the_verdict:
         return _LABELS_BY_WEIGHT[finding.weight]
     return _LABELS_BY_KIND.get(finding.kind) or _LABELS_BY_WEIGHT[finding.weight]

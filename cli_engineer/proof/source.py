@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -70,9 +70,13 @@ class SourceFile:
             rows[row] = indentation + "\0".join(map(text_of, tokens))
         return rows
 
+    def line_at(self, row: int) -> str:
+        """Rows count from 0. One that is not there is empty."""
+        return self._all_lines[row] if 0 <= row < len(self._all_lines) else ""
+
     @cached_property
-    def lines(self) -> set[str]:
-        return set(map(str.strip, self.text.split("\n")))
+    def _all_lines(self) -> list[str]:
+        return self.text.split("\n")
 
     @property
     def tokens(self) -> str:
@@ -183,6 +187,8 @@ class CodePlace:
     """The one that the statement is in."""
     tokens: tuple["Node", ...]
     """Those on its changed lines."""
+    is_beside_a_removal: bool = False
+    """If so, it has not changed itself."""
 
     @property
     def lines(self) -> list[int]:
@@ -191,8 +197,8 @@ class CodePlace:
     @property
     def assigned_name(self) -> str:
         """`LIMIT` for `LIMIT = 10`, and `add` for `exports.add = (a, b) => a + b`. Empty if there is none."""
-        for node in _around(self.tokens[-1]):
-            if _ASSIGNMENT.fullmatch(node.type) and (target := _first_field(node, "left", "name")):
+        for node in around(self.tokens[-1]):
+            if _ASSIGNMENT.fullmatch(node.type) and (target := first_field(node, "left", "name")):
                 return text_of(target).rpartition(".")[2]
         return ""
 
@@ -201,12 +207,14 @@ def changed_places(old: SourceFile, new: SourceFile) -> list[CodePlace]:
     """Where lines were only removed, the place is the line that now follows."""
     rows = list(new.rows)
     changed: list[int] = []
+    beside_a_removal: list[int] = []
     for operation, _, _, start, end in LineMatcher(list(old.rows.values()), list(new.rows.values())).get_opcodes():
         if operation == "delete":
-            changed += _row_beside_a_removal(new, rows, start)
+            beside_a_removal += _row_beside_a_removal(new, rows, start)
         elif operation != "equal":
             changed += rows[start:end]
-    return _places_on(new, changed)
+    neighbours = _places_on(new, sorted(set(beside_a_removal).difference(changed)))
+    return [*_places_on(new, changed), *(replace(place, is_beside_a_removal=True) for place in neighbours)]
 
 
 def places_in_functions(source: SourceFile, names: Collection[str]) -> list[CodePlace]:
@@ -222,10 +230,10 @@ def function_names(sources: Iterable[SourceFile]) -> set[str]:
     return {name_of(function) for source in sources for function in source.functions()}
 
 
-def instrumented(places: Sequence[CodePlace]) -> dict[str, str]:
-    """The text of each file with a mark before each place. A mark's number is the place's index."""
+def instrumented(places: Sequence[CodePlace], first: int = 0) -> dict[str, str]:
+    """The text of each file with a mark before each place. The marks are numbered as the places are, from `first`."""
     marks: dict[SourceFile, list[Replacement]] = defaultdict(list)
-    for number, place in enumerate(places):
+    for number, place in enumerate(places, first):
         if place.statement and place.source.instrumentation:
             mark = place.source.instrumentation.coverage_mark.replace("NUMBER", str(number))
             marks[place.source].append(place.source.before(place.statement, mark))
@@ -244,7 +252,7 @@ def _row_beside_a_removal(source: SourceFile, rows: list[int], index: int) -> li
     preceding = rows[max(index - 1, 0) : index]
     for row in (*following, *preceding):
         first = source.tokens_by_row[row][0]
-        function = next(filter(source.is_function, _around(first)), None)
+        function = next(filter(source.is_function, around(first)), None)
         if function is None:
             continue
         is_its_closing_brace = first.type == "}" and row == function.end_point.row
@@ -261,14 +269,14 @@ def _places_on(source: SourceFile, rows: Iterable[int]) -> list[CodePlace]:
                 tokens_by_statement[_statement_of(source, token)].append(token)
     places = []
     for statement, tokens in tokens_by_statement.items():
-        function = next(filter(source.is_function, _around(statement)), None) if statement else None
+        function = next(filter(source.is_function, around(statement)), None) if statement else None
         places.append(CodePlace(source, statement, function, tuple(tokens)))
     return places
 
 
 def _statement_of(source: SourceFile, token: "Node") -> "Node | None":
     """A change to a function's heading takes effect at its first statement."""
-    for node in (token, *_around(token)):
+    for node in (token, *around(token)):
         if source.is_function(node) and (first := source.first_statement(node)):
             return first
         if source.is_statement(node):
@@ -276,11 +284,11 @@ def _statement_of(source: SourceFile, token: "Node") -> "Node | None":
     return None
 
 
-def _first_field(node: "Node", *names: str) -> "Node | None":
+def first_field(node: "Node", *names: str) -> "Node | None":
     return next(filter(None, map(node.child_by_field_name, names)), None)
 
 
-def _around(node: "Node") -> Iterator["Node"]:
+def around(node: "Node") -> Iterator["Node"]:
     """The nodes that hold this one, innermost first."""
     while node.parent:
         node = node.parent

@@ -10,7 +10,7 @@ from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.intent import Intent
-from cli_engineer.proof.mutation.runner import Mutation
+from cli_engineer.proof.mutation.probe import Mutation
 from cli_engineer.proof.probes.coverage import Coverage
 from cli_engineer.proof.probes.fail_to_pass import FailToPass
 from cli_engineer.proof.probes.gates import Conflicts, Gates
@@ -57,6 +57,8 @@ def verify(change: ChangeSet, intent: Intent, executor: CheckExecutor) -> Proof:
         requirements=tuple(RequirementStatus(id=wanted.id, text=wanted.text) for wanted in intent.requirements),
         recipe=inquiry.recipe,
         pages=tuple(inquiry.pages),
+        lines=inquiry.lines,
+        mutants=inquiry.mutants,
     )
 
 

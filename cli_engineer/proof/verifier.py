@@ -126,6 +126,8 @@ class ProofVerifier:
         executor = CheckExecutor(context.span, change, self._runner, cleanup, other_edits=self._other_edits())
         have_run = {result.check for result in context.baseline}
         checks = [check for check in self._settled if check in have_run or context.previous]
+        if context.previous and context.previous.wants_tests:
+            checks += self._from_the_plans(context, context.previous.plan)
         return DraftScorer(context, checks, executor)
 
     def _prove(
@@ -182,6 +184,7 @@ class ProofVerifier:
             expect=Expect.SAME_BEHAVIOUR if is_a_refactoring else intent.expect,
             checks=(*self._settled, *self._from_the_request(context), *self._from_the_plans(context, plan)),
             allow_test_changes=self._settings.allow_test_changes,
+            most_mutants=self._settings.mutants,
             request=task.description,
         )
 

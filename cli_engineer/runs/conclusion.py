@@ -42,7 +42,7 @@ from cli_engineer.events import (
     TaskResumed,
     UnkeptFilesChanged,
 )
-from cli_engineer.proof.receipt import Line, accounting, receipt
+from cli_engineer.proof.receipt import Line, accounting, heading, receipt
 from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.runs.views.overview import artifacts_of, total_usage, usage_by_role
 
@@ -57,15 +57,10 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
     """A run that is not ready also gets the files of its best iteration back."""
     task = folder.start.task
     best = _best_attempt(span)
-    budget_spent = isinstance(ending, OutOfBudget)
-    notes = []
     if best and _status_of(ending) is Status.NOT_READY:
         _go_back_to(best, span, artifacts)
         with suppress(StorageError):
             folder.save_proof(best.evidence)
-        if best.is_approved and best.files == artifacts.log.state:
-            notes.append(_note_on_the_missing_test(span, ending))
-            ending = Ready() if best.ready else CouldNotTell()
     status = _status_of(ending)
 
     result = Result(
@@ -77,14 +72,14 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
         usage=total_usage(span.bus.history),
         usage_by_role=usage_by_role(span.bus.history),
         unheard=tuple(unheard(span)),
-        budget_spent=budget_spent,
+        budget_spent=isinstance(ending, OutOfBudget),
         blocked=ending.reason if isinstance(ending, Blocked) else None,
     )
     if assessed := span.bus.all(ChangeAssessed):
         result = result.but(assessment=assessed[-1].assessment)
     if best:
         result = _with_findings(result, best, artifacts)
-    notes += [f"No model has seen this yet, as it came too late: {message}" for message in result.unheard]
+    notes = [f"No model has seen this yet, as it came too late: {message}" for message in result.unheard]
     notes = [*result.notes, *notes, *_notes_on_outside_changes(artifacts), *_notes_on_what_undo_misses(artifacts)]
     result = result.but(notes=notes)
     return result.but(summary=_summary_of(result, task, best, ending))
@@ -143,20 +138,17 @@ def _with_findings(result: Result, attempt: Attempt, artifacts: ArtifactManager)
         requirements=attempt.evidence.requirements,
         recipe=attempt.evidence.recipe,
         pages=attempt.evidence.pages,
+        lines=attempt.evidence.lines,
+        mutants=attempt.evidence.mutants,
         issues=attempt.issues,
         notes=(*attempt.evidence.notes, *refusals),
     )
 
 
 def _abridged(result: CheckResult) -> CheckResult:
-    return result.but(tests={}, skipped=(), complaints=(), output=clip(result.output, _LONGEST_CHECK_OUTPUT))
-
-
-def _note_on_the_missing_test(span: Span, ending: RunEnding) -> str:
-    """For ready work that was sent back for a test, and did not come out ready again."""
-    latest = span.bus.all(IterationCompleted)[-1].attempt
-    reasons = [issue.description for issue in latest.issues if issue.blocks] or [ending.reason]
-    return f"The attempt to add a test did not work out, and was taken back: {' '.join(reasons)}"
+    return result.but(
+        tests={}, skipped=(), complaints=(), marks_by_test={}, output=clip(result.output, _LONGEST_CHECK_OUTPUT)
+    )
 
 
 def _notes_on_outside_changes(artifacts: ArtifactManager) -> list[str]:
@@ -183,7 +175,7 @@ def _notes_on_what_undo_misses(artifacts: ArtifactManager) -> list[str]:
 
 
 def _summary_of(result: Result, task: Task, attempt: Attempt | None, ending: RunEnding) -> str:
-    verdict = f"{result.verdict.capitalize()}."
+    verdict = heading(result.verdict, result.lines if result.status is Status.READY else ())
     if result.status is Status.PLANNED:
         opening = f"{verdict} {how_to_carry_out(RunFolder(result.run_dir))}"
     elif result.blocked:

@@ -15,6 +15,7 @@ from cli_engineer.events import (
     AdditionsHeard,
     ApiCallCompleted,
     CheckCompleted,
+    IterationStarted,
     ModelsChosen,
     PlanCreated,
     RequestExtended,
@@ -70,7 +71,9 @@ def replay(original: RunFolder, configuration: Configuration, hooks: Hooks) -> R
         if needs_a_copy:
             artifacts.store.replace_in(ProjectCopy(artifacts.workspace, folder.new_project), as_it_was)
 
-    configuration = configuration.with_settings(commit=False, mcp={}, attempts=1)
+    # The last iteration is reviewed as it is, so the replay asks for no round of tests that the run did not have.
+    iterations = max(len(recorded.events(IterationStarted)), 1)
+    configuration = configuration.with_settings(commit=False, mcp={}, attempts=1, max_iterations=iterations)
     hooks = replace(hooks, amend=lambda result: _compared(result, original))
     recording = Recording(recorded)
     result = driver.start(

@@ -69,6 +69,22 @@ class JUnitTest(NamedTuple):
     text: str
 
 
+class Launch(NamedTuple):
+    """How a script has started its runner."""
+
+    command: str
+    variables: dict[str, str]
+
+
+class Mark(NamedTuple):
+    """One arrival at a mark in instrumented code."""
+
+    number: int
+    test: str
+    """A test function or a test file, `*` for any test once all are loaded, or nothing if that is not known."""
+    in_a_subprocess: bool
+
+
 @dataclass(frozen=True)
 class Report:
     """What a toolchain has read of one run."""
@@ -78,6 +94,8 @@ class Report:
     """The output for people to read, if asking for a report took it away from the terminal."""
     can_go_on: bool = False
     """Whether the runner ended early, and can be started again with the `tests` that it did not reach."""
+    launch: Launch | None = None
+    """If the command has started just one runner, through a script that may do much else."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +115,7 @@ class Recording:
     files: tuple[str, ...] = ()
     """The only test files that are wanted, relative to `folder`. A runner that cannot be told so runs them all."""
     tests: tuple[str, ...] = ()
-    """The only tests that are wanted, if the run goes on from one that ended early."""
+    """The only test functions that are wanted, in this order. A runner that cannot be told so runs their files."""
     only_tests: bool = False
     """Whether a linter that the test script also starts may be passed over."""
 
@@ -121,6 +139,14 @@ class Recording:
         if not text and not known:
             return Case(full_name, state)
         return Case(full_name, state, failure_in(text, Path(file).name).but(**known))
+
+    def read_marks(self) -> Iterator[Mark]:
+        """Each line of a mark's file has a test, with `+` in front if it has reached the mark through a subprocess."""
+        for file in self.reports.glob("mark-*"):
+            for line in set(file.read_text(errors="replace").splitlines()) or {""}:
+                path, separator, name = line.removeprefix("+").partition("::")
+                test = self.path_of(path) + separator + name if path.startswith("/") else path
+                yield Mark(int(file.name.removeprefix("mark-")), test, line.startswith("+"))
 
     def text(self, report: str) -> str:
         file = self.reports / report

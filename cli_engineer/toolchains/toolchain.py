@@ -56,12 +56,17 @@ class Instrumentation:
     statements: str
     """A pattern for the grammar's names of the nodes in a block before which a statement can be put."""
     coverage_mark: str
-    """A statement that makes the file `mark-NUMBER` in the folder `$CLI_ENGINEER_REPORTS`, cheaply and once."""
+    """A statement that makes the file `mark-NUMBER` in the folder `$CLI_ENGINEER_REPORTS`, cheaply and once.
+
+    If it can tell which test is running, it adds a line with that, as `Recording.read_marks` describes.
+    """
     coverage_support: Callable[[str, str], Mapping[str, str]] = lambda path, text: {}
     """Given a source file, the further files that marks in it need, by path."""
     early_return: Callable[[str], str]
     """Given a function's result type as it is written, a statement that leaves it with an empty value."""
     negation: str = "!({})"
+    nothing: str = "{}"
+    """A statement that does nothing."""
     inline_tests: str = ""
     """The text of an attribute that makes the next item a test, where tests share a file with the code."""
 
@@ -125,6 +130,8 @@ class Reporting:
     variables: Callable[[Recording, Mapping[str, str]], Mapping[str, str]] = lambda recording, inherited: {}
     """Environment variables that do the same, and reach a runner that a script starts."""
     read: Callable[[Recording], Report] = lambda recording: Report()
+    can_fork: Callable[[str], bool] = lambda path: False
+    """Whether the runner, once loaded, can be forked for each mutant of this file. `mutation/forking.py` says how."""
 
 
 @dataclass(frozen=True, kw_only=True)

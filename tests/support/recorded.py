@@ -10,6 +10,7 @@ from pathlib import Path
 
 from cli_engineer.core.records.checks import Outcome
 from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.proof.mutation.runner import MutantRunner
 from cli_engineer.workspace.paths import is_run_folder
 
 PLAIN_PYTEST = re.compile(r"(python -m )?pytest( -q)?")
@@ -21,6 +22,7 @@ DIFFER_FOR_EACH_TEST = ("HOME", "OPENAI_", "HTTPS_PROXY", "PYTEST_CURRENT_TEST",
 
 _results = {}
 _really_run = CheckRunner.run
+_really_try = MutantRunner.run
 
 
 def run_or_recall(runner, span, check, place, **options):
@@ -29,11 +31,26 @@ def run_or_recall(runner, span, check, place, **options):
     if sources is None or not runner.shell.is_confined or _python_files(Path.cwd()) is None:
         return _really_run(runner, span, check, place, **options)
     variables = frozenset(item for item in os.environ.items() if not item[0].startswith(DIFFER_FOR_EACH_TEST))
-    key = (check, sources, place.is_clean, options.get("only_tests", False), variables)
+    key = (check, sources, place.is_clean, options.get("only_tests", False), options.get("focus"), variables)
     result = _results.get(key) or _really_run(runner, span, check, place, **options)
     if result.outcome in (Outcome.PASSED, Outcome.FAILED, Outcome.NO_TESTS):
         _results[key] = result
     return result
+
+
+def try_or_recall(runner, mutant):
+    """Takes the place of `MutantRunner.run`."""
+    inquiry = runner._inquiry
+    checks = tuple(comparison.check for comparison in inquiry.comparisons)
+    is_plain = all(PLAIN_PYTEST.fullmatch(check.command) for check in checks) and inquiry.lab.runner.shell.is_confined
+    sources = _self_contained_sources(inquiry.change.workspace.root) if is_plain else None
+    if sources is None or _python_files(Path.cwd()) is None:
+        return _really_try(runner, mutant)
+    changes = frozenset((edit.path, edit.old.text) for edit in inquiry.change.edits)
+    key = (checks, sources, changes, inquiry.expect, mutant.id)
+    if key not in _results:
+        _results[key] = _really_try(runner, mutant)
+    return _results[key]
 
 
 def _self_contained_sources(root):

@@ -1,5 +1,6 @@
 """The commands that are run on a project: checks and their results, and the way to set it up and start it."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from urllib.parse import urlsplit
 
@@ -153,6 +154,9 @@ class CheckResult(Record):
     """If it failed without naming a test, the lines of its output that point at a file."""
     marks: tuple[int, ...] = ()
     """Its coverage: the numbers of the marks in instrumented code that it reached."""
+    marks_by_test: dict[str, tuple[int, ...]] = {}
+    """The same by who reached them: a test function or file, `*` for any test, or nothing if that is not known."""
+    marks_in_subprocesses: tuple[int, ...] = ()
 
     @property
     def red(self) -> list[str]:
@@ -163,6 +167,9 @@ class CheckResult(Record):
     def green(self) -> list[str]:
         """The tests that passed."""
         return [name for name, passed in self.tests.items() if passed]
+
+    def who_reached(self, marks: Collection[int]) -> set[str]:
+        return {test for test, reached in self.marks_by_test.items() if any(mark in reached for mark in marks)}
 
     @property
     def blocks(self) -> bool:

@@ -53,6 +53,8 @@ class About(StrEnum):
     """There is no check to run, or no code for one to be about."""
     STRENGTH = "strength"
     COVERAGE = "reach"
+    LINE = "line"
+    """Changed lines that no test runs, or whose mutants survive."""
     TEST_DROPPED = "test_dropped"
     TESTS_ALONE = "tests_alone"
     """A red test turned green through a change to the tests."""

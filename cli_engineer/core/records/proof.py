@@ -7,8 +7,9 @@ from pydantic import computed_field
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import CheckResult, Outcome, Page, Recipe, Source
 from cli_engineer.core.records.findings import About, Finding, Issue, Severity, Verdict, Weight, verdict_of
+from cli_engineer.core.records.lines import ChangedLine, LineStatus, MutantCounts
 
-A_TEST_WOULD_SETTLE = (About.FAIL_TO_PASS, About.STRENGTH, About.COVERAGE)
+A_TEST_WOULD_SETTLE = (About.FAIL_TO_PASS, About.STRENGTH, About.COVERAGE, About.LINE)
 _WORTH_KNOWING = (Weight.UNKNOWN, Weight.ASKS, Weight.DOUBTS, Weight.NOTE)
 _ISSUE_CATEGORIES = {
     About.STEP: "step",
@@ -47,6 +48,9 @@ class Proof(Record):
     recipe: Recipe | None = None
     """For a new project whose checks pass."""
     pages: tuple[Page, ...] = ()
+    lines: tuple[ChangedLine, ...] = ()
+    """Each changed line with logic in it, in order."""
+    mutants: MutantCounts = MutantCounts()
 
     @property
     def verdict(self) -> Verdict:
@@ -78,11 +82,29 @@ class Proof(Record):
 
     @property
     def missing_evidence(self) -> list[Finding]:
-        """The doubts that one more test would settle. There are none unless the project has tests that run."""
+        """The doubts that more tests would settle, and then the other lines to read.
+
+        There are none unless the project has tests that run, or if a small model's tests could not be trusted.
+        """
         suites = [result for result in self.checks if result.check.source is not Source.GATE]
         if not any(result.green or _is_a_passing_suite(result) for result in suites):
             return []
-        return [finding for finding in self.weighing(Weight.DOUBTS) if finding.kind in A_TEST_WOULD_SETTLE]
+        doubts = [finding for finding in self.weighing(Weight.DOUBTS) if finding.kind in A_TEST_WOULD_SETTLE]
+        if not doubts or any(result.outcome is Outcome.UNCONFIRMED for result in suites):
+            return []
+        return [*doubts, *(finding for finding in self.weighing(Weight.NOTE) if finding.kind is About.LINE)]
+
+    @property
+    def gaps(self) -> int:
+        """A count of all that the tests leave open, by which a round of tests is seen to have helped."""
+        lines_to_read = sum(line.status is not LineStatus.TESTED for line in self.lines)
+        others = sum(finding.kind is not About.LINE for finding in self.missing_evidence)
+        return lines_to_read + others + self.mutants.total - self.mutants.killed
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether the checks pass and something shows the change, though doubts may remain."""
+        return self.clear and bool(self.weighing(Weight.SHOWS))
 
     def weighing(self, *weights: Weight) -> list[Finding]:
         return [finding for finding in self.findings if finding.weight in weights]

@@ -10,6 +10,7 @@ from pathlib import Path
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import CheckResult, Page, Recipe
 from cli_engineer.core.records.findings import Finding, Issue, Verdict, verdict_of
+from cli_engineer.core.records.lines import ChangedLine, MutantCounts
 from cli_engineer.core.records.messages import NO_USAGE, Role, Usage
 from cli_engineer.core.records.proof import Assessment, RequirementStatus
 
@@ -133,6 +134,8 @@ class Result(Record):
     budget_spent: bool = False
     findings: tuple[Finding, ...] = ()
     requirements: tuple[RequirementStatus, ...] = ()
+    lines: tuple[ChangedLine, ...] = ()
+    mutants: MutantCounts = MutantCounts()
     blocked: str | None = None
     """The model's reason, if it could not go on."""
     recipe: Recipe | None = None

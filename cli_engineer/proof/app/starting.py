@@ -13,9 +13,10 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.records.checks import PORT, ROOT_URL, Start
 from cli_engineer.errors import Refusal, is_installed
 from cli_engineer.proof.app.observation import Job, Observation
-from cli_engineer.proof.checks.runner import CheckRunner, last_message
+from cli_engineer.proof.checks.runner import CheckRunner, asking_for_reports, last_message
 from cli_engineer.toolchains.project_files import ListedOnce, product_files
 from cli_engineer.toolchains.registry import is_source_code, toolchains
+from cli_engineer.toolchains.reports import Recording
 from cli_engineer.toolchains.toolchain import Project
 from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.files import Workspace
@@ -64,8 +65,10 @@ def opening_of(project: Workspace, planned: Start | None) -> Opening | None:
     return Opening(Start(command=command, url=url), paths=paths)
 
 
-def observe(span: Span, runner: CheckRunner, opening: Opening, place: Place) -> Observation:
-    """Raises Refusal if it is not allowed, or if the starter itself fails."""
+def observe(
+    span: Span, runner: CheckRunner, opening: Opening, place: Place, recording: Recording | None = None
+) -> Observation:
+    """Raises Refusal if it is not allowed, or if the starter itself fails. Instrumented code needs a `recording`."""
     start = opening.start
     job = Job(
         command=start.command,
@@ -79,12 +82,16 @@ def observe(span: Span, runner: CheckRunner, opening: Opening, place: Place) -> 
     with tempfile.TemporaryDirectory(dir=shell.temp, ignore_cleanup_errors=True) as folder:
         report = Path(folder, "observation.json")
         through_the_starter = shlex.join([*_STARTER, job.model_dump_json(), str(report)])
+
+        def adjust(command: str, variables: dict[str, str]) -> tuple[str, dict[str, str]]:
+            return through_the_starter, asking_for_reports(recording, "", variables)[1] if recording else variables
+
         finished = shell.run(
             span,
             start.command,
             job.seconds + _SECONDS_FOR_THE_PAGES,
             place=place,
-            adjust=lambda command, variables: (through_the_starter, variables),
+            adjust=adjust,
         )
         if finished.code != 0:
             raise Refusal(f"It could not be watched to its end: {last_message(finished.output)}")

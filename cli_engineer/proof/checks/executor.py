@@ -1,9 +1,10 @@
 """Runs checks on any version of the change, and journals the results, so that none is worked out twice."""
 
+import os
 import time
 from collections import Counter
-from collections.abc import Callable, Container, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,21 +14,25 @@ from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase,
 from cli_engineer.core.records.files import FileStates
 from cli_engineer.core.records.keys import CheckKey, EnvironmentKey, hash_of
 from cli_engineer.core.records.result import Status
+from cli_engineer.core.storage import digest, write_atomically
 from cli_engineer.events import CheckCompleted, CheckStarted, TaskCompleted
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.names import named_as_in
 from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.toolchains.registry import gather
 from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.commands.shell import Shell, scratch_place
-from cli_engineer.workspace.paths import on_disk
+from cli_engineer.workspace.paths import is_clutter, is_generated_folder, on_disk, recordable
 from cli_engineer.workspace.survey import Stamp
 
 InPlace = Callable[[Span, Check, Phase], CheckCompleted]
 """Runs a check in the workspace itself."""
 
-_ON_CODE_THAT_NOBODY_WROTE = (Phase.CONTROL, Phase.WITHOUT_THE_CODE, Phase.MUTANT)
+_ON_CODE_THAT_NOBODY_WROTE = (Phase.CONTROL, Phase.WITHOUT_THE_CODE)
 _MAY_DIFFER_NEXT_TIME = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED, Outcome.TIMED_OUT)
 
+_BUILD_FOLDERS = gather(lambda t: t.generated.build_folders)
+_LARGEST_PUT_BACK = 5_000_000
 _CLOCK_TICK = 0.02  # by which a file's time may lag behind the clock
 
 
@@ -51,6 +56,7 @@ class ScratchCopy:
         self._tree, self.place = scratch_place(change.workspace, shell, cleanup)
         self._replaced: FileStates = {}
         self._stamps = self._stamps_of(self._tree.own_files)
+        self._beside_the_project: dict[Path, bytes | None] | None = None
 
     def wait_to_replace(self, files: FileStates) -> None:
         """A cache such as mypy's takes a file for unchanged if it has the same size and the same second."""
@@ -71,6 +77,30 @@ class ScratchCopy:
         self._replaced = wanted
         self._stamps |= self._stamps_of(to_write)
 
+    def forget_the_last_run(self) -> None:
+        """Take back what tests have left beside the project's files since this was first called.
+
+        Caches and the output of builds stay, as they are made anew for other code.
+        """
+        paths = set(self._paths_beside_the_project())
+        if self._beside_the_project is None:
+            self._beside_the_project = {path: _small_content(path) for path in paths}
+        for path in sorted(paths - self._beside_the_project.keys(), reverse=True):
+            with suppress(OSError):
+                path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
+        for path, content in self._beside_the_project.items():
+            if content is not None and _small_content(path) != content and path.parent.resolve() == path.parent:
+                write_atomically(path, content, durably=False)
+
+    def _paths_beside_the_project(self) -> Iterator[Path]:
+        root = self._tree.root
+        for folder, subfolders, files in os.walk(root):
+            subfolders[:] = [name for name in subfolders if not _is_made_by_tools(Path(folder, name))]
+            prefix = os.path.join(folder, "").removeprefix(f"{root}/")
+            yield from (
+                Path(folder, name) for name in (*subfolders, *files) if recordable(prefix + name) not in self._stamps
+            )
+
     def rewritten(self) -> list[str]:
         """The project's files that a command has written since `check_out`."""
         return [path for path, stamp in self._stamps_of(self._stamps).items() if stamp != self._stamps[path]]
@@ -86,6 +116,16 @@ class ScratchCopy:
 
     def _stamps_of(self, paths: Iterable[str]) -> dict[str, Stamp | None]:
         return {path: Stamp.of(self._tree.root, path) for path in paths}
+
+
+def _is_made_by_tools(folder: Path) -> bool:
+    return folder.name in _BUILD_FOLDERS or is_clutter(folder.name) or is_generated_folder(folder)
+
+
+def _small_content(path: Path) -> bytes | None:
+    """None for a folder, a link or a large file."""
+    is_small = path.is_file() and not path.is_symlink() and path.stat().st_size <= _LARGEST_PUT_BACK
+    return path.read_bytes() if is_small else None
 
 
 @dataclass
@@ -105,8 +145,6 @@ class CheckExecutor:
     """Where pictures of its pages are kept."""
 
     def __post_init__(self) -> None:
-        self.seconds = 0.0
-        """What the results so far took when they were worked out, apart from those of gates."""
         self._runs = Counter[Phase]()
         self._results: dict[str, CheckResult] = {}
         self._on_the_change: dict[tuple[str, str], CheckResult] = {}
@@ -162,6 +200,16 @@ class CheckExecutor:
         self._copy.check_out(files)
         return self._copy.place
 
+    def fresh_place_holding(self, files: FileStates) -> Place:
+        """The same, without what the tests of the last mutant have left in it."""
+        self._copy.forget_the_last_run()
+        return self.place_holding(files)
+
+    def hash_of_the_change(self, checks: Iterable[Check]) -> str:
+        """It is the same only for these checks, on the same files and with the same packages."""
+        keys = [self.span.bus.hash_of(self._key(check, Phase.MUTANT, {})) for check in checks]
+        return digest(" ".join([self._environment, *keys]).encode())[:16]
+
     def has_failed_so_before(self, result: CheckResult) -> bool:
         """Whether all that fails in it has also failed in an earlier iteration."""
         events = self.span.bus.all(CheckCompleted)
@@ -212,7 +260,6 @@ class CheckExecutor:
                 span.emit(CheckStarted(check=check, phase=phase))
                 event = span.emit(run(span).but(key=key_hash, environment=self._environment))
             self._results[key_hash] = event.result
-            self.seconds += event.result.seconds if check.source is not Source.GATE else 0
         return self._results[key_hash].but(check=check)
 
     def _next_span(self, phase: Phase) -> Span:
@@ -235,7 +282,7 @@ class CheckExecutor:
             return is_of_this_environment or (event.result.outcome is Outcome.PASSED and not event.result.skipped)
         if not is_of_this_environment:
             return False
-        if event.phase in (Phase.WITHOUT_THE_CODE, Phase.MUTANT, Phase.DRAFT, Phase.SECOND_ATTEMPT):
+        if event.phase in (Phase.WITHOUT_THE_CODE, Phase.DRAFT, Phase.SECOND_ATTEMPT):
             return event.result.outcome not in _MAY_DIFFER_NEXT_TIME
         return event.result.outcome is Outcome.PASSED and not event.touched
 

@@ -63,6 +63,12 @@ class Experiment:
         return control
 
     @cached_property
+    def control_of_all_its_tests(self) -> CheckResult:
+        is_instrumented = self.control is None or self.control.is_instrumented
+        files = self._instrumented_files if is_instrumented else {}
+        return self._executor.trial(self.comparison.check, Phase.CONTROL, files)
+
+    @cached_property
     def on_old_code(self) -> CheckResult | None:
         """With the new tests."""
         if self.control is None:

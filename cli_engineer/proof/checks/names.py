@@ -32,6 +32,12 @@ def function_of(test: str) -> str:
     return re.sub(r"\[.*|(?<=\w)/\S*$", "", own_name_of(test), flags=re.DOTALL)
 
 
+def without_parameters(test: str) -> str:
+    """`tests/test_calc.py::test_small[1-2]` is one of `tests/test_calc.py::test_small`."""
+    file, separator, name = test.partition("::")
+    return file + separator + name.partition("[")[0]
+
+
 def without_subtest(test: str) -> str:
     """`calc/calc_test.go::TestAdd/small` belongs to `calc/calc_test.go::TestAdd`."""
     file, separator, name = test.partition("::")

@@ -1,11 +1,12 @@
 """Runs one check, has its runner report on each test, and turns the reports and the output into a CheckResult."""
 
+import json
 import re
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from cli_engineer.proof.checks.discovery import missing_manifest, runs_a_suite
 from cli_engineer.proof.checks.names import without_subtest
 from cli_engineer.sandbox.process import Finished
 from cli_engineer.toolchains.registry import any_of, toolchains
-from cli_engineer.toolchains.reports import Case, Recording, State, read_lines, read_tap
+from cli_engineer.toolchains.reports import Case, Launch, Mark, Recording, State, read_lines, read_tap
 from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.commands.shell import Shell
 
@@ -55,6 +56,16 @@ _CANNOT_PARSE = re.compile(r"\b(parsing|parse|syntax) ?error\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
+class Focus:
+    """How a check is run for a mutant, which also has a folder of its own for temporary files."""
+
+    tests: tuple[str, ...] = ()
+    """If there are any, a runner that can be told so runs only these functions, and stops at the first that fails."""
+    is_direct: bool = False
+    """Whether the runner is started as its script has started it before, but without the script."""
+
+
+@dataclass(frozen=True)
 class _Job:
     """A check, and how it is to be run."""
 
@@ -62,8 +73,9 @@ class _Job:
     check: Check
     place: Place
     timeout: float
-    only_tests: bool
-    offline: bool
+    only_tests: bool = False
+    offline: bool = False
+    focus: Focus | None = None
 
 
 class _Run(NamedTuple):
@@ -71,7 +83,7 @@ class _Run(NamedTuple):
 
     finished: Finished
     cases: list[Case]
-    marks: set[int]
+    marks: set[Mark]
     can_go_on: bool
 
 
@@ -83,6 +95,7 @@ class CheckRunner:
         self.timeout = timeout
         self._upset_by_reporting: set[tuple[str, str]] = set()
         """The command and the folder of each check that passes only if it is not asked for a report."""
+        self._launches: dict[tuple[str, str], Launch] = {}
 
     def run(
         self,
@@ -93,17 +106,42 @@ class CheckRunner:
         only_tests: bool = False,
         timeout: float | None = None,
         offline: bool = False,
+        focus: Focus | None = None,
     ) -> CheckResult:
         """`timeout` can only shorten the usual one. `only_tests` is for code that no linter would pass."""
         if manifest := missing_manifest(check.command, place.root / check.folder):
             return CheckResult(check=check, outcome=Outcome.CANNOT_START, output=f"No {manifest}.")
         limits = [self.timeout, timeout, _EXAMPLES_TIMEOUT if check.source is Source.REQUEST else None]
-        job = _Job(span, check, replace(place, package=check.folder), min(filter(None, limits)), only_tests, offline)
+        job = _Job(
+            span, check, replace(place, package=check.folder), min(filter(None, limits)), only_tests, offline, focus
+        )
         try:
             run = self._with_a_report_if_possible(job)
         except Refusal as refusal:
             return CheckResult(check=check, outcome=Outcome.NOT_ALLOWED, output=str(refusal))
-        return read_result(check, run.finished, run.cases).but(marks=sorted(run.marks))
+        return _with_marks(read_result(check, run.finished, run.cases), run.marks)
+
+    def can_start_directly(self, check: Check) -> bool:
+        return (check.command, check.folder) in self._launches
+
+    @contextmanager
+    def recording(self, check: Check, place: Place, *, only_tests: bool) -> Iterator[Recording]:
+        """A folder for one run's reports, which lasts until the block ends."""
+        with tempfile.TemporaryDirectory(dir=self.shell.temp, ignore_cleanup_errors=True) as reports:
+            yield Recording(
+                root=place.root,
+                seen_at=place.seen_at,
+                folder=place.root / check.folder,
+                reports=Path(reports),
+                began=Path(reports).stat().st_mtime,
+                files=check.files,
+                only_tests=only_tests,
+            )
+
+    def result_in(self, recording: Recording, check: Check, finished: Finished) -> CheckResult:
+        """For a runner that somebody else has started."""
+        run = self._read(finished, recording)
+        return read_result(check, run.finished, run.cases)
 
     def _with_a_report_if_possible(self, job: _Job) -> _Run:
         """A suite that fails before its first test may have tripped over our options, and is then run as it stands."""
@@ -122,7 +160,7 @@ class CheckRunner:
     def _to_the_last_test(self, job: _Job) -> _Run:
         """A test that crashes its runner must not keep the others from running."""
         run = self._start(job)
-        for _ in range(_MOST_RESTARTS):
+        for _ in range(0 if job.focus else _MOST_RESTARTS):
             rest = _unreached_among(run.cases)
             if not (run.can_go_on and rest and run.finished.code):
                 break
@@ -136,45 +174,68 @@ class CheckRunner:
         return run
 
     def _start(self, job: _Job, tests: tuple[str, ...] = (), asks_for_reports: bool = True) -> _Run:
-        with tempfile.TemporaryDirectory(dir=self.shell.temp, ignore_cleanup_errors=True) as reports:
-            recording = Recording(
-                root=job.place.root,
-                seen_at=job.place.seen_at,
-                folder=job.place.root / job.check.folder,
-                reports=Path(reports),
-                began=Path(reports).stat().st_mtime,
-                files=job.check.files,
-                tests=tests,
-                only_tests=job.only_tests,
-            )
+        check = job.check
+        with self.recording(check, job.place, only_tests=job.only_tests) as recording:
+            recording = replace(recording, tests=tests)
+
+            def adjust(command: str, variables: dict[str, str]) -> tuple[str, dict[str, str]]:
+                if job.focus and job.focus.is_direct:
+                    command, variables = self._launches[check.command, check.folder]
+                if job.focus:
+                    variables = variables | {"TMPDIR": str(prepare_for_a_mutant(recording, job.focus.tests))}
+                return asking_for_reports(recording, command, variables) if asks_for_reports else (command, variables)
+
+            is_the_users = check.source is Source.USER
             finished = self.shell.run(
                 job.span,
-                job.check.command,
+                check.command,
                 job.timeout,
-                by_user=job.check.source is Source.USER,
+                by_user=is_the_users,
                 place=job.place,
-                adjust=partial(_asking_for_reports, recording) if asks_for_reports else None,
+                adjust=adjust,
                 offline=job.offline,
             )
-            return self._read(finished, recording)
+            return self._read(finished, recording, None if job.focus or job.place.builds is None else check)
 
-    def _read(self, finished: Finished, recording: Recording) -> _Run:
+    def _read(self, finished: Finished, recording: Recording, launched: Check | None = None) -> _Run:
         def as_it_is_kept(text: str) -> str:
             return self.shell.without_secrets(text).replace(f"{recording.seen_at}/", "")
 
         reports = [toolchain.reporting.read(recording) for toolchain in toolchains()]
+        if launched and (launch := next((report.launch for report in reports if report.launch), None)):
+            self._launches[launched.command, launched.folder] = launch
         logs = [as_it_is_kept(report.log) for report in reports if report.log]
         output = joined([*logs, finished.output.replace(f"{recording.seen_at}/", "")])
         cases = [*read_lines(recording), *(case for report in reports for case in report.cases)]
         return _Run(
             finished=replace(finished, output=output),
             cases=[_abridged(case, as_it_is_kept) for case in cases or read_tap(output)],
-            marks={int(file.name.removeprefix("mark-")) for file in recording.reports.glob("mark-*")},
+            marks=set(recording.read_marks()),
             can_go_on=any(report.can_go_on for report in reports),
         )
 
 
-def _asking_for_reports(recording: Recording, command: str, variables: dict[str, str]) -> tuple[str, dict[str, str]]:
+def prepare_for_a_mutant(recording: Recording, tests: Sequence[str]) -> Path:
+    """Tells the runner which tests are wanted, and returns a new folder for their temporary files."""
+    wanted = recording.reports / "wanted.json"
+    wanted.unlink(missing_ok=True)  # a command may have put a link there
+    if tests:
+        wanted.write_text(json.dumps([f"{recording.seen_at}/{test}" for test in tests]))
+    return Path(tempfile.mkdtemp(prefix="", dir=recording.reports))
+
+
+def _with_marks(result: CheckResult, marks: set[Mark]) -> CheckResult:
+    by_test = defaultdict(set)
+    for mark in marks:
+        by_test[mark.test].add(mark.number)
+    return result.but(
+        marks=sorted({mark.number for mark in marks}),
+        marks_by_test={test: sorted(by_test[test]) for test in sorted(by_test)},
+        marks_in_subprocesses=sorted({mark.number for mark in marks if mark.in_a_subprocess}),
+    )
+
+
+def asking_for_reports(recording: Recording, command: str, variables: dict[str, str]) -> tuple[str, dict[str, str]]:
     variables = variables | recording.variables
     for toolchain in toolchains():
         command = toolchain.reporting.command(recording, command)

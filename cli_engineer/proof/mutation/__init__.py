@@ -1,5 +1,6 @@
 """Mutation testing of the changed lines.
 
-`mutants.py` makes a mutant, such as `dates.py:3` with `<` for `<=`. `runner.py` chooses it, has the CheckExecutor run
-the tests on it in the scratch copy, and names the outcome: killed, survived or invalid.
+`logic.py` says which of them anybody should test, and `mutants.py` breaks those, as with `<` for `<=` at `dates.py:3`.
+`runner.py` runs the tests that reach a mutant and names its outcome, by `forking.py` where it can. `probe.py` chooses
+the mutants to try, and gives each line its status.
 """

@@ -1,236 +1,210 @@
-"""Do the tests kill mutants of the changed code? Chooses which to try, runs them, and says what came of it."""
+"""Runs on a mutant the tests that reach it, and names the outcome.
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+The tests nearest to the change go first. A mutant survives only once every other test that reaches it has passed too.
+Whatever is run on a mutant is first run in the same way on the real code, and only what passes there can catch it.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
+from os.path import relpath
 
-from cli_engineer.core.records.checks import Outcome, Phase
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Source
 from cli_engineer.core.records.files import FileStates
-from cli_engineer.core.records.findings import About, Finding, Weight
-from cli_engineer.core.records.plan import Expect
-from cli_engineer.core.text import counted, listed
-from cli_engineer.proof.assertions import body_of
+from cli_engineer.core.records.lines import MutantOutcome, MutantResult
 from cli_engineer.proof.checks.experiment import Experiment, could_not_start, passing_in
-from cli_engineer.proof.checks.names import file_of, function_of
+from cli_engineer.proof.checks.names import file_of, named_as_in, without_parameters
+from cli_engineer.proof.checks.runner import Focus
 from cli_engineer.proof.inquiry import Inquiry
-from cli_engineer.proof.mutation.mutants import Damage, Mutant, mutants_in
-from cli_engineer.proof.source import CodePlace, function_names, name_of
+from cli_engineer.proof.mutation.forking import Forks
+from cli_engineer.proof.mutation.mutants import Kind, Mutant
+from cli_engineer.toolchains.registry import toolchains
 
-_GRACE_FOR_A_MUTANT = 2  # seconds
+# A mutant may never end. It gets this many times what the real code takes, and some seconds more.
+_PATIENCE = 3
+_GRACE_FOR_A_FORK = 1
+_GRACE_FOR_A_PROCESS = 3
+_SLOWER_MACHINE = 1.5
 
-_MOST_MUTANTS = 6
-_MUTANTS_BEFORE_GIVING_UP = 3
-"""So many are tried, whatever the time, before the tests are said to kill none."""
-_MOST_TRIES = 10
-"""Some mutants do not compile."""
-_MOST_SURVIVORS_NAMED = 3
+_WRONG_TYPE = ("TypeError", "AttributeError", "NoMethodError", "ArgumentError")
+_MISSING_NAME = ("NameError", "UnboundLocalError", "ReferenceError", "ImportError", "ModuleNotFoundError")
+_SHOWS_ONLY_A_MISFIT = {Kind.OLD_CODE: _MISSING_NAME, Kind.MAYBE_OTHER_TYPES: (*_MISSING_NAME, *_WRONG_TYPE)}
+"""The exceptions by which a mutant of this kind says nothing about the tests."""
+
+_SURVIVED = MutantResult(outcome=MutantOutcome.SURVIVED)
+_INVALID = MutantResult(outcome=MutantOutcome.INVALID)
 
 
-class MutantOutcome(Enum):
-    """What came of running the tests on one mutant."""
+class Way(Enum):
+    """How the tests are started. Each gives the same outcome, and the first is the quickest."""
 
-    KILLED = auto()
-    """A test that counts has failed, or the tests did not end in time."""
-    SURVIVED = auto()
-    INVALID = auto()
-    """It cannot be built or loaded, which says nothing about the tests."""
+    FORK = auto()
+    DIRECT = auto()
+    """The runner is started without the script around it."""
+    PLAIN = auto()
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some of a check's tests, and the way to run them."""
+
+    check: Check
+    """With the files that hold them, unless it is forked."""
+    tests: tuple[str, ...]
+    """Their functions in order, if those are known."""
+    way: Way
 
 
 class MutantRunner:
-    """Runs the tests on mutants, and knows whose failure counts.
+    """What it keeps in the background ends when `cleanup` closes."""
 
-    If the new tests show only that the code exists, the old tests do not count.
-    """
-
-    def __init__(self, inquiry: Inquiry) -> None:
+    def __init__(self, inquiry: Inquiry, cleanup: ExitStack, counts: Callable[[str], bool]) -> None:
+        """Only the failure of a test that `counts` catches a mutant."""
         self._inquiry = inquiry
-        self._change = inquiry.change
-        self.needs_a_fail_to_pass_test = inquiry.expect in (Expect.NEW_BEHAVIOUR, Expect.NO_CODE)
-        self.experiments = list(filter(self._has_a_say, inquiry.experiments))
-        self._controls = [experiment.control for experiment in self.experiments if experiment.control]
+        self._executor = inquiry.lab
+        self._cleanup = cleanup
+        self._counts = counts
+        self._forks: dict[Check, Forks] = {}
+        self._on_the_real_code: dict[Selection, CheckResult | None] = {}
+        self._sees_the_source: dict[Check, bool] = {}
+        self._ranks: dict[str, tuple[bool, bool]] = {}
 
-    @property
-    def seconds(self) -> float:
-        """What it takes to try one mutant."""
-        return sum(control.result.seconds for control in self._controls)
-
-    @property
-    def places(self) -> list[CodePlace]:
-        """The changed code that the tests cover. The functions that the fail-to-pass tests call by name come first."""
-        named = {word for words in self._words_of_fail_to_pass_tests.values() for word in words}
-        return sorted(self._covered(), key=lambda place: not (place.function and name_of(place.function) in named))
-
-    @cached_property
-    def shows_only_that_the_code_exists(self) -> bool:
-        """Whether each fail-to-pass test would fail on the old code anyway, as it uses a name that is not there."""
-        if not self.needs_a_fail_to_pass_test:
-            return False
-        edits = [edit for edit in self._change.edits if edit.changes_code]
-        new_names = function_names(edit.new for edit in edits) - function_names(edit.old for edit in edits)
-        failing = [test for found in self.experiments for test in found.fail_to_pass.failing]
-        return all(new_names & self._words_of_fail_to_pass_tests[test] for test in failing)
-
-    def run(self, mutant: Mutant) -> MutantOutcome:
-        outcome = MutantOutcome.INVALID
-        for experiment in self.experiments:
-            failing = self._tests_that_fail_on(mutant, experiment)
-            if failing is None:
+    def run(self, mutant: Mutant) -> MutantResult:
+        outcome = MutantOutcome.UNREACHED
+        already_run: set[str] = set()
+        for experiment, trace in self._traces():
+            reached_by = _who_reaches(mutant, trace, experiment)
+            if reached_by is None or (reached_by and already_run.issuperset(reached_by)):
                 continue
-            if not self._tests_that_count(experiment).isdisjoint(failing):
-                return MutantOutcome.KILLED
-            outcome = MutantOutcome.SURVIVED
-        return outcome
+            result = self._by_the_quickest_way(mutant, trace, reached_by - already_run)
+            if result.outcome is not MutantOutcome.SURVIVED:
+                return result
+            outcome = result.outcome
+            already_run |= reached_by
+        return MutantResult(outcome=outcome)
 
-    def _tests_that_fail_on(self, mutant: Mutant, experiment: Experiment) -> list[str] | None:
-        """Of those that pass in the control. None if they cannot be run on it."""
-        if experiment.control is None:
-            return None
-        control = experiment.control.result
-        path = mutant.source.path
-        files: FileStates = {path: self._change.version_of(path, mutant.text)}
-        limit = experiment.control.time_limit(_GRACE_FOR_A_MUTANT)
-        result = self._inquiry.lab.trial(control.check, Phase.MUTANT, files, limit)
-        if result.outcome is Outcome.TIMED_OUT:
-            return passing_in(control)
-        if not control.tests:
-            return passing_in(control) if result.outcome is Outcome.FAILED else []
-        failing = [test for test in control.green if result.tests.get(test) is False]
-        if not failing and any(could_not_start(test, result) for test in control.green):
-            return None
-        return failing
+    def ways_for(self, mutant: Mutant, trace: CheckResult) -> Iterator[Way]:
+        """A fork changes functions that are loaded already, so the mutant must first be met in a test, and there."""
+        reached_by = trace.who_reached(mutant.marks)
+        is_met_in_a_test = (
+            reached_by and "" not in reached_by and set(mutant.marks).isdisjoint(trace.marks_in_subprocesses)
+        )
+        can_fork = any(toolchain.reporting.can_fork(mutant.source.path) for toolchain in toolchains())
+        if can_fork and is_met_in_a_test and any("::" in test for test in trace.marks_by_test):
+            yield Way.FORK
+        if self._can_start_directly(trace):
+            yield Way.DIRECT
+        yield Way.PLAIN
 
-    def _has_a_say(self, experiment: Experiment) -> bool:
-        if self.needs_a_fail_to_pass_test:
-            has_one = self._inquiry.has_a_fail_to_pass_test and bool(experiment.fail_to_pass.names)
-            return has_one and experiment.control is not None
-        is_about_something = self._change.changes_code or self._inquiry.expect is Expect.TESTS_ONLY
-        return is_about_something and experiment.control is not None
+    def _traces(self) -> Iterator[tuple[Experiment, CheckResult]]:
+        """The coverage of all of a suite's tests is measured only once a mutant has got past the nearest."""
+        experiments = self._inquiry.experiments
+        yield from ((experiment, experiment.control.result) for experiment in experiments if experiment.control)
+        for experiment in experiments:
+            if experiment.control and experiment.control.result.check != experiment.comparison.check:
+                yield experiment, experiment.control_of_all_its_tests
 
-    def _tests_that_count(self, experiment: Experiment) -> set[str]:
-        """A test that fails on the old code for a reason of its own has shown enough, so any test counts."""
-        if self._inquiry.expect is Expect.TESTS_ONLY:
-            return self._changed_tests(experiment)
-        if self._inquiry.expect is Expect.SAME_BEHAVIOUR and self._change.adds_every_file:
-            return set()
-        if self.shows_only_that_the_code_exists:
-            return {*experiment.fail_to_pass.failing, *experiment.fail_to_pass.unloadable}
-        return set(experiment.passing)
+    def _by_the_quickest_way(self, mutant: Mutant, trace: CheckResult, reached_by: set[str]) -> MutantResult:
+        for way in self.ways_for(mutant, trace):
+            if result := self._try(mutant, self._selection(trace, reached_by, way)):
+                return result
+        everything = Selection(trace.check, (), Way.PLAIN)  # since those tests may pass only after others
+        return self._try(mutant, everything) or _SURVIVED
 
-    def _changed_tests(self, experiment: Experiment) -> set[str]:
-        """If it was a helper that changed, that is all the tests that may use it."""
-        tests = experiment.passing
-        if experiment.touches_more_than_test_files or not set(map(file_of, tests)).issubset(self._change.listing):
-            return set(tests)
-        edited = {edit.path: edit.test_texts for edit in self._change.edits if edit.changes_tests}
-        in_those_files = [test for test in tests if file_of(test) in edited] or tests
-        changed = [test for test in in_those_files if self._is_new_or_edited(test, experiment, edited)]
-        return set(changed or in_those_files)
-
-    def _is_new_or_edited(self, test: str, experiment: Experiment, edited: dict[str, tuple[str, str]]) -> bool:
-        old, new = edited.get(file_of(test), ("", ""))
-        function = function_of(test)
-        return not experiment.passed_before(test) or body_of(function, old) != body_of(function, new)
-
-    def _covered(self) -> list[CodePlace]:
-        places = self._inquiry.places
-        is_instrumented = all(control.is_instrumented for control in self._controls)
-        if not is_instrumented or any(experiment.only_reads_the_code for experiment in self.experiments):
-            return places
-        marks = {mark for control in self._controls for mark in control.result.marks}
-        return [place for number, place in enumerate(places) if number in marks or not place.statement]
-
-    @cached_property
-    def _words_of_fail_to_pass_tests(self) -> dict[str, set[str]]:
-        """Empty for a test whose text cannot be found."""
-        if not self.needs_a_fail_to_pass_test:
-            return {}
-        tests = [test for experiment in self.experiments for test in experiment.fail_to_pass.names]
-        files = set(map(file_of, tests)).intersection(self._change.listing)
-        texts = {file: self._change.workspace.text(file) for file in files}
-        bodies = {test: body_of(function_of(test), texts.get(file_of(test), "")) for test in tests}
-        return {test: set(re.findall(r"\w+", " ".join(body))) for test, body in bodies.items()}
-
-
-@dataclass
-class _Sample:
-    """The mutants that were tried."""
-
-    possible: int
-    killed: list[Mutant] = field(default_factory=list)
-    survived: list[Mutant] = field(default_factory=list)
-
-    @property
-    def size(self) -> int:
-        return len(self.killed) + len(self.survived)
-
-    def __str__(self) -> str:
-        text = f"tests noticed {len(self.killed)} of {counted(self.size, 'deliberate break')}"
-        if self.possible > self.size:
-            text += f" ({self.possible - self.size:,} more not tried)"
-        if self.survived:
-            text += f"; not noticed: {listed(list(map(str, self.survived)), _MOST_SURVIVORS_NAMED)}"
-        return text
-
-
-class Mutation:
-    """The probe. It samples within the proof's budget. With no fail-to-pass test due, a kill shows the change."""
-
-    def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
-        runner = MutantRunner(inquiry)
-        if not runner.experiments:
-            return
-        sample = _sample(inquiry, runner)
-        location = sample.survived[0].location if sample.survived else None
-        finding = Finding(kind=About.STRENGTH, weight=Weight.DOUBTS, message=str(sample), location=location)
-        if undone := [mutant for mutant in sample.survived if _undoes_a_refactoring(mutant, inquiry)]:
-            message = f"{undone[0].location} may behave differently now, and no test tells the new line from the old."
-            yield finding.but(message=message, location=undone[0].location)
-        elif sample.killed and not runner.needs_a_fail_to_pass_test:
-            yield finding.but(weight=Weight.SHOWS)
-        elif sample.killed:
-            yield finding.but(weight=Weight.NOTE if sample.survived else Weight.HOLDS)
-        elif sample.survived:
-            yield finding.but(message=f"{sample}. Make a test demand the exact result.")
-        elif not sample.possible and mutants_in(inquiry.places):
-            yield finding.but(message="No test runs the changed code, apart from its declarations.")
+    def _selection(self, trace: CheckResult, reached_by: set[str], way: Way) -> Selection:
+        functions = dict.fromkeys(map(without_parameters, trace.green))
+        if any("::" in test for test in trace.marks_by_test):
+            wanted = [test for test in functions if (not reached_by or test in reached_by) and self._counts(test)]
+            tests = tuple(sorted(wanted, key=self._rank))
         else:
-            weight = Weight.NOTE if runner.needs_a_fail_to_pass_test else Weight.DOUBTS
-            yield finding.but(weight=weight, message="no deliberate break could be made in this code")
+            tests = ()
+        files = sorted(set(map(file_of, reached_by)))
+        check = trace.check
+        if (
+            way is not Way.FORK
+            and check.source is Source.PROJECT
+            and files
+            and set(map(file_of, functions)) > set(files)
+        ):
+            check = check.but(files=[relpath(file, check.folder or ".") for file in files])
+        return Selection(check, tests, way)
+
+    def _rank(self, test: str) -> tuple[bool, bool]:
+        """The likeliest to catch it go first. Their speed has no say, or a busy machine would change the receipt."""
+        if test not in self._ranks:
+            bearing = self._inquiry.bearing
+            self._ranks[test] = (not bearing.is_new_or_edited(test), not bearing.meets(test))
+        return self._ranks[test]
+
+    def _try(self, mutant: Mutant, selection: Selection) -> MutantResult | None:
+        """None if this way of running the tests does not work."""
+        if selection not in self._on_the_real_code:
+            self._on_the_real_code[selection] = self._run(None, selection, self._executor.runner.timeout)
+        real = self._on_the_real_code[selection]
+        if real is None or not passing_in(real) or (selection.tests and real.outcome is not Outcome.PASSED):
+            return None
+        result = self._run(mutant, selection, _time_limit(real, selection))
+        if result and result.outcome is Outcome.TIMED_OUT:
+            again = self._run(None, selection, self._executor.runner.timeout)
+            if again and again.seconds > real.seconds * _SLOWER_MACHINE:
+                result = self._run(mutant, selection, _time_limit(again, selection))
+        return self._judge(mutant, named_as_in(real, result), real) if result else None
+
+    def _run(self, mutant: Mutant | None, selection: Selection, seconds: float) -> CheckResult | None:
+        executor = self._executor
+        check = selection.check
+        if selection.way is Way.FORK:
+            if check not in self._forks:
+                self._forks[check] = Forks(check, executor, self._cleanup)
+            return self._forks[check].run(mutant, selection.tests, seconds)
+        path = mutant.source.path if mutant else ""
+        files: FileStates = {path: executor.change.version_of(path, mutant.text)} if mutant else {}
+        focus = Focus(selection.tests, is_direct=selection.way is Way.DIRECT)
+        place = executor.fresh_place_holding(files)
+        return executor.runner.run(executor.span, check, place, only_tests=True, timeout=seconds, focus=focus)
+
+    def _can_start_directly(self, trace: CheckResult) -> bool:
+        """Not if the script builds what the runner loads. Marks with new numbers show whether it loads the source."""
+        executor = self._executor
+        check = trace.check
+        if check not in self._sees_the_source and executor.runner.can_start_directly(check) and trace.marks:
+            offset = len(self._inquiry.places)
+            place = executor.fresh_place_holding(self._inquiry.instrumented_files(first=offset))
+            direct = executor.runner.run(executor.span, check, place, only_tests=True, focus=Focus(is_direct=True))
+            has_the_same_marks = direct.marks == tuple(mark + offset for mark in trace.marks)
+            self._sees_the_source[check] = has_the_same_marks and len(direct.green) == len(trace.green)
+        return self._sees_the_source.get(check, False)
+
+    def _judge(self, mutant: Mutant, result: CheckResult, real: CheckResult) -> MutantResult:
+        sound = [test for test in passing_in(real) if self._counts(test)]
+        if result.outcome is Outcome.TIMED_OUT:
+            return MutantResult(outcome=MutantOutcome.HUNG, test=next(iter(result.unreached), ""))
+        if not real.tests:
+            is_killed = bool(sound) and result.outcome is Outcome.FAILED
+            return MutantResult(outcome=MutantOutcome.KILLED, test=sound[0]) if is_killed else _SURVIVED
+        if failing := [test for test in sound if result.tests.get(test) is False]:
+            first = min(failing, key=lambda test: (self._rank(without_parameters(test)), test))
+            kinds = {failure.kind for failure in result.failures.get(first, ())}
+            is_a_misfit = not kinds.isdisjoint(_SHOWS_ONLY_A_MISFIT.get(mutant.kind, ()))
+            return _INVALID if is_a_misfit else MutantResult(outcome=MutantOutcome.KILLED, test=first)
+        if any(could_not_start(test, result) for test in sound) and not result.unreached:
+            return _INVALID
+        if crashed := next((test for test in result.unreached if test in sound), None):
+            return MutantResult(outcome=MutantOutcome.KILLED, test=crashed)
+        return _SURVIVED
 
 
-def _sample(inquiry: Inquiry, runner: MutantRunner) -> _Sample:
-    mutants = mutants_in(runner.places)
-    sample = _Sample(possible=len(mutants))
-    for mutant in _most_telling_first(mutants, inquiry, runner)[:_MOST_TRIES]:
-        is_decided = sample.killed or sample.size >= _MUTANTS_BEFORE_GIVING_UP
-        if sample.size == _MOST_MUTANTS or (is_decided and not inquiry.can_afford(runner.seconds)):
-            break
-        match runner.run(mutant):
-            case MutantOutcome.KILLED:
-                sample.killed.append(mutant)
-            case MutantOutcome.SURVIVED:
-                sample.survived.append(mutant)
-    return sample
+def _who_reaches(mutant: Mutant, trace: CheckResult, experiment: Experiment) -> set[str] | None:
+    """The test functions or files. Empty if it may be any of them, and None if it is none."""
+    is_measured = experiment.control and experiment.control.is_instrumented and not experiment.only_reads_the_code
+    if not mutant.marks or not is_measured:
+        return set()
+    if set(mutant.marks).isdisjoint(trace.marks):
+        return None
+    reached_by = trace.who_reached(mutant.marks)
+    return set() if reached_by & {"", "*"} else reached_by
 
 
-def _most_telling_first(mutants: list[Mutant], inquiry: Inquiry, runner: MutantRunner) -> list[Mutant]:
-    """Orders the mutants, and leaves out those that even a test with no real assertion would kill.
-
-    A test that wants just any answer notices an empty body, and one that asserts nothing notices a wrong file name.
-    """
-    logic = [mutant for mutant in mutants if mutant.damage is Damage.LOGIC]
-    if logic and runner.shows_only_that_the_code_exists:
-        return [*logic, *(mutant for mutant in mutants if mutant.damage is Damage.DETAIL)]
-    if inquiry.expect is Expect.TESTS_ONLY:
-        return [mutant for mutant in mutants if mutant.damage is not Damage.DETAIL] or mutants
-    return sorted(mutants, key=lambda mutant: not _undoes_a_refactoring(mutant, inquiry))
-
-
-def _undoes_a_refactoring(mutant: Mutant, inquiry: Inquiry) -> bool:
-    """Whether the mutant gives a line back as it was, so that the change has itself swapped an operator."""
-    if inquiry.expect is not Expect.SAME_BEHAVIOUR:
-        return False
-    edits = [edit for edit in inquiry.change.edits if edit.path == mutant.source.path]
-    return any(mutant.mutated_line in edit.old.lines - edit.new.lines for edit in edits)
+def _time_limit(real: CheckResult, selection: Selection) -> float:
+    return _PATIENCE * real.seconds + (_GRACE_FOR_A_FORK if selection.way is Way.FORK else _GRACE_FOR_A_PROCESS)

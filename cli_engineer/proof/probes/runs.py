@@ -4,6 +4,7 @@ import tempfile
 import time
 from base64 import b64decode
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from cli_engineer.core.bus import Span
@@ -94,6 +95,8 @@ class _NewProject:
         start = _OneStart(self._inquiry, self._opening, place, any(setup.downloads for setup in self._setup))
         start.put_on_record()
         self._done += start.successes
+        if start.successes:
+            _trace_the_start(self._inquiry, self._opening)
         if self._inquiry.recipe and start.answered_at:
             served = Start(command=self._opening.start.command, url=start.answered_at)
             self._inquiry.recipe = self._inquiry.recipe.but(start=served)
@@ -125,6 +128,8 @@ def _existing_project(inquiry: Inquiry, opening: Opening) -> list[Finding]:
     """It may need a database or a key that is not here, so a failure blocks only if the old code starts."""
     start = _OneStart(inquiry, opening, inquiry.lab.place_holding({}), installs_programs=False)
     start.put_on_record()
+    if start.successes:
+        _trace_the_start(inquiry, opening)
     if start.result.outcome is not Outcome.FAILED:
         return [*start.faults, *_holds(start.successes)]
     old = _OneStart(inquiry, opening, inquiry.lab.place_holding(inquiry.change.old_files), installs_programs=False)
@@ -132,6 +137,18 @@ def _existing_project(inquiry: Inquiry, opening: Opening) -> list[Finding]:
         return start.faults
     excuse = "It did not work before the change either."
     return [fault.but(weight=Weight.DOUBTS, message=f"{fault.message} {excuse}") for fault in start.faults]
+
+
+def _trace_the_start(inquiry: Inquiry, opening: Opening) -> None:
+    """A line that the start runs has been run. That is worth a second start only if the tests leave some line out."""
+    if not any(comparison.now.green for comparison in inquiry.comparisons) or not inquiry.uncovered:
+        return
+    executor = inquiry.lab
+    place = executor.place_holding(inquiry.instrumented_files())
+    check = Check(command=opening.start.command, source=Source.START)
+    with executor.runner.recording(check, place, only_tests=False) as recording, suppress(Refusal):
+        observe(executor.span, executor.runner, opening, place, recording)
+        inquiry.reached_by_the_start = {mark.number for mark in recording.read_marks()}
 
 
 class _OneStart:

@@ -19,6 +19,8 @@ _FILES = Share(2, 3, at_most=40_000)
 _FILES_IF_IT_HAS_LOOKED = Share(1, 3, at_most=12_000)  # it could have read them, so it may not need them
 _PLANNERS_FINDINGS = Share(1, 4, at_most=8000)
 
+_CLOSE_THE_GAPS = "Close the gaps that are listed above, in any file. If none is worth a test, say NO CHANGE NEEDED."
+
 ACT_NOW = "Nothing of this step is done yet. Make the change now, by calling edit_file or write_file."
 """The last words to a model that echoes, which would otherwise go on with the prompt."""
 
@@ -55,7 +57,7 @@ def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Tra
         builder.guidance.folder_rules([path_and_lines(read)[0] for read in (*step.files, *step.reads)], earlier),
         places_in_files(kit.workspace, reads, subject, earlier.seen, files_limit),
         progress_sections.resumed(context),
-        _repair_instructions(step, earlier) if is_a_repair else step_instructions(step, knows_the_plan),
+        _repair_instructions(assignment, earlier) if is_a_repair else step_instructions(step, knows_the_plan),
         Section("", ACT_NOW if kit.agent.echoes(Role.EXECUTOR) and not step.only_reads else ""),
     ]
     return opening(prompts.render("engineer"), sections, budget, earlier)
@@ -83,9 +85,11 @@ def _plan(assignment: Assignment, knows_the_plan: bool) -> Section:
     return Section(f"Plan of iteration {assignment.context.number}", outline, once=True)
 
 
-def _repair_instructions(step: Step, earlier: Transcript) -> Section:
+def _repair_instructions(assignment: Assignment, earlier: Transcript) -> Section:
+    step, context = assignment.step, assignment.context
     reminder = "" if earlier.turns else f"This step was done: {step.description}"
-    return Section(f"Your step: {step.id}", joined([reminder, prompts.render("repair")]))
+    instructions = _CLOSE_THE_GAPS if context.previous is context.waiting else prompts.render("repair")
+    return Section(f"Your step: {step.id}", joined([reminder, instructions]))
 
 
 def _reads(kit: StageKit, assignment: Assignment) -> list[str]:

@@ -142,7 +142,7 @@ def _closing(context: IterationContext) -> str:
         return "Give the plan as JSON."
     if context.is_steered:
         return _PLAN_FOR_THE_ADDITIONS
-    return "Plan the missing test, as JSON." if context.previous.ready else _PLAN_THE_REPAIR
+    return "Plan the missing tests, as JSON." if context.previous is context.waiting else _PLAN_THE_REPAIR
 
 
 class _PlanCheck:

@@ -1,4 +1,4 @@
-"""The user's say in a plan, and the repairs that need none, which send a failing check back to its step."""
+"""The user's say in a plan, and the repairs that need none, which send a failure or a gap back to its step."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -81,19 +81,22 @@ def _repair(context: IterationContext) -> Plan | None:
     # Of two steps in one conversation, the later knows all that the earlier did.
     by_thread = {thread_of(result.step.id, repair, context): result for result in _suspects(writers, previous)}
     steps = [result.step.but(files=result.files, depends_on=()) for result in by_thread.values()]
+    if previous.wants_tests:  # one writer is told of all the gaps, and two would write the same test
+        steps = steps[-1:]
     return repair.but(steps=steps) if steps else None
 
 
 def _has_stalled(attempts: Sequence[Attempt]) -> bool:
     """Whether the latest attempt was a repair, and left the same failures or worse ones."""
     latest = attempts[-1]
-    if latest.plan.repairs is None:
+    if latest.plan.repairs is None or latest.wants_tests:
         return False
     if len(attempts) == 1:  # it was given as the first plan, and is about another run
         return True
     before = attempts[-2]
-    is_worse = before.ready or latest.standing < before.standing
-    return is_worse or _failures(latest) == _failures(before)
+    if before.wants_tests:  # a new test fails, and its writer has not seen that yet
+        return False
+    return latest.standing < before.standing or _failures(latest) == _failures(before)
 
 
 def _failures(attempt: Attempt) -> str:
@@ -105,7 +108,8 @@ def _failures(attempt: Attempt) -> str:
 def _suspects(writers: Sequence[StepResult], failed: Attempt) -> Sequence[StepResult]:
     """The steps whose code the failure mentions, or else those whose tests it does, or else the last."""
     outputs = [result.output for result in failed.evidence.failing]
-    failure = "\n".join([*outputs, *map(str, failed.issues)])
+    gaps = [finding.message for finding in failed.evidence.missing_evidence] if failed.wants_tests else []
+    failure = "\n".join([*outputs, *map(str, failed.issues), *gaps])
     by_code = [
         done for done in writers if any(_is_mentioned(path, failure) for path in done.files if not is_test(path))
     ]

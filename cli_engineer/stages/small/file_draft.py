@@ -10,6 +10,7 @@ from cli_engineer.agent.conversation import Transcript
 from cli_engineer.agent.fitting import Section
 from cli_engineer.agent.sections import whole_files
 from cli_engineer.core.iteration import IterationContext
+from cli_engineer.core.records.lines import LineStatus
 from cli_engineer.core.records.messages import Options, Reply
 from cli_engineer.core.text import size
 from cli_engineer.events import ConversationOpened
@@ -44,6 +45,7 @@ _AFTER_A_FUNCTION = (*_AFTER_THE_CODE, "\nprint(", "\nif __name__", "\ndef check
 _PYTHON_IN_A_REQUEST = re.compile(r"```(?:python|py)?\n(.*?)```", re.DOTALL)
 
 _LONGEST_TESTS = 160  # tokens
+_MOST_GAPS = 4
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,42 @@ class TestsDraft:
     def text(self, reply: Reply) -> str:
         code = _whole_statements(code_in(reply)) if reply.cut_short else code_in(reply)
         return code if _are_real_tests(code) else ""
+
+
+@dataclass(frozen=True)
+class MoreTestsDraft:
+    """How to ask for one more test, for the lines that the others leave open. Those are carried over untouched."""
+
+    file: FileDraft
+    tested: str
+    first_words: str = ""
+
+    @property
+    def options(self) -> Options:
+        start = f"{opening_fence(self.file.path)}{self._heading}"
+        return Options(max_output=_LONGEST_TESTS, start=start, stop=(CLOSING_FENCE, "\ndef ", "\nif "))
+
+    def prompt(self, budget: int, earlier: Transcript) -> ConversationOpened:
+        waiting = self.file.context.waiting
+        gaps = [line for line in (waiting.evidence.lines if waiting else ()) if line.why and line.path == self.tested]
+        gaps.sort(key=lambda line: line.status is not LineStatus.UNTESTED)
+        listing = "\n".join(f"{line.location} `{line.code}`: {line.why}" for line in gaps[:_MOST_GAPS])
+        sections = [*self.file.sections, whole_files(self.file.kit.workspace, [self.file.path])]
+        closing = prompts.render("small/more_tests", module=module_name(self.tested))
+        return small_prompt(self.file.kit, [*sections, Section("Not tested yet", listing)], closing, budget)
+
+    def text(self, reply: Reply) -> str:
+        added = _whole_statements(code_in(reply)) if reply.cut_short else code_in(reply)
+        whole = f"{self._present.rstrip()}\n\n\n{added}"
+        return whole if "assert" in added and _are_real_tests(whole) else ""
+
+    @property
+    def _present(self) -> str:
+        return self.file.kit.workspace.text(self.file.path)
+
+    @property
+    def _heading(self) -> str:
+        return f"def test_more_cases_{self.file.context.number}():\n    assert"
 
 
 def _whole_statements(code: str) -> str:

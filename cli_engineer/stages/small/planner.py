@@ -51,7 +51,7 @@ class SmallPlanner:
         task = context.task
         if task.kind is Kind.ASK:
             return self._plan_an_answer(task)
-        if any(attempt.ready for attempt in context.attempts):
+        if context.waiting and not context.is_steered:
             return self._plan_the_missing_test(context)
         if context.previous and not context.comments and not context.is_steered:
             return _retry_plan(context.attempts)
@@ -66,10 +66,11 @@ class SmallPlanner:
         return Plan(steps=tuple(code_steps))
 
     def _plan_the_missing_test(self, context: IterationContext) -> Plan:
-        """It gets one try. Its own test is never a reason to change ready code."""
-        changed = self._kit.artifacts.log.state
+        """It gets one try. Its own test is never a reason to change code that has passed its checks."""
+        lines = context.waiting.evidence.lines if context.waiting else ()
+        changed = [*(line.path for line in lines if line.why), *self._kit.artifacts.log.state]
         tested = next((path for path in changed if path.endswith(".py") and not is_test(path)), None)
-        if tested is None or context.previous is None or not context.previous.ready:
+        if tested is None or context.previous is not context.waiting:
             raise Stopped("The small model could not write a test that shows the change to work.")
         return self._plan_only_tests(tested)
 

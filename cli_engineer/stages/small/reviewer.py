@@ -74,4 +74,4 @@ class SmallReviewer:
 
 
 def _checks_hold(evidence: Proof) -> bool:
-    return evidence.verified or any(result.outcome is Outcome.UNCONFIRMED for result in evidence.checks)
+    return evidence.is_shown or any(result.outcome is Outcome.UNCONFIRMED for result in evidence.checks)

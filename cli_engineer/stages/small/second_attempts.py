@@ -31,7 +31,7 @@ class SecondAttempts:
 
     def examine(self, context: IterationContext, evidence: Proof, check_executor: CheckExecutor) -> Proof:
         sources = {result.check.source for result in evidence.checks if result.outcome is Outcome.PASSED}
-        rests_on_examples_alone = evidence.verified and sources - {Source.GATE} == {Source.REQUEST}
+        rests_on_examples_alone = evidence.is_shown and sources - {Source.GATE} == {Source.REQUEST}
         differential = self._differential(context, check_executor) if rests_on_examples_alone else None
         if differential is None:
             return evidence

@@ -27,7 +27,7 @@ from cli_engineer.stages.executor.schedule import Assignment
 from cli_engineer.stages.executor.writer import ReplyHandler, StepWriter
 from cli_engineer.stages.kit import StageKit
 from cli_engineer.stages.small.drafting import Draft, Drafter, outputs_to_fix
-from cli_engineer.stages.small.file_draft import FileDraft, TestsDraft
+from cli_engineer.stages.small.file_draft import FileDraft, MoreTestsDraft, TestsDraft
 from cli_engineer.stages.small.function_draft import Approach, FunctionDraft, suspects
 from cli_engineer.workspace.context.excerpts import OpenFile
 from cli_engineer.workspace.syntax import syntax_error
@@ -55,7 +55,7 @@ class SmallWorker:
             return writer.failure(str(refusal))
 
         with ExitStack() as cleanup:
-            tries_drafts = self._kit.agent.profile(Role.EXECUTOR).drafts > 1 and _finishes_the_code(assignment)
+            tries_drafts = self._kit.agent.profile(Role.EXECUTOR).drafts > 1 and _can_be_scored(assignment)
             may_write = assignment.context.task.may_write(path)
             scorer = self._open_scorer(assignment.context, cleanup) if tries_drafts and may_write else None
             problem = self._write_drafts(assignment, writer, _Contest(path, writer, scorer))
@@ -117,10 +117,10 @@ class _Contest:
         return "\n".join(self._writer.apply(span, [Block(self._path, text)]))
 
 
-def _finishes_the_code(assignment: Assignment) -> bool:
+def _can_be_scored(assignment: Assignment) -> bool:
     """Checks say nothing about one file while others are still to be written."""
     code_steps = [step for step in assignment.plan.steps if step.category is not Category.TESTING]
-    return code_steps[-1:] == [assignment.step]
+    return code_steps[-1:] == [assignment.step] or assignment.context.waiting is not None
 
 
 def _drafts_for(kit: StageKit, assignment: Assignment) -> list[Draft]:
@@ -133,7 +133,9 @@ def _drafts_for(kit: StageKit, assignment: Assignment) -> list[Draft]:
     tested = next((other for other in related if other.endswith(".py")), None)
 
     if assignment.step.category is Category.TESTING and tested:
-        return [TestsDraft(whole_file, tested)] * max(count, _FEWEST_DRAFTS)
+        adds_to_them = assignment.context.waiting and kit.workspace.text(path)
+        kind = MoreTestsDraft if adds_to_them else TestsDraft
+        return [kind(whole_file, tested)] * max(count, _FEWEST_DRAFTS)
     if count == 1:  # as for a fallback model, or in the replay of a run that was made before drafts were tried
         return [whole_file] * _FEWEST_DRAFTS
     if whole_file.hides_the_old_text:

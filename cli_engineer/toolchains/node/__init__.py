@@ -17,10 +17,15 @@ from cli_engineer.toolchains.toolchain import (
 )
 
 _OPTIONS = r"(-\S+\s+((?!run|test|exec)\S+\s+)?)*"  # such as `--prefix web`
-# Inside `eval`, the mark means the same to CommonJS, to modules and to a type checker.
+# Inside `eval`, the mark means the same to CommonJS, to modules and to a type checker. A browser passes over it.
+_TEST_FILE = (
+    "globalThis.__vitest_worker__?.filepath ?? process.env.CLI_ENGINEER_TEST"
+    " ?? globalThis.expect?.getState?.().testPath ?? ''"
+)
 _COVERAGE_MARK = (
-    """eval("process.markNUMBER ||= !process.getBuiltinModule('fs')"""
-    """.writeFileSync(process.env.CLI_ENGINEER_REPORTS + '/mark-NUMBER', '')")"""
+    """eval("globalThis.process?.getBuiltinModule && ((test) => process['markNUMBER' + test] ||= """
+    """!process.getBuiltinModule('fs').appendFileSync(process.env.CLI_ENGINEER_REPORTS + '/mark-NUMBER', """
+    f"""test + String.fromCharCode(10)))({_TEST_FILE})")"""
 )
 _JAVASCRIPT = Instrumentation(
     statements=r"(?!import|empty).*_statement|(lexical|variable)_declaration",

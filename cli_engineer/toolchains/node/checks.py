@@ -14,6 +14,7 @@ from cli_engineer.core.text import joined
 from cli_engineer.toolchains.reports import (
     Case,
     JUnitTest,
+    Launch,
     Recording,
     Report,
     State,
@@ -29,6 +30,7 @@ _PLACEHOLDER_SCRIPT = "no test specified"  # what `npm init` writes
 GATE_SCRIPT = r"lint|type-?check|check[:-](types|format)|(types|format|fmt|prettier)[:-]check|test:types|build"
 
 _PRELOAD = Path(__file__).with_name("preload.cjs")
+_OF_ONE_RUN = re.compile(r"CLI_ENGINEER_.*|TMPDIR|NODE_V8_COVERAGE")
 _STATES = {"passed": State.PASSED, "failed": State.FAILED}
 _ENDS_IN_BUNS_RUNNER = re.compile(r"(^|&& )bun test\b[^|;&]*$")
 
@@ -105,7 +107,17 @@ def read(recording: Recording) -> Report:
     for report in recording.reports.glob("jest-*.json"):  # vitest writes the same format
         for file in json_object(recording.text(report.name)).get("testResults", ()):
             cases += _from_jest(recording, file)
-    return Report(cases)
+    return Report(cases, launch=_launch(recording))
+
+
+def _launch(recording: Recording) -> Launch | None:
+    match [json_object(recording.text(file.name)) for file in recording.reports.glob("launch-*.json")]:
+        case [{"words": words, "folder": folder, "variables": variables}] if recording.path_of(
+            folder
+        ) == recording.path_of("."):
+            kept = {name: value for name, value in variables.items() if not _OF_ONE_RUN.fullmatch(name)}
+            return Launch(shlex.join(words), kept)
+    return None
 
 
 def _from_bun(recording: Recording, test: JUnitTest) -> Case:

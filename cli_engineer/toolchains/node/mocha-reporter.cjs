@@ -20,6 +20,8 @@ module.exports = class extends (mocha.reporters || mocha.default.reporters).Spec
         record(test.file, test.titlePath(), isWanted ? 'collected' : 'skipped');
       });
     });
+    runner.on('suite', (suite) => (process.env.CLI_ENGINEER_TEST = suite.file ?? ''));
+    runner.on('test', (test) => (process.env.CLI_ENGINEER_TEST = test.file ?? ''));
     runner.on('pass', (test) => record(test.file, test.titlePath(), 'passed'));
     runner.on('pending', (test) => record(test.file, test.titlePath(), 'skipped'));
     runner.on('fail', (test, error) => {

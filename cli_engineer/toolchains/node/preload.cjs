@@ -9,6 +9,8 @@ const wanted = JSON.parse(process.env.CLI_ENGINEER_TEST_FILES || '[]');
 const report = path.join(reports || '', `jest-${process.pid}.json`);
 
 const RUNNER = /node_modules\/(jest(?:-cli)?|vitest|mocha|ava|react-scripts(?=\/scripts\/test))\//;
+const lastingTemp = path.dirname(reports || ''); // each mutant has a TMPDIR of its own
+
 const YARN = /\/yarn[^/]*\.c?js$/;
 const LINTER = /node_modules\/(eslint|xo|standard|prettier|tsd|oxlint|@biomejs\/biome)\//;
 
@@ -24,7 +26,8 @@ function jest(given) {
   const narrowing = wanted.length ? ['--coverage=false', '--passWithNoTests', ...wanted] : [];
   const unwanted = /^(-[bfou]|--(watch(All)?|bail|json|only-?(Changed|Failures)|last-?Commit|update-?Snapshot))$/i;
   const kept = without(given, unwanted, /^--(output-?File|changed-?Since)$/i);
-  return [...narrowing, ...kept, '--bail=0', '--json', `--outputFile=${report}`];
+  const cache = kept.some((word) => /^--cache-?Directory/i.test(word)) ? [] : [`--cacheDirectory=${lastingTemp}/jest`];
+  return [...narrowing, ...kept, ...cache, '--bail=0', '--json', `--outputFile=${report}`];
 }
 
 function vitest(given) {
@@ -48,15 +51,16 @@ const ARGUMENTS_FOR = { jest, 'jest-cli': jest, 'react-scripts': jest, vitest, m
 // Node has read its own options by now, so its runner is started again with ours.
 function runNodeTestAgain() {
   const given = [...process.execArgv, ...process.argv.slice(1)];
-  const kept = without(given, /^--watch(-preserve-output)?$/, /^--test-reporter(-destination)?$/);
+  const withoutReporting = (words) => without(words, /^--watch(-preserve-output)?$/, /^--test-reporter(-destination)?$/);
+  const kept = withoutReporting(given);
   const reporters = [
     '--test-reporter=spec',
     '--test-reporter-destination=stdout',
     `--test-reporter=${path.join(__dirname, 'node-reporter.cjs')}`,
     '--test-reporter-destination=stderr',
   ];
-  const findsItsOwnFiles = process.argv.length === 1;
-  const options = [...reporters, ...kept, ...(findsItsOwnFiles ? wanted : [])];
+  const canBeNarrowed = wanted.length && process.execArgv.includes('--test');
+  const options = [...reporters, ...(canBeNarrowed ? [...withoutReporting(process.execArgv), ...wanted] : kept)];
   process.exit(require('node:child_process').spawnSync(process.execPath, options, { stdio: 'inherit' }).status ?? 1);
 }
 
@@ -69,20 +73,29 @@ function usesNodeTest(file) {
   return /test[^/]*\.[cm]?js$/.test(file) && /['"]node:test['"]/.test(fs.readFileSync(file, 'utf8'));
 }
 
+// Notes how it was started, so that it can be started for each mutant without the script around it.
+function becomeTheRunner() {
+  const words = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
+  const launch = { words, folder: process.cwd(), variables: process.env };
+  fs.writeFileSync(path.join(reports, `launch-${process.pid}.json`), JSON.stringify(launch));
+  process.env.CLI_ENGINEER_IN_RUNNER = '1';
+}
+
 function main() {
   process.getBuiltinModule ??= require; // traced code calls it, and Node has it only since 20.16
+  if (process.env.NODE_TEST_CONTEXT) process.env.CLI_ENGINEER_TEST ??= program(); // which is then one file of tests
   if (!reports || process.env.CLI_ENGINEER_IN_RUNNER) return;
   const file = program();
   const runner = RUNNER.exec(file)?.[1];
   if (runner) {
-    process.env.CLI_ENGINEER_IN_RUNNER = '1';
+    becomeTheRunner();
     process.argv.splice(2, Infinity, ...ARGUMENTS_FOR[runner](process.argv.slice(2)));
   } else if (LINTER.test(file) && process.env.CLI_ENGINEER_ONLY_TESTS) {
     process.exit(0);
   } else if (YARN.test(file)) {
     process.execPath = path.join(reports, 'bin', 'node'); // it puts this first on PATH, in front of our wrapper
   } else if (usesNodeTest(file)) {
-    process.env.CLI_ENGINEER_IN_RUNNER = '1';
+    becomeTheRunner();
     runNodeTestAgain();
   }
 }

@@ -31,6 +31,7 @@ _INSTRUMENTATION = Instrumentation(
     coverage_mark='__import__("cli_engineer_marks").mark_NUMBER',
     early_return=lambda result: "return",
     negation="not ({})",
+    nothing="pass",
 )
 
 TOOLCHAIN = Toolchain(
@@ -63,7 +64,7 @@ TOOLCHAIN = Toolchain(
             "unittest": r"import unittest|from unittest import|\(\w*TestCase\)",
         },
     ),
-    reporting=Reporting(command=checks.command, variables=checks.variables),
+    reporting=Reporting(command=checks.command, variables=checks.variables, can_fork=lambda path: path.endswith(".py")),
     gates=Gates(commands=checks.gates, programs=checks.PROGRAMS),
     output=RunnerOutput(
         noise=(r".* PASSED ", r".* \.\.\. ok$", r"-+ generated xml file: "),

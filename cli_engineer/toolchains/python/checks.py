@@ -22,7 +22,6 @@ _SCRIPTS = Path(__file__).with_name("scripts")
 _STARTS_UNITTEST = re.compile(
     r"((?:\w+=\S* )*python3?(?: -W ?\S+)*) (-m (unittest|django test)\b|\S*manage\.py test\b|\S*test\w*\.py( |$))"
 )
-_STARTS_PYTEST = re.compile(r"(\w+=\S* )*(python3? -m )?pytest\b")
 _SETS_THE_IMPORT_PATH = re.compile(r"\bPYTHONPATH=[\w./:$-]+(?= )")
 
 
@@ -99,6 +98,4 @@ def command(recording: Recording, given: str) -> str:
     given = _SETS_THE_IMPORT_PATH.sub(lambda found: f"{found[0]}:{shlex.quote(str(_SCRIPTS))}", given)
     if found := _STARTS_UNITTEST.match(given):
         return f"{found[1]} {shlex.quote(str(_SCRIPTS / 'run_unittest.py'))} {given[found.start(2) :]}"
-    if _STARTS_PYTEST.match(given):
-        return joined([given, shlex.join(file for file in recording.files if file.endswith(".py"))], " ")
     return given

@@ -56,6 +56,7 @@ _INSTRUMENTATION = Instrumentation(
     statements=r"(?!rescue|ensure|else|method$|singleton|class$|module|heredoc|uninterpreted).*",
     coverage_mark="""$markNUMBER ||= File.write(File.join(ENV["CLI_ENGINEER_REPORTS"], "mark-NUMBER"), "")""",
     early_return=lambda result: "return nil if true",
+    nothing="nil",
 )
 
 TOOLCHAIN = Toolchain(

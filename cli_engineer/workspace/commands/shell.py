@@ -127,6 +127,11 @@ class Shell:
             output += f"\n[{listed(launch.withheld)} may hold secrets, and looked empty to this command]"
         return replace(finished, output=output)
 
+    def in_the_background(self, launch: Launch, log: Path) -> AbstractContextManager[Background]:
+        """For a command in a copy. It runs until the block ends."""
+        arguments = self.confined(launch.program, launch.policy)
+        return in_the_background(arguments, launch.policy.workspace, launch.variables, log)
+
     def may_install(self, span: Span, reason: str) -> bool:
         return self._approvals.may_install(span, reason)
 

@@ -1,9 +1,11 @@
 """`diff`, `undo` and `export`, which deal with what one run changed."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from cli_engineer.artifacts.diffs import git_patch
+from cli_engineer.core.records.lines import ChangedLine, how_many_to_read
 from cli_engineer.core.text import counted, listed
 from cli_engineer.events import FilesSetAside
 from cli_engineer.frontends.cli import terminal
@@ -11,7 +13,7 @@ from cli_engineer.frontends.messages import about_an_undo
 from cli_engineer.runs.delivery.export import export, how_to_run
 from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.runs.undo import undo
-from cli_engineer.runs.views.overview import artifacts_of
+from cli_engineer.runs.views.overview import artifacts_of, latest_result
 
 
 def print_diff(folder: RunFolder, as_json: bool, only_statistics: bool) -> None:
@@ -22,13 +24,14 @@ def print_diff(folder: RunFolder, as_json: bool, only_statistics: bool) -> None:
     if as_json:
         terminal.say_json({"files": list(artifacts.log.state), "patch": patch.decode(errors="surrogateescape")})
     elif only_statistics or sys.stdout.isatty():
-        _show(patches, only_statistics)
+        result = latest_result(folder.events())
+        _show(patches, result.lines if result else (), only_statistics)
     else:
         sys.stdout.buffer.write(patch)
         sys.stdout.buffer.flush()
 
 
-def _show(patches: dict[str, bytes], only_statistics: bool) -> None:
+def _show(patches: dict[str, bytes], judged: Sequence[ChangedLine], only_statistics: bool) -> None:
     from rich.console import Console
 
     from cli_engineer.frontends.cli.ui.styling import FilePatch, coloured, statistics
@@ -36,8 +39,10 @@ def _show(patches: dict[str, bytes], only_statistics: bool) -> None:
     files = [FilePatch(path, patch.decode(errors="replace")) for path, patch in patches.items()]
     console = Console(soft_wrap=True)
     for file in () if only_statistics else files:
-        console.print(coloured(file))
+        console.print(coloured(file, judged))
     console.print(statistics(files), end="")
+    if judged and not only_statistics:
+        console.print(f" {how_many_to_read(judged)}", highlight=False)
 
 
 def undo_run(folder: RunFolder, force: bool, as_json: bool) -> None:

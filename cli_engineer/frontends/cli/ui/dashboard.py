@@ -165,8 +165,8 @@ class Activity:
                 self.jobs[span] = Job(f"{prefix}{event.role}: waiting {event.wait:.0f} s to try again", event.time)
             case events.ToolStarted() if event.call.name != "start_run":
                 self.jobs[span] = Job(prefix + describe_call(event.call, 300), event.time)
-            case events.CheckStarted():
-                self.jobs[span] = Job(f"{prefix}{purpose_of(event.phase)}: {event.check}", event.time)
+            case events.CheckStarted() | events.MutantsTried():
+                self.jobs[span] = Job(prefix + _work_on_the_proof(event), event.time)
             case events.ToolCompleted() | events.CheckCompleted():
                 self.jobs.pop(span, None)
             case events.EvidenceWeighed() | events.AttemptCompleted():
@@ -251,3 +251,9 @@ def _stream_lines(jobs: Sequence[Job], arriving: str | None, width: int, height:
     text = printable(arriving or job.text)
     wrapped = [part for line in text.split("\n")[-height - 2 :] for part in textwrap.wrap(line, max(width - 2, 1))]
     return [Text(f"  {line}", "dim italic" if job.is_reasoning else "dim") for line in wrapped[-height:]]
+
+
+def _work_on_the_proof(event: events.CheckStarted | events.MutantsTried) -> str:
+    if isinstance(event, events.MutantsTried):
+        return f"mutants: {event.done:,} of {event.planned:,} tried"
+    return f"{purpose_of(event.phase)}: {event.check}"

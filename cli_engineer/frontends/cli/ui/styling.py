@@ -6,8 +6,10 @@ from typing import NamedTuple
 from rich.text import Text
 
 from cli_engineer import events
+from cli_engineer.artifacts.diffs import with_new_numbers
 from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.checks import Outcome, Phase
+from cli_engineer.core.records.lines import ChangedLine
 from cli_engineer.core.text import counted, printable
 from cli_engineer.runs.views.narration import narrate
 
@@ -65,10 +67,17 @@ class FilePatch(NamedTuple):
             yield line, is_in_a_hunk
 
 
-def coloured(file: FilePatch) -> Text:
+def coloured(file: FilePatch, judged: Sequence[ChangedLine] = ()) -> Text:
+    """Under each line that is to be read stands the reason."""
+    to_read = {line.line: line for line in judged if line.path == file.path and line.why}
+    lines = list(file.lines())
     text = Text()
-    for line, is_in_a_hunk in file.lines():
+    for (line, is_in_a_hunk), (_, number) in zip(lines, with_new_numbers(line for line, _ in lines), strict=True):
         text.append(printable(f"{line}\n"), _STYLES_IN_A_HUNK.get(line[:1], "") if is_in_a_hunk else "bold")
+        if number in to_read:
+            indentation = line[1:].removesuffix(line[1:].lstrip())
+            marked = to_read[number]
+            text.append(printable(f"!{indentation}^ {marked.status}: {marked.why}\n"), "bold yellow")
     return text.append("(binary)\n") if file.is_binary else text
 
 

@@ -4,22 +4,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
-from typing import NamedTuple
 
-from cli_engineer.artifacts.diffs import readable_diff
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.iteration import Attempt
-from cli_engineer.core.records.files import Change
 from cli_engineer.core.records.plan import Plan, Step
-from cli_engineer.core.text import clip, one_line
-from cli_engineer.events import ArtifactEvent, IterationCompleted, IterationStarted, PlanCreated, StepCompleted
+from cli_engineer.core.text import one_line
+from cli_engineer.events import IterationCompleted, IterationStarted, PlanCreated, StepCompleted
+from cli_engineer.runs.views.report.diffs import FileDiff, diffs_of
 from cli_engineer.runs.views.trace import SpanNode
-from cli_engineer.workspace.paths import is_machine_made
-
-_MOST_DIFFS = 200
-_LONGEST_DIFF = 60_000
-_STYLES_BY_FIRST_CHARACTER = {"+": "added", "-": "removed", "@": "dim"}
 
 # In pixels.
 _BOX_WIDTH = 250
@@ -27,24 +20,6 @@ _BOX_HEIGHT = 58
 _COLUMN_GAP = 50
 _ROW_GAP = 14
 _MARGIN = 2
-
-
-class DiffLine(NamedTuple):
-    """A line of a diff, and its CSS class."""
-
-    text: str
-    style: str
-
-
-@dataclass(frozen=True)
-class FileDiff:
-    """What an iteration did to one file."""
-
-    path: str
-    lines: list[DiffLine]
-
-    def count(self, style: str) -> int:
-        return sum(line.style == style for line in self.lines)
 
 
 @dataclass(frozen=True)
@@ -96,7 +71,7 @@ def iterations(root: SpanNode, store: VersionStore) -> list[IterationView]:
         if not any(isinstance(event, IterationStarted | PlanCreated) for event in happened):
             continue
         attempt = next((event.attempt for event in happened[::-1] if isinstance(event, IterationCompleted)), None)
-        diffs = [_diff(change, store) for change in _net_changes(happened)[:_MOST_DIFFS]]
+        diffs = diffs_of(happened, store)
         views.append(IterationView(len(views) + 1, _outcome(attempt), _graph(happened), previous, diffs))
         previous = attempt
     return views
@@ -105,6 +80,8 @@ def iterations(root: SpanNode, store: VersionStore) -> list[IterationView]:
 def _outcome(attempt: Attempt | None) -> str:
     if attempt is None:
         return "unfinished"
+    if attempt.wants_tests:
+        return "sent back for tests"
     if attempt.is_approved and not attempt.ready:
         return attempt.evidence.verdict
     return "ready" if attempt.ready else "not ready"
@@ -117,22 +94,6 @@ def _graph(happened: Sequence[BaseEvent]) -> PlanGraph | None:
         return None
     results = [event.result for event in happened if isinstance(event, StepCompleted)]
     return _plan_graph(plan, {result.step.id: result.state.value for result in results})
-
-
-def _net_changes(happened: Sequence[BaseEvent]) -> list[Change]:
-    changes: dict[str, Change] = {}
-    for event in happened:
-        if isinstance(event, ArtifactEvent):
-            first = changes.get(event.path, event)
-            changes[event.path] = Change(path=event.path, before=first.before, after=event.after)
-    return list(changes.values())
-
-
-def _diff(change: Change, store: VersionStore) -> FileDiff:
-    if is_machine_made(change.path):
-        return FileDiff(change.path, [DiffLine("(generated, and not shown)", "dim")])
-    _old_name, _new_name, *lines = clip(readable_diff(change, store), _LONGEST_DIFF).split("\n")
-    return FileDiff(change.path, [DiffLine(line, _STYLES_BY_FIRST_CHARACTER.get(line[:1], "same")) for line in lines])
 
 
 def _plan_graph(plan: Plan, states: Mapping[str, str]) -> PlanGraph:

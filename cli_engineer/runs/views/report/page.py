@@ -13,17 +13,19 @@ from cli_engineer import events
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.findings import Verdict
+from cli_engineer.core.records.lines import how_many_to_read
 from cli_engineer.core.records.messages import Image
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.storage import write_atomically
 from cli_engineer.core.text import clip, counted, printable
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ModelsChosen
-from cli_engineer.proof.receipt import Line, accounting, receipt
+from cli_engineer.proof.receipt import Line, accounting, heading, receipt
 from cli_engineer.runs.delivery.export import closing_words
 from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.runs.views.narration import narrate
 from cli_engineer.runs.views.overview import latest_result
+from cli_engineer.runs.views.report.diffs import diffs_of
 from cli_engineer.runs.views.report.iterations import iterations
 from cli_engineer.runs.views.trace import SpanNode, span_tree
 
@@ -54,6 +56,8 @@ def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: Version
         folder=shlex.quote(str(result.workspace)) if result else "",
         tone=_tone_of(result.verdict if result else ""),
         facts=facts,
+        how_many_to_read=how_many_to_read(result.lines) if result else "",
+        change=diffs_of(list(root.all_events()), store, result.lines) if result and result.lines else [],
         iterations=iterations(root, store),
         timeline=timeline(root),
     )
@@ -65,7 +69,8 @@ def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: Version
 def _rest_of_the_summary(result: Result, lines: Sequence[Line]) -> str:
     """Without the parts that the page shows in its own way."""
     shown = {*map(str, lines), *accounting(result.requirements)}
-    text = result.summary.removeprefix(f"{result.verdict.capitalize()}.")
+    text = result.summary.removeprefix(heading(result.verdict, result.lines))
+    text = text.removeprefix(heading(result.verdict, ()))
     text = text.replace("\n".join(closing_words(result)), "")
     return "\n".join(line for line in text.split("\n") if line not in shown).strip()
 

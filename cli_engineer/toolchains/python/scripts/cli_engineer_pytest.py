@@ -12,8 +12,14 @@ from os import open as open_file
 from typing import Any
 
 import pytest
+from cli_engineer_marks import now_running
 
-REPORT = os.path.join(os.environ["CLI_ENGINEER_REPORTS"], "cases.jsonl")
+REPORTS = os.environ["CLI_ENGINEER_REPORTS"]
+REPORT = os.path.join(REPORTS, "cases.jsonl")
+WANTED_FILES = [file for file in json.loads(os.environ.get("CLI_ENGINEER_TEST_FILES", "[]")) if file.endswith(".py")]
+WANTED_TESTS = os.path.join(REPORTS, "wanted.json")
+IS_TO_FORK = os.path.exists(os.path.join(REPORTS, "requests"))
+IS_TRACED = bool(os.environ.get("CLI_ENGINEER_ONLY_TESTS"))
 REACH_EVERY_TEST = {
     "maxfail": 0,
     "continue_on_collection_errors": True,
@@ -25,16 +31,21 @@ REACH_EVERY_TEST = {
     "testmon": False,
     "usepdb": False,
 }
+STOP_AT_A_FAILURE = {"maxfail": 1, "numprocesses": 0, "dist": "no", "reruns": 0}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: Any) -> None:
-    for option, value in REACH_EVERY_TEST.items():
+    is_for_a_mutant = IS_TO_FORK or os.path.exists(WANTED_TESTS)
+    for option, value in {**REACH_EVERY_TEST, **(STOP_AT_A_FAILURE if is_for_a_mutant else {})}.items():
         if hasattr(config.option, option):
             setattr(config.option, option, value)
 
 
 def pytest_configure(config: Any) -> None:
+    if WANTED_FILES:
+        config.args = WANTED_FILES
+        config.option.pyargs = False
     config.pluginmanager.register(Recorder(config))
 
 
@@ -53,9 +64,54 @@ class Recorder:
             os.environ["PYTEST_PLUGINS"] = ",".join(others)
         os.environ["CLI_ENGINEER_IN_RUNNER"] = "1"
 
-    def pytest_collection_finish(self, session: Any) -> None:
-        for item in session.items:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> bool | None:
+        if IS_TO_FORK:
+            from cli_engineer_forks import serve
+
+            serve(REPORTS, lambda: self.run_the_wanted_tests(session))
+            return True
+        self.choose_the_tests(session)
+        return None
+
+    def choose_the_tests(self, session: Any) -> None:
+        if os.path.exists(WANTED_TESTS):
+            with open(WANTED_TESTS) as file:
+                order = {name: index for index, name in enumerate(json.load(file))}
+            wanted = [item for item in session.items if self.function_of(item) in order]
+            session.items = sorted(wanted, key=lambda item: order[self.function_of(item)])
+        for item in getattr(session, "items", ()):
             self.record(item.nodeid, "collected")
+
+    def run_the_wanted_tests(self, session: Any) -> int:
+        self.choose_the_tests(session)
+        for index, item in enumerate(session.items, 1):
+            following = session.items[index] if index < len(session.items) else None
+            session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            if session.testsfailed:
+                return 1
+        return 0
+
+    def function_of(self, item: Any) -> str:
+        """The absolute name of a test, without its parameters."""
+        file, separator, name = item.nodeid.partition("::")
+        return os.path.join(self.root, file) + str(separator + name.partition("[")[0])
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
+        if IS_TRACED:
+            now_running(self.function_of(item))
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        """What a fixture does once for many tests can matter to any of them."""
+        test = os.environ.get("CLI_ENGINEER_TEST") if fixturedef.scope != "function" else None
+        if test:
+            now_running("*")
+        yield
+        if test:
+            now_running(test)
 
     def pytest_deselected(self, items: list[Any]) -> None:
         for item in items:

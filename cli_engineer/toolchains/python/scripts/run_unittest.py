@@ -15,6 +15,8 @@ import unittest
 from collections.abc import Iterator
 from typing import Any
 
+from cli_engineer_marks import now_running
+
 REPORT = os.path.join(os.environ["CLI_ENGINEER_REPORTS"], "cases.jsonl")
 WANTED = [os.path.abspath(file) for file in json.loads(os.environ.get("CLI_ENGINEER_TEST_FILES", "[]"))]
 START = os.getcwd()
@@ -70,6 +72,17 @@ class Recorder:
             self.write({**name, "state": "collected"})
 
     def listen_to(self, result: Any) -> None:
+        start_test, stop_test = result.startTest, result.stopTest
+
+        def starting(test: Any) -> Any:
+            now_running(name_of(test)["file"])
+            return start_test(test)
+
+        def stopping(test: Any) -> Any:
+            now_running("*")  # what comes next may be the set-up of a whole class
+            return stop_test(test)
+
+        result.startTest, result.stopTest = starting, stopping
         for method, state in STATES.items():
             if hasattr(result, method):
                 self.listen_to_calls(result, method, state)

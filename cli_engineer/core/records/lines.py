@@ -1,0 +1,80 @@
+"""What the tests say about each changed line, and about its mutants."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from cli_engineer.core.records.base import Record
+
+
+class MutantOutcome(StrEnum):
+    """What came of running the tests on one mutant."""
+
+    KILLED = "killed"
+    HUNG = "hung"
+    """A test did not end, though it does on the real code. That catches it too."""
+    SURVIVED = "survived"
+    UNREACHED = "unreached"
+    """No test runs its line."""
+    INVALID = "invalid"
+    """It does not build or load, or it only has the wrong type. That says nothing about the tests."""
+
+    @property
+    def is_caught(self) -> bool:
+        return self in (MutantOutcome.KILLED, MutantOutcome.HUNG)
+
+
+class MutantResult(Record):
+    """A mutant's outcome, and the first test that caught it."""
+
+    outcome: MutantOutcome
+    test: str = ""
+
+
+class MutantCounts(Record):
+    """The last four add up to the first. Invalid ones are in none of them."""
+
+    total: int = 0
+    killed: int = 0
+    survived: int = 0
+    unreached: int = 0
+    not_tried: int = 0
+
+
+class LineStatus(StrEnum):
+    """How far the tests hold a line."""
+
+    TESTED = "tested"
+    """They run it, and catch its mutants."""
+    WEAK = "weak"
+    """It is run, but a mutant survives, or none could be tried."""
+    UNTESTED = "untested"
+
+
+class ChangedLine(Record):
+    """One that has logic in it."""
+
+    path: str
+    line: int
+    status: LineStatus
+    code: str = ""
+    """The start of its text, for one that is to be read."""
+    tests: tuple[str, ...] = ()
+    """A few that hold it: those that catch its mutants, or else those that run it."""
+    survivors: tuple[str, ...] = ()
+    """What can be done to it with every test still passing, such as "`<=` for `<`"."""
+    why: str = ""
+    """For one that is to be read, the reason in a few words."""
+
+    @property
+    def location(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+def how_many_to_read(lines: Sequence[ChangedLine]) -> str:
+    """A sentence, or nothing if no logic has changed."""
+    to_read = sum(line.status is not LineStatus.TESTED for line in lines)
+    if len(lines) == 1:
+        return "Read the changed line." if to_read else "Tests hold the changed line."
+    if to_read:
+        return f"Read {to_read:,} of {len(lines):,} changed lines."
+    return f"Tests hold all {len(lines):,} changed lines." if lines else ""
