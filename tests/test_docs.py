@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.replies import GOOD, ONE, TEST, WHOLE, approve, block, call, plan, step
+from support.replies import GOOD, ONE, TEST, WHOLE, approve, block, call, edit, plan, step
 from typer.main import get_command
 
 import cli_engineer
@@ -83,8 +83,8 @@ def leap_years(user):
 
 
 def steady_lines(output):
-    """Without the times, and the count of breaks that depends on them."""
-    return [re.sub(r" \([\d.]+ s\)", "", line) for line in output.splitlines() if line and "Strength" not in line]
+    """Without the times."""
+    return [re.sub(r" \([\d.]+ s\)", "", line) for line in output.splitlines() if line]
 
 
 def test_the_worked_example_gets_its_receipt(leap_years):
@@ -94,9 +94,11 @@ def test_the_worked_example_gets_its_receipt(leap_years):
 
 
 def test_the_walkthrough_shows_real_output(leap_years):
+    last = "    assert days_in_february(1900) == 28"
+    one_more = "\n\n\ndef test_fourth_century():\n    assert days_in_february(2000) == 29"
     leap_years.script(
         planner=plan(step("1", "dates.py", "test_dates.py", description="Apply the century rule, and test it.")),
-        executor=f"```diff\n{examples('diff leap.patch')[0]}```",
+        executor=[f"```diff\n{examples('diff leap.patch')[0]}```", edit("test_dates.py", (last, last + one_more))],
         reviewer=approve(summary="Centuries now follow the Gregorian rule."),
     )
     for session in "".join(examples("text walkthrough")).split("$ cli-engineer ")[1:]:
@@ -127,7 +129,7 @@ def test_the_example_tool_is_called(user):
 def test_the_example_stage_runs(user, capfdbinary):
     user.script(planner=ONE, executor=[WHOLE, block("README.md", "Hi\n")])
     exec(examples("python stage.py")[0], {})
-    assert capfdbinary.readouterr().out.startswith(b"Ready, not tested. It has a README.\n")
+    assert capfdbinary.readouterr().out.startswith(b"Ready, not tested. Read the changed line. It has a README.\n")
 
 
 @pytest.fixture

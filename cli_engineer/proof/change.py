@@ -36,6 +36,7 @@ class Hunk(NamedTuple):
     """Some lines of a file's new text, which may be none, and the text that stood in their place."""
 
     lines: range
+    old_lines: range
     old_text: str
 
 
@@ -85,7 +86,7 @@ class Edit:
     def hunks(self) -> list[Hunk]:
         old_lines = split_lines(self.old.text)
         return [
-            Hunk(range(start + 1, end + 1), "".join(old_lines[old_start:old_end]))
+            Hunk(range(start + 1, end + 1), range(old_start + 1, old_end + 1), "".join(old_lines[old_start:old_end]))
             for operation, old_start, old_end, start, end in self._opcodes
             if operation != "equal"
         ]

@@ -41,7 +41,7 @@ class SourceFile:
     path: str
     text: str
 
-    @property
+    @cached_property
     def instrumentation(self) -> Instrumentation | None:
         language = language_of(self.path)
         return language.instrumentation if language else None
@@ -100,9 +100,8 @@ class SourceFile:
         return not is_passed_over and bool(re.fullmatch(self.instrumentation.statements, node.type))
 
     def is_function(self, node: "Node") -> bool:
-        language = language_of(self.path)
-        has_a_body = node.child_by_field_name("body") is not None
-        return has_a_body and language is not None and (node.type in _CLOSURES or is_function(language, node))
+        language = language_of(self.path) if node.child_by_field_name("body") else None
+        return language is not None and (node.type in _CLOSURES or is_function(language, node))
 
     def first_statement(self, function: "Node") -> "Node | None":
         body = function.child_by_field_name("body")

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.lines import MutantCounts
 from cli_engineer.core.records.proof import A_TEST_WOULD_SETTLE, Proof, RequirementStatus
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.executor import CheckExecutor
@@ -47,6 +48,7 @@ def verify(change: ChangeSet, intent: Intent, executor: CheckExecutor) -> Proof:
     has_a_writer_who_can_help = inquiry.a_test_would_tell and intent.request is not None
     if any(finding.weight is Weight.UNKNOWN for finding in findings) and not has_a_writer_who_can_help:
         findings = [finding for finding in findings if not _rests_on_all_tests_having_run(finding)]
+        inquiry.lines, inquiry.mutants = (), MutantCounts()
     if intent.allow_test_changes:
         findings = list(map(_allowed, findings))
     results = [*(comparison.now for comparison in inquiry.comparisons), *inquiry.further_results]

@@ -175,7 +175,7 @@ def _notes_on_what_undo_misses(artifacts: ArtifactManager) -> list[str]:
 
 
 def _summary_of(result: Result, task: Task, attempt: Attempt | None, ending: RunEnding) -> str:
-    verdict = heading(result.verdict, result.lines if result.status is Status.READY else ())
+    verdict = heading(result.verdict, result.lines)
     if result.status is Status.PLANNED:
         opening = f"{verdict} {how_to_carry_out(RunFolder(result.run_dir))}"
     elif result.blocked:

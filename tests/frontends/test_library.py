@@ -74,7 +74,9 @@ def test_the_own_reviewer_example(user, example):
     documented = 'def slugify(text):\n    """Make a slug."""\n    return text\n'
     drafts = [block("slug.py", "def slugify(text):\n    return text\n"), block("slug.py", documented)]
     model = user.script(planner=writing("slug.py"), executor=drafts)
-    assert example("own_reviewer").startswith("Ready, not tested. Every function is documented.\n")
+    assert example("own_reviewer").startswith(
+        "Ready, not tested. Read the changed line. Every function is documented.\n"
+    )
     assert "slug.py:1: slugify has no docstring." in model.asked("planner")[1].text
 
 
@@ -94,5 +96,5 @@ def test_the_example_without_a_model(user, example):
 
 
 def test_the_own_stages_example(user, example):
-    assert example("own_stages").startswith("Ready, verified. It has 2 files.\n")
+    assert example("own_stages").startswith("Ready, verified. Tests hold the changed line. It has 2 files.\n")
     assert not user.service.requests

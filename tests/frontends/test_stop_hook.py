@@ -234,7 +234,9 @@ def test_each_ending_reaches_the_user_in_one_line(user, host):
     user.has({"calc.py": BAD, "test_calc.py": TEST}, git=True)
     user.has({"calc.py": GOOD})
     host()
-    assert host.told == "CLI Engineer: ready, verified. test_calc.py::test_add fails before the change and passes after"
+    assert host.told.startswith(
+        "CLI Engineer: ready, verified. Tests hold the changed line. test_calc.py::test_add fails"
+    )
     user.has({"calc.py": BAD})
     host()
     assert host.told.startswith(

@@ -27,7 +27,9 @@ def test_it_needs_no_key_loads_no_model_and_changes_nothing(user):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "cli_engineer", "verify"], capture_output=True, text=True
     )
-    assert done.returncode == 0 and "Ready, verified.\n  Shown     test_calc.py::test_add" in done.stdout
+    assert (
+        done.returncode == 0 and "Ready, verified. Tests hold the changed line.\n  Shown     test_calc" in done.stdout
+    )
     assert "Judging 2 changed files against HEAD" in done.stderr
     assert "openai" not in done.stderr and "cli_engineer.models" not in done.stderr
     assert everything_in(user.cwd) == before

@@ -19,7 +19,7 @@ def test_the_receipt_is_in_the_summary_in_show_and_in_the_report(user):
     out = user.asks("fix add")
     shown = "test_calc.py::test_add fails before the change and passes after"
     assert out.json["summary"].split("\n")[:3] == [
-        "Ready, verified. Fine.",
+        "Ready, verified. Tests hold the changed line. Fine.",
         f"  Shown     {shown}",
         "  Held      2 tests",
     ]
@@ -31,13 +31,14 @@ def test_the_receipt_is_in_the_summary_in_show_and_in_the_report(user):
 
 def test_work_without_a_witness_is_sent_back_for_one(user):
     user.has(GREEN)
-    model = user.script(planner=[writing("calc.py"), writing("test_calc.py")], executor=[FIX, FAIL_TO_PASS])
+    model = user.script(planner=writing("calc.py"), executor=[FIX, FAIL_TO_PASS])
     out = user.asks("fix add")
     assert (out.verdict, out.json["iterations"]) == ((0, True), 2)
-    assert "No test fails without this change" in model.asked("planner")[1].text
+    assert "No test fails without this change" in model.asked("executor")[1].text
+    assert len(model.asked("planner")) == len(model.asked("reviewer")) == 1
 
 
-def test_it_is_sent_back_only_once(user):
+def test_it_is_not_sent_back_again_if_that_did_not_help(user):
     user.has(GREEN)
     user.script(planner=[writing("calc.py"), writing("notes.md")], executor=[FIX, block("notes.md", "It adds.\n")])
     out = user.asks("fix add")
@@ -142,3 +143,52 @@ def test_the_project_is_copied_only_for_a_check_that_could_show_the_change(user,
     out = user.asks("fix calc.py", "--check", check, "--max-iterations", "1")
     phases = {event["phase"] for event in out.events("check_completed")}
     assert out.verdict == (0, verified) and ("control" in phases) == verified
+
+
+SIGN = "def sign(n):\n    if n < 0:\n        return -1\n    if n == 0:\n        return 0\n    return 1\n"
+
+
+def sign_tests(*cases):
+    asserts = "".join(f"    assert sign({given}) == {wanted}\n" for given, wanted in cases)
+    return block("test_sign.py", f"from sign import sign\n\n\ndef test_sign():\n{asserts}")
+
+
+def test_the_gaps_go_back_while_that_helps_and_twice_at_most(user):
+    user.has(GREEN)
+    more = [sign_tests((5, 1), (-5, -1)), sign_tests((5, 1), (-5, -1), (-1, -1), (1, 1)), "Unasked."]
+    model = user.script(planner=writing("sign.py"), executor=[block("sign.py", SIGN) + sign_tests((5, 1)), *more])
+    out = user.asks("add sign")
+    assert (out.verdict, out.json["iterations"], len(model.asked("reviewer"))) == ((0, False), 3, 1)
+    told = model.asked("executor")[1].last
+    assert "sign.py:3 no test runs it\n    return -1" in told and "sign.py:2 tests pass with `<=` for `<`" in told
+    page = (out.run_dir / "report.html").read_text()
+    assert page.index("to read") < page.index("untested</b>") < page.index("all of it") < page.index("sent back for")
+
+
+def test_a_new_test_that_finds_a_fault_has_the_code_put_right(user):
+    user.has(GREEN)
+    wrong = block("sign.py", SIGN.replace("return -1", "return 1")) + sign_tests((5, 1))
+    thorough = sign_tests((5, 1), (1, 1), (0, 0), (-1, -1))
+    model = user.script(planner=writing("sign.py"), executor=[wrong, thorough, block("sign.py", SIGN)])
+    assert user.asks("add sign").verdict == (0, True) and user.reads("sign.py") == SIGN
+    assert "The request decides" in model.asked("executor")[2].last and len(model.asked("planner")) == 1
+
+
+def test_a_writer_that_is_stuck_on_the_tests_does_not_cost_the_work(user):
+    user.has(GREEN)
+    model = user.script(planner=writing("calc.py"), executor=[FIX, "BLOCKED: I cannot write tests."])
+    out = user.asks("fix add")
+    assert (out.verdict, user.reads("calc.py")) == ((0, False), GOOD)
+    assert "I cannot write tests" in out.json["summary"] and "did not work out" in model.asked("reviewer")[0].text
+    assert "The replay matches" in user.types("replay", "--json").json["summary"]
+
+
+def test_mutants_are_journalled_briefly_and_not_tried_again_after_a_kill(user):
+    user.has(GREEN)
+    thorough = sign_tests((5, 1), (1, 1), (0, 0), (-1, -1))
+    user.script(planner=writing("sign.py"), executor=block("sign.py", SIGN) + thorough)
+    user.is_killed_at("mutants_tried:1", "add sign", "-w", ".")
+    out = user.types("resume", "--json")
+    tried = [name for event in out.events("mutants_tried") for name in event["results"]]
+    assert out.verdict == (0, True) and len(tried) == len(set(tried)) == out.json["mutants"]["total"]
+    assert len(json.dumps(out.events("mutants_tried"))) < 200 * len(tried)

@@ -62,7 +62,7 @@ def test_tests_that_pass_only_beside_our_packages_block(user):
     assert outcome.code == 1 and "in a clean copy` fails" in summary(outcome)
 
 
-@pytest.mark.parametrize(("function", "verdict"), [("main", (0, True)), ("mian", (1, False))])
+@pytest.mark.parametrize(("function", "verdict"), [("main", (0, False)), ("mian", (1, False))])
 def test_a_package_that_needs_no_other_is_installed_with_no_network(user, function, verdict):
     code = LOGIC["greet.py"] + "\n\ndef main():\n    print(greet('you'))\n"
     outcome = build(user, LOGIC | {"greet.py": code, "pyproject.toml": PACKAGE % function})

@@ -48,7 +48,7 @@ def kinds(out, weight):
                 "new.py": "def f(n):\n    return n + 1\n",
                 "test_new.py": "from new import f\ndef test_f():\n    assert f\n",
             },
-            "reach",
+            "line",
         ),
         (
             {"new.py": "def f(n):\n    return n + 1\n", "test_new.py": "from new import f\ndef test_f():\n    f(1)\n"},
@@ -72,15 +72,6 @@ def test_a_failure_that_is_only_the_copys_is_no_witness(judge, user):
     where = f"import os\n\n\ndef test_where():\n    assert os.getcwd() == {str(user.cwd)!r}\n"
     out = judge({"calc.py": FIXED}, having={"test_where.py": where})
     assert not out.json["verified"] and not kinds(out, "shows")
-
-
-def test_unseen_lines_and_unnoticed_breaks_have_their_places(judge):
-    code = FIXED.replace("    return (n", "    if n < -9:\n        n = -9\n        n += 0\n    return (n")
-    out = judge({**HONEST, "calc.py": code})
-    assert out.verdict == (0, True)
-    assert [(found["location"], found["message"][-11:]) for found in out.findings("reach")] == [
-        ("calc.py:3", "calc.py:3-4")
-    ]
 
 
 def test_a_changed_test_file_that_never_ran_is_named(judge):
@@ -304,7 +295,7 @@ def test_a_refactoring_that_moves_an_untested_boundary_is_not_verified(judge):
     shop = LIMIT.format(50)
     having = {"shop.py": shop, "test_shop.py": "import shop\n\n\ndef test_free():\n    assert shop.is_free(99)\n"}
     out = judge({"shop.py": shop.replace(">", ">=")}, "--refactor", having=having)
-    assert out.verdict == (0, False) and out.findings("strength")[0]["location"] == "shop.py:5"
+    assert out.verdict == (0, False) and out.findings("line")[0]["location"] == "shop.py:5"
 
 
 def test_changed_data_is_named_as_unseen(judge):

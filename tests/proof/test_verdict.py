@@ -65,11 +65,11 @@ def test_a_model_may_shorten_a_tests_name_but_not_change_it(name, is_meant):
 
 
 def test_the_receipt_of_a_large_change_stays_short():
-    unseen = [Finding(kind=About.COVERAGE, weight=Weight.NOTE, message=f"no test runs m{n}.py:1") for n in range(30)]
-    assert [line.text for line in receipt(unseen)][3:] == [
-        "no test runs m3.py:1",
-        "and lines in 26 more files, which --json lists",
-    ]
+    weak = [Finding(kind=About.LINE, weight=Weight.NOTE, message=f"m{n}.py:1 is weak") for n in range(30)]
+    untested = Finding(kind=About.LINE, weight=Weight.DOUBTS, message="z.py:1 no test runs it")
+    texts = [line.text for line in receipt([*weak, untested])]
+    assert texts[0] == untested.message
+    assert texts[9:] == ["m8.py:1 is weak", "and 21 more places, which the report and --json show"]
 
 
 def test_a_file_that_never_parsed_is_no_new_complaint_but_a_second_one_is():

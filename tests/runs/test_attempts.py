@@ -11,7 +11,7 @@ from support.user import journal
 RED = {"calc.py": BAD, "test_calc.py": TEST}
 REQUEST = "fix add in calc.py"
 CALC = writing("calc.py")
-WRONG = edit("calc.py", ("    return a - b", "    return a + b + 1")) + block("junk.py", "j = 1\n")
+WRONG = edit("calc.py", ("    return a - b", "    return a + b + 1")) + block("junk.py", "# Junk.\n")
 IN_TURN = ("--jobs", "1", "--max-iterations", "1")
 
 

@@ -57,7 +57,8 @@ def test_the_message_holds_the_request_and_the_receipt(user):
     user.script(planner=CALC, executor=FIX)
     user.types("fix add in calc.py. It subtracts.", "--branch", "b")
     assert user.git("log", "-1", "--format=%an%n%B", "b").startswith(
-        "Test\nFix add in calc.py\n\nfix add in calc.py. It subtracts.\n\nReady, verified. Fine.\n"
+        "Test\nFix add in calc.py\n\nfix add in calc.py. It subtracts.\n\n"
+        "Ready, verified. Tests hold the changed line. Fine.\n"
         "  Shown     test_calc.py::test_add fails before the change and passes\n            after\n"
     )
 

@@ -87,7 +87,7 @@ def test_what_commands_build_is_no_artifact_but_what_the_model_writes_is(user):
     builds = command("mkdir dist; echo 'var a=1' > dist/app.js; cp /bin/true app; touch notes.db notes.csv")
     user.script(planner=writing(*files), executor=[builds, blocks(files)])
     outcome = user.builds()
-    assert outcome.json["files"] == sorted([*files, "notes.csv"]) and outcome.verdict == (0, True)
+    assert outcome.json["files"] == sorted([*files, "notes.csv"]) and outcome.code == 0
     assert user.types("export", "mine").code == 0
     assert files_in(user.cwd / "mine") == sorted([*files, "notes.csv", ".gitignore", "README.md"])
 

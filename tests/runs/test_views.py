@@ -48,12 +48,12 @@ def test_in_a_browser_the_report_shows_model_text_as_text(user, tmp_path):
     assert "<script" not in dom and "<img" not in dom and "&lt;script&gt;" in dom
     order = [
         "ready, verified",
+        "+    return a + b",
         "Evidence",
         "Iteration 1",
         "<svg",
         "What was wrong",
         "sum_is_wrong",
-        "+    return a + b",
         "Trace",
     ]
     assert [dom.index(text) for text in order] == sorted(dom.index(text) for text in order)

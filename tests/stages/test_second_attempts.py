@@ -55,7 +55,7 @@ def test_an_endless_loop_beyond_the_examples_is_an_answer_like_any_other(user, l
     "words",
     [
         [REQUEST, "--check", "python -c 'from top import top; assert top([1, 3, 2]) == 3'"],
-        ["build top.py; " + "; ".join(f"top([{n}]) returns {n}" for n in range(10))],
+        ["build top.py; " + "; ".join(f"top([{n}, 0]) returns {n}" for n in range(10))],
     ],
 )
 def test_better_evidence_needs_no_second_attempt(user, llama, words):

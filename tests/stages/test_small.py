@@ -30,7 +30,7 @@ def test_a_summary_that_the_schema_cut_off_ends_at_its_last_whole_clause(user, l
         "_a():\n    assert add(1, 1) == 2",
         APPROVE.replace("Fine.", "It adds, in calc.py and a ".ljust(120, "b")),
     )
-    assert user.builds().json["summary"].startswith("Ready, verified. It adds.\n")
+    assert user.builds().json["summary"].startswith("Ready, verified. Tests hold the changed line. It adds.\n")
 
 
 @pytest.mark.parametrize(("review", "code"), [('{"ready_to_deploy": false}', 0), (reject("It is slow."), 1), ("?", 1)])
@@ -79,3 +79,14 @@ def test_a_request_for_tests_rewrites_neither_the_code_nor_the_users_tests(user,
     llama("x")
     out = user.asks(f"write tests for {next(iter(files))}")
     assert (out.code, out.json["files"]) == (1, []) and "Choose a larger one" in out.json["summary"]
+
+
+def test_it_adds_a_test_for_the_lines_that_are_left_and_a_wrong_one_never_lands(user, llama):
+    code = "def clamp(n):\n    if n < 0:\n        return 0\n    return n"
+    tests = ["_a():\n    assert clamp(3) == 3", " clamp(-1) == -1", " clamp(-1) == 0"]
+    model = llama('{"files": ["calc.py"]}', code, *tests, APPROVE)
+    out = user.builds("--max-iterations", "2")
+    assert "calc.py:3 `return 0`: no test runs it" in model.requests[3].text
+    written = out.file("test_calc.py").read_text()
+    assert "clamp(3) == 3" in written and "clamp(-1) == 0" in written and "== -1" not in written
+    assert out.code == 0 and "untested" not in [line["status"] for line in out.json["lines"]]

@@ -79,7 +79,7 @@ class Logic:
     only_if_it_runs: bool
     """It may be for another platform, or an example. If no test runs it, it is left out."""
 
-    @property
+    @cached_property
     def lines(self) -> list[int]:
         """Those that do something. The heading of a function does not, though it can have a mutant."""
         if self.place.statement is None:
@@ -100,15 +100,41 @@ class Logic:
 
 def logic_among(places: list[CodePlace], change: ChangeSet) -> list[Logic]:
     exclusions = Exclusions(change)
+    reworded = {edit.path: _rows_with_the_same_logic(edit) for edit in change.edits if edit.changes_code}
     found = []
     for mark, place in enumerate(places):
         source = place.source
-        tokens = tuple(token for token in place.tokens if not _is_no_logic(token, source))
-        tokens = tuple(token for token in tokens if not exclusions.cover(token, source))
+        tokens = tuple(token for token in place.tokens if token.start_point.row not in reworded.get(source.path, ()))
+        tokens = tuple(
+            token for token in tokens if not (_is_no_logic(token, source) or exclusions.cover(token, source))
+        )
         if tokens:
             is_optional = _NOT_THE_PRODUCT.search(source.path) or _is_under(_MAY_BE_FOR_ANOTHER_MACHINE, tokens[0])
             found.append(Logic(mark, replace(place, tokens=tokens), bool(is_optional)))
     return found
+
+
+def _rows_with_the_same_logic(edit: Edit) -> set[int]:
+    """Those in which only the wording of a message, an annotation or the like has changed."""
+    rows = set()
+    for hunk in edit.hunks:
+        for old, new in zip(hunk.old_lines, hunk.lines, strict=True) if len(hunk.old_lines) == len(hunk.lines) else ():
+            (old_logic, old_rest), (new_logic, new_rest) = _parted(edit.old, old - 1), _parted(edit.new, new - 1)
+            if old_logic == new_logic and old_rest != new_rest:
+                rows.add(new - 1)
+    return rows
+
+
+def _parted(source: SourceFile, row: int) -> tuple[list[str], list[str]]:
+    """A row's indentation with its logic, and the rest of its tokens."""
+    tokens = source.tokens_by_row.get(row, [])
+    rest = [token for token in tokens if _is_no_logic(token, source) or _leads_to_a_type(token)]
+    indentation = " " * tokens[0].start_point.column if tokens else ""
+    return [indentation, *(text_of(token) for token in tokens if token not in rest)], list(map(text_of, rest))
+
+
+def _leads_to_a_type(token: "Node") -> bool:
+    return token.type in (":", "->") and token.next_sibling is not None and token.next_sibling.type == "type"
 
 
 def _is_no_logic(token: "Node", source: SourceFile) -> bool:
@@ -159,12 +185,12 @@ class Exclusions:
 
     def __init__(self, change: ChangeSet) -> None:
         self._change = change
+        self._new_pragmas = {edit.path: set(pragmas_added(edit)) for edit in change.edits if edit.changes_code}
 
     def cover(self, token: "Node", source: SourceFile) -> bool:
         if any(fnmatch(source.path, pattern) or fnmatch(f"/{source.path}", pattern) for pattern in self._omitted):
             return True
-        edit = self._change.edit_of(source.path)
-        added = set(pragmas_added(edit)) if edit else set()
+        added = self._new_pragmas.get(source.path, ())
         for row in {node.start_point.row for node in (token, *around(token)) if node.parent and node.type != "block"}:
             line, above = source.line_at(row), source.line_at(row - 1)
             if _PRAGMA.search(line) and row + 1 not in added:

@@ -57,7 +57,7 @@ _JUMP = re.compile(r"(raise|throw|break|continue|delete|defer|go)_statement|(bre
 _RETURN = re.compile(r"return(_statement|_expression)?")
 _ASSIGNMENT = re.compile(r"assignment(_statement|_expression)?")
 _LOOP = re.compile(r"(enhanced_)?for(_in)?_(statement|expression)")
-_ALREADY_EMPTY = re.compile(r"None|null|nil|undefined|0|''|\"\"|\[\]|\{\}|Ok\(\(\)\)")
+_ALREADY_EMPTY = re.compile(r"None|null|nil|undefined|NaN|0|''|\"\"|\[\]|\{\}|Ok\(\(\)\)")
 _LONGEST_QUOTE = 40
 
 
@@ -155,13 +155,16 @@ class _Mutator:
             other = hex(int(written, 0) + 1)
         else:
             other = str(int(written) + 1) if written.isdigit() else repr(float(written) * 2 or 1.0)
-        yield self._swap(token, other + digits.string[digits.end() :])
+        other += digits.string[digits.end() :]
+        sign = "-" if token.parent and text_of(token.parent) == f"-{digits.string}" else ""
+        yield self._replace(token, other, f"with `{sign}{other}` for `{sign}{digits.string}`")
 
     def _string(self, token: "Node") -> Iterator[Mutant]:
-        """A key that is looked up is left alone, since a wrong one can only crash."""
+        """A key that is looked up is left alone, since a wrong one can only crash. So is a thing's own name."""
         text = text_of(token)
         opening = _OPENING_QUOTE.match(text) if is_string(token) else None
-        if opening and token.parent and token.parent.type != "subscript":
+        is_a_label = len(text) > 2 and text[1:-1] == self._place.assigned_name
+        if opening and token.parent and token.parent.type != "subscript" and not is_a_label:
             other = f"{opening[0]}X{text[opening.end() :]}"
             yield self._replace(token, other, f"with other text for {_quoted(token)}")
 
@@ -202,7 +205,7 @@ class _Mutator:
         if is_a_call or is_a_store or is_a_bare_return or _JUMP.fullmatch(core.type):
             kind = Kind.MAYBE_OTHER_TYPES if is_a_call or is_a_store else Kind.SAME_TYPES
             dropped = Replacement(statement.start_byte, statement.end_byte, self._language.nothing)
-            yield self._mutant(self._place.tokens[0], dropped, f"without {_quoted(statement)}", kind)
+            yield self._mutant(self._own_tokens[0], dropped, f"without {_quoted(statement)}", kind)
 
     def _condition(self) -> Iterator[Mutant]:
         """Those of loops are left alone, since a loop that never ends only uses up the time."""
@@ -227,21 +230,24 @@ class _Mutator:
             result_type = first_field(function, "result", "return_type", "type")
             leave = self._language.early_return(text_of(result_type) if result_type else "")
             early = Replacement(statement.start_byte, statement.start_byte, f"{leave}; ")
-            yield self._mutant(self._place.tokens[0], early, "with an empty result there", Kind.MAYBE_OTHER_TYPES)
+            yield self._mutant(self._own_tokens[0], early, "with an empty result there", Kind.MAYBE_OTHER_TYPES)
 
     def _loop(self) -> Iterator[Mutant]:
         statement = self._own_statement
         first = self._source.first_statement(statement) if statement and _LOOP.fullmatch(statement.type) else None
         if first:
             skipped = self._source.before(first, "break")
-            yield self._mutant(self._place.tokens[0], skipped, "with the loop skipped", Kind.MAYBE_OTHER_TYPES)
+            yield self._mutant(self._own_tokens[0], skipped, "with the loop skipped", Kind.MAYBE_OTHER_TYPES)
 
     @property
     def _own_statement(self) -> "Node | None":
         """None if it is only the heading of its function that has changed."""
+        return self._place.statement if self._own_tokens else None
+
+    @property
+    def _own_tokens(self) -> list["Node"]:
         statement = self._place.statement
-        is_in_it = statement and any(statement.start_byte <= token.start_byte for token in self._place.tokens)
-        return statement if is_in_it else None
+        return [token for token in self._place.tokens if statement and statement.start_byte <= token.start_byte]
 
     def _is_the_result(self, statement: "Node") -> bool:
         """In Rust and Ruby, a function's last expression is."""

@@ -247,7 +247,7 @@ class _Judgement:
         elif is_a_refactoring and not inquiry.change.adds_every_file:
             yield finding.but(weight=Weight.SHOWS)
         else:
-            yield finding.but(weight=Weight.NOTE)
+            yield finding.but(weight=Weight.HOLDS)
 
     def _too_many_survive(self) -> bool:
         faults = [mutant for mutant in self._mutants if mutant.kind is not Kind.OLD_CODE]
@@ -271,8 +271,17 @@ class _Judgement:
 
     def _lines_to_read(self, statuses: list[ChangedLine]) -> Iterator[Finding]:
         """Lines that follow each other, and are to be read for the same reason, share a finding."""
-        pairs = zip(statuses, map(self._costs_verified, statuses, self._lines), strict=True)
-        for (path, why, costs_verified), group in groupby(pairs, lambda pair: (pair[0].path, pair[0].why, pair[1])):
+        places = {
+            edit.path: {number: index for index, number in enumerate(edit.changed_lines)}
+            for edit in self._inquiry.change.edits
+        }
+
+        def likeness(pair: tuple[ChangedLine, _Line]) -> tuple[str, bool, str, int]:
+            status, line = pair
+            unchanged_lines_above = line.number - places[line.path].get(line.number, 0)
+            return status.why, self._costs_verified(status, line), line.path, unchanged_lines_above
+
+        for (why, costs_verified, path, _), group in groupby(zip(statuses, self._lines, strict=True), likeness):
             if why:
                 first, *rest = (status.line for status, _ in group)
                 span = f"{first}-{rest[-1]}" if rest else str(first)

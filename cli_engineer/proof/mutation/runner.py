@@ -106,6 +106,8 @@ class MutantRunner:
                 yield experiment, experiment.control_of_all_its_tests
 
     def _by_the_quickest_way(self, mutant: Mutant, trace: CheckResult, reached_by: set[str]) -> MutantResult:
+        if trace.tests and not any(map(self._counts, trace.green)):
+            return _SURVIVED
         for way in self.ways_for(mutant, trace):
             if result := self._try(mutant, self._selection(trace, reached_by, way)):
                 return result
@@ -190,9 +192,8 @@ class MutantRunner:
             return _INVALID if is_a_misfit else MutantResult(outcome=MutantOutcome.KILLED, test=first)
         if any(could_not_start(test, result) for test in sound) and not result.unreached:
             return _INVALID
-        if crashed := next((test for test in result.unreached if test in sound), None):
-            return MutantResult(outcome=MutantOutcome.KILLED, test=crashed)
-        return _SURVIVED
+        has_crashed = result.unreached and result.unreached[0] in sound and not set(result.red) - set(real.red)
+        return MutantResult(outcome=MutantOutcome.KILLED, test=result.unreached[0]) if has_crashed else _SURVIVED
 
 
 def _who_reaches(mutant: Mutant, trace: CheckResult, experiment: Experiment) -> set[str] | None:

@@ -115,7 +115,7 @@ def _about_a_plan(plan: Plan) -> str:
     if plan.blocked:
         return f"blocked: {one_line(plan.blocked, 200)}"
     if plan.repairs:
-        return f"the failure goes back to step {one_line(listed([step.id for step in plan.steps]))}"
+        return f"it goes back to step {one_line(listed([step.id for step in plan.steps]))}"
     return f"planned {counted(len(plan.steps), 'step')}"
 
 
@@ -129,6 +129,9 @@ def _about_the_verdict(event: BaseEvent) -> str:
             return f"  {purpose_of(event.phase)}: {check}: {result.outcome.words} ({result.seconds:.1f} s)"
         case events.MutantsTried():
             return f"  mutants: {event.done:,} of {event.planned:,} tried"
+        case events.IterationCompleted(attempt=attempt) if attempt.wants_tests:
+            gaps = attempt.evidence.missing_evidence
+            return f"  more tests are wanted: {one_line(gaps[0].message, 160)}" if gaps else ""
         case events.ReviewCompleted(review=review):
             verdict = "approved" if review.approves else "not ready"
             return f"  review: {verdict}. {one_line(review.summary, 160)}"
