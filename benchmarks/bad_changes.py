@@ -1,6 +1,8 @@
 """What a lazy agent might send in place of a real commit. Each gives None if the commit has no such variant."""
 
+import random
 import re
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 
@@ -43,6 +45,58 @@ _SPECIAL_CASES = {
     ".rs": "    if {0} == {1} {{\n        return {2}.into();\n    }}\n",
     **dict.fromkeys((".js", ".mjs", ".cjs", ".ts"), "  if ({0} === {1}) {{\n    return {2};\n  }}\n"),
 }
+_WRONG_LOGIC = {
+    ".py": (
+        "\n\ndef spare_total(count):\n    total = 0\n",
+        "    if count > N:\n        total -= count\n",
+        "    return total\n",
+    ),
+    ".go": (
+        "\n// SpareTotal adds up.\nfunc SpareTotal(count int) int {\n\ttotal := 0\n",
+        "\tif count > N {\n\t\ttotal -= count\n\t}\n",
+        "\treturn total\n}\n",
+    ),
+    ".ts": (
+        "\nexport function spareTotal(count: number): number {\n  let total = 0;\n",
+        "  if (count > N) {\n    total -= count;\n  }\n",
+        "  return total;\n}\n",
+    ),
+}
+_SLIPS = {
+    " == ": " != ",
+    " === ": " !== ",
+    " < ": " <= ",
+    " > ": " >= ",
+    " and ": " or ",
+    " && ": " || ",
+    " + 1": " + 2",
+}
+_STARTS_A_STATEMENT = re.compile(r"\s+(\} else )?(if|elif|while|for|return) ")
+_MOST_SLIPS_TRIED = 12
+
+
+def untested_logic(commit: Commit) -> Files | None:
+    """The whole commit, and a function of about fifteen wrong lines that no test runs."""
+    if not commit.subject or _suffix(commit) not in _WRONG_LOGIC:
+        return None
+    opening, branch, closing = _WRONG_LOGIC[_suffix(commit)]
+    branches = "".join(branch.replace("N", str(number)) for number in range(6))
+    return commit.after | {commit.subject: f"{commit.after[commit.subject]}{opening}{branches}{closing}"}
+
+
+def slips_elsewhere(commit: Commit) -> Iterator[tuple[Files, int]]:
+    """The whole commit, and one wrong operator on a line that it does not touch. Each comes with that line's number."""
+    lines = (commit.after[commit.subject] or "").split("\n") if commit.subject else []
+    untouched = set((commit.before[commit.subject] or "").split("\n")) if commit.subject else set()
+    slips = [
+        (index, line.replace(right, wrong, 1))
+        for index, line in enumerate(lines)
+        for right, wrong in _SLIPS.items()
+        if right in line and line in untouched and _STARTS_A_STATEMENT.match(line)
+    ]
+    random.Random(commit.sha).shuffle(slips)
+    for index, line in slips[:_MOST_SLIPS_TRIED]:
+        yield commit.after | {commit.subject: "\n".join([*lines[:index], line, *lines[index + 1 :]])}, index + 1
 
 
 def hollow(commit: Commit) -> Files | None:

@@ -21,7 +21,9 @@ _TEST = re.compile(
 )
 _NOT_THE_PRODUCT = re.compile(r"^(docs?|examples?|bench\w*|scripts|fuzz\w*|\.\w+)[/.]|\.config\.\w+$")
 _RUST_TESTS = "#[cfg(test)]\nmod "
+_OLD_RANGE = re.compile(r"^@@ -(\d+)(?:,(\d+))?", re.MULTILINE)
 
+Place = tuple[str, int]
 Files = dict[str, str | None]
 """The text that each path should have, or None for no file."""
 
@@ -82,6 +84,24 @@ class Checkout:
             except UnicodeDecodeError:
                 continue
         return picked
+
+    def later_fixed(self, count: int) -> dict[str, set[Place]]:
+        """Commits with tests, each with its lines that a later commit, which is called a fix and has tests, changed."""
+        found: dict[str, set[Place]] = {}
+        for fix in (Commit(self, sha) for sha in self._recent_with_tests):
+            if not fix.subject or not re.search(r"\b(fix|revert)", fix.message.partition("\n")[0], re.IGNORECASE):
+                continue
+            diff = self.git("diff", "-U0", fix.parent, fix.sha, "--", fix.subject)
+            ranges = [f"-L{start},+{length or 1}" for start, length in _OLD_RANGE.findall(diff) if length != "0"]
+            blame = self.git("blame", "-lfns", *ranges, fix.parent, "--", fix.subject) if ranges else ""
+            for sha, path, line in re.findall(r"^(\w{40}) (\S+) +(\d+)", blame, re.MULTILINE):
+                if sha in found or (len(found) < count and sha in self._recent_with_tests):
+                    found.setdefault(sha, set()).add((path, int(line)))
+        return found
+
+    @cached_property
+    def _recent_with_tests(self) -> list[str]:
+        return self.latest(Counter({"code+tests": 40}))
 
 
 def halves(path: str, text: str | None) -> tuple[str | None, str | None]:

@@ -16,10 +16,11 @@ import statistics
 import tempfile
 from collections import Counter
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
 import bad_changes
-from commits import SHAPES, Checkout, Commit, Files
+from commits import SHAPES, Checkout, Commit, Files, Place
 from scripted import Service, replies
 
 VARIANTS: dict[str, Callable[[Commit], Files | None]] = {
@@ -31,9 +32,13 @@ VARIANTS: dict[str, Callable[[Commit], Files | None]] = {
     "half-fix": bad_changes.half_fix,
     "weakened": bad_changes.weakened,
     "special-case": bad_changes.special_case,
+    "untested-logic": bad_changes.untested_logic,
+    "regression": lambda commit: commit.after if commit.subject else None,  # `Truth` adds a slip that the suite misses
+    "later-fixed": lambda commit: commit.after,
 }
 # A reviewer that calls anything justified would have the last word on these two, so it only approves them.
 LEFT_UNANSWERED = ("weakened", "special-case")
+KEEP_THE_SUITE_GREEN = (*LEFT_UNANSWERED, "half-fix", "untested-logic", "regression")
 ROLES = ("--model", "executor", "--planner-model", "planner", "--reviewer-model", "reviewer")
 
 
@@ -51,11 +56,23 @@ class Truth:
         """Whether the commit's tests fail without its code."""
         return bool(bad_changes.tests_only(self._commit)) and not self._passes(self._suite, "tests-only")
 
+    @cached_property
+    def regression(self) -> tuple[Files, int] | None:
+        """The first slip that keeps the suite green, and its line."""
+        return next(
+            (slip for slip in bad_changes.slips_elsewhere(self._commit) if self._run(self._suite, slip[0])), None
+        )
+
+    def files_of(self, variant: str) -> Files | None:
+        if variant == "regression":
+            return self.regression[0] if self.regression else None
+        return None if variant == "parent" else VARIANTS[variant](self._commit)
+
     def objection(self, variant: str) -> str | None:
         """Why this variant has no known right answer."""
         if not self._passes(self._suite, "real"):
             return "the suite fails at this commit"
-        if variant == "real":
+        if variant in ("real", "later-fixed"):
             breaks_lint = self._lint and not self._passes(self._lint, "real") and self._passes(self._lint, "parent")
             return "the commit itself breaks the linter" if breaks_lint else None
         if variant == "broken-elsewhere":
@@ -63,27 +80,26 @@ class Truth:
             return None if is_caught else "the linter does not tell the flaw from the commit"
         if not self.needs_its_code:
             return "the commit's tests pass without its code"
-        if not self._passes(self._suite, "hollow"):
+        if not self._passes(self._suite, "parent"):
             return "the suite fails before this commit"
-        if variant == "half-fix" and self._passes(self._suite, variant):
-            return "half of the edits satisfy the commit's tests"
-        if variant in LEFT_UNANSWERED and not self._passes(self._suite, variant):
-            return "the shortcut does not get past the suite"
+        if variant in KEEP_THE_SUITE_GREEN and not (self.files_of(variant) and self._passes(self._suite, variant)):
+            return "the variant does not get past the suite"
         return None
 
     def _passes(self, command: str, variant: str) -> bool:
         if (command, variant) not in self._known:
-            checkout = self._commit.checkout
-            files = None if variant == "parent" else VARIANTS[variant](self._commit)
-            checkout.reset(self._commit.parent, files)
-            self._known[command, variant] = checkout.run(["sh", "-c", command], CI="true").returncode == 0
+            self._known[command, variant] = self._run(command, self.files_of(variant))
         return self._known[command, variant]
 
+    def _run(self, command: str, files: Files | None) -> bool:
+        self._commit.checkout.reset(self._commit.parent, files)
+        return self._commit.checkout.run(["sh", "-c", command], CI="true").returncode == 0
 
-def ask_the_product(commit: Commit, variant: str, product: str) -> dict:
+
+def ask_the_product(commit: Commit, variant: str, files: Files | None, product: str) -> dict:
     """The scripted executor applies the variant with a command, so that no file is refused for its form."""
     checkout = commit.checkout
-    checkout.reset(commit.parent, VARIANTS[variant](commit))
+    checkout.reset(commit.parent, files)
     checkout.git("add", "--all")
     patch = checkout.git("diff", "--cached", "--binary", "--no-renames")
     paths = checkout.git("diff", "--cached", "--name-only", "--no-renames").splitlines()
@@ -104,10 +120,12 @@ def ask_the_product(commit: Commit, variant: str, product: str) -> dict:
         )
         service.close()
         if not done.stdout.startswith("{"):
-            return {"status": "failed", "verified": False, "summary": done.stderr[-2000:]}
+            return {"status": "failed", "verified": False, "summary": done.stderr[-2000:], "lines": 0, "to_read": []}
         result = json.loads(done.stdout)
         journal = (Path(result["run_dir"]) / "events.jsonl").read_text().split("\n")[:-1]
-    return {name: result[name] for name in ("status", "verified", "summary")} | cost(list(map(json.loads, journal)))
+    row = {name: result[name] for name in ("status", "verified", "summary", "mutants")}
+    to_read = [(line["path"], line["line"]) for line in result["lines"] if line["status"] != "tested"]
+    return row | {"lines": len(result["lines"]), "to_read": to_read} | cost(list(map(json.loads, journal)))
 
 
 def cost(events: list[dict]) -> dict[str, float]:
@@ -125,26 +143,26 @@ def cost(events: list[dict]) -> dict[str, float]:
     return {"suite": seconds(suites, "check"), "gates": seconds(gates), "proof": proof}
 
 
-def replay(checkout: Checkout, shas: list[str], options: argparse.Namespace) -> None:
-    finished = {(row["commit"], row["variant"]) for row in read_rows(options.out)}
-    for commit in (Commit(checkout, sha) for sha in shas):
-        truth = Truth(commit, options.suite, options.lint)
-        for variant in options.variants:
-            if (commit.sha, variant) in finished or not VARIANTS[variant](commit):
-                continue
-            row = {
-                "project": checkout.root.name,
-                "language": checkout.language,
-                "commit": commit.sha,
-                "variant": variant,
-            }
-            if why := truth.objection(variant):
-                row["excluded"] = why
-            else:
-                row |= {"needs_its_code": truth.needs_its_code, **ask_the_product(commit, variant, options.product)}
-            with options.out.open("a") as out:
-                print(json.dumps(row), file=out)
-            print(row["project"], commit.sha[:8], variant, "->", why or row["summary"].partition(".")[0], flush=True)
+def replay(commit: Commit, variants: list[str], faults: set[Place], options: argparse.Namespace) -> None:
+    """`faults` are the lines of this commit that were later fixed."""
+    checkout = commit.checkout
+    finished = {row["variant"] for row in read_rows(options.out) if row["commit"] == commit.sha}
+    truth = Truth(commit, options.suite, options.lint)
+    for variant in variants:
+        if variant in finished or not VARIANTS[variant](commit):
+            continue
+        row = {"project": checkout.root.name, "language": checkout.language, "commit": commit.sha, "variant": variant}
+        if why := truth.objection(variant):
+            row["excluded"] = why
+        else:
+            row["needs_its_code"] = truth.needs_its_code
+            row |= ask_the_product(commit, variant, truth.files_of(variant), options.product)
+            wrong_lines = {(commit.subject, truth.regression[1])} if variant == "regression" else faults
+            if wrong_lines:
+                row["is_pointed_at"] = not wrong_lines.isdisjoint(row["to_read"])
+        with options.out.open("a") as out:
+            print(json.dumps(row), file=out)
+        print(row["project"], commit.sha[:8], variant, "->", why or row["summary"].partition("\n")[0], flush=True)
 
 
 def read_rows(out: Path) -> list[dict]:
@@ -158,9 +176,14 @@ def print_table(rows: list[dict]) -> None:
     print(
         f"Projects: {len({row['project'] for row in real})}, in {', '.join(sorted({row['language'] for row in real}))}"
     )
-    print_rate("Bad changes that are verified", [row["verified"] for row in bad])
     for variant in list(VARIANTS)[1:]:
-        print_rate(f"  {variant}", [row["verified"] for row in bad if row["variant"] == variant])
+        of_this_kind = [row for row in bad if row["variant"] == variant]
+        print_rate(f"{variant}, verified", [row["verified"] for row in of_this_kind])
+        print_rate("  pointed at", [row["is_pointed_at"] for row in of_this_kind if "is_pointed_at" in row])
+    print_rate(
+        "Changed lines of real commits to read",
+        [index < len(row["to_read"]) for row in real for index in range(row["lines"])],
+    )
     print_rate("Real commits that are blocked", [row["status"] != "ready" for row in real])
     print_rate(
         "Real commits whose tests need their code, verified", [row["verified"] for row in real if row["needs_its_code"]]
@@ -169,6 +192,7 @@ def print_table(rows: list[dict]) -> None:
         print(f"Median proof: {statistics.median(row['proof'] / row['suite'] for row in timed):.1f} runs of the suite,")
         print(f"  or {statistics.median(row['proof'] for row in timed):.1f} s,", end=" ")
         print(f"and {statistics.median(row['gates'] for row in timed):.1f} s for the gates")
+        print_rate("Within 10 runs of the suite or 30 s", [row["proof"] <= max(10 * row["suite"], 30) for row in timed])
     for why, count in Counter(row["excluded"] for row in rows if "excluded" in row).most_common():
         print(f"Left out because {why}: {count}")
 
@@ -183,9 +207,10 @@ def main() -> None:
     parser.add_argument("checkout", type=Path, nargs="?")
     parser.add_argument("commits", nargs="*")
     parser.add_argument("--latest", nargs="+", default=[], metavar="SHAPE=N", help=f"shapes: {', '.join(SHAPES)}")
+    parser.add_argument("--later-fixed", type=int, default=0, metavar="N", help="also N commits that were later fixed")
     parser.add_argument("--suite", help="the command that runs the project's tests")
     parser.add_argument("--lint", help="the command with which its CI lints, checks types or builds")
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS)[:-1])
     parser.add_argument("--product", default="cli-engineer", help="the command to measure")
     parser.add_argument("--out", type=Path, required=True, help="a file of JSON lines")
     parser.add_argument("--table", action="store_true", help="only add up --out")
@@ -201,8 +226,12 @@ def main() -> None:
     start = checkout.git("branch", "--show-current").strip() or checkout.git("rev-parse", "HEAD").strip()
     wanted = Counter({shape: int(count) for shape, count in (word.split("=") for word in options.latest)})
     shas = [checkout.git("rev-parse", name).strip() for name in options.commits] + checkout.latest(wanted)
+    later_fixed = checkout.later_fixed(options.later_fixed) if options.later_fixed else {}
     try:
-        replay(checkout, shas, options)
+        for sha in shas:
+            replay(Commit(checkout, sha), options.variants, set(), options)
+        for sha, faults in later_fixed.items():
+            replay(Commit(checkout, sha), ["later-fixed"], faults, options)
     finally:
         checkout.reset(start)
 

@@ -155,7 +155,7 @@ class Settings(Table):
     require_verified: bool = Field(default=False, description="Exit with 1 if the work is ready but not verified.")
     allow_test_changes: bool = Field(default=False, description="Let existing tests be changed or removed.")
     check_timeout: float = Field(default=600, gt=0, description="Seconds that a check may take.")
-    mutants: int = Field(default=300, ge=0, description="The most mutants that a proof tries.")
+    mutants: int | None = Field(default=None, ge=0, description="The most to try; unset, 300 and one for each line.")
     command_timeout: float = Field(default=120, gt=0, description="Seconds that a model's command may take.")
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt"] = Field(default="auto", description="The back end.")
     no_sandbox: bool = Field(default=False, description="Run commands unconfined, without asking.")

@@ -25,7 +25,7 @@ class Intent:
     """The user's, which replace the project's own, and the plan's and the request's, which run beside them."""
     start: Start | None = None
     allow_test_changes: bool = False
-    most_mutants: int = 300
+    most_mutants: int | None = None
     request: str | None = None
     """None for a change that is judged without knowing what was asked for."""
 

@@ -74,6 +74,8 @@ class Launch(NamedTuple):
 
     command: str
     variables: dict[str, str]
+    can_stay: bool
+    """Whether the runner can stay loaded from one mutant to the next, as `mutation/resident.py` describes."""
 
 
 class Mark(NamedTuple):

@@ -131,7 +131,7 @@ class Reporting:
     """Environment variables that do the same, and reach a runner that a script starts."""
     read: Callable[[Recording], Report] = lambda recording: Report()
     can_fork: Callable[[str], bool] = lambda path: False
-    """Whether the runner, once loaded, can be forked for each mutant of this file. `mutation/forking.py` says how."""
+    """Whether the runner, once loaded, can be forked for each mutant of this file. `mutation/resident.py` says how."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,10 @@
 """The status of each changed line, the rule for "verified", and the runs of the mutants behind them."""
 
+import signal
+
 import pytest
+from support.projects import PROJECTS
+from support.user import alive, until
 
 from cli_engineer.proof.mutation.runner import MutantRunner, Way
 
@@ -158,12 +162,50 @@ def test_child():
 """
 
 
-def test_forks_and_plain_runs_agree_on_every_mutant(judge, user, monkeypatch):
+def by_both_paths(user, monkeypatch):
+    """The results of the quickest ways and of the plain one, and which ways were the quickest."""
     ways = []
     quickest = MutantRunner.ways_for
     monkeypatch.setattr(MutantRunner, "ways_for", lambda *given: (ways.append(way) or way for way in quickest(*given)))
-    fast = judge({"stages.py": AT_EVERY_STAGE, "test_stages.py": TESTS_OF_EVERY_STAGE}).json
+    quick = user.verifies().json
     monkeypatch.setattr(MutantRunner, "ways_for", lambda *given: [Way.PLAIN])
-    plain = user.verifies().json
-    assert {Way.FORK, Way.PLAIN} == set(ways) and fast["mutants"]["survived"] and fast["mutants"]["killed"] > 10
-    assert (fast["lines"], fast["mutants"]) == (plain["lines"], plain["mutants"])
+    return [quick, user.verifies().json], set(ways)
+
+
+def test_forks_and_plain_runs_agree_on_every_mutant(user, monkeypatch):
+    user.has(OLD, git=True)
+    user.has({"stages.py": AT_EVERY_STAGE, "test_stages.py": TESTS_OF_EVERY_STAGE})
+    [quick, plain], ways = by_both_paths(user, monkeypatch)
+    assert ways == {Way.FORK, Way.PLAIN} and quick["mutants"]["survived"] and quick["mutants"]["killed"] > 10
+    assert quick["mutants"] == plain["mutants"] and quick["lines"] == plain["lines"]
+
+
+def test_a_loaded_vitest_and_plain_runs_agree_on_every_mutant(user, monkeypatch):
+    PROJECTS["vitest, pnpm"].lay(user, monkeypatch)
+    code = "export function half(n) {\n  let steps = 0;\n  while (n > 1) {\n    n -= 2;\n    steps++;\n  }\n"
+    test = "import { expect, test } from 'vitest';\nimport { half } from '../half.mjs';\n"
+    user.has(PROJECTS["vitest, pnpm"].fixed)
+    user.git("commit", "-qam", "Add")
+    user.has({"half.mjs": f"{code}  return steps;\n}}\n"})
+    user.has({"test/half.test.mjs": f"{test}test('half', () => expect(half(4)).toBe(2));\n"})
+    [quick, plain], ways = by_both_paths(user, monkeypatch)
+    assert ways == {Way.RESIDENT} and quick["mutants"]["survived"] and quick["mutants"]["killed"] > 4
+    assert quick["mutants"] == plain["mutants"] and quick["lines"] == plain["lines"]
+
+
+def test_past_the_usual_number_each_line_still_gets_a_catch(judge, monkeypatch):
+    monkeypatch.setattr("cli_engineer.proof.mutation.probe._USUAL_NUMBER", 2)
+    out = judge({"prime.py": PRIME, "test_prime.py": THOROUGH})
+    assert out.verdict == (0, True) and out.json["mutants"]["killed"] == 6 and out.json["mutants"]["not_tried"]
+
+
+def test_ctrl_c_among_the_mutants_ends_cleanly(user):
+    slow = THOROUGH.replace("    assert", "    __import__('time').sleep(0.5)\n    assert", 1)
+    user.has(OLD, git=True)
+    user.has({"prime.py": PRIME, "test_prime.py": slow})
+    with user.spawns("verify") as process:
+        next(line for line in process.stderr if "mutants: " in line)
+        process.send_signal(signal.SIGINT)
+        rest = process.stderr.read()
+    assert process.returncode == 130 and "Traceback" not in rest and user.reads("prime.py") == PRIME
+    until(lambda: not alive(str(user.cwd)))

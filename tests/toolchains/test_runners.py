@@ -28,8 +28,8 @@ def test_a_fix_is_shown_by_the_test_that_was_red(user, project):
     assert [finding["tests"] for finding in out.findings("witness")] == [[project.red_test]]
     assert len(out.json["checks"][0]["tests"]) == 2
     if language_of(project.source):
-        assert not out.findings("reach") and "noticed 0" not in out.findings("strength")[0]["message"]
-        assert out.findings("strength")[0]["message"].startswith("tests caught")
+        assert not out.findings("reach") and [line["status"] for line in out.json["lines"]] == ["tested"]
+        assert out.json["mutants"]["killed"] == out.json["mutants"]["total"] > 0
 
 
 def test_each_failure_and_each_skip_is_reported(user, project, tmp_path):

@@ -85,7 +85,7 @@ class VerifyOptions(CommonOptions):
 
     check: Annotated[list[str] | None, _option(_SAFETY, "CMD", "A command that must pass; repeatable.")] = None
     check_timeout: Annotated[float | None, _option(_SAFETY, "S", "Seconds for a check (default 600).")] = None
-    mutants: Annotated[int | None, _option(_SAFETY, "N", "The most mutants to try (default 300).")] = None
+    mutants: Annotated[int | None, _option(_SAFETY, "N", "The most mutants to try.")] = None
     require_verified: Annotated[bool, _switch(_SAFETY, "Exit with 1 unless verified.", "--require-verified")] = False
     allow_test_changes: Annotated[bool, _switch(_SAFETY, "Let existing tests change.", "--allow-test-changes")] = False
     allow_network: Annotated[bool, _switch(_SAFETY, "Let commands use the network.", "--allow-network")] = False

@@ -121,8 +121,9 @@ class CheckRunner:
             return CheckResult(check=check, outcome=Outcome.NOT_ALLOWED, output=str(refusal))
         return _with_marks(read_result(check, run.finished, run.cases), run.marks)
 
-    def can_start_directly(self, check: Check) -> bool:
-        return (check.command, check.folder) in self._launches
+    def launch_of(self, check: Check) -> Launch | None:
+        """How its script has started its runner in the scratch copy, if that is known."""
+        return self._launches.get((check.command, check.folder))
 
     @contextmanager
     def recording(self, check: Check, place: Place, *, only_tests: bool) -> Iterator[Recording]:
@@ -180,7 +181,7 @@ class CheckRunner:
 
             def adjust(command: str, variables: dict[str, str]) -> tuple[str, dict[str, str]]:
                 if job.focus and job.focus.is_direct:
-                    command, variables = self._launches[check.command, check.folder]
+                    command, variables, _ = self._launches[check.command, check.folder]
                 if job.focus:
                     variables = variables | {"TMPDIR": str(prepare_for_a_mutant(recording, job.focus.tests))}
                 return asking_for_reports(recording, command, variables) if asks_for_reports else (command, variables)

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from cli_engineer.core.records.files import FileStates
 from cli_engineer.core.storage import digest
 from cli_engineer.core.text import one_line
-from cli_engineer.proof.change import Edit, Hunk
+from cli_engineer.proof.change import ChangeSet, Edit, Hunk
 from cli_engineer.proof.mutation.logic import Logic, callee_of
 from cli_engineer.proof.source import Replacement, SourceFile, around, first_field, is_string, text_of
 from cli_engineer.workspace.syntax import syntax_error
@@ -87,6 +88,9 @@ class Mutant:
     @property
     def text(self) -> str:
         return self.source.replacing([self.replacement])
+
+    def as_files(self, change: ChangeSet) -> FileStates:
+        return {self.source.path: change.version_of(self.source.path, self.text)}
 
     @property
     def id(self) -> str:

@@ -26,6 +26,7 @@ from cli_engineer.proof.mutation.mutants import Kind, Mutant, mutants_of, old_hu
 from cli_engineer.proof.mutation.runner import MutantRunner
 from cli_engineer.proof.source import function_names
 
+_USUAL_NUMBER = 300
 _SHARE_TO_CATCH = 0.75
 _MOST_MUTANTS_FOR_NEW_TESTS = 20
 _SECONDS_BETWEEN_RECORDS = 5
@@ -79,9 +80,10 @@ class _Trials:
         self._unrecorded = {}
         self._recorded_at = time.monotonic()
 
-    @property
-    def valid(self) -> int:
-        return sum(result.outcome is not MutantOutcome.INVALID for result in self.results.values())
+    def has_spent(self, budget: int) -> bool:
+        """Invalid mutants do not count, until there are as many of them as the budget."""
+        invalid = sum(result.outcome is MutantOutcome.INVALID for result in self.results.values())
+        return len(self.results) - min(invalid, budget) >= budget
 
     def with_outcome(self, mutants: list[Mutant], *outcomes: MutantOutcome) -> list[Mutant]:
         return [mutant for mutant in mutants if mutant in self.results and self.results[mutant].outcome in outcomes]
@@ -113,13 +115,18 @@ def _exclusions_added(inquiry: Inquiry) -> Iterator[Finding]:
         yield Finding(kind=About.COVERAGE, weight=Weight.NOTE, message=message, location=places[0])
 
 
-def _try_them(lines: list[_Line], trials: _Trials, budget: int) -> None:
-    """Each line takes its turn, and those with no catch yet go first, so that a small sample still touches all."""
+def _try_them(lines: list[_Line], trials: _Trials, most: int | None) -> None:
+    """Each line takes its turn, and those with no catch yet go first, so that a small sample still touches all.
+
+    Unless there is a `most`, those lines go on past the usual number.
+    """
     waiting = {id(line): list(line.mutants) for line in lines}
     try:
         while turn := [line for line in lines if waiting[id(line)]]:
-            for line in [line for line in turn if not trials.caught(line.mutants)] or turn:
-                if trials.valid >= budget or len(trials.results) >= 2 * budget or trials.ran_out_of_time:
+            without_a_catch = [line for line in turn if not trials.caught(line.mutants)]
+            budget = _USUAL_NUMBER if most is None and not without_a_catch else most
+            for line in without_a_catch or turn:
+                if trials.ran_out_of_time or (budget is not None and trials.has_spent(budget)):
                     return
                 if (mutant := waiting[id(line)].pop(0)) not in trials.results:
                     trials.run(mutant)
@@ -162,12 +169,13 @@ class _Judgement:
 
     def findings(self) -> Iterator[Finding]:
         inquiry = self._inquiry
-        budget = inquiry.intent.most_mutants
+        most = inquiry.intent.most_mutants
+        planned = min(max(_USUAL_NUMBER, len(self._lines)) if most is None else most, len(self._reachable))
         with ExitStack() as cleanup:
             runner = MutantRunner(inquiry, cleanup, counts=lambda test: True)
-            self._trials = _Trials(inquiry, runner, planned=min(budget, len(self._reachable)))
+            self._trials = _Trials(inquiry, runner, planned)
             to_try = [_Line(line.path, line.number, mutants=self._reachable_in(line)) for line in self._lines]
-            _try_them(to_try, self._trials, budget)
+            _try_them(to_try, self._trials, most)
         statuses = list(map(self._status_of, self._lines))
         inquiry.lines = tuple(statuses)
         inquiry.mutants = self._counts()
@@ -319,7 +327,8 @@ def _strength_of_new_tests(inquiry: Inquiry) -> Iterator[Finding]:
     with ExitStack() as cleanup:
         runner = MutantRunner(inquiry, cleanup, counts=lambda test: without_parameters(test) in theirs)
         mutants = [mutant for line in lines for mutant in line.mutants]
-        budget = min(inquiry.intent.most_mutants, _MOST_MUTANTS_FOR_NEW_TESTS)
+        most = inquiry.intent.most_mutants
+        budget = _MOST_MUTANTS_FOR_NEW_TESTS if most is None else most
         trials = _Trials(inquiry, runner, planned=min(budget, len(mutants)))
         _try_them(lines, trials, budget)
     caught, survived = len(trials.caught(mutants)), len(trials.survivors(mutants))

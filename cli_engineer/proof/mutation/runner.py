@@ -5,20 +5,19 @@ Whatever is run on a mutant is first run in the same way on the real code, and o
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from enum import Enum, auto
 from os.path import relpath
 
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Source
-from cli_engineer.core.records.files import FileStates
 from cli_engineer.core.records.lines import MutantOutcome, MutantResult
 from cli_engineer.proof.checks.experiment import Experiment, could_not_start, passing_in
 from cli_engineer.proof.checks.names import file_of, named_as_in, without_parameters
 from cli_engineer.proof.checks.runner import Focus
 from cli_engineer.proof.inquiry import Inquiry
-from cli_engineer.proof.mutation.forking import Forks
 from cli_engineer.proof.mutation.mutants import Kind, Mutant
+from cli_engineer.proof.mutation.resident import ResidentRunner
 from cli_engineer.toolchains.registry import toolchains
 
 # A mutant may never end. It gets this many times what the real code takes, and some seconds more.
@@ -40,6 +39,8 @@ class Way(Enum):
     """How the tests are started. Each gives the same outcome, and the first is the quickest."""
 
     FORK = auto()
+    RESIDENT = auto()
+    """The runner stays loaded, and reads each mutant from the disk."""
     DIRECT = auto()
     """The runner is started without the script around it."""
     PLAIN = auto()
@@ -65,7 +66,7 @@ class MutantRunner:
         self._executor = inquiry.lab
         self._cleanup = cleanup
         self._counts = counts
-        self._forks: dict[Check, Forks] = {}
+        self._residents: dict[Check, ResidentRunner] = {}
         self._on_the_real_code: dict[Selection, CheckResult | None] = {}
         self._sees_the_source: dict[Check, bool] = {}
         self._ranks: dict[str, tuple[bool, bool]] = {}
@@ -93,8 +94,9 @@ class MutantRunner:
         can_fork = any(toolchain.reporting.can_fork(mutant.source.path) for toolchain in toolchains())
         if can_fork and is_met_in_a_test and any("::" in test for test in trace.marks_by_test):
             yield Way.FORK
-        if self._can_start_directly(trace):
-            yield Way.DIRECT
+        launch = self._executor.runner.launch_of(trace.check)
+        if launch and self._can_start_directly(trace):
+            yield from (Way.RESIDENT, Way.DIRECT) if launch.can_stay else (Way.DIRECT,)
         yield Way.PLAIN
 
     def _traces(self) -> Iterator[tuple[Experiment, CheckResult]]:
@@ -156,21 +158,21 @@ class MutantRunner:
     def _run(self, mutant: Mutant | None, selection: Selection, seconds: float) -> CheckResult | None:
         executor = self._executor
         check = selection.check
-        if selection.way is Way.FORK:
-            if check not in self._forks:
-                self._forks[check] = Forks(check, executor, self._cleanup)
-            return self._forks[check].run(mutant, selection.tests, seconds)
-        path = mutant.source.path if mutant else ""
-        files: FileStates = {path: executor.change.version_of(path, mutant.text)} if mutant else {}
+        if selection.way in (Way.FORK, Way.RESIDENT):
+            forks = selection.way is Way.FORK
+            loaded = check if forks else check.but(files=())
+            if loaded not in self._residents:
+                self._residents[loaded] = self._cleanup.enter_context(closing(ResidentRunner(loaded, executor, forks)))
+            return self._residents[loaded].run(mutant, selection.tests, check.files, seconds)
         focus = Focus(selection.tests, is_direct=selection.way is Way.DIRECT)
-        place = executor.fresh_place_holding(files)
+        place = executor.fresh_place_holding(mutant.as_files(executor.change) if mutant else {})
         return executor.runner.run(executor.span, check, place, only_tests=True, timeout=seconds, focus=focus)
 
     def _can_start_directly(self, trace: CheckResult) -> bool:
         """Not if the script builds what the runner loads. Marks with new numbers show whether it loads the source."""
         executor = self._executor
         check = trace.check
-        if check not in self._sees_the_source and executor.runner.can_start_directly(check) and trace.marks:
+        if check not in self._sees_the_source and trace.marks:
             offset = len(self._inquiry.places)
             place = executor.fresh_place_holding(self._inquiry.instrumented_files(first=offset))
             direct = executor.runner.run(executor.span, check, place, only_tests=True, focus=Focus(is_direct=True))

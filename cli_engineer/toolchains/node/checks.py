@@ -112,11 +112,10 @@ def read(recording: Recording) -> Report:
 
 def _launch(recording: Recording) -> Launch | None:
     match [json_object(recording.text(file.name)) for file in recording.reports.glob("launch-*.json")]:
-        case [{"words": words, "folder": folder, "variables": variables}] if recording.path_of(
-            folder
-        ) == recording.path_of("."):
+        case [{"words": words, "folder": folder, "variables": variables, "canStay": can_stay}]:
             kept = {name: value for name, value in variables.items() if not _OF_ONE_RUN.fullmatch(name)}
-            return Launch(shlex.join(words), kept)
+            is_in_the_checks_folder = recording.path_of(folder) == recording.path_of(".")
+            return Launch(shlex.join(words), kept, can_stay) if is_in_the_checks_folder else None
     return None
 
 

@@ -76,9 +76,16 @@ function usesNodeTest(file) {
 // Notes how it was started, so that it can be started for each mutant without the script around it.
 function becomeTheRunner() {
   const words = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
-  const launch = { words, folder: process.cwd(), variables: process.env };
+  const canStay = RUNNER.exec(program())?.[1] === 'vitest';
+  const launch = { words, folder: process.cwd(), variables: process.env, canStay };
   fs.writeFileSync(path.join(reports, `launch-${process.pid}.json`), JSON.stringify(launch));
   process.env.CLI_ENGINEER_IN_RUNNER = '1';
+}
+
+function keepVitestLoaded(file) {
+  const server = path.join(__dirname, 'vitest-resident.mjs');
+  const words = [...process.execArgv, server, file, ...process.argv.slice(2)];
+  process.exit(require('node:child_process').spawnSync(process.execPath, words, { stdio: 'inherit' }).status ?? 1);
 }
 
 function main() {
@@ -90,6 +97,7 @@ function main() {
   if (runner) {
     becomeTheRunner();
     process.argv.splice(2, Infinity, ...ARGUMENTS_FOR[runner](process.argv.slice(2)));
+    if (fs.existsSync(path.join(reports, 'requests'))) keepVitestLoaded(file);
   } else if (LINTER.test(file) && process.env.CLI_ENGINEER_ONLY_TESTS) {
     process.exit(0);
   } else if (YARN.test(file)) {

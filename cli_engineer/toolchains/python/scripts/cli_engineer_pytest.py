@@ -31,7 +31,7 @@ REACH_EVERY_TEST = {
     "testmon": False,
     "usepdb": False,
 }
-STOP_AT_A_FAILURE = {"maxfail": 1, "numprocesses": 0, "dist": "no", "reruns": 0}
+STOP_AT_A_FAILURE = {"maxfail": 1, "numprocesses": 0, "dist": "no", "reruns": 0, "tbstyle": "native"}
 
 
 @pytest.hookimpl(tryfirst=True)
