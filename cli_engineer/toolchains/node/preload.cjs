@@ -12,7 +12,8 @@ const RUNNER = /node_modules\/(jest(?:-cli)?|vitest|mocha|ava|react-scripts(?=\/
 const lastingTemp = path.dirname(reports || ''); // each mutant has a TMPDIR of its own
 
 const YARN = /\/yarn[^/]*\.c?js$/;
-const LINTER = /node_modules\/(eslint|xo|standard|prettier|tsd|oxlint|@biomejs\/biome)\//;
+const LINTER = /node_modules\/(eslint|xo|standard|prettier|tsd|oxlint|oxfmt|dprint|stylelint|@biomejs\/biome)\//;
+const COMPILER = /node_modules\/(typescript|vue-tsc|@typescript\/native-preview)\//;
 
 // Leaves out the options that match, and the values of those that match `withAValue`.
 function without(given, options, withAValue = /$^/) {
@@ -68,6 +69,10 @@ function program() {
   return fs.existsSync(process.argv[1] || '') ? fs.realpathSync(process.argv[1]) : '';
 }
 
+function onlyChecks(file) {
+  return LINTER.test(file) || (COMPILER.test(file) && process.argv.includes('--noEmit'));
+}
+
 function usesNodeTest(file) {
   if (process.execArgv.includes('--test')) return true;
   return /test[^/]*\.[cm]?js$/.test(file) && /['"]node:test['"]/.test(fs.readFileSync(file, 'utf8'));
@@ -98,7 +103,7 @@ function main() {
     becomeTheRunner();
     process.argv.splice(2, Infinity, ...ARGUMENTS_FOR[runner](process.argv.slice(2)));
     if (fs.existsSync(path.join(reports, 'requests'))) keepVitestLoaded(file);
-  } else if (LINTER.test(file) && process.env.CLI_ENGINEER_ONLY_TESTS) {
+  } else if (onlyChecks(file) && process.env.CLI_ENGINEER_ONLY_TESTS) {
     process.exit(0);
   } else if (YARN.test(file)) {
     process.execPath = path.join(reports, 'bin', 'node'); // it puts this first on PATH, in front of our wrapper
