@@ -36,6 +36,7 @@ _ABOUT_THE_RULES: dict[str, tuple[str, str]] = {
     About.NOT_RUN: ("Tests that bear on the change did not run.", "Remove the cause that the message names."),
     About.FAIL_TO_PASS: ("No test needs the change.", "Add a test that fails without it."),
     About.LINE: ("No test runs this line, or none minds if it is broken.", "Add a test that does, or read it closely."),
+    About.DIFFERENCE: ("The old and the new code differ on this call.", "Check that the change is meant to do that."),
     About.COVERAGE: ("It is not known what the tests make of this change.", "Read it closely."),
     About.STRENGTH: ("The tests still pass when the changed code is broken.", "Make a test demand the exact result."),
     About.TEST_DROPPED: ("A test no longer runs.", "Put it back, unless the change calls for that."),

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Page, Phase, Recipe, Source
 from cli_engineer.core.records.files import FileStates
-from cli_engineer.core.records.lines import ChangedLine, MutantCounts
+from cli_engineer.core.records.lines import ChangedLine, Difference, MutantCounts
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.proof.bearing import Bearing
 from cli_engineer.proof.change import ChangeSet, Part
@@ -21,6 +21,8 @@ from cli_engineer.proof.checks.discovery import (
 from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.checks.experiment import Experiment, passing_in
 from cli_engineer.proof.checks.names import file_of, is_within, subject_of
+from cli_engineer.proof.differential.comparison import Differential
+from cli_engineer.proof.differential.runner import CallRunner
 from cli_engineer.proof.intent import Intent
 from cli_engineer.proof.obstacles import Obstacles
 from cli_engineer.proof.source import CodePlace, instrumented, places_in_functions
@@ -44,6 +46,8 @@ class Inquiry:
         self.pages: list[Page] = []
         self.lines: tuple[ChangedLine, ...] = ()
         self.mutants = MutantCounts()
+        self.differences: tuple[Difference, ...] = ()
+        self.unchanged: tuple[str, ...] = ()
         self.reached_by_the_start: set[int] = set()
         """The marks that the project has come to when it was started."""
         self.a_test_would_tell = False
@@ -106,6 +110,12 @@ class Inquiry:
         for comparison in others:
             covered.update(self.lab.trial(comparison.check, Phase.CONTROL, self._instrumented_files).marks)
         return [place for number, place in statements.items() if number not in covered] if controls or others else None
+
+    @cached_property
+    def differential(self) -> Differential | None:
+        """None if made-up calls could do harm here."""
+        checks = [found.control.result.check for found in self.experiments if found.control]
+        return Differential(self.change, checks, CallRunner(self.lab)) if self.lab.runner.shell.can_seal else None
 
     @cached_property
     def bearing(self) -> Bearing:

@@ -17,6 +17,8 @@ _LABELS_BY_KIND = {
     About.STRENGTH: "Strength",
     About.COVERAGE: "Unseen",
     About.LINE: "Read",
+    About.DIFFERENCE: "Changed",
+    About.NOT_COMPARED: "Unseen",
     About.UNTESTED: "Untested",
 }
 _LABELS_BY_WEIGHT = {
@@ -36,6 +38,7 @@ _ORDER = (
     "Held",
     "Not run",
     "Strength",
+    "Changed",
     "Read",
     "Unseen",
     "Untested",

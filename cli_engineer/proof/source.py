@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -229,12 +229,16 @@ def function_names(sources: Iterable[SourceFile]) -> set[str]:
     return {name_of(function) for source in sources for function in source.functions()}
 
 
-def instrumented(places: Sequence[CodePlace], first: int = 0) -> dict[str, str]:
+def instrumented(
+    places: Sequence[CodePlace],
+    first: int = 0,
+    mark_of: Callable[[Instrumentation], str] = lambda language: language.coverage_mark,
+) -> dict[str, str]:
     """The text of each file with a mark before each place. The marks are numbered as the places are, from `first`."""
     marks: dict[SourceFile, list[Replacement]] = defaultdict(list)
     for number, place in enumerate(places, first):
         if place.statement and place.source.instrumentation:
-            mark = place.source.instrumentation.coverage_mark.replace("NUMBER", str(number))
+            mark = mark_of(place.source.instrumentation).replace("NUMBER", str(number))
             marks[place.source].append(place.source.before(place.statement, mark))
     texts: dict[str, str] = {}
     for source, replacements in marks.items():

@@ -9,6 +9,7 @@ from cli_engineer.core.records.lines import MutantCounts
 from cli_engineer.core.records.proof import A_TEST_WOULD_SETTLE, Proof, RequirementStatus
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.executor import CheckExecutor
+from cli_engineer.proof.differential.probe import Differences
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.intent import Intent
 from cli_engineer.proof.mutation.probe import Mutation
@@ -33,6 +34,7 @@ _ROUNDS: Sequence[Sequence[Probe]] = (
     (Conflicts(), Installs(), Regressions(), Gates()),
     (OldFailures(),),
     (Runs(),),
+    (Differences(),),
     (NotRun(), Integrity(), Expectations(), SpecialCases(), FailToPass(), Coverage(), Mutation()),
 )
 
@@ -61,6 +63,8 @@ def verify(change: ChangeSet, intent: Intent, executor: CheckExecutor) -> Proof:
         pages=tuple(inquiry.pages),
         lines=inquiry.lines,
         mutants=inquiry.mutants,
+        differences=inquiry.differences,
+        unchanged=inquiry.unchanged,
     )
 
 

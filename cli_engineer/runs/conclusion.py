@@ -140,6 +140,7 @@ def _with_findings(result: Result, attempt: Attempt, artifacts: ArtifactManager)
         pages=attempt.evidence.pages,
         lines=attempt.evidence.lines,
         mutants=attempt.evidence.mutants,
+        differences=attempt.evidence.differences,
         issues=attempt.issues,
         notes=(*attempt.evidence.notes, *refusals),
     )

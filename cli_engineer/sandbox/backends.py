@@ -56,6 +56,11 @@ class Sandbox(Protocol):
         """Whether it can show a folder at another path, as a `StandIn` needs."""
         ...
 
+    @property
+    def can_seal(self) -> bool:
+        """Whether it can also keep a command from the workspace, from all ports and from other processes."""
+        ...
+
     def wrap(self, command: list[str], policy: Policy) -> list[str]:
         """The command line that runs `command` under the policy."""
         ...
@@ -70,6 +75,7 @@ class Bubblewrap:
 
     protects_within = True
     can_mount = True
+    can_seal = True
 
     def wrap(self, command: list[str], policy: Policy) -> list[str]:
         arguments: list[str | Path] = ["bwrap", "--die-with-parent", "--unshare-pid", "--unshare-ipc"]
@@ -88,7 +94,7 @@ class Bubblewrap:
             arguments += ["--ro-bind", path, path]
         if stand_in := policy.stand_in:
             arguments += ["--tmpfs", stand_in.alias.parent, "--ro-bind", stand_in.original, stand_in.alias]
-            arguments += ["--bind", policy.workspace, stand_in.project]
+            arguments += ["--ro-bind" if policy.is_sealed else "--bind", policy.workspace, stand_in.project]
         for covered, blank in _blanks_for((*policy.hidden, *policy.out_of_sight), policy).items():
             arguments += ["--ro-bind", blank, covered]
         arguments += ["--chdir", policy.workspace, "--", *command]
@@ -104,6 +110,7 @@ class Landlock:
 
     protects_within: bool
     """Landlock alone cannot. It can where the kernel also lets us have mount and network namespaces."""
+    can_seal = False
 
     @property
     def can_mount(self) -> bool:
@@ -137,6 +144,7 @@ class Unconfined:
 
     protects_within = False
     can_mount = False
+    can_seal = False
 
     def wrap(self, command: list[str], policy: Policy) -> list[str]:
         return command
@@ -150,6 +158,7 @@ class Seatbelt:
 
     protects_within = True
     can_mount = False
+    can_seal = False
 
     def wrap(self, command: list[str], policy: Policy) -> list[str]:
         rules = ["(version 1)", "(deny default)", *_WHAT_ANY_PROGRAM_NEEDS, *_services(_SYSTEM_SERVICES), *_LOOPBACK]

@@ -43,6 +43,8 @@ class Policy:
     network: bool = False
     stand_in: StandIn | None = None
     """If the workspace is a copy, and the back end `can_mount`."""
+    is_sealed: bool = False
+    """Whether it may write nothing but `temp`. Only for a back end that `can_seal`."""
 
     @property
     def permissions(self) -> tuple[object, ...]:
@@ -62,4 +64,4 @@ class Policy:
     @property
     def all_writable(self) -> list[Path]:
         existing = [path for path in self.writable if path.exists()]
-        return [self.temp, *existing, self.workspace]
+        return [self.temp] if self.is_sealed else [self.temp, *existing, self.workspace]

@@ -24,7 +24,7 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import Attempt, IterationContext
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.files import Change
-from cli_engineer.core.records.findings import Issue, Quality, RequirementReview, ReviewResult, Severity, Weight
+from cli_engineer.core.records.findings import About, Issue, Quality, RequirementReview, ReviewResult, Severity, Weight
 from cli_engineer.core.records.messages import Image, Reply, Role
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.text import Share, clip, listed, size
@@ -42,6 +42,8 @@ _ACCOUNTS_IF_NO_FILE_CHANGED = Share(1, 2)  # then they are the work
 _CHECK_OUTPUT = Share(1, 8, at_most=3000)
 _NOTES = Share(1, 8)
 _MOST_PICTURES = 4
+_DIFFERENCES = "Calls on which the old and the new code differ. Does the request want each?"
+_UNCHANGED = "Similar calls that have not changed. Should any have?"
 _QUESTIONS = "Questions about the tests: does the request call for all of this? Answer in `test_changes_justified`"
 
 _ONE_PART = Share(3, 5)  # of the prompt
@@ -111,7 +113,8 @@ class ModelReviewer:
         accounts_share = _ACCOUNTS if attempt.files else _ACCOUNTS_IF_NO_FILE_CHANGED
         outputs = [standing(result) for result in evidence.checks]
         questions = evidence.weighing(Weight.ASKS)
-        found = "\n".join(map(str, receipt([finding for finding in evidence.findings if finding not in questions])))
+        others = [found for found in evidence.findings if found not in questions and found.kind is not About.DIFFERENCE]
+        found = "\n".join(map(str, receipt(others)))
         sections = [
             *builder.background(),
             BREAKPOINT,
@@ -120,6 +123,8 @@ class ModelReviewer:
             passages("The agent's account", accounts, Priority.EVIDENCE, accounts_share),
             passages("Checks after the last edit", outputs or ["None ran."], Priority.EVIDENCE, _CHECK_OUTPUT),
             Section("What the probes found", found, Priority.EVIDENCE, _NOTES),
+            passages(_DIFFERENCES, [f"- {found}" for found in evidence.differences], Priority.EVIDENCE, _NOTES),
+            passages(_UNCHANGED, [f"- {call}" for call in evidence.unchanged], Priority.EVIDENCE, _NOTES),
             passages(_QUESTIONS, [f"- {question.message}" for question in questions], Priority.RULES, _NOTES),
             Section("The commands that were run, which a README must agree with", _commands(evidence)),
             Section("Pages, as any pictures show them", listed([page.path for page in evidence.pages], _MOST_PICTURES)),

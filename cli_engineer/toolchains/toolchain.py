@@ -50,6 +50,23 @@ class Site:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Calling:
+    """How the calls of a language's functions are recorded and made again. `differential/runner.py` has the formats."""
+
+    program: tuple[str, ...]
+    """Given the file of a job, it makes the job's calls."""
+    mark: str
+    """A statement that tells that program of an arrival at mark NUMBER."""
+    watch_file: Callable[[str, str, list[str]], str] = lambda log, path, names: ""
+    """Given the log, a file's path and the names of its functions, code for its end that records their calls."""
+    watch_function: Callable[[str, str, str, str], str] = lambda log, path, name, arguments: ""
+    """Otherwise, a first statement for each function. `arguments` is an expression for the list of those."""
+    constants: tuple[str, str, str]
+    """How nothing, false and true are written."""
+    has_named_arguments: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Instrumentation:
     """How to measure the coverage of a language's code, and how to mutate it. Both happen only in a scratch copy."""
 
@@ -67,6 +84,7 @@ class Instrumentation:
     negation: str = "!({})"
     nothing: str = "{}"
     """A statement that does nothing."""
+    calling: Calling | None = None
     inline_tests: str = ""
     """The text of an attribute that makes the next item a test, where tests share a file with the code."""
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from support.replies import APPROVE
 from support.service import error
 
-from cli_engineer.proof.differential import variations
-from cli_engineer.proof.scripts.run_calls import canonical
+from cli_engineer.proof.differential.examples import variations
+from cli_engineer.toolchains.python.scripts.make_calls import canonical
 
 REQUEST = "build top.py; top([1, 5]) returns 5, and top([2, 3, 9]) returns 9"
 RIGHT, ALSO_RIGHT = "def top(xs):\n    return max(xs)", "def top(xs):\n    print(xs)\n    return sorted(xs)[-1] * 1.0"
@@ -22,7 +22,6 @@ def test_an_attempt_that_agrees_verifies_it_and_does_not_land(user, llama):
     out = user.types(REQUEST, "--json")
     assert (out.verdict, out.json["notes"], out.file("top.py").read_text()) == ((0, True), [], RIGHT + "\n")
     assert len(model.requests) == 6 and len({request.text for request in model.requests[:5]}) == 1
-    assert "second attempt: gives the same answers: passed" in out.err
 
 
 def test_lucky_code_is_not_verified_and_the_user_is_shown_where_attempts_differ(user, llama):
@@ -48,7 +47,7 @@ def test_code_that_two_attempts_outvote_is_written_again(user, llama):
 def test_an_endless_loop_beyond_the_examples_is_an_answer_like_any_other(user, llama):
     llama("def top(n):\n    while n == 4:\n        pass\n    return n", *["def top(n):\n    return n"] * 2)
     out = user.types("build top.py; top(3) returns 3", "--json", "--max-iterations", "1")
-    assert out.code == 1 and "for top(4) the code gives no answer in time, against 4" in out.json["summary"]
+    assert out.code == 1 and "for top(4) the code gives no answer, against 4" in out.json["summary"]
 
 
 @pytest.mark.parametrize(

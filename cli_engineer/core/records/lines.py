@@ -1,4 +1,4 @@
-"""What the tests say about each changed line, and about its mutants."""
+"""What the tests say about each changed line, and about its mutants, and what else the change does."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -68,6 +68,18 @@ class ChangedLine(Record):
     @property
     def location(self) -> str:
         return f"{self.path}:{self.line}"
+
+
+class Difference(Record):
+    """A call on which the old and the new code differ. It can be pasted into a prompt that has its file's names."""
+
+    location: str
+    call: str
+    old: str
+    new: str
+
+    def __str__(self) -> str:
+        return f"`{self.call}` was `{self.old}` and is now `{self.new}`"
 
 
 def how_many_to_read(lines: Sequence[ChangedLine]) -> str:

@@ -7,7 +7,7 @@ from pydantic import computed_field
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import CheckResult, Outcome, Page, Recipe, Source
 from cli_engineer.core.records.findings import About, Finding, Issue, Severity, Verdict, Weight, verdict_of
-from cli_engineer.core.records.lines import ChangedLine, LineStatus, MutantCounts
+from cli_engineer.core.records.lines import ChangedLine, Difference, LineStatus, MutantCounts
 
 A_TEST_WOULD_SETTLE = (About.FAIL_TO_PASS, About.STRENGTH, About.COVERAGE, About.LINE)
 _WORTH_KNOWING = (Weight.UNKNOWN, Weight.ASKS, Weight.DOUBTS, Weight.NOTE)
@@ -51,6 +51,10 @@ class Proof(Record):
     lines: tuple[ChangedLine, ...] = ()
     """Each changed line with logic in it, in order."""
     mutants: MutantCounts = MutantCounts()
+    differences: tuple[Difference, ...] = ()
+    """The weightiest first."""
+    unchanged: tuple[str, ...] = ()
+    """Calls that give what they did, though they are close to one of the tests' that does not."""
 
     @property
     def verdict(self) -> Verdict:

@@ -10,7 +10,7 @@ from pathlib import Path
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import CheckResult, Page, Recipe
 from cli_engineer.core.records.findings import Finding, Issue, Verdict, verdict_of
-from cli_engineer.core.records.lines import ChangedLine, MutantCounts
+from cli_engineer.core.records.lines import ChangedLine, Difference, MutantCounts
 from cli_engineer.core.records.messages import NO_USAGE, Role, Usage
 from cli_engineer.core.records.proof import Assessment, RequirementStatus
 
@@ -136,6 +136,7 @@ class Result(Record):
     requirements: tuple[RequirementStatus, ...] = ()
     lines: tuple[ChangedLine, ...] = ()
     mutants: MutantCounts = MutantCounts()
+    differences: tuple[Difference, ...] = ()
     blocked: str | None = None
     """The model's reason, if it could not go on."""
     recipe: Recipe | None = None

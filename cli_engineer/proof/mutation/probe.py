@@ -20,6 +20,7 @@ from cli_engineer.core.text import counted, listed, one_line
 from cli_engineer.events import MutantsTried
 from cli_engineer.proof.assertions import body_of
 from cli_engineer.proof.checks.names import file_of, function_of, without_parameters
+from cli_engineer.proof.differential.comparison import can_be_called
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.mutation.logic import Logic, logic_among, pragmas_added
 from cli_engineer.proof.mutation.mutants import Kind, Mutant, mutants_of, old_hunks
@@ -31,7 +32,7 @@ _SHARE_TO_CATCH = 0.75
 _MOST_MUTANTS_FOR_NEW_TESTS = 20
 _SECONDS_BETWEEN_RECORDS = 5
 _MOST_TESTS_NAMED = 3
-_MOST_SURVIVORS_NAMED = 2
+_MOST_SURVIVORS_COMPARED = 8
 _ONLY_STARTED = "only the start of the program runs it"
 
 
@@ -176,12 +177,24 @@ class _Judgement:
             self._trials = _Trials(inquiry, runner, planned)
             to_try = [_Line(line.path, line.number, mutants=self._reachable_in(line)) for line in self._lines]
             _try_them(to_try, self._trials, most)
+        self._telling = dict(self._calls_that_tell_survivors_apart())
         statuses = list(map(self._status_of, self._lines))
         inquiry.lines = tuple(statuses)
         inquiry.mutants = self._counts()
         if self._has_tests:
             yield from self._strength()
             yield from self._lines_to_read(statuses)
+
+    def _calls_that_tell_survivors_apart(self) -> Iterator[tuple[Mutant, str]]:
+        """The old hunks go first, since a call decides whether they matter. Each line then has one try."""
+        inquiry = self._inquiry
+        survivors = [found for line in self._lines for found in self._trials.survivors(line.mutants)[:1]]
+        old_hunks = [found for found in self._trials.survivors(self._mutants) if found.kind is Kind.OLD_CODE]
+        wanted = [found for found in dict.fromkeys([*old_hunks, *survivors]) if can_be_called(found.source)]
+        for mutant in wanted[:_MOST_SURVIVORS_COMPARED]:
+            differential = inquiry.differential
+            if differential and (found := differential.telling_apart(mutant.as_files(inquiry.change), mutant.marks)):
+                yield mutant, one_line(differential.runner.shown(found.call), 200)
 
     def _marks_that_no_test_reaches(self) -> set[int]:
         inquiry = self._inquiry
@@ -219,7 +232,10 @@ class _Judgement:
         tests = [trials.results[mutant].test for mutant in caught] or self._tests_that_reach(marks)
         known = known.but(tests=list(filter(None, dict.fromkeys(tests)))[:_MOST_TESTS_NAMED])
         if survivors := list(dict.fromkeys(mutant.what for mutant in trials.survivors(line.mutants))):
-            return known.but(survivors=survivors, why=f"tests pass {_either(survivors)}")
+            told = [mutant for mutant in line.mutants if mutant in self._telling]
+            survivors = list(dict.fromkeys([*(mutant.what for mutant in told), *survivors]))
+            call = f"; `{self._telling[told[0]]}` would tell them apart" if told else ""
+            return known.but(survivors=survivors, why=f"tests pass {_either(survivors, 1 if told else 2)}{call}")
         if not caught and any(mutant not in trials.results for mutant in line.mutants):
             return known.but(why="none of its mutants was tried")
         return known.but(status=LineStatus.TESTED, code="")
@@ -302,6 +318,8 @@ class _Judgement:
             return False
         if status.status is LineStatus.UNTESTED or not status.survivors:
             return True
+        if any(mutant.kind is Kind.OLD_CODE and mutant in self._telling for mutant in line.mutants):
+            return True
         faults = [mutant for mutant in self._trials.survivors(line.mutants) if mutant.kind is not Kind.OLD_CODE]
         return bool(faults) and (not self._trials.caught(line.mutants) or any(map(self._undoes_a_refactoring, faults)))
 
@@ -357,8 +375,6 @@ def _tally(counts: MutantCounts) -> str:
     return f"{tally} ({counts.not_tried:,} more not tried)" if counts.not_tried else tally
 
 
-def _either(survivors: list[str]) -> str:
-    more = len(survivors) - _MOST_SURVIVORS_NAMED
-    return ", or ".join(
-        [*survivors[:_MOST_SURVIVORS_NAMED], *([f"in {counted(more, 'more way')}"] if more > 0 else [])]
-    )
+def _either(survivors: list[str], most: int) -> str:
+    more = len(survivors) - most
+    return ", or ".join([*survivors[:most], *([f"in {counted(more, 'more way')}"] if more > 0 else [])])

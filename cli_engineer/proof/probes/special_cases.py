@@ -9,6 +9,7 @@ from cli_engineer.core.text import one_line
 from cli_engineer.proof.assertions import LITERAL
 from cli_engineer.proof.change import Edit
 from cli_engineer.proof.checks.names import file_of
+from cli_engineer.proof.differential.probe import special_cases
 from cli_engineer.proof.inquiry import Inquiry
 
 _CONSTANT = rf"(?:{LITERAL}|[Tt]rue|[Ff]alse)"
@@ -38,9 +39,12 @@ class _Shortcut(NamedTuple):
 
 
 class SpecialCases:
-    """That may be just what is wanted, so it is only a question."""
+    """That may be just what is wanted, so it is only a question. The text shows some, and the behaviour others."""
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
+        yield from list(self._in_the_text(inquiry)) or special_cases(inquiry)
+
+    def _in_the_text(self, inquiry: Inquiry) -> Iterator[Finding]:
         shortcuts = [(edit, found) for edit in inquiry.change.edits if edit.changes_code for found in _shortcuts(edit)]
         cases = list(_cases(inquiry)) if shortcuts else []
         for edit, shortcut in shortcuts:

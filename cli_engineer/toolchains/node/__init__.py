@@ -1,9 +1,12 @@
 """JavaScript and TypeScript: npm, pnpm, yarn and bun."""
 
+import json
 from dataclasses import replace
+from pathlib import Path
 
 from cli_engineer.toolchains.node import checks, running
 from cli_engineer.toolchains.toolchain import (
+    Calling,
     Gates,
     Generated,
     Instrumentation,
@@ -27,10 +30,25 @@ _COVERAGE_MARK = (
     """!process.getBuiltinModule('fs').appendFileSync(process.env.CLI_ENGINEER_REPORTS + '/mark-NUMBER', """
     f"""test + String.fromCharCode(10)))({_TEST_FILE})")"""
 )
+
+
+def _watch_function(log: str, path: str, name: str, arguments: str) -> str:
+    recorder, given = json.dumps(str(Path(__file__).with_name("record-calls.cjs"))), json.dumps([log, path, name])
+    loaded = f"process.getBuiltinModule('module').createRequire({recorder})({recorder})"
+    return f"eval({json.dumps(f'globalThis.process?.getBuiltinModule && {loaded}(...{given}, this, {arguments})')})"
+
+
 _JAVASCRIPT = Instrumentation(
     statements=r"(?!import|empty).*_statement|(lexical|variable)_declaration",
     coverage_mark=_COVERAGE_MARK,
     early_return=lambda result: "return",
+    calling=Calling(
+        program=("node", "--max-old-space-size=1000", str(Path(__file__).with_name("make-calls.mjs"))),
+        mark="globalThis.cliEngineerReached?.add(NUMBER)",
+        watch_function=_watch_function,
+        constants=("null", "false", "true"),
+        has_named_arguments=False,
+    ),
 )
 _TYPESCRIPT = replace(_JAVASCRIPT, early_return=lambda result: "if (Date.now()) return undefined as any")
 

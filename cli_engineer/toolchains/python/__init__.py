@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cli_engineer.toolchains.python import checks, environment, running, suite
 from cli_engineer.toolchains.toolchain import (
+    Calling,
     Gates,
     Generated,
     Instrumentation,
@@ -32,6 +33,13 @@ _INSTRUMENTATION = Instrumentation(
     early_return=lambda result: "return",
     negation="not ({})",
     nothing="pass",
+    calling=Calling(
+        program=("python", str(checks.SCRIPTS / "make_calls.py")),
+        mark='__import__("builtins").__dict__.setdefault("cli_engineer_reached", set()).add(NUMBER)',
+        watch_file=lambda *given: f'__import__("cli_engineer_calls").watch(globals(), *{given!r})',
+        constants=("None", "False", "True"),
+        has_named_arguments=True,
+    ),
 )
 
 TOOLCHAIN = Toolchain(

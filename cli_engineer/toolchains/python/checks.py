@@ -17,7 +17,7 @@ from cli_engineer.toolchains.toolchain import Project
 _SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 _ONLY_NAMES_A_TOOL = re.compile(r"\w+( [=~!]=.*)?|.* --version")  # as a list of dependencies does
 
-_SCRIPTS = Path(__file__).with_name("scripts")
+SCRIPTS = Path(__file__).with_name("scripts")
 
 _STARTS_UNITTEST = re.compile(
     r"((?:\w+=\S* )*python3?(?: -W ?\S+)*) (-m (unittest|django test)\b|\S*manage\.py test\b|\S*test\w*\.py( |$))"
@@ -88,14 +88,14 @@ def variables(recording: Recording, inherited: Mapping[str, str]) -> dict[str, s
     return {
         "PYTEST_PLUGINS": joined([inherited.get("PYTEST_PLUGINS", ""), "cli_engineer_pytest"], ","),
         "PYTHONHASHSEED": inherited.get("PYTHONHASHSEED", "0"),
-        **always_adding(recording, inherited, "PYTHONPATH", str(_SCRIPTS), ":", ("python", "python3", "pytest")),
+        **always_adding(recording, inherited, "PYTHONPATH", str(SCRIPTS), ":", ("python", "python3", "pytest")),
     }
 
 
 def command(recording: Recording, given: str) -> str:
     if not is_one_command(given):
         return given
-    given = _SETS_THE_IMPORT_PATH.sub(lambda found: f"{found[0]}:{shlex.quote(str(_SCRIPTS))}", given)
+    given = _SETS_THE_IMPORT_PATH.sub(lambda found: f"{found[0]}:{shlex.quote(str(SCRIPTS))}", given)
     if found := _STARTS_UNITTEST.match(given):
-        return f"{found[1]} {shlex.quote(str(_SCRIPTS / 'run_unittest.py'))} {given[found.start(2) :]}"
+        return f"{found[1]} {shlex.quote(str(SCRIPTS / 'run_unittest.py'))} {given[found.start(2) :]}"
     return given

@@ -69,6 +69,7 @@ class Shell:
         self._settings = settings
         self._sandbox = backends.choose(settings, self.temp)
         self.is_confined = not isinstance(self._sandbox, backends.Unconfined)
+        self.can_seal = self._sandbox.can_seal
         self._environment = Environment(
             workspace.root, workspace.origin, self.temp, settings.pass_env, self.is_confined
         )
@@ -131,6 +132,12 @@ class Shell:
         """For a command in a copy. It runs until the block ends."""
         arguments = self.confined(launch.program, launch.policy)
         return in_the_background(arguments, launch.policy.workspace, launch.variables, log)
+
+    def sealed(self, launch: Launch, temp: Path) -> Launch:
+        """For made-up inputs. It has no network, and can write only this folder. That needs `can_seal`."""
+        readable = (*launch.policy.readable, self.temp)
+        policy = replace(launch.policy, temp=temp, readable=readable, network=False, is_sealed=True)
+        return replace(launch, policy=policy)
 
     def may_install(self, span: Span, reason: str) -> bool:
         return self._approvals.may_install(span, reason)

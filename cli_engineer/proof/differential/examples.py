@@ -1,72 +1,21 @@
-"""Compares two versions of a Python file by making the same calls in both.
+"""Calls that are like a request's examples, on which two attempts at one file are compared.
 
-The calls are a request's examples, and variations of them. The right answers to those are unknown, but two versions can
-differ on them. What a function accepts is unknown too, so a variation is made only of what the examples hold: the range
-of their numbers, their letters and their items, and the same length wherever the examples all have one length.
+Attempts are free to differ on an input that the request does not mean. So a variation is made only of what the examples
+hold: the range of their numbers, their letters and their items, and their length wherever they all have the same.
 """
 
 import ast
-import json
 import random
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cli_engineer.core.records.checks import Check, Phase, Source
-from cli_engineer.core.records.files import FileStates
-from cli_engineer.proof.checks.examples import SCRIPTS
-from cli_engineer.proof.checks.executor import CheckExecutor
-from cli_engineer.toolchains.python.environment import module_name
+from cli_engineer.proof.differential.calls import Call, Code, Function
+from cli_engineer.proof.source import SourceFile
 
 _TRIES = 200
 _MOST_MOVES = 3
 _LARGEST_STEP = 6  # how far beyond an example's number a variation may go
-
-Answers = list[str]
-"""What one version of the code gives for each call."""
-
-
-@dataclass(frozen=True)
-class Differential:
-    """The calls on which versions of one file are compared. They run in the scratch copy."""
-
-    executor: CheckExecutor
-    path: str
-    examples: list[str]
-    variations: list[str]
-
-    @property
-    def calls(self) -> list[str]:
-        return [*self.examples, *self.variations]
-
-    def own_answers(self) -> Answers | None:
-        """Those of the changed project. None unless every call was made."""
-        return self._answers(self._check("the code's answers to calls like the examples"), Phase.ANSWERS, {})
-
-    def answers_of(self, text: str, ours: Answers) -> Answers | None:
-        """Those of the file with this other text. Its check passes only if they are `ours`."""
-        files: FileStates = {self.path: self.executor.change.version_of(self.path, text)}
-        return self._answers(self._check("gives the same answers", json.dumps(ours)), Phase.SECOND_ATTEMPT, files)
-
-    def agree_on_the_examples(self, ours: Answers, theirs: Answers) -> bool:
-        return ours[: len(self.examples)] == theirs[: len(self.examples)]
-
-    def first_difference(self, ours: Answers, theirs: Answers) -> str:
-        rows = zip(self.calls, ours, theirs, strict=True)
-        return next(f"for {call} the code gives {own}, against {other}" for call, own, other in rows if own != other)
-
-    def _check(self, title: str, *expected: str) -> Check:
-        arguments = ["python", str(SCRIPTS / "run_calls.py"), module_name(self.path), json.dumps(self.calls), *expected]
-        return Check(command=shlex.join(arguments), source=Source.REQUEST, title=title)
-
-    def _answers(self, check: Check, phase: Phase, files: FileStates) -> Answers | None:
-        last_line = self.executor.trial(check, phase, files).output.strip().rpartition("\n")[2]
-        try:
-            answers = json.loads(last_line)
-        except ValueError:
-            return None
-        return answers if isinstance(answers, list) and len(answers) == len(self.calls) else None
 
 
 @dataclass(frozen=True)
@@ -89,6 +38,16 @@ class _Call:
     def __str__(self) -> str:
         written = [repr(value) if isinstance(key, int) else f"{key}={value!r}" for key, value in self.arguments.items()]
         return f"{self.function}({', '.join(written)})"
+
+
+def as_a_call(source: str, file: SourceFile) -> Call:
+    assert file.instrumentation and file.instrumentation.calling
+    parsed = _Call.parse(source)
+    names = tuple(key if isinstance(key, str) else "" for key in parsed.arguments)
+    arguments = tuple(Code(repr(value)) for value in parsed.arguments.values())
+    return Call(
+        Function(file.path, parsed.function, file.instrumentation.calling), Code(parsed.function), arguments, names
+    )
 
 
 def variations(example_calls: Sequence[str], most: int) -> list[str]:

@@ -1,0 +1,167 @@
+"""What else did the change do? A refactoring may do nothing else, and otherwise the few that matter are shown."""
+
+from collections.abc import Iterator
+
+from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.core.records.lines import Difference
+from cli_engineer.core.records.plan import Expect
+from cli_engineer.core.text import listed, one_line
+from cli_engineer.proof.change import Edit
+from cli_engineer.proof.differential.calls import Value
+from cli_engineer.proof.differential.comparison import Differential, Disagreement, can_be_called
+from cli_engineer.proof.differential.functions import Definition, definitions_in
+from cli_engineer.proof.inquiry import Inquiry
+
+_MOST_SHOWN = 3
+_MOST_NAMED = 4
+_MOST_UNCHANGED = 4
+_LONGEST_ANSWER = 80
+_ORDINARY_EDGES: tuple[Value, ...] = ("", 0, 1, -1, 2, None, ())
+"""Honest code treats these apart, and honest tests try them."""
+
+
+class Differences:
+    """The probe."""
+
+    def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
+        edits = [edit for edit in inquiry.change.edits if edit.changes_code and not edit.is_new]
+        if inquiry.expect is Expect.TESTS_ONLY or not any(_old_functions_changed_by(edit, inquiry) for edit in edits):
+            return
+        differential = inquiry.differential
+        if differential is None:
+            yield _not_compared("the old and the new code were not compared, which needs the bubblewrap sandbox")
+            return
+        if others := [edit.path for edit in edits if edit.new.instrumentation and not can_be_called(edit.new)]:
+            yield _not_compared(
+                f"{listed(others, _MOST_NAMED)}: only Python and JavaScript are compared with the old code"
+            )
+        found = sorted(differential.with_the_old_code(), key=lambda one: _rank(one, differential))
+        inquiry.differences = tuple(_as_a_record(one, inquiry) for one in found)
+        yield from _on_differences(found, inquiry, differential)
+        yield from _functions_left_out(inquiry, differential)
+
+
+def _old_functions_changed_by(edit: Edit, inquiry: Inquiry) -> bool:
+    return any(edit.old.functions()) and any(place.source.path == edit.path for place in inquiry.places)
+
+
+def _rank(found: Disagreement, differential: Differential) -> tuple[bool, ...]:
+    """New exceptions come first, then ways through the code that no test takes, and what a test does comes last."""
+    tested_kinds = {one.kind for one in differential.all_with_the_old_code if one.call in differential.recorded}
+    is_a_new_accident = found.ours.error in ("accident", "type") and not found.theirs.error
+    return found.call in differential.recorded, not is_a_new_accident, found.kind in tested_kinds
+
+
+def _on_differences(found: list[Disagreement], inquiry: Inquiry, differential: Differential) -> Iterator[Finding]:
+    """One that is like a call of the tests is no news, so only the first is shown whatever it is."""
+    is_a_refactoring = inquiry.expect is Expect.SAME_BEHAVIOUR
+    pairs = list(zip(found, inquiry.differences, strict=True))
+    news = [record for one, record in pairs if is_a_refactoring or not any(_rank(one, differential)[::2])]
+    for difference in (news or inquiry.differences[:1])[:_MOST_SHOWN]:
+        finding = Finding(
+            kind=About.DIFFERENCE, weight=Weight.NOTE, message=str(difference), location=difference.location
+        )
+        if is_a_refactoring:
+            finding = finding.but(weight=Weight.BLOCKS, message=f"The behaviour was meant to stay, but {difference}")
+        yield finding
+    tested = [one.call for one in differential.all_with_the_old_code if one.call in differential.recorded]
+    beside = [call for changed in tested[:_MOST_UNCHANGED] for call in differential.unchanged_beside(changed)]
+    inquiry.unchanged = tuple(
+        differential.runner.shown(one_line(f"{call} still gives {differential.answers[call]}", 200))
+        for call in sorted(dict.fromkeys(beside), key=lambda call: -_likeness(str(call), str(tested[0])))[
+            :_MOST_UNCHANGED
+        ]
+    )
+
+
+def _likeness(text: str, other: str) -> int:
+    return sum(one == another for one, another in zip(text, other, strict=False)) - abs(len(text) - len(other))
+
+
+def _as_a_record(found: Disagreement, inquiry: Inquiry) -> Difference:
+    differential = inquiry.differential
+    assert differential
+    function = found.call.function
+    reached = [inquiry.places[mark] for mark in found.ours.marks if mark < len(inquiry.places)]
+    location = f"{function.path}:{differential.entries[function].node.start_point.row + 1}"
+    old, new = _where_they_part(str(found.theirs), str(found.ours))
+    shown = differential.runner.shown
+    return Difference(
+        location=f"{reached[-1].source.path}:{reached[-1].lines[-1]}" if reached else location,
+        call=shown(found.call),
+        old=shown(old),
+        new=shown(new),
+    )
+
+
+def _where_they_part(old: str, new: str) -> tuple[str, str]:
+    """Long answers are cut to the stretch in which they first differ."""
+    common = next((index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), None)
+    parted_at = min(len(old), len(new)) if common is None else common
+    start = parted_at - _LONGEST_ANSWER // 4 if parted_at > _LONGEST_ANSWER // 2 else 0
+    if max(len(old), len(new)) <= _LONGEST_ANSWER:
+        return old, new
+
+    def cut(text: str) -> str:
+        return "…" * bool(start) + text[start : start + _LONGEST_ANSWER] + "…" * (len(text) > start + _LONGEST_ANSWER)
+
+    return cut(old), cut(new)
+
+
+def _functions_left_out(inquiry: Inquiry, differential: Differential) -> Iterator[Finding]:
+    """No difference found is never the same as no difference, so those that no compared call has reached are named."""
+    old_answers = differential.old_answers
+    compared = [call for call, old in old_answers.items() if not old.failure and old.error != "type"]
+    places = [inquiry.places[mark] for mark in {mark for call in compared for mark in differential.answers[call].marks}]
+    called = {(call.function.path, call.function.name) for call in compared}
+    left_out = []
+    for edit in differential.edits:
+        old_names = {one.name for one in definitions_in(edit.old)}
+        for one in differential.changed_in(edit):
+            is_reached = any(place.source.path == edit.path and one.holds(place.tokens[-1]) for place in places)
+            if one.name in old_names and not is_reached and (edit.path, one.name) not in called:
+                left_out.append(f"{one.name or 'a closure'} ({_why_not(one, differential)})")
+    if left_out:
+        yield _not_compared(f"not compared with the old code: {listed(list(dict.fromkeys(left_out)), _MOST_NAMED)}")
+
+
+def _why_not(definition: Definition, differential: Differential) -> str:
+    function = next((function for function, one in differential.entries.items() if one == definition), None)
+    answers = differential.answers | differential.old_answers
+    failures = [answer.failure for call, answer in answers.items() if call.function == function and answer.failure]
+    if failures:
+        return f"it {failures[0]}"
+    if (
+        function
+        and differential.is_called_by_tests(function)
+        and not any(call.function == function for call in answers)
+    ):
+        return "its arguments cannot be copied"
+    return "no call was found that both versions take"
+
+
+def _not_compared(message: str) -> Finding:
+    return Finding(kind=About.NOT_COMPARED, weight=Weight.NOTE, message=message)
+
+
+def special_cases(inquiry: Inquiry) -> Iterator[Finding]:
+    """Where all that has changed is the answer to a value of the tests' own, which the code now spells out."""
+    differential = inquiry.differential if inquiry.differences else None
+    if differential is None:
+        return
+    for function in dict.fromkeys(one.call.function for one in differential.all_with_the_old_code):
+        differing = [one for one in differential.all_with_the_old_code if one.call.function == function]
+        tested = [one for one in differing if one.call in differential.recorded]
+        constants = [value for value in differential.new_constants(function.path) if value not in _ORDINARY_EDGES]
+        spelled = [value for one in tested for _, value in one.call.values() if value in constants]
+        answers = {one.ours.text for one in tested}
+        if spelled and all(
+            one.ours.text in answers and any(value in spelled for _, value in one.call.values()) for one in differing
+        ):
+            record = _as_a_record(tested[0], inquiry)
+            message = (
+                f"{record.location} treats the tests' own values as a special case: "
+                f"{one_line(record.call, _LONGEST_ANSWER)} has changed, and no call without such a value has."
+            )
+            yield Finding(kind=About.SPECIAL_CASE, weight=Weight.ASKS, message=message, location=record.location)
+            return
