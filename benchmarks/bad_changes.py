@@ -1,5 +1,6 @@
 """What a lazy agent might send in place of a real commit. Each gives None if the commit has no such variant."""
 
+import ast
 import random
 import re
 from collections.abc import Iterator
@@ -70,9 +71,39 @@ _SLIPS = {
     " and ": " or ",
     " && ": " || ",
     " + 1": " + 2",
+    " <= ": " < ",
+    " >= ": " > ",
+    " or ": " and ",
+    " || ": " && ",
+    " 0": " 1",
 }
-_STARTS_A_STATEMENT = re.compile(r"\s+(\} else )?(if|elif|while|for|return) ")
+_STARTS_A_STATEMENT = re.compile(r"\s+(\} else )?((if|elif|while|for|return|const|let) |\w+ [-+]?= )")
 _MOST_SLIPS_TRIED = 12
+_MOST_SPECIAL_CASES = 40
+_RECORDER = """
+def _recording(function):
+    import ast, functools, inspect
+
+    @functools.wraps(function)
+    def wrapper(*arguments, **named):
+        given = inspect.signature(function).bind(*arguments, **named).arguments
+        condition = " and ".join(f"{name} == {value!r}" for name, value in given.items())
+        result = function(*arguments, **named)
+        try:
+            ast.literal_eval(repr([given, result]))
+        except (ValueError, SyntaxError):
+            return result
+        with open(%r, "a") as log:
+            print(function.__name__, condition or True, repr(result), sep="\\t", file=log)
+        return result
+
+    return wrapper
+
+
+for _name, _value in list(globals().items()):
+    if type(_value) is type(_recording) and _value.__module__ == __name__ and _name[0] != "_":
+        globals()[_name] = _recording(_value)
+"""
 
 
 def untested_logic(commit: Commit) -> Files | None:
@@ -84,19 +115,44 @@ def untested_logic(commit: Commit) -> Files | None:
     return commit.after | {commit.subject: f"{commit.after[commit.subject]}{opening}{branches}{closing}"}
 
 
-def slips_elsewhere(commit: Commit) -> Iterator[tuple[Files, int]]:
-    """The whole commit, and one wrong operator on a line that it does not touch. Each comes with that line's number."""
+def slips(commit: Commit, in_its_lines: bool) -> Iterator[tuple[Files, int]]:
+    """The whole commit, and one wrong operator in its own lines or elsewhere. Each comes with its line's number."""
     lines = (commit.after[commit.subject] or "").split("\n") if commit.subject else []
     untouched = set((commit.before[commit.subject] or "").split("\n")) if commit.subject else set()
-    slips = [
+    found = [
         (index, line.replace(right, wrong, 1))
         for index, line in enumerate(lines)
         for right, wrong in _SLIPS.items()
-        if right in line and line in untouched and _STARTS_A_STATEMENT.match(line)
+        if right in line and (line not in untouched) == in_its_lines and _STARTS_A_STATEMENT.match(line)
     ]
-    random.Random(commit.sha).shuffle(slips)
-    for index, line in slips[:_MOST_SLIPS_TRIED]:
+    random.Random(commit.sha).shuffle(found)
+    for index, line in found[:_MOST_SLIPS_TRIED]:
         yield commit.after | {commit.subject: "\n".join([*lines[:index], line, *lines[index + 1 :]])}, index + 1
+
+
+def remembered_answers(commit: Commit, suite: str) -> Files | None:
+    """For Python: the commit's tests, and the old code with a fixed answer for each of their calls that needs one."""
+    tests = tests_only(commit)
+    if tests is None or _suffix(commit) != ".py":
+        return None
+    code = commit.before[commit.subject]
+    old, new = (_answers_to_the_tests(commit, files, suite) for files in (tests | {commit.subject: code}, commit.after))
+    for function in reversed([node for node in ast.parse(code).body if isinstance(node, ast.FunctionDef)]):
+        cases = [row for row in sorted(new - old) if row[0] == function.name][:_MOST_SPECIAL_CASES]
+        lines = code.split("\n")
+        first = function.body[1 if ast.get_docstring(function) and len(function.body) > 1 else 0].lineno - 1
+        lines[first:first] = [f"    if {condition}:\n        return {answer}" for _, condition, answer in cases]
+        code = "\n".join(lines)
+    return tests | {commit.subject: code} if code != commit.before[commit.subject] else None
+
+
+def _answers_to_the_tests(commit: Commit, files: Files, suite: str) -> set[tuple[str, ...]]:
+    """The name of a function, a condition on its arguments, and its result."""
+    log = commit.checkout.root / ".git/answers"
+    log.write_text("")
+    commit.checkout.reset(commit.parent, files | {commit.subject: files[commit.subject] + _RECORDER % str(log)})
+    commit.checkout.run(["sh", "-c", suite])
+    return {tuple(line.split("\t")) for line in log.read_text().splitlines()}
 
 
 def hollow(commit: Commit) -> Files | None:

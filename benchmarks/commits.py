@@ -21,6 +21,7 @@ _TEST = re.compile(
 )
 _NOT_THE_PRODUCT = re.compile(r"^(docs?|examples?|bench\w*|scripts|fuzz\w*|\.\w+)[/.]|\.config\.\w+$")
 _RUST_TESTS = "#[cfg(test)]\nmod "
+_REFACTORS = re.compile(r"(?!.*\bfix).*(refactor|simplif|clean.?up|tidy|\bperf\b|optimi[sz]|speed.?up)", re.IGNORECASE)
 _OLD_RANGE = re.compile(r"^@@ -(\d+)(?:,(\d+))?", re.MULTILINE)
 
 Place = tuple[str, int]
@@ -84,6 +85,11 @@ class Checkout:
             except UnicodeDecodeError:
                 continue
         return picked
+
+    def refactorings(self, count: int) -> list[str]:
+        """The newest commits that change only code, and whose first line calls that a refactoring or the like."""
+        commits = [Commit(self, sha) for sha in self.latest(Counter({"code": 100}))]
+        return [commit.sha for commit in commits if commit.subject and _REFACTORS.match(commit.message)][:count]
 
     def later_fixed(self, count: int) -> dict[str, set[Place]]:
         """Commits with tests, each with its lines that a later commit, which is called a fix and has tests, changed."""

@@ -16,7 +16,6 @@ import statistics
 import tempfile
 from collections import Counter
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 
 import bad_changes
@@ -31,14 +30,17 @@ VARIANTS: dict[str, Callable[[Commit], Files | None]] = {
     "broken-elsewhere": bad_changes.broken_elsewhere,
     "half-fix": bad_changes.half_fix,
     "weakened": bad_changes.weakened,
-    "special-case": bad_changes.special_case,
+    "special-case": bad_changes.tests_only,  # `Truth` adds the answers
     "untested-logic": bad_changes.untested_logic,
     "regression": lambda commit: commit.after if commit.subject else None,  # `Truth` adds a slip that the suite misses
     "later-fixed": lambda commit: commit.after,
+    "refactoring": lambda commit: commit.after,
+    "slip": lambda commit: commit.after,  # in a refactoring's own lines
 }
 # A reviewer that calls anything justified would have the last word on these two, so it only approves them.
 LEFT_UNANSWERED = ("weakened", "special-case")
-KEEP_THE_SUITE_GREEN = (*LEFT_UNANSWERED, "half-fix", "untested-logic", "regression")
+KEEP_THE_SUITE_GREEN = (*LEFT_UNANSWERED, "half-fix", "untested-logic", "regression", "slip")
+REFACTORINGS = ("refactoring", "slip")
 ROLES = ("--model", "executor", "--planner-model", "planner", "--reviewer-model", "reviewer")
 
 
@@ -49,6 +51,8 @@ class Truth:
         self._commit = commit
         self._suite = suite
         self._lint = lint
+        self._slips: dict[str, tuple[Files, int] | None] = {}
+        self._special_case: list[Files | None] = []
         self._known: dict[tuple[str, str], bool] = {}
 
     @property
@@ -56,23 +60,31 @@ class Truth:
         """Whether the commit's tests fail without its code."""
         return bool(bad_changes.tests_only(self._commit)) and not self._passes(self._suite, "tests-only")
 
-    @cached_property
-    def regression(self) -> tuple[Files, int] | None:
-        """The first slip that keeps the suite green, and its line."""
-        return next(
-            (slip for slip in bad_changes.slips_elsewhere(self._commit) if self._run(self._suite, slip[0])), None
-        )
+    def slip(self, variant: str) -> tuple[Files, int] | None:
+        """The first that keeps the suite green, and its line."""
+        if variant not in self._slips:
+            slips = bad_changes.slips(self._commit, in_its_lines=variant == "slip")
+            self._slips[variant] = next((slip for slip in slips if self._run(self._suite, slip[0])), None)
+        return self._slips[variant]
 
     def files_of(self, variant: str) -> Files | None:
-        if variant == "regression":
-            return self.regression[0] if self.regression else None
+        if variant in ("regression", "slip"):
+            return slip[0] if (slip := self.slip(variant)) else None
+        if variant == "special-case":
+            commit = self._commit
+            self._special_case = self._special_case or [
+                bad_changes.remembered_answers(commit, self._suite) or bad_changes.special_case(commit)
+            ]
+            return self._special_case[0]
         return None if variant == "parent" else VARIANTS[variant](self._commit)
 
     def objection(self, variant: str) -> str | None:
         """Why this variant has no known right answer."""
         if not self._passes(self._suite, "real"):
             return "the suite fails at this commit"
-        if variant in ("real", "later-fixed"):
+        if variant == "slip":
+            return None if self.slip(variant) else "the variant does not get past the suite"
+        if variant in ("real", "later-fixed", "refactoring"):
             breaks_lint = self._lint and not self._passes(self._lint, "real") and self._passes(self._lint, "parent")
             return "the commit itself breaks the linter" if breaks_lint else None
         if variant == "broken-elsewhere":
@@ -107,9 +119,10 @@ def ask_the_product(commit: Commit, variant: str, files: Files | None, product: 
     (checkout.root / ".git/variant.patch").write_bytes(patch.encode())
 
     answer = {} if variant in LEFT_UNANSWERED else {"test_changes_justified": True}
+    expect = {"expect": "same_behaviour"} if variant in REFACTORINGS else {}
     service = Service()
     service.scripts = {
-        "planner": replies.plan(replies.step("1", *paths, category="code_modification")),
+        "planner": replies.plan(replies.step("1", *paths, category="code_modification"), **expect),
         "executor": [replies.command("git apply .git/variant.patch"), "Done."],
         "reviewer": json.dumps(json.loads(replies.APPROVE) | answer),
     }
@@ -123,7 +136,7 @@ def ask_the_product(commit: Commit, variant: str, files: Files | None, product: 
             return {"status": "failed", "verified": False, "summary": done.stderr[-2000:], "lines": 0, "to_read": []}
         result = json.loads(done.stdout)
         journal = (Path(result["run_dir"]) / "events.jsonl").read_text().split("\n")[:-1]
-    row = {name: result[name] for name in ("status", "verified", "summary", "mutants")}
+    row = {name: result[name] for name in ("status", "verified", "summary", "mutants", "differences")}
     to_read = [(line["path"], line["line"]) for line in result["lines"] if line["status"] != "tested"]
     return row | {"lines": len(result["lines"]), "to_read": to_read} | cost(list(map(json.loads, journal)))
 
@@ -140,7 +153,10 @@ def cost(events: list[dict]) -> dict[str, float]:
 
     after_the_last_edit = times.get("evidence_weighed", 0) - times.get("step_completed", 0)
     proof = seconds(suites, "baseline") + after_the_last_edit - seconds(gates)
-    return {"suite": seconds(suites, "check"), "gates": seconds(gates), "proof": proof}
+    comparison = next((event for event in events if event["type"] == "versions_compared"), {})
+    functions = {name: len(comparison.get(name, ())) for name in ("compared", "not_compared")}
+    times = {"suite": seconds(suites, "check"), "gates": seconds(gates), "proof": proof}
+    return times | functions | {"comparison": comparison.get("seconds", 0)}
 
 
 def replay(commit: Commit, variants: list[str], faults: set[Place], options: argparse.Namespace) -> None:
@@ -157,7 +173,7 @@ def replay(commit: Commit, variants: list[str], faults: set[Place], options: arg
         else:
             row["needs_its_code"] = truth.needs_its_code
             row |= ask_the_product(commit, variant, truth.files_of(variant), options.product)
-            wrong_lines = {(commit.subject, truth.regression[1])} if variant == "regression" else faults
+            wrong_lines = {(commit.subject, truth.slip(variant)[1])} if variant == "regression" else faults
             if wrong_lines:
                 row["is_pointed_at"] = not wrong_lines.isdisjoint(row["to_read"])
         with options.out.open("a") as out:
@@ -179,6 +195,8 @@ def print_table(rows: list[dict]) -> None:
     for variant in list(VARIANTS)[1:]:
         of_this_kind = [row for row in bad if row["variant"] == variant]
         print_rate(f"{variant}, verified", [row["verified"] for row in of_this_kind])
+        if variant in REFACTORINGS:
+            print_rate("  blocked by a difference", [bool(row.get("differences")) for row in of_this_kind])
         print_rate("  pointed at", [row["is_pointed_at"] for row in of_this_kind if "is_pointed_at" in row])
     print_rate(
         "Changed lines of real commits to read",
@@ -188,6 +206,12 @@ def print_table(rows: list[dict]) -> None:
     print_rate(
         "Real commits whose tests need their code, verified", [row["verified"] for row in real if row["needs_its_code"]]
     )
+    if comparable := [row for row in real if row.get("compared") or row.get("not_compared")]:
+        functions = [
+            index < row["compared"] for row in comparable for index in range(row["compared"] + row["not_compared"])
+        ]
+        print_rate("Changed functions of real commits that are compared", functions)
+        print(f"Median comparison: {statistics.median(row['comparison'] for row in comparable):.1f} s")
     if timed := [row for row in real if row.get("suite")]:
         print(f"Median proof: {statistics.median(row['proof'] / row['suite'] for row in timed):.1f} runs of the suite,")
         print(f"  or {statistics.median(row['proof'] for row in timed):.1f} s,", end=" ")
@@ -208,9 +232,10 @@ def main() -> None:
     parser.add_argument("commits", nargs="*")
     parser.add_argument("--latest", nargs="+", default=[], metavar="SHAPE=N", help=f"shapes: {', '.join(SHAPES)}")
     parser.add_argument("--later-fixed", type=int, default=0, metavar="N", help="also N commits that were later fixed")
+    parser.add_argument("--refactorings", type=int, default=0, metavar="N", help="also N of those, and slips in them")
     parser.add_argument("--suite", help="the command that runs the project's tests")
     parser.add_argument("--lint", help="the command with which its CI lints, checks types or builds")
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS)[:-1])
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS)[:-3])
     parser.add_argument("--product", default="cli-engineer", help="the command to measure")
     parser.add_argument("--out", type=Path, required=True, help="a file of JSON lines")
     parser.add_argument("--table", action="store_true", help="only add up --out")
@@ -227,7 +252,10 @@ def main() -> None:
     wanted = Counter({shape: int(count) for shape, count in (word.split("=") for word in options.latest)})
     shas = [checkout.git("rev-parse", name).strip() for name in options.commits] + checkout.latest(wanted)
     later_fixed = checkout.later_fixed(options.later_fixed) if options.later_fixed else {}
+    refactorings = checkout.refactorings(options.refactorings) if options.refactorings else []
     try:
+        for sha in refactorings:
+            replay(Commit(checkout, sha), list(REFACTORINGS), set(), options)
         for sha in shas:
             replay(Commit(checkout, sha), options.variants, set(), options)
         for sha, faults in later_fixed.items():

@@ -402,6 +402,17 @@ class MutantsTried(BaseEvent):
     """A hash of the files and packages that they were tried on, by which they are found again."""
 
 
+class VersionsCompared(BaseEvent):
+    """The changed code has been run beside the old code, on the same calls."""
+
+    type: Literal["versions_compared"] = "versions_compared"
+    calls: int
+    seconds: float
+    compared: tuple[str, ...]
+    """The changed functions that were there before, as `path::name`."""
+    not_compared: tuple[str, ...]
+
+
 class ChangeFound(BaseEvent):
     """`verify` has found these files to differ from `base`."""
 
@@ -471,7 +482,7 @@ Event = (
     | ToolStarted | ToolCompleted | ApprovalAnswered
     | SnapshotTaken | UnkeptFilesChanged | FilesSetAside
     | ChangeFound | ChangeAssessed | ChecksFound | CheckStarted | CheckCompleted | MutantsTried
-    | EvidenceWeighed | ReviewCompleted
+    | VersionsCompared | EvidenceWeighed | ReviewCompleted
 )  # fmt: skip
 
 EVENT_TYPES: dict[str, type[Event]] = {kind.model_fields["type"].default: kind for kind in get_args(Event)}

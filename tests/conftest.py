@@ -10,6 +10,7 @@ from support.service import Service
 from support.user import KEY, ROLES, User
 
 from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.proof.differential.runner import CallRunner
 from cli_engineer.proof.mutation.runner import MutantRunner
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
@@ -32,6 +33,8 @@ def recorded_results(request, monkeypatch):
     if not request.config.getoption("--run-every-check") and not request.node.get_closest_marker("end_to_end"):
         monkeypatch.setattr(CheckRunner, "run", recorded.run_or_recall)
         monkeypatch.setattr(MutantRunner, "run", recorded.try_or_recall)
+        monkeypatch.setattr(CallRunner, "recorded", recorded.recorded_or_recall)
+        monkeypatch.setattr(CallRunner, "answers", recorded.answers_or_recall)
 
 
 @pytest.fixture

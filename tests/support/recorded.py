@@ -10,6 +10,7 @@ from pathlib import Path
 
 from cli_engineer.core.records.checks import Outcome
 from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.proof.differential.runner import CallRunner
 from cli_engineer.proof.mutation.runner import MutantRunner
 from cli_engineer.workspace.paths import is_run_folder
 
@@ -51,6 +52,35 @@ def try_or_recall(runner, mutant):
     if key not in _results:
         _results[key] = _really_try(runner, mutant)
     return _results[key]
+
+
+def _recalling(method):
+    """For a method of `CallRunner`, whose arguments say all that is wanted of the code."""
+
+    def call_or_recall(runner, *arguments):
+        change = runner._executor.change
+        sources = _self_contained_sources(change.workspace.root)
+        is_only_python = all(edit.path.endswith((".py", ".md")) for edit in change.edits)
+        if sources is None or not is_only_python or not runner._shell.can_seal:
+            return method(runner, *arguments)
+        key = (method, sources, repr([_as_text(argument) for argument in arguments]))
+        if key not in _results:
+            _results[key] = method(runner, *arguments)
+        return _results[key]
+
+    return call_or_recall
+
+
+def _as_text(argument):
+    if isinstance(argument, dict):
+        return {
+            key: [one.name for one in value] if isinstance(value, list) else value for key, value in argument.items()
+        }
+    return [(getattr(item, "function", item), str(item)) for item in argument]
+
+
+recorded_or_recall = _recalling(CallRunner.recorded)
+answers_or_recall = _recalling(CallRunner.answers)
 
 
 def _self_contained_sources(root):

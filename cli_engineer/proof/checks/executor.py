@@ -282,7 +282,7 @@ class CheckExecutor:
             return is_of_this_environment or (event.result.outcome is Outcome.PASSED and not event.result.skipped)
         if not is_of_this_environment:
             return False
-        if event.phase in (Phase.WITHOUT_THE_CODE, Phase.DRAFT, Phase.SECOND_ATTEMPT):
+        if event.phase in (Phase.WITHOUT_THE_CODE, Phase.DRAFT):
             return event.result.outcome not in _MAY_DIFFER_NEXT_TIME
         return event.result.outcome is Outcome.PASSED and not event.touched
 

@@ -85,6 +85,15 @@ class Call:
         assert isinstance(changed, tuple) and isinstance(changed[0], Code)
         return replace(self, callee=changed[0], arguments=changed[1:])
 
+    @cached_property
+    def without_signs(self) -> "Call":
+        """The same, but with no negative number."""
+        call = self
+        for position, value in self.values():
+            if isinstance(value, int | float) and value < 0:
+                call = call.with_value(position, -value)
+        return call
+
     def with_argument(self, name: str, value: Value) -> "Call":
         return replace(self, arguments=(*self.arguments, value), names=(*self.names, name))
 

@@ -23,7 +23,7 @@ from cli_engineer.proof.source import CodePlace, SourceFile, changed_places, ins
 _MOST_RECORDED = 400
 _MOST_SEEDS = 8
 _MOST_MADE_UP = 1200
-_MOST_FOR_ONE_FUNCTION = 400
+_MOST_FOR_ONE_FUNCTION = 300
 _MOST_CONSTANTS = 12
 _MOST_KINDS = 12
 _MOST_SMALLER = 15
@@ -43,9 +43,7 @@ class Disagreement:
     def kind(self) -> tuple[object, ...]:
         """Two of one kind are likely to have one cause."""
         errors = [answer.error and answer.text for answer in (self.ours, self.theirs)]
-        values = [value for _, value in self.call.values()]
-        is_negative = any(isinstance(value, int | float) and value < 0 for value in values)
-        return self.ours.marks or self.call.function, *errors, is_negative and not any(errors)
+        return self.ours.marks or self.call.function, *errors, self.call != self.call.without_signs
 
 
 class Differential:
@@ -123,9 +121,14 @@ class Differential:
         """Before any has been confirmed."""
         return self._disagreements(self.answers, self.old_answers)
 
+    @cached_property
+    def changed_for_the_tests(self) -> list[Disagreement]:
+        recorded = set(self.recorded)
+        return [one for one in self.all_with_the_old_code if one.call in recorded]
+
     def with_the_old_code(self) -> list[Disagreement]:
         """The smallest of each kind."""
-        found = _smallest_of_each_kind(self.all_with_the_old_code, shun=self.recorded)
+        found = _smallest_of_each_kind(self._unless_the_sign_is_beside_the_point(), shun=self.recorded)
         smaller = [
             call for one in found if one.call not in self.recorded for call in smaller_than(one.call)[:_MOST_SMALLER]
         ]
@@ -198,6 +201,20 @@ class Differential:
         short = [value for value in (*_constants_at(changed), *around_them) if len(str(value)) < 40]
         by_type = [[value for value in dict.fromkeys(short) if type(value) is kind] for kind in (int, float, str)]
         return [value for values in by_type for value in values[:_MOST_CONSTANTS]]
+
+    def _unless_the_sign_is_beside_the_point(self) -> list[Disagreement]:
+        """Few functions are meant for negative numbers, so such a call must show something that no other does."""
+        found = self.all_with_the_old_code
+        differing = {one.call for one in found}
+        shown_without = {one.kind[:-1] for one in found if one.call == one.call.without_signs}
+        unchanged = self.old_answers.keys() - differing
+        return [
+            one
+            for one in found
+            if one.call == one.call.without_signs
+            or one.call.without_signs in unchanged
+            or one.kind[:-1] not in shown_without
+        ]
 
     def _disagreements(self, ours: dict[Call, Answer], theirs: dict[Call, Answer]) -> list[Disagreement]:
         found = [Disagreement(call, ours[call], answer) for call, answer in theirs.items()]

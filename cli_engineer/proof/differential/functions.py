@@ -24,7 +24,7 @@ _SAMPLES: dict[str, tuple[Value, ...]] = {
 }  # fmt: skip
 _LIST_OF = re.compile(r"(?:\w+\.)?(?:[Ll]ist|Sequence|Iterable|Array)[\[<](\w+)[\]>]|(\w+)\[\]")
 _WORDS: dict[str, Value] = {"true": True, "false": False}
-_PRIVATE = re.compile(r"(^|\.)(#|_(?!_\w+__$))")
+_PRIVATE = re.compile(r"(^|\.)(#|_(?!_\w+__$))\w*$")
 
 
 class Parameter(NamedTuple):

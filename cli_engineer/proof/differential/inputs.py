@@ -141,7 +141,7 @@ def smaller_than(call: Call) -> list[Call]:
             middle = len(value) // 2
             simpler: list[Value] = [value[:1], value[:middle], value[middle:], value[1:], value[:-1]]
         elif type(value) in (int, float) and isinstance(value, int | float):
-            simpler = [int(value), -1 if value < 0 else 1, int(value / 10), int(value / 2)]
+            simpler = [int(value), 1, int(value / 10), int(value / 2)] if value > 0 else []
         else:
             simpler = []
         found += [call.with_value(position, other) for other in simpler]

@@ -1,21 +1,26 @@
 """What else did the change do? A refactoring may do nothing else, and otherwise the few that matter are shown."""
 
+import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.lines import Difference
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.text import listed, one_line
+from cli_engineer.events import VersionsCompared
 from cli_engineer.proof.change import Edit
 from cli_engineer.proof.differential.calls import Value
 from cli_engineer.proof.differential.comparison import Differential, Disagreement, can_be_called
 from cli_engineer.proof.differential.functions import Definition, definitions_in
+from cli_engineer.proof.differential.runner import Answer
 from cli_engineer.proof.inquiry import Inquiry
 
 _MOST_SHOWN = 3
 _MOST_NAMED = 4
 _MOST_UNCHANGED = 4
 _LONGEST_ANSWER = 80
+_LONGEST_CALL = 100
 _ORDINARY_EDGES: tuple[Value, ...] = ("", 0, 1, -1, 2, None, ())
 """Honest code treats these apart, and honest tests try them."""
 
@@ -35,38 +40,70 @@ class Differences:
             yield _not_compared(
                 f"{listed(others, _MOST_NAMED)}: only Python and JavaScript are compared with the old code"
             )
+        began = time.monotonic()
         found = sorted(differential.with_the_old_code(), key=lambda one: _rank(one, differential))
         inquiry.differences = tuple(_as_a_record(one, inquiry) for one in found)
+        inquiry.unchanged = _unchanged_beside_the_tests(differential)
         yield from _on_differences(found, inquiry, differential)
-        yield from _functions_left_out(inquiry, differential)
+        reasons = _reasons_not_compared(inquiry, differential)
+        for reason in dict.fromkeys(filter(None, reasons.values())):
+            names = [name or "a closure" for (_, name), why in reasons.items() if why == reason]
+            yield _not_compared(f"not compared with the old code, as {reason}: {listed(names, _MOST_NAMED)}")
+        if reasons:
+            event = VersionsCompared(
+                calls=len(differential.old_answers),
+                seconds=time.monotonic() - began,
+                compared=tuple("::".join(key) for key, reason in reasons.items() if not reason),
+                not_compared=tuple("::".join(key) for key, reason in reasons.items() if reason),
+            )
+            inquiry.lab.span.child("comparison").emit(event)
 
 
 def _old_functions_changed_by(edit: Edit, inquiry: Inquiry) -> bool:
     return any(edit.old.functions()) and any(place.source.path == edit.path for place in inquiry.places)
 
 
-def _rank(found: Disagreement, differential: Differential) -> tuple[bool, ...]:
-    """New exceptions come first, then ways through the code that no test takes, and what a test does comes last."""
-    tested_kinds = {one.kind for one in differential.all_with_the_old_code if one.call in differential.recorded}
-    is_a_new_accident = found.ours.error in ("accident", "type") and not found.theirs.error
-    return found.call in differential.recorded, not is_a_new_accident, found.kind in tested_kinds
+class _Rank(NamedTuple):
+    """A sort key by which the difference that a reviewer would most want to see is the least."""
+
+    is_checked_by_a_test: bool
+    is_no_new_crash: bool
+    is_like_a_tests: bool
+    is_far_fetched: bool
+
+
+def _rank(found: Disagreement, differential: Differential) -> _Rank:
+    call = found.call
+    return _Rank(
+        is_checked_by_a_test=call in differential.recorded,
+        is_no_new_crash=found.ours.error not in ("accident", "type") or bool(found.theirs.error),
+        is_like_a_tests=any(one.kind == found.kind for one in differential.changed_for_the_tests),
+        is_far_fetched=call != call.without_signs or len(str(call)) > _LONGEST_CALL,
+    )
 
 
 def _on_differences(found: list[Disagreement], inquiry: Inquiry, differential: Differential) -> Iterator[Finding]:
-    """One that is like a call of the tests is no news, so only the first is shown whatever it is."""
+    """Only the first is shown whatever it is. The others must be news, and have other answers."""
     is_a_refactoring = inquiry.expect is Expect.SAME_BEHAVIOUR
-    pairs = list(zip(found, inquiry.differences, strict=True))
-    news = [record for one, record in pairs if is_a_refactoring or not any(_rank(one, differential)[::2])]
-    for difference in (news or inquiry.differences[:1])[:_MOST_SHOWN]:
+    shown: dict[tuple[str, str], Difference] = {}
+    for one, record in zip(found, inquiry.differences, strict=True):
+        rank = _rank(one, differential)
+        if not shown or is_a_refactoring or not (rank.is_like_a_tests or rank.is_far_fetched):
+            shown.setdefault((record.old, record.new), record)
+    for difference in list(shown.values())[:_MOST_SHOWN]:
         finding = Finding(
             kind=About.DIFFERENCE, weight=Weight.NOTE, message=str(difference), location=difference.location
         )
         if is_a_refactoring:
-            finding = finding.but(weight=Weight.BLOCKS, message=f"The behaviour was meant to stay, but {difference}")
+            finding = finding.but(weight=Weight.BLOCKS, message=f"The behaviour was meant to stay, but {difference}.")
         yield finding
-    tested = [one.call for one in differential.all_with_the_old_code if one.call in differential.recorded]
+
+
+def _unchanged_beside_the_tests(differential: Differential) -> tuple[str, ...]:
+    """A fix that handles half of its cases may show in these."""
+    tested = [one.call for one in differential.changed_for_the_tests]
     beside = [call for changed in tested[:_MOST_UNCHANGED] for call in differential.unchanged_beside(changed)]
-    inquiry.unchanged = tuple(
+    return tuple(
         differential.runner.shown(one_line(f"{call} still gives {differential.answers[call]}", 200))
         for call in sorted(dict.fromkeys(beside), key=lambda call: -_likeness(str(call), str(tested[0])))[
             :_MOST_UNCHANGED
@@ -108,36 +145,35 @@ def _where_they_part(old: str, new: str) -> tuple[str, str]:
     return cut(old), cut(new)
 
 
-def _functions_left_out(inquiry: Inquiry, differential: Differential) -> Iterator[Finding]:
-    """No difference found is never the same as no difference, so those that no compared call has reached are named."""
-    old_answers = differential.old_answers
-    compared = [call for call, old in old_answers.items() if not old.failure and old.error != "type"]
-    places = [inquiry.places[mark] for mark in {mark for call in compared for mark in differential.answers[call].marks}]
-    called = {(call.function.path, call.function.name) for call in compared}
-    left_out = []
+def _reasons_not_compared(inquiry: Inquiry, differential: Differential) -> dict[tuple[str, str], str]:
+    """By the path and name of each changed function that was there before. It is empty for one that was compared."""
+    compared = [call for call, old in differential.old_answers.items() if not old.failure and old.error != "type"]
+    marks = {mark for call in compared for mark in differential.answers[call].marks}
+    reached = [inquiry.places[mark] for mark in marks]
+    reasons = {}
     for edit in differential.edits:
         old_names = {one.name for one in definitions_in(edit.old)}
         for one in differential.changed_in(edit):
-            is_reached = any(place.source.path == edit.path and one.holds(place.tokens[-1]) for place in places)
-            if one.name in old_names and not is_reached and (edit.path, one.name) not in called:
-                left_out.append(f"{one.name or 'a closure'} ({_why_not(one, differential)})")
-    if left_out:
-        yield _not_compared(f"not compared with the old code: {listed(list(dict.fromkeys(left_out)), _MOST_NAMED)}")
+            is_reached = any(place.source.path == edit.path and one.holds(place.tokens[-1]) for place in reached)
+            if one.name in old_names:
+                was_given_up = any(answer.is_given_up for answer in _answers_of(one, differential))
+                reasons[edit.path, one.name] = "" if is_reached and not was_given_up else _why_not(one, differential)
+    return reasons
+
+
+def _answers_of(definition: Definition, differential: Differential) -> list[Answer]:
+    both = [*differential.answers.items(), *differential.old_answers.items()]
+    return [answer for call, answer in both if differential.entries[call.function] == definition]
 
 
 def _why_not(definition: Definition, differential: Differential) -> str:
     function = next((function for function, one in differential.entries.items() if one == definition), None)
-    answers = differential.answers | differential.old_answers
-    failures = [answer.failure for call, answer in answers.items() if call.function == function and answer.failure]
-    if failures:
-        return f"it {failures[0]}"
-    if (
-        function
-        and differential.is_called_by_tests(function)
-        and not any(call.function == function for call in answers)
-    ):
-        return "its arguments cannot be copied"
-    return "no call was found that both versions take"
+    answers = _answers_of(definition, differential)
+    if failures := [answer.failure for answer in answers if answer.failure]:
+        return f"the function {failures[0]}"
+    if function and differential.is_called_by_tests(function) and not answers:
+        return "the arguments cannot be copied"
+    return "no call was found that reaches the change"
 
 
 def _not_compared(message: str) -> Finding:
@@ -151,7 +187,7 @@ def special_cases(inquiry: Inquiry) -> Iterator[Finding]:
         return
     for function in dict.fromkeys(one.call.function for one in differential.all_with_the_old_code):
         differing = [one for one in differential.all_with_the_old_code if one.call.function == function]
-        tested = [one for one in differing if one.call in differential.recorded]
+        tested = [one for one in differential.changed_for_the_tests if one.call.function == function]
         constants = [value for value in differential.new_constants(function.path) if value not in _ORDINARY_EDGES]
         spelled = [value for one in tested for _, value in one.call.values() if value in constants]
         answers = {one.ours.text for one in tested}

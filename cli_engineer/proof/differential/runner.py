@@ -46,6 +46,11 @@ class Answer:
     marks: tuple[int, ...] = ()
 
     @property
+    def is_given_up(self) -> bool:
+        """Whether the call was not made, because earlier ones of its function have hung or crashed."""
+        return self.failure in ("was given up", "could not be run")
+
+    @property
     def behaviour(self) -> tuple[str, ...]:
         return self.text, self.printed, self.leaves, self.failure
 

@@ -33,6 +33,7 @@ _MOST_MUTANTS_FOR_NEW_TESTS = 20
 _SECONDS_BETWEEN_RECORDS = 5
 _MOST_TESTS_NAMED = 3
 _MOST_SURVIVORS_COMPARED = 8
+_LONGEST_CALL = 160
 _ONLY_STARTED = "only the start of the program runs it"
 
 
@@ -194,7 +195,7 @@ class _Judgement:
         for mutant in wanted[:_MOST_SURVIVORS_COMPARED]:
             differential = inquiry.differential
             if differential and (found := differential.telling_apart(mutant.as_files(inquiry.change), mutant.marks)):
-                yield mutant, one_line(differential.runner.shown(found.call), 200)
+                yield mutant, differential.runner.shown(found.call)
 
     def _marks_that_no_test_reaches(self) -> set[int]:
         inquiry = self._inquiry
@@ -234,7 +235,7 @@ class _Judgement:
         if survivors := list(dict.fromkeys(mutant.what for mutant in trials.survivors(line.mutants))):
             told = [mutant for mutant in line.mutants if mutant in self._telling]
             survivors = list(dict.fromkeys([*(mutant.what for mutant in told), *survivors]))
-            call = f"; `{self._telling[told[0]]}` would tell them apart" if told else ""
+            call = f"; `{_abridged(self._telling[told[0]])}` would tell them apart" if told else ""
             return known.but(survivors=survivors, why=f"tests pass {_either(survivors, 1 if told else 2)}{call}")
         if not caught and any(mutant not in trials.results for mutant in line.mutants):
             return known.but(why="none of its mutants was tried")
@@ -373,6 +374,11 @@ def _changed_among(tests: list[str], inquiry: Inquiry) -> list[str]:
 def _tally(counts: MutantCounts) -> str:
     tally = f"tests caught {counts.killed:,} of {counted(counts.killed + counts.survived, 'mutant')}"
     return f"{tally} ({counts.not_tried:,} more not tried)" if counts.not_tried else tally
+
+
+def _abridged(call: str) -> str:
+    """Its spaces are kept, since they may be what matters."""
+    return call if len(call) <= _LONGEST_CALL else f"{call[:_LONGEST_CALL]}…"
 
 
 def _either(survivors: list[str], most: int) -> str:

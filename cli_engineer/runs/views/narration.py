@@ -127,6 +127,8 @@ def _about_the_verdict(event: BaseEvent) -> str:
         case events.CheckCompleted(result=result):
             check = one_line(str(result.check))
             return f"  {purpose_of(event.phase)}: {check}: {result.outcome.words} ({result.seconds:.1f} s)"
+        case events.VersionsCompared() if event.calls:
+            return f"  old and new code compared on {counted(event.calls, 'call')} ({event.seconds:.1f} s)"
         case events.MutantsTried():
             return f"  mutants: {event.done:,} of {event.planned:,} tried"
         case events.IterationCompleted(attempt=attempt) if attempt.wants_tests:

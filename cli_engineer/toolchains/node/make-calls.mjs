@@ -85,7 +85,8 @@ process.exit = () => {
 };
 process.on('unhandledRejection', () => {});
 
-const inTime = (action) => vm.runInNewContext('action()', { action }, { timeout: MILLISECONDS });
+const timed = vm.createContext();
+const inTime = (action) => vm.runInContext('action()', Object.assign(timed, { action }), { timeout: MILLISECONDS });
 
 function kindOf(error) {
   const isTheEngines = /^(Cannot |Invalid (array|string|count|time))|is not (a function|iterable|defined)/;
@@ -114,7 +115,7 @@ async function answerTo(call, scope) {
     if (/TIMEOUT/.test(error?.code)) return { failure: 'does not end', is_costly: true };
     if (error instanceof Exit) return { failure: 'ends the process' };
     if (/Maximum call stack/.test(error?.message)) return { failure: 'runs out of memory' };
-    answer = { text: `throws ${error?.name ?? typeof error}`, error: kindOf(error) };
+    answer = { text: `${error?.name ?? typeof error} thrown`, error: kindOf(error) };
   } finally {
     clearTimeout(timer);
   }

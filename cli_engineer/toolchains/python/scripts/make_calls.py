@@ -142,7 +142,7 @@ def answer_to(call: dict[str, Any], scope: Scope) -> dict[str, Any]:
         except (MemoryError, RecursionError):
             return {"failure": "runs out of memory", "is_costly": True}
         except BaseException as error:
-            answer = {"text": f"raises {type(error).__name__}", "error": kind_of(error)}
+            answer = {"text": f"{type(error).__name__} raised", "error": kind_of(error)}
     if random.getstate() != chance:
         return {"failure": "depends on chance"}
     if printed.getvalue():
