@@ -87,7 +87,7 @@ def test_it_is_followed_into_a_worktree_that_it_has_left_again(agent):
 def test_claude_code_shows_the_user_the_verdict(user, claude):
     user.has({"calc.py": BAD}, git=True)
     shown, _ = claude.follows([claude.shell(MEND), "Mended."])
-    assert "CLI Engineer: ready, verified. test_calc.py::test_add" in shown
+    assert "CLI Engineer: ready, verified. Tests hold the changed line. test_calc.py::test_add" in shown
 
 
 def test_a_notice_of_claude_codes_does_not_begin_a_turn(claude):
