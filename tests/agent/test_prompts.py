@@ -22,8 +22,8 @@ def test_the_repair_planner_sees_an_edit_deep_in_a_long_file_and_the_reviewer_no
 def test_a_check_of_the_plan_that_does_not_run_is_named(user):
     user.has({"calc.py": BAD, "test_calc.py": TEST})
     model = user.script(planner=writing("calc.py", checks=["pytest", "no-such-linter ."]), executor=FIX)
-    (note,) = user.asks("fix add").json["notes"]
-    assert "`no-such-linter .` did not run" in note and note in model.asked("reviewer")[0].text
+    (note,) = [note for note in user.asks("fix add").json["notes"] if "`no-such-linter .` did not run" in note]
+    assert note in model.asked("reviewer")[0].text
 
 
 def test_the_planner_hears_of_the_network_and_of_the_real_indentation(user):

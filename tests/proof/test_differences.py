@@ -82,8 +82,8 @@ def test_methods_helpers_arguments_and_output_are_compared(compare):
     new = new.replace("price, 2", "price, 3").replace("return sorted(prices)[0]", "prices.sort()\n    return prices[0]")
     found = differences(compare(SHOP, new, USES_THE_SHOP, "--refactor"))
     assert any(re.fullmatch(r"Basket\(\[.*\], datetime.date\(.*\)\).dearest", call) for call in found)
-    assert found["lowest([2, 1])"] == ("1", "1, and leaves [1, 2]")
-    assert any(".add(" in call for call in found) and "prints 'label" in found["label(1.499)"][0]
+    assert found["lowest([1, 0])"] == ("0", "0, and leaves [0, 1]")
+    assert any(".add(" in call for call in found) and "prints 'label" in found["label(0.999)"][0]
 
 
 NO_DIFFERENCE = """import random

@@ -1,5 +1,6 @@
 """The status of each changed line, the rule for "verified", and the runs of the mutants behind them."""
 
+import json
 import signal
 
 import pytest
@@ -67,8 +68,8 @@ def test_a_hunk_that_no_test_needs_is_pointed_at_and_does_not_cost_verified(judg
         "host.py": "def allowed(host):\n    return host == 'a.test'\n",
         "test_host.py": "from host import allowed\n\n\ndef test_it():\n    assert allowed('a.test') > allowed('b')\n",
     }
-    loosened = {"host.py": "def allowed(host):\n    return host[:6] == 'a.test'\n"}
-    out = judge({"prime.py": PRIME, "test_prime.py": THOROUGH, **loosened}, having=having)
+    tidied = {"host.py": "def allowed(host):\n    return host in ['a.test']\n"}
+    out = judge({"prime.py": PRIME, "test_prime.py": THOROUGH, **tidied}, having=having)
     [weak] = [line for line in out.json["lines"] if line["path"] == "host.py"]
     assert out.verdict == (0, True) and "with the old code back" in weak["survivors"]
 
@@ -209,3 +210,14 @@ def test_ctrl_c_among_the_mutants_ends_cleanly(user):
         rest = process.stderr.read()
     assert process.returncode == 130 and "Traceback" not in rest and user.reads("prime.py") == PRIME
     until(lambda: not alive(str(user.cwd)))
+
+
+def test_a_mutant_that_only_the_type_checker_of_the_test_script_minds_has_survived(user):
+    checker = "process.exit(require('fs').readFileSync('fee.js', 'utf8').includes('weight > 20 ? 9 : 4') ? 0 : 1);\n"
+    script = "node node_modules/typescript/bin/tsc --noEmit && node --test"
+    user.has({"package.json": json.dumps({"scripts": {"test": script}}), ".gitignore": "node_modules\n"}, git=True)
+    test = "require('node:test')('fee', () => require('node:assert').equal(require('./fee').fee(1), 4));\n"
+    code = "exports.fee = function (weight) {\n  return weight > 20 ? 9 : 4;\n};\n"
+    user.has({"node_modules/typescript/bin/tsc": checker, "fee.js": code, "fee.test.js": test})
+    mutants = user.verifies().json["mutants"]
+    assert mutants["killed"] and mutants["survived"]

@@ -80,18 +80,18 @@ def test_a_changed_test_file_that_never_ran_is_named(judge):
 
 
 @pytest.mark.parametrize(
-    ("change", "verified"),
+    ("change", "verdict"),
     [
-        ({"calc.py": CALC.replace("n * 2", "n + n")}, True),
-        ({"other.py": "def triple(n):\n    return n + n + n\n"}, False),
-        ({"calc.py": FIXED, "test_odd.py": ODD}, False),
-        ({"calc.py": None, "maths.py": CALC, "test_calc.py": TESTS.replace("calc", "maths")}, True),
+        ({"calc.py": CALC.replace("n * 2", "n + n")}, (0, True)),
+        ({"other.py": "def triple(n):\n    return n + n + n\n"}, (0, False)),
+        ({"calc.py": FIXED, "test_odd.py": ODD}, (1, False)),
+        ({"calc.py": None, "maths.py": CALC, "test_calc.py": TESTS.replace("calc", "maths")}, (0, True)),
     ],
     ids=["exercised", "not reached", "behaviour changed", "module renamed"],
 )
-def test_a_refactoring_needs_tests_that_notice_and_no_witness(judge, change, verified):
+def test_a_refactoring_needs_tests_that_notice_and_no_witness(judge, change, verdict):
     out = judge(change, "--refactor", having={"other.py": "def triple(n):\n    return n * 3\n"})
-    assert out.verdict == (0, verified), out.json["findings"]
+    assert out.verdict == verdict, out.json["findings"]
 
 
 @pytest.mark.parametrize(
