@@ -200,6 +200,14 @@ def test_a_hunk_that_no_test_needs_costs_verified_if_a_call_tells_it_apart(compa
     assert out.json["lines"][0]["why"].endswith("')` would tell them apart") != verified
 
 
+def test_so_does_one_that_has_only_swapped_an_operator(compare):
+    old = f"{FEE}\n\ndef half(n):\n    return n // 2\n"
+    new = old.replace("> 20", ">= 20").replace("n // 2", "(n + 1) // 2")
+    tests = "assert [fee(1), fee(19), fee(21), fee(1, True)] == [4, 4, 9, 8]"
+    out = compare(old, new, tests, new_body="assert half(3) == half(4) == 2")
+    assert out.verdict == (0, False) and "`fee(20)` would tell them apart" in out.json["lines"][0]["why"]
+
+
 def test_the_writer_is_given_the_call_and_the_reviewer_what_has_and_has_not_changed(user):
     user.has({"m.py": FEE, "test_m.py": FEE_TESTS})
     slip, mended = edit("m.py", ("> 20", ">= 20")), edit("m.py", (">= 20", "- 20 > 0"))

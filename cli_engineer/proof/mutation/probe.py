@@ -153,7 +153,7 @@ def _lines_of(logic: list[Logic], more_mutants: list[Mutant]) -> list[_Line]:
 
 
 def _are_alike(mutant: Mutant, other: Mutant) -> bool:
-    return len(mutant.lines) == 1 and mutant.text == other.text
+    return len(mutant.lines) == 1 and mutant.lines[0] in other.lines and mutant.text == other.text
 
 
 class _Judgement:
@@ -165,8 +165,11 @@ class _Judgement:
         self._unrun = self._marks_that_no_test_reaches()
         logic = logic_among(inquiry.places, inquiry.change)
         logic = [found for found in logic if not (found.only_if_it_runs and found.mark in self._unrun)]
-        self._lines = _lines_of(logic, list(self._old_hunks(logic)))
+        old_code = list(self._old_hunks(logic))
+        self._lines = _lines_of(logic, old_code)
         self._mutants = list(dict.fromkeys(mutant for line in self._lines for mutant in line.mutants))
+        self._old_code = {one for one in self._mutants if any(one is old or _are_alike(old, one) for old in old_code)}
+        """Where a hunk has changed one operator, an ordinary mutant is its old code."""
         self._reachable = {mutant for mutant in self._mutants if self._has_tests and not self._is_unreached(mutant)}
 
     def findings(self) -> Iterator[Finding]:
@@ -190,7 +193,7 @@ class _Judgement:
         """The old hunks go first, since a call decides whether they matter. Each line then has one try."""
         inquiry = self._inquiry
         survivors = [found for line in self._lines for found in self._trials.survivors(line.mutants)[:1]]
-        old_hunks = [found for found in self._trials.survivors(self._mutants) if found.kind is Kind.OLD_CODE]
+        old_hunks = [found for found in self._trials.survivors(self._mutants) if found in self._old_code]
         wanted = [found for found in dict.fromkeys([*old_hunks, *survivors]) if can_be_called(found.source)]
         for mutant in wanted[:_MOST_SURVIVORS_COMPARED]:
             differential = inquiry.differential
@@ -319,7 +322,7 @@ class _Judgement:
             return False
         if status.status is LineStatus.UNTESTED or not status.survivors:
             return True
-        if any(mutant.kind is Kind.OLD_CODE and mutant in self._telling for mutant in line.mutants):
+        if any(mutant in self._old_code and mutant in self._telling for mutant in line.mutants):
             return True
         faults = [mutant for mutant in self._trials.survivors(line.mutants) if mutant.kind is not Kind.OLD_CODE]
         return bool(faults) and (not self._trials.caught(line.mutants) or any(map(self._undoes_a_refactoring, faults)))
