@@ -19,6 +19,7 @@ CASES = {
     "small": speed.one_file,
     "quick": speed.quick_commands,
     "django": speed.django,
+    "ignored": speed.ignored_data,
     "parallel": speed.parallel,
     "price": price.thirty_turns,
     "growth": growth.tenfold,

@@ -1,6 +1,8 @@
 """How long small jobs take, as multiples of the floor."""
 
 import json
+import os
+import shutil
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -59,6 +61,25 @@ def django(bench: Bench) -> None:
     for agent in [OURS, *bench.peers]:
         print(f"Django, cold, {agent.name}: {bench.against_the_floor(partial(edit, agent))}")
     print(f"Django, warm, {OURS.name}: {bench.against_the_floor(partial(edit, OURS, bench.folder()))}")
+
+
+def ignored_data(bench: Bench) -> None:
+    """The same run, with one command and a check, in a project without and with 2 GB that git ignores."""
+
+    def run(folder: Path) -> Sample:
+        (folder / "a.py").unlink(missing_ok=True)
+        plan, block = replies.writing("a.py"), replies.block("a.py", "x = 1\n")
+        script = [plan, replies.command("ls"), block, replies.APPROVE]
+        return bench.build(folder, script, "--check", "test -f a.py")
+
+    for files in (0, 4, 200, 2000):
+        folder = bench.project({".gitignore": "data\n", "old.py": ""})
+        (folder / "data").mkdir()
+        for number in range(files):
+            (folder / f"data/{number}.bin").write_bytes(os.urandom(1_000_000) * (2000 // files))
+        os.sync()
+        print(f"2 GB in {files} files:" if files else "No data:", bench.against_the_floor(partial(run, folder)))
+        shutil.rmtree(folder)
 
 
 def parallel(bench: Bench) -> None:

@@ -9,7 +9,7 @@ from cli_engineer.core.bus import Notice as Notice
 from cli_engineer.core.iteration import Attempt
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.checks import Check, CheckResult, Phase
-from cli_engineer.core.records.files import Change, FileRead, FileStates, Origin, Rejection
+from cli_engineer.core.records.files import Change, FileRead, FileStates, KeptFile, Origin, Rejection
 from cli_engineer.core.records.findings import ReviewResult
 from cli_engineer.core.records.keys import KEY_SCHEME
 from cli_engineer.core.records.lines import MutantResult
@@ -337,15 +337,30 @@ class SnapshotTaken(BaseEvent):
 
 
 class UnkeptFilesChanged(BaseEvent):
-    """Files whose bytes are not kept, as they are ignored, secret or too large, changed during a command."""
+    """Files that are in no diff, as they are ignored, secret or too large, changed during a command."""
 
     type: Literal["unkept_files_changed"] = "unkept_files_changed"
     lost: tuple[str, ...]
+    """Those of which there is no copy."""
+    kept: dict[str, KeptFile] = {}
     moved: dict[str, str]
     """The old and the new name of each one that was only renamed."""
     made: tuple[str, ...] = ()
     """The new ones, which are named only in a working copy, since they go with it."""
     origin: Origin
+
+    @property
+    def can_be_undone(self) -> bool:
+        return bool(self.moved or self.kept)
+
+
+class EmptyFoldersFound(BaseEvent):
+    """Folders that were there before the run, and that it has filled or removed. They are there after an undo."""
+
+    type: Literal["empty_folders_found"] = "empty_folders_found"
+    folders: tuple[str, ...]
+    made: tuple[str, ...] = ()
+    """Empty ones that a command has made, and that are therefore not the user's."""
 
 
 class FilesSetAside(BaseEvent):
@@ -480,7 +495,7 @@ Event = (
     | ApiCallStarted | TextStreamed | ApiCallRetried | ApiCallCompleted
     | BlocksChecked | ArtifactCreated | ArtifactUpdated | ArtifactDeleted
     | ToolStarted | ToolCompleted | ApprovalAnswered
-    | SnapshotTaken | UnkeptFilesChanged | FilesSetAside
+    | SnapshotTaken | UnkeptFilesChanged | EmptyFoldersFound | FilesSetAside
     | ChangeFound | ChangeAssessed | ChecksFound | CheckStarted | CheckCompleted | MutantsTried
     | VersionsCompared | EvidenceWeighed | ReviewCompleted
 )  # fmt: skip

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
-from cli_engineer.core.text import Share, clip, clip_together, joined, size
+from cli_engineer.core.text import Share, clip, clip_together, joined, size, well_formed
 from cli_engineer.workspace.context.excerpts import Excerpt
 
 _ALL = Share(1, 1)
@@ -87,4 +87,4 @@ def fit(sections: Sequence[Section], budget: int, said_before: str = "") -> Prom
         elif section in fitted and fitted[section].text:
             text = joined([text, section.heading + fitted[section].text], "\n\n")
     file_reads = tuple(file_read for section in due for file_read in fitted[section].file_reads)
-    return Prompt(text, file_reads, tuple(sorted(breakpoints)))
+    return Prompt(well_formed(text), file_reads, tuple(sorted(breakpoints)))

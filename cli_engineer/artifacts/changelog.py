@@ -2,19 +2,27 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.artifacts.versions import VersionStore
-from cli_engineer.core.bus import Span
+from cli_engineer.core.bus import EventBus, Span
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.files import Change, FileStates, Origin
 from cli_engineer.core.storage import write_atomically
-from cli_engineer.events import FORMAT_VERSION, ArtifactCreated, ArtifactDeleted, ArtifactEvent, ArtifactUpdated
+from cli_engineer.events import (
+    FORMAT_VERSION,
+    ArtifactCreated,
+    ArtifactDeleted,
+    ArtifactEvent,
+    ArtifactUpdated,
+    EmptyFoldersFound,
+)
 from cli_engineer.toolchains.registry import gather
 from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.paths import on_disk
 
 _TYPES_BY_SUFFIX = {
     "": "text",
@@ -207,6 +215,11 @@ def _type_of(path: str) -> str:
     return _TYPES_BY_SUFFIX.get(suffix, suffix.lstrip("."))
 
 
+def users_empty_folders(bus: EventBus) -> set[str]:
+    events = bus.all(EmptyFoldersFound)
+    return {folder for event in events for folder in event.folders} - {made for event in events for made in event.made}
+
+
 class Applier:
     """Puts each change on disk and records it, but never over what someone else has saved meanwhile.
 
@@ -224,8 +237,11 @@ class Applier:
         due = [change for change in changes if change.before != change.after]
         due = [change for change in due if not self._log.was_recorded(span, change)]
         due.sort(key=lambda change: change.after is not None)  # a file and a folder may take each other's names
+        if author.origin is Origin.STEP and (found := self._empty_folders_for(due)):
+            span.emit(EmptyFoldersFound(folders=tuple(found)))
+        spared = users_empty_folders(span.bus)
         try:
-            return [change.path for change in due if not self._apply(span, change, author)]
+            return [change.path for change in due if not self._apply(span, change, author, spared)]
         finally:
             if due:
                 self._log.save_manifest()
@@ -238,10 +254,17 @@ class Applier:
             return [*conflicts, *(change.path for change in deletions)]
         return self.apply(span, deletions, author)
 
-    def _apply(self, span: Span, change: Change, author: Author) -> bool:
+    def _empty_folders_for(self, changes: Sequence[Change]) -> list[str]:
+        """Those that these changes are about to put something in."""
+        new_files = [PurePosixPath(change.path) for change in changes if change.before is None]
+        folders = {str(folder) for file in new_files for folder in file.parents[:-1]}
+        places = {folder: self._workspace.root / on_disk(folder) for folder in sorted(folders)}
+        return [folder for folder, place in places.items() if place.is_dir() and not any(place.iterdir())]
+
+    def _apply(self, span: Span, change: Change, author: Author, spared: Collection[str]) -> bool:
         with self._lock:
             if self._workspace.holds(change.path, change.before):
-                self._store.check_out(self._workspace.root, change.path, change.after)
+                self._store.check_out(self._workspace.root, change.path, change.after, spared=spared)
             elif not self._workspace.holds(change.path, change.after):
                 return False
             elif self._log.has(change):  # as recovery after a crash has just recorded it

@@ -39,6 +39,11 @@ class Snapshot(Record):
     copies: dict[str, Version]
     in_git: dict[str, InGit] = {}
     ignored: frozenset[str] = frozenset()
+    empty_folders: frozenset[str] = frozenset()
+
+    @property
+    def not_held(self) -> set[str]:
+        return self.stamps.keys() - self.copies.keys() - self.in_git.keys()
 
 
 class Scanner:
@@ -71,7 +76,10 @@ class Scanner:
             if source and stamp.is_older_than(began):  # a newer file could be written again within the same tick
                 self._known[path, stamp] = source
         ignored = frozenset(stamps.keys() - own.keys())
-        return Snapshot.model_construct(time=began, stamps=stamps, copies=copies, in_git=in_git, ignored=ignored)
+        empty = frozenset(self._workspace.latest_survey.empty_folders)
+        return Snapshot.model_construct(
+            time=began, stamps=stamps, copies=copies, in_git=in_git, ignored=ignored, empty_folders=empty
+        )
 
     def look(self, also: Iterable[str] = ()) -> tuple[dict[str, Blob | None], dict[str, Stamp]]:
         """The project's own files, which include any that the run has written, and the stamps of all files."""
@@ -142,7 +150,7 @@ class Differences:
     moved: dict[str, str] = field(default_factory=dict)
     """The old and the new name of each renamed file whose bytes are not kept."""
     unkept: list[str] = field(default_factory=list)
-    """The files that changed in a way that cannot be taken back."""
+    """The files that changed, and that the snapshot does not hold."""
     stranded: dict[str, Version] = field(default_factory=dict)
     """The old versions that are stored although no change refers to them, and that git does not have."""
     new_ignored: list[str] = field(default_factory=list)
@@ -176,10 +184,10 @@ class SnapshotComparison:
             stamp = self._stamps[path]
             # An old file that turns up came with a renamed folder, or else has only stopped being ignored.
             is_new = not stamp.is_older_than(self._snapshot.time) or stamp.identity in vanished
-            if path not in self._own:
-                self._found.new_ignored.append(path)
-            elif is_new:
+            if is_new and path in self._own:
                 self._compare_kept(path, before=None)
+            elif is_new:
+                self._found.new_ignored.append(path)
         return self._found
 
     def _may_have_changed(self, path: str) -> bool:
@@ -208,9 +216,10 @@ class SnapshotComparison:
     def _compare_unkept(self, path: str) -> None:
         stamp = self._stamps.get(path)
         new_name = self._new_by_identity.get(self._snapshot.stamps[path].identity)
+        has_changed = self._was_written(path) or (stamp and stamp.mode != self._snapshot.stamps[path].mode)
         if stamp is None and new_name:
             self._found.moved[path] = new_name
-        elif stamp is None or (self._was_written(path) and stamp.changed_at <= self._ended):
+        elif stamp is None or (has_changed and stamp.changed_at <= self._ended):
             self._found.unkept.append(path)
 
     def _was_written(self, path: str) -> bool:

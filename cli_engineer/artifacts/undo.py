@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, pairwise
 from pathlib import Path
 
-from cli_engineer.artifacts.changelog import Applier, Author, ChangeLog
-from cli_engineer.artifacts.versions import VersionStore
+from cli_engineer.artifacts.changelog import Applier, Author, ChangeLog, users_empty_folders
+from cli_engineer.artifacts.kept_changes import KeptChanges
+from cli_engineer.artifacts.versions import VersionStore, remove_empty_folders
 from cli_engineer.core.bus import EventBus, Span
 from cli_engineer.core.records.files import Change, FileStates, Origin, Version
 from cli_engineer.core.storage import make_private_folder
 from cli_engineer.core.text import listed
 from cli_engineer.errors import Stopped
-from cli_engineer.events import BlocksChecked, FilesSetAside, TaskUndone, UnkeptFilesChanged
+from cli_engineer.events import BlocksChecked, EmptyFoldersFound, FilesSetAside, UnkeptFilesChanged
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.paths import on_disk
 
@@ -149,8 +151,15 @@ class Undoer:
     """Decides which files go back, and has the Restorer put them back."""
 
     def __init__(
-        self, workspace: Workspace, store: VersionStore, log: ChangeLog, ownership: Ownership, restorer: Restorer
+        self,
+        workspace: Workspace,
+        store: VersionStore,
+        log: ChangeLog,
+        ownership: Ownership,
+        restorer: Restorer,
+        kept: KeptChanges,
     ) -> None:
+        self._kept = kept
         self._workspace = workspace
         self._store = store
         self._log = log
@@ -172,9 +181,21 @@ class Undoer:
         conflicts = self._restorer.reverse(span, reversals, Author("undo", origin=Origin.UNDO))
         if conflicts:
             raise Stopped(f"Could not put back {listed(conflicts)}: a link now stands in the way. The rest is undone.")
-        moved_back, stuck = self._move_back(span, force)
+        restored, stuck = self._kept.undo(span, force)
+        self._put_the_empty_folders_back(span.bus)
+        left_alone.update(self._kept.pending())
         removed = frozenset(path for path, change in chosen.items() if change.before is None)
-        return Undone(sorted({*chosen, *moved_back}), sorted(left_alone), lost + stuck, removed=removed)
+        return Undone(sorted({*chosen, *restored}), sorted(left_alone), lost + stuck, removed=removed)
+
+    def _put_the_empty_folders_back(self, bus: EventBus) -> None:
+        root = self._workspace.root
+        users = users_empty_folders(bus)
+        for made in (folder for event in bus.all(EmptyFoldersFound) for folder in event.made):
+            remove_empty_folders(root, made, spared=users)
+        for folder in (root / on_disk(name) for name in users):
+            if folder.resolve() == folder:
+                with suppress(OSError):
+                    folder.mkdir(parents=True)
 
     def _not_yet_back(self, changes: list[Change]) -> list[Change]:
         return [change for change in changes if not self._workspace.holds(change.path, change.before)]
@@ -203,25 +224,6 @@ class Undoer:
         except OSError as error:
             raise Stopped(f"Nothing was undone: {error}. Move that file away, then undo again.") from None
         return Change(path=change.path, before=present, after=change.before)
-
-    def _move_back(self, span: Span, force: bool) -> tuple[list[str], list[str]]:
-        """Give renamed files their old names. Returns the names that are back, and those that could not be."""
-        moves: list[tuple[str, str]] = []
-        for event in span.bus.history:
-            if isinstance(event, TaskUndone):
-                moves.clear()
-            elif isinstance(event, UnkeptFilesChanged) and (force or event.origin is not Origin.CHECK):
-                moves += event.moved.items()
-
-        moved_back = []
-        stuck = []
-        for old, new in reversed(moves):
-            if self._exists(new) and not self._exists(old):
-                self._store.rename(new, old)
-                moved_back.append(old)
-            elif self._exists(new) or not self._exists(old):
-                stuck.append(old)
-        return list(filter(self._exists, moved_back)), stuck
 
     def _exists(self, path: str) -> bool:
         return os.path.lexists(self._workspace.root / on_disk(path))

@@ -1,8 +1,9 @@
 """Keeps every version of the files that a run touches, and can put any of them on disk."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from cli_engineer.core.records.files import Change, FileStates, Version, deletions_first
@@ -65,8 +66,10 @@ class VersionStore:
         file = TextFile.decode(self.content(version))
         return self._workspace.secrets.mask(file.text) if file else None
 
-    def check_out(self, root: Path, path: str, version: Version | None, durably: bool = True) -> None:
-        """Make the file under `root` this version. Folders that a deletion leaves empty are removed."""
+    def check_out(
+        self, root: Path, path: str, version: Version | None, durably: bool = True, spared: Collection[str] = ()
+    ) -> None:
+        """Make the file under `root` this version. Folders that a deletion leaves empty go, but for those `spared`."""
         file = root / on_disk(path)
         with writing(file):
             if version is None:
@@ -78,7 +81,7 @@ class VersionStore:
                 write_atomically(file, self.content(version), version.mode, durably)
         _remove_stale_caches(file)
         if version is None:
-            _remove_empty_folders(root, path)
+            remove_empty_folders(root, os.path.dirname(path), spared)
 
     def lay_out(self, state: FileStates) -> None:
         """Put these versions into the workspace, whatever is there. It has to be a copy of ours."""
@@ -90,15 +93,6 @@ class VersionStore:
         for path in deletions_first(replaced):
             copy.make_room_for(path)
             self.check_out(copy.root, path, replaced[path], durably=False)
-
-    def rename(self, path: str, new_path: str) -> None:
-        """Move one of the workspace's files."""
-        root = self._workspace.root
-        target = root / on_disk(new_path)
-        with writing(target):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            (root / on_disk(path)).rename(target)
-        _remove_empty_folders(root, path)
 
 
 def _remove(file: Path) -> None:
@@ -114,7 +108,9 @@ def _remove_stale_caches(file: Path) -> None:
                 stale.unlink()
 
 
-def _remove_empty_folders(root: Path, path: str) -> None:
-    with suppress(OSError):  # the first folder that is not empty ends it
-        for folder in Path(on_disk(path)).parents[:-1]:
-            (root / folder).rmdir()
+def remove_empty_folders(root: Path, innermost: str, spared: Collection[str] = ()) -> None:
+    """From that one outwards. The first that is not empty ends it."""
+    folders = [Path(innermost), *Path(innermost).parents][:-1]
+    with suppress(OSError):
+        for folder in takewhile(lambda folder: str(folder) not in spared, folders):
+            (root / on_disk(str(folder))).rmdir()

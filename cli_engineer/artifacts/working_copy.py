@@ -103,7 +103,7 @@ def _old_version(name: str, entry: IndexEntry, now: Version | None, git: Git, st
     return store.add(content).but(mode=mode, is_link=entry.mode == LINK)
 
 
-def make_working_copy(project: Workspace, commit: str | None, folder: Path) -> Path:
+def make_working_copy(project: Workspace, commit: str | None, folder: Path, purpose: Purpose = Purpose.WORKING) -> Path:
     """Copy the project into an empty folder, as `commit` has it or else as it stands. Returns its place there.
 
     The rest of its repository comes along. What git ignores, such as installed packages, is copied or linked.
@@ -115,7 +115,7 @@ def make_working_copy(project: Workspace, commit: str | None, folder: Path) -> P
     try:
         if git:
             _clone_without_files(git, copy)
-        tree = ProjectCopy(original, copy, Purpose.WORKING)
+        tree = ProjectCopy(original, copy, purpose)
         if git and (start := commit or git.commit_of("HEAD")):
             _start_from(start, Git(copy))
         if git and commit:

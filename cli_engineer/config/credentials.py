@@ -21,7 +21,7 @@ def read_dotenv(folder: Path) -> dict[str, str]:
         return {}
     from dotenv.parser import parse_stream
 
-    bindings = parse_stream(io.StringIO(read_document(path)))
+    bindings = parse_stream(io.StringIO(read_document(path, errors="replace")))
     return {binding.key: binding.value for binding in bindings if binding.key and binding.value}
 
 

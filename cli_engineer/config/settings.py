@@ -161,6 +161,7 @@ class Settings(Table):
     no_sandbox: bool = Field(default=False, description="Run commands unconfined, without asking.")
     allow_network: bool = Field(default=False, description="Let commands use the network and install packages.")
     allow_git: bool = Field(default=False, description="Let commands change `.git` and discard uncommitted work.")
+    readable: Names = Field(default=(), description="Paths in your home that commands and a model's tools may read.")
     writable: Names = Field(default=(), description="Further paths that commands may write.")
     pass_env: Names = Field(default=(), description="Withheld variables that commands get after all; `*` is all.")
 
@@ -171,6 +172,14 @@ class Settings(Table):
         default={}, description="MCP servers: `command`, `args`, `env`, or `url`, `headers`."
     )
     otel_endpoint: Url | None = Field(default=None, description="An OTLP/HTTP collector for the run's spans.")
+
+    @property
+    def readable_paths(self) -> list[Path]:
+        return [Path(path).expanduser().absolute() for path in self.readable]
+
+    @property
+    def writable_paths(self) -> list[Path]:
+        return [Path(path).expanduser().resolve() for path in self.writable]
 
     def model_for(self, role: Role) -> str | None:
         by_role = {

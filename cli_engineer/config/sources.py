@@ -90,7 +90,7 @@ def load(flags: Mapping[str, object], config: Path | None = None, stored: Json |
 
 def read_table(path: Path) -> Json | None:
     """A file's `[cli-engineer]` table. None if it has none, in which case the file belongs to someone else."""
-    text = read_document(path)
+    text = read_document(path, errors="replace")
     if not _OUR_TABLE.search(text):
         return None
     try:
@@ -102,6 +102,8 @@ def read_table(path: Path) -> Json | None:
     table = document.get("cli-engineer", document.get("cli_engineer"))
     if not isinstance(table, dict):
         return None
+    if "\N{REPLACEMENT CHARACTER}" in str(table):
+        raise UsageError(f"A setting in {path} is not UTF-8. Save the file as UTF-8.")
     return validated(table, str(path))
 
 

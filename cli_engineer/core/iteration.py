@@ -7,7 +7,7 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.files import FileStates
-from cli_engineer.core.records.findings import Issue, ReviewResult, Weight
+from cli_engineer.core.records.findings import About, Issue, ReviewResult, Weight
 from cli_engineer.core.records.plan import Plan, StepResult
 from cli_engineer.core.records.proof import Proof, as_issue
 from cli_engineer.core.records.task import Task
@@ -34,6 +34,16 @@ class Attempt(Record):
     def is_approved(self) -> bool:
         """Whether the writer has nothing left to do. It may still be that the tests could not run."""
         return self.review is not None and self.review.approves and not self.evidence.is_blocked
+
+    @property
+    def lowered_the_bar(self) -> bool:
+        """In a way that the user had not asked for, as the reviewer found."""
+        return any(finding.kind is About.LOWERED_BAR and finding.blocks for finding in self.evidence.findings)
+
+    @property
+    def binding_plan(self) -> Plan:
+        """Its plan, which then takes nothing away from the earlier ones."""
+        return self.plan.but(supersedes=False) if self.lowered_the_bar else self.plan
 
     @property
     def wants_tests(self) -> bool:
@@ -119,7 +129,7 @@ class IterationContext:
     @property
     def plans(self) -> list[Plan]:
         """Those of the earlier iterations."""
-        return [attempt.plan for attempt in self.attempts]
+        return [attempt.binding_plan for attempt in self.attempts]
 
     @property
     def repeats(self) -> int:

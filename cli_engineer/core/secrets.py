@@ -27,7 +27,7 @@ _SECRET_VARIABLE = re.compile(
     r"(^|_)(API)?KEYS?($|_)|TOKEN(?!IZER)|SECRET|PASSW|_PASS$|_PWD$|CREDENTIAL|_AUTH(?!OR(_|$))|_DSN$",
     re.IGNORECASE,
 )
-_PASSWORD_IN_URL = re.compile(r"://[^/:@\s]+:([^/@\s]+)@")
+_PASSWORD_IN_URL = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 _WELL_KNOWN_KEY = re.compile(
     r"\b(?:sk-(?=[\w-]*\d)[\w-]{20,}"  # OpenAI and Anthropic
     r"|AKIA[0-9A-Z]{16}"  # AWS
@@ -37,6 +37,11 @@ _WELL_KNOWN_KEY = re.compile(
     r"|hf_[A-Za-z]{30,})"  # Hugging Face
 )
 _WORD_NUMBER_OR_PATH = re.compile(r"[A-Z]?[a-z_]{,19}|[A-Z_]{,19}|[\d.]+|[.~]?(/[a-z0-9_.-]+)+/?")
+# Nothing in it could be a token, but for a password, which is a secret by itself.
+_PLAIN_ADDRESS = re.compile(
+    r"[a-z][a-z0-9+]*://(([a-z][a-z_-]{,19}\d{,2})?(:[^/@\s]*)?@)?([\w.-]*|\[::1\])(:\d+)?"
+    r"(/([a-z._-]{,24}\d{,2}(?=/|\?|$)))*(\?(ssl|schema|charset)\w*=[\w-]+)?"
+)
 _GUESSABLE = re.compile(r"([A-Z]?[a-z]+|[A-Z]+)([-_. ]([A-Z]?[a-z]+|[A-Z]+))*\d{,3}")
 _SHORTEST_SECRET = 8
 _MASK = re.compile(r"\[secret:[0-9a-f]{8}\]")
@@ -130,9 +135,10 @@ class Secrets:
 
 
 def _is_distinctive(value: str) -> bool:
-    """A short value, a plain word, a number or a path also occurs where it is no secret."""
+    """A short value, a plain word, a number, a path or a plain address also occurs where it is no secret."""
     is_a_path = value.startswith("/") and os.path.exists(value)
-    return len(value) >= _SHORTEST_SECRET and not _WORD_NUMBER_OR_PATH.fullmatch(value) and not is_a_path
+    is_plain = _WORD_NUMBER_OR_PATH.fullmatch(value) or _PLAIN_ADDRESS.fullmatch(value) or is_a_path
+    return len(value) >= _SHORTEST_SECRET and not is_plain
 
 
 def _mask_of(value: str) -> str:

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import shutil
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -12,15 +13,18 @@ from typing import Literal
 from cli_engineer.errors import Busy, StorageError
 
 _SCRATCH_NAME = ".cli-engineer-{}.tmp"
+_FICLONE = 0x40049409  # from Linux's headers
+_MOST_BYTES_COPIED = 10_000_000_000
 
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def user_folder(kind: Literal["config", "cache"]) -> Path:
+def user_folder(kind: Literal["config", "cache", "state"]) -> Path:
     """Our folder under the XDG directory of this kind."""
-    base = os.environ.get(f"XDG_{kind.upper()}_HOME") or Path.home() / f".{kind}"
+    usual = ".local/state" if kind == "state" else f".{kind}"
+    base = os.environ.get(f"XDG_{kind.upper()}_HOME") or Path.home() / usual
     return Path(base) / "cli-engineer"
 
 
@@ -73,6 +77,22 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None, durably: 
             os.fsync(file.fileno())
 
 
+def clone(file: Path, copy: Path) -> int:
+    """Copy a file or a link, as a reflink where the file system has those. Returns the bytes that it takes up."""
+    if not file.is_symlink():
+        with suppress(OSError), file.open("rb") as source, copy.open("xb") as target:
+            fcntl.ioctl(target, _FICLONE, source.fileno())
+            shutil.copystat(file, copy)
+            return 0
+    shutil.copy2(file, copy, follow_symlinks=False)
+    return copy.lstat().st_size
+
+
+def room_for_copies(folder: Path) -> int:
+    """In bytes, how much of the user's data one run may copy there."""
+    return min(_MOST_BYTES_COPIED, shutil.disk_usage(folder).free // 4)
+
+
 @contextmanager
 def exclusive(folder: Path, busy_message: str) -> Iterator[None]:
     """Lock the folder itself, so that nothing is left in it and the lock dies with the process."""
@@ -91,16 +111,16 @@ class ObjectStore:
     """A folder of file contents, each named by its SHA-256. Only their owner can read them."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
 
     def path(self, sha256: str) -> Path:
-        return self._folder / sha256
+        return self.folder / sha256
 
     def put(self, data: bytes) -> str:
         """Store the data and return its hash."""
         sha256 = digest(data)
         if not self.path(sha256).exists():
-            make_private_folder(self._folder)
+            make_private_folder(self.folder)
             write_atomically(self.path(sha256), data, mode=0o600, durably=False)
         return sha256
 
@@ -113,6 +133,6 @@ class ObjectStore:
         raise StorageError(f"{path} is missing or damaged. Restore the run folder from a copy.")
 
     def keep_only(self, hashes: Collection[str]) -> None:
-        for path in self._folder.glob("*"):
+        for path in self.folder.glob("*"):
             if path.name not in hashes:
                 path.unlink(missing_ok=True)

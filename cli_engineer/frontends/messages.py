@@ -26,6 +26,8 @@ def about_an_undo(undone: Undone, folder: RunFolder) -> str:
         sentences.append(f"Not put back, as no copy was kept: {listed(undone.not_covered, _MOST_NAMED)}.")
     if set_aside := sorted({path for event in folder.events_of(FilesSetAside) for path in event.files}):
         sentences.append(f"In case any of it was yours, what {listed(set_aside)} held is in {folder.set_aside}.")
+    if folder.kept_files.exists():
+        sentences.append(f"Copies of the ignored and large files that have changed are in {folder.kept_files}.")
     return "\n".join(sentences)
 
 

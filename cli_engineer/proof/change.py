@@ -194,7 +194,7 @@ class ChangeSet:
         """Store other text for one of the project's files, or for a new one."""
         present = self.new_files.get(path) or self.store.keep(path)
         file = TextFile.decode(self.store.content(present)) or TextFile()
-        return self.store.add(file.encode(text), replacing=present)
+        return self.store.add(file.bytes_for(text), replacing=present)
 
     def source(self, path: str, version: Version | None) -> SourceFile:
         file = TextFile.decode(self.store.content(version))

@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cli_engineer.core.records.checks import Check, Outcome, Start
+from cli_engineer.core.iteration import Attempt
+from cli_engineer.core.records.checks import Check, Outcome, Source, Start
 from cli_engineer.core.records.findings import About, Finding, RequirementReview, ReviewResult, Weight
 from cli_engineer.core.records.plan import Expect, Plan, Requirement
 from cli_engineer.core.records.proof import Proof, RequirementStatus, Standing
+from cli_engineer.core.text import listed
 from cli_engineer.proof.checks.names import is_meant_by
 
-_BLOCKS_WITHOUT_A_YES = (About.TEST_DROPPED, About.TESTS_ALONE)
+_SAYS_NOTHING = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED, Outcome.NO_TESTS, Outcome.PROVES_NOTHING)
+_BLOCKS_WITHOUT_A_YES = (About.TEST_DROPPED, About.TESTS_ALONE, About.LOWERED_BAR)
 _WHAT_TO_DO = "Put that back and fix the code, unless the request calls for it."
 
 
@@ -50,6 +53,37 @@ def declared_in(plans: Sequence[Plan]) -> Intent:
         requirements=tuple(requirements.values()),
         start=next((plan.start for plan in reversed(plans) if plan.start), None),
     )
+
+
+def planned_checks_of(attempts: Sequence[Attempt]) -> list[str]:
+    """The plans' commands that meant something in the latest iteration, and any that it dropped without leave."""
+    if not attempts:
+        return []
+    *earlier, latest = attempts
+    results = [result for result in latest.evidence.checks if result.check.source is Source.MODEL]
+    commands = [result.check.command for result in results if result.outcome not in _SAYS_NOTHING]
+    return [*planned_checks_of(earlier), *commands] if latest.lowered_the_bar else commands
+
+
+def on_a_lowered_bar(attempts: Sequence[Attempt], plan: Plan) -> Iterator[Finding]:
+    """A message from the user lets a plan ask for less. The reviewer is asked whether the message calls for that."""
+    if not plan.supersedes:
+        waiting = attempts[-1].evidence.weighing(Weight.ASKS) if attempts else []  # that one was not reviewed
+        yield from (finding for finding in waiting if finding.kind is About.LOWERED_BAR)
+        return
+    old, new = declared_in([attempt.binding_plan for attempt in attempts]), declared_in([plan])
+    dropped = [
+        *(f"that {name} passes" for name in old.must_pass or () if name not in (new.must_pass or ())),
+        *(f"that `{command}` passes" for command in planned_checks_of(attempts) if command not in plan.checks),
+        *(f'"{one.text}"' for one in old.requirements if one not in new.requirements),
+    ]
+    if new.expect not in (old.expect, Expect.NEW_BEHAVIOUR):
+        dropped.append(f"the evidence for `{old.expect}`")
+    if old.start and not new.start:
+        dropped.append("that the project starts")
+    if dropped:
+        message = f"Since the user added to the request, the plan no longer demands {listed(dropped)}."
+        yield Finding(kind=About.LOWERED_BAR, weight=Weight.ASKS, message=message)
 
 
 def settled(evidence: Proof, review: ReviewResult, requirements: Sequence[Requirement]) -> Proof:

@@ -71,6 +71,8 @@ class Obstacles:
     def _all_behind(self, text: str) -> Iterator[Obstacle]:
         if withheld := _withheld(self.variables_named_in(text)):
             yield withheld
+        if hidden := self._shell.hidden_paths_in(text):
+            yield Obstacle(f"the sandbox hides {listed(hidden)}", f"--readable {hidden[0]} shows it to the tests.")
         packages = {name for pattern in _MISSING_PACKAGE for name in re.findall(pattern, text)}
         if package := min(packages - self._own_names, default=None) if packages else None:
             yield Obstacle(f"{package} is not installed", f"Install the project's dependencies, {OR_ANOTHER_COMMAND}")

@@ -19,7 +19,7 @@ from cli_engineer.core.records.plan import Expect, Plan, StepResult, Stuck
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.records.task import Kind
 from cli_engineer.core.text import listed
-from cli_engineer.events import CheckCompleted, ChecksFound, CheckStarted
+from cli_engineer.events import CheckCompleted, ChecksFound, CheckStarted, UnkeptFilesChanged
 from cli_engineer.proof.app.installing import Installer
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.discovery import project_checks, project_gates
@@ -27,13 +27,16 @@ from cli_engineer.proof.checks.drafts import DraftScorer
 from cli_engineer.proof.checks.examples import examples_check, located_examples
 from cli_engineer.proof.checks.executor import CheckExecutor, InPlace, baseline_key, environment_hash
 from cli_engineer.proof.checks.runner import CheckRunner
-from cli_engineer.proof.intent import Intent, declared_in
+from cli_engineer.proof.intent import Intent, declared_in, on_a_lowered_bar, planned_checks_of
 from cli_engineer.proof.verification import verify
 from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.paths import is_test
 
-_SAYS_NOTHING = (Outcome.CANNOT_START, Outcome.NOT_ALLOWED, Outcome.NO_TESTS, Outcome.PROVES_NOTHING)
+_NOTHING_CHANGED = (
+    "The request asks for a change, and the diff is empty. "
+    "If there is nothing to do, a passing `--check` or a test in the plan's `must_pass` shows that."
+)
 
 
 class RunProbe(Protocol):
@@ -116,9 +119,14 @@ class ProofVerifier:
     def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Proof:
         only_answered_a_question = not self._artifacts.log.changes and not self._baseline.was_taken
         if only_answered_a_question and not self._settings.check:
-            return Proof(findings=_unfinished_steps(steps))
-        failed_install = self._installer.install(context) if context.task.from_scratch else None
-        return Steadiness(self._artifacts).weigh(context, lambda at: self._prove(at, plan, steps, failed_install))
+            evidence = Proof(findings=_unfinished_steps(steps))
+        else:
+            failed_install = self._installer.install(context) if context.task.from_scratch else None
+            steadiness = Steadiness(self._artifacts)
+            evidence = steadiness.weigh(context, lambda at: self._prove(at, plan, steps, failed_install))
+        if self._has_left_the_work_undone(context, plan, evidence):
+            evidence = evidence.adding(Finding(kind=About.NO_CHANGE, weight=Weight.BLOCKS, message=_NOTHING_CHANGED))
+        return evidence.adding(*on_a_lowered_bar(context.attempts, plan))
 
     def draft_scorer(self, context: IterationContext, cleanup: ExitStack) -> DraftScorer:
         """For the drafts of a step. A check that has not run yet may need files that are still to be written."""
@@ -151,6 +159,18 @@ class ProofVerifier:
             for probe in self._probes:
                 evidence = probe.examine(context, evidence, executor)
         return evidence
+
+    def _has_left_the_work_undone(self, context: IterationContext, plan: Plan, evidence: Proof) -> bool:
+        """The user's check, or the tests that the plan named as the task, may show that there was nothing to do."""
+        by_steps = [event for event in context.span.bus.all(UnkeptFilesChanged) if event.origin is Origin.STEP]
+        plans = [*context.plans, plan]
+        planned = {path for one in plans for step in one.steps for path in step.files}
+        outside_the_diff = {path for event in by_steps for path in (*event.kept, *event.lost, *event.moved)}
+        if evidence.is_blocked or self._change().edits or planned & outside_the_diff:
+            return False
+        is_shown_needless = self._settings.check or declared_in(plans).must_pass
+        is_meant_to_change = context.task.asks_for_a_change or any(one.means_to_write for one in plans)
+        return is_meant_to_change and not is_shown_needless
 
     def _change(self) -> ChangeSet:
         """The run's changes as they are on disk now, without what only its checks wrote."""
@@ -199,16 +219,16 @@ class ProofVerifier:
 
     def _from_the_plans(self, context: IterationContext, plan: Plan) -> list[Check]:
         """A check that meant something in the previous iteration cannot be dropped, unless the user has spoken."""
-        previous = context.previous.evidence.checks if context.previous and not plan.supersedes else ()
-        kept = [
-            result for result in previous if result.check.source is Source.MODEL and result.outcome not in _SAYS_NOTHING
-        ]
-        commands = [*(result.check.command for result in kept), *plan.checks]
+        commands = [*(() if plan.supersedes else planned_checks_of(context.attempts)), *plan.checks]
         return [Check(command=command, source=Source.MODEL) for command in dict.fromkeys(commands)]
 
     def _run_in_place(self, iteration: int, span: Span, check: Check, phase: Phase) -> CheckCompleted:
+        """One that failed to write a file of which no copy had been kept is run again, with a copy."""
+        opened = self._runner.shell.keeper.opened
         with self._watcher.watching(span, Author("checks", iteration, Origin.CHECK)) as watch:
             result = self._runner.run(span, check, Place(self._artifacts.workspace.root))
+        if result.outcome is not Outcome.PASSED and self._runner.shell.keeper.opened != opened:
+            return self._run_in_place(iteration, span.child("writable"), check, phase)
         completed = CheckCompleted(result=result, phase=phase, changed=watch.changed, touched=watch.touched)
         return completed.but(environment=environment_hash(span, self._runner.shell))
 

@@ -41,6 +41,7 @@ from cli_engineer.stages.planner.supervision import Confirm
 from cli_engineer.wiring import CustomStages, Wiring
 from cli_engineer.workspace.commands.approvals import Approver
 from cli_engineer.workspace.commands.shell import Shell
+from cli_engineer.workspace.context.rules import standing_rules, warnings_about
 from cli_engineer.workspace.copies import temporary_folder
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.secret_files import guarded_workspace
@@ -83,6 +84,7 @@ class ActiveRun:
         self._settings = configuration.settings
         self._cleanup = cleanup
 
+        workspace.readable = self._settings.readable_paths
         history = folder.events()
         cancelled = hooks.steering.interrupted
         self._bus = EventBus(folder.recorder(), history, workspace.secrets, cancelled, key_hasher(history))
@@ -131,7 +133,10 @@ class ActiveRun:
     def finish(self, result: Result) -> Result:
         """Hand the changes over, and record the result."""
         task = self.folder.start.task.with_additions(additions_to(self.span))
-        result = deliver(self.span, task, self.artifacts, result, self._settings)
+        try:
+            result = deliver(self.span, task, self.artifacts, result, self._settings)
+        except KeyboardInterrupt as interruption:  # a project's commit hooks may take long
+            result = self.conclude(ending_for(interruption))
         result = self.hooks.amend(result)
         with suppress(StorageError):  # the result still reaches the caller, and `resume` can write it down later
             result = self.span.emit(TaskCompleted(result=result)).result
@@ -145,7 +150,7 @@ class ActiveRun:
         if self.folder.start.task.attempt is None:
             trust_own_run(self.folder)
         self.artifacts.log.save_manifest()
-        for warning in self.configuration.warnings:
+        for warning in (*self.configuration.warnings, *warnings_about(standing_rules(self.artifacts.workspace))):
             self.span.notice(warning)
         if self._settings.otel_endpoint:
             require_extra()
@@ -168,7 +173,7 @@ class ActiveRun:
         hooks = self.hooks
         temp = self._cleanup.enter_context(temporary_folder())
         shell = Shell(self.artifacts.workspace, settings, temp, self.folder.path, hooks.approver)
-        watcher = self._cleanup.enter_context(closing(Watcher(self.artifacts)))
+        watcher = self._cleanup.enter_context(closing(Watcher(self.artifacts, shell.keeper)))
         remote_tools = mcp_tools(self.configuration, self.folder.path / "mcp.log", self._cleanup)
         wiring = Wiring(
             task=started.task,

@@ -12,7 +12,8 @@ from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import Attempt
 from cli_engineer.core.records.checks import CheckResult
-from cli_engineer.core.records.findings import Finding
+from cli_engineer.core.records.files import Origin
+from cli_engineer.core.records.findings import About, Finding
 from cli_engineer.core.records.proof import Assessment, Proof
 from cli_engineer.core.records.result import (
     Blocked,
@@ -80,9 +81,9 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
     if best:
         result = _with_findings(result, best, artifacts)
     notes = [f"No model has seen this yet, as it came too late: {message}" for message in result.unheard]
-    notes = [*result.notes, *notes, *_notes_on_outside_changes(artifacts), *_notes_on_what_undo_misses(artifacts)]
+    notes = [*result.notes, *notes, *_notes_on_outside_changes(artifacts), *_notes_on_ignored_files(artifacts)]
     result = result.but(notes=notes)
-    return result.but(summary=_summary_of(result, task, best, ending))
+    return result.but(summary=_summary_of(result, task, best, ending, bool(_notes_on_ignored_files(artifacts))))
 
 
 def as_it_stands_now(result: Result, folder: RunFolder) -> Result:
@@ -160,23 +161,35 @@ def _notes_on_outside_changes(artifacts: ArtifactManager) -> list[str]:
         notes.append(f"Changed during the run by a check or by someone else: {listed(shared)}.")
     if unclaimed := [change.path for change in artifacts.log.unclaimed]:
         notes.append(f"Changed while a check ran, and not counted as the run's: {listed(unclaimed)}.")
-    return notes
-
-
-def _notes_on_what_undo_misses(artifacts: ArtifactManager) -> list[str]:
-    notes = []
-    unkept = [] if artifacts.workspace.is_a_copy else artifacts.bus.all(UnkeptFilesChanged)
-    if lost := sorted({path for event in unkept for path in event.lost}):
-        notes.append(f"Too large to keep, ignored or secret, so `undo` does not cover the change to {listed(lost)}.")
-    if moves := [f"{old} to {new}" for event in unkept for old, new in event.moved.items()]:
-        notes.append(f"Renamed, though not in the diff: {listed(moves)}.")
     if set_aside := sorted({path for event in artifacts.bus.all(FilesSetAside) for path in event.files}):
         notes.append(f"In {artifacts.set_aside.folder} is earlier content of {listed(set_aside)}.")
     return notes
 
 
-def _summary_of(result: Result, task: Task, attempt: Attempt | None, ending: RunEnding) -> str:
+def _notes_on_ignored_files(artifacts: ArtifactManager) -> list[str]:
+    notes = []
+    unkept = [] if artifacts.workspace.is_a_copy else artifacts.bus.all(UnkeptFilesChanged)
+    if lost := sorted({path for event in unkept for path in event.lost}):
+        notes.append(f"No copy could be kept, so `undo` does not cover the change to {listed(lost)}.")
+    worth_naming = [
+        path for event in unkept for path, kept in event.kept.items() if event.origin is Origin.STEP or not kept.left_as
+    ]
+    if worth_naming:
+        names = listed(sorted(set(worth_naming)))
+        notes.append(
+            f"Changed or deleted, though not in the diff: {names}. Copies are in {artifacts.kept.files.folder}."
+        )
+    if moves := [f"{old} to {new}" for event in unkept for old, new in event.moved.items()]:
+        notes.append(f"Renamed, though not in the diff: {listed(moves)}.")
+    return notes
+
+
+def _summary_of(
+    result: Result, task: Task, attempt: Attempt | None, ending: RunEnding, has_changed_others: bool
+) -> str:
+    """The others are the ignored files."""
     verdict = heading(result.verdict, result.lines)
+    nothing = "No file of the project's own was changed." if has_changed_others else "No file was changed."
     if result.status is Status.PLANNED:
         opening = f"{verdict} {how_to_carry_out(RunFolder(result.run_dir))}"
     elif result.blocked:
@@ -184,7 +197,8 @@ def _summary_of(result: Result, task: Task, attempt: Attempt | None, ending: Run
     elif result.status is Status.UNKNOWN:
         opening = f"{verdict} {_HOW_TO_FIND_OUT}"
     elif not ending.ready or attempt is None or attempt.review is None:
-        opening = joined([verdict, ending.reason], " ")
+        is_undone = any(finding.kind is About.NO_CHANGE for finding in result.findings)
+        opening = joined([verdict, nothing if is_undone else ending.reason], " ")
     elif result.assessment:
         opening = f"The report is in {task.report}."
     elif task.kind is Kind.ASK:
@@ -192,7 +206,7 @@ def _summary_of(result: Result, task: Task, attempt: Attempt | None, ending: Run
     elif result.files:
         opening = joined([verdict, attempt.review.summary], " ")
     else:  # the model may well speak of changes that it never made
-        opening = f"{verdict} No file was changed.\n\n{_answer(attempt)}"
+        opening = f"{verdict} {nothing} The model's own words follow.\n\n{_answer(attempt)}"
     on_the_receipt = {finding.message for finding in result.findings}
     issues = [str(issue) for issue in result.issues if issue.description not in on_the_receipt]
     notes = [note for note in result.notes if note not in on_the_receipt]

@@ -6,19 +6,19 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from cli_engineer.config.settings import Settings
 from cli_engineer.errors import UsageError
-from cli_engineer.sandbox.policy import FULL_PROTECTION, Policy
+from cli_engineer.sandbox.policy import FULL_PROTECTION, Access, Mount, Policy, Rule
 
 # Whatever is not allowed is denied. That includes the services that would start a program outside the sandbox.
 _WHAT_ANY_PROGRAM_NEEDS = (
     "(allow process-exec process-fork)",
     "(allow signal process-info* (target same-sandbox))",
-    "(allow file-read* file-map-executable)",
+    "(allow file-read* file-read-data file-map-executable)",
     "(allow sysctl-read user-preference-read)",
     '(allow sysctl-write (sysctl-name "kern.grade_cputype"))',  # Java reads the processor's type so
     '(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))',
@@ -88,17 +88,24 @@ class Bubblewrap:
         arguments += ["--tmpfs", "/run", "--bind", policy.temp, "/tmp"]
         for path in _needed_from_run_and_tmp(policy):
             arguments += ["--ro-bind", path, path]
-        for path in (*policy.all_writable, *policy.pinned):
-            arguments += ["--bind", path, path]
-        for path in policy.protected:
-            arguments += ["--ro-bind", path, path]
-        if stand_in := policy.stand_in:
-            arguments += ["--tmpfs", stand_in.alias.parent, "--ro-bind", stand_in.original, stand_in.alias]
-            arguments += ["--ro-bind" if policy.is_sealed else "--bind", policy.workspace, stand_in.project]
-        for covered, blank in _blanks_for((*policy.hidden, *policy.out_of_sight), policy).items():
-            arguments += ["--ro-bind", blank, covered]
+        mounts = policy.mounts
+        for mount in mounts:
+            arguments += self._arguments_for(mount, policy)
+        for mount in mounts:
+            if mount.is_blank and mount.source.is_dir():  # only now, as other mounts have been made in it
+                arguments += ["--remount-ro", mount.target]
         arguments += ["--chdir", policy.workspace, "--", *command]
         return [str(argument) for argument in arguments]
+
+    @staticmethod
+    def _arguments_for(mount: Mount, policy: Policy) -> list[str | Path]:
+        if mount.is_blank and mount.source.is_dir():
+            return ["--tmpfs", mount.target]
+        if mount.is_blank:
+            return ["--ro-bind", _blank_file(policy), mount.target]
+        if mount.source.is_symlink():
+            return ["--symlink", mount.source.readlink(), mount.target]
+        return ["--bind" if mount.access is Access.WRITE else "--ro-bind-try", mount.source, mount.target]
 
     def __str__(self) -> str:
         return f"bubblewrap: {FULL_PROTECTION}"
@@ -117,15 +124,14 @@ class Landlock:
         return self.protects_within
 
     def wrap(self, command: list[str], policy: Policy) -> list[str]:
-        hidden = (*policy.hidden, *policy.out_of_sight) if self.protects_within else policy.hidden
         rules = {
-            "namespaces": self.protects_within,
+            "workspace": policy.workspace,
             "network": policy.network,
-            "writable": policy.all_writable,
-            "pinned": policy.pinned,
-            "protected": policy.protected,
-            "hidden": _blanks_for(hidden, policy),
-            "stand_in": policy.stand_in and {"copy": policy.workspace, **asdict(policy.stand_in)},
+            "writable": policy.paths_with(Access.WRITE),
+            "readable": policy.paths_with(Access.READ),
+            "hidden": policy.paths_with(Access.HIDDEN),
+            "mounts": policy.mounts if self.protects_within else None,
+            "blank_file": _blank_file(policy),
         }
         script = Path(__file__).with_name("landlock_exec.py")
         return [sys.executable, "-I", str(script), json.dumps(rules, default=str), *command]
@@ -134,7 +140,7 @@ class Landlock:
         if self.protects_within:
             return f"Landlock with namespaces: {FULL_PROTECTION}"
         return (
-            "Landlock alone: writes only in the workspace; credential files outside it hidden; ports below 1024 closed "
+            "Landlock alone: writes only in the workspace; files in the home unreadable; ports below 1024 closed "
             "(Linux 6.7+), higher ones open; git's settings and hooks and the run's records are put back"
         )
 
@@ -164,15 +170,29 @@ class Seatbelt:
         rules = ["(version 1)", "(deny default)", *_WHAT_ANY_PROGRAM_NEEDS, *_services(_SYSTEM_SERVICES), *_LOOPBACK]
         if policy.network:
             rules += [*_THE_NETWORK, *_services(_NETWORK_SERVICES)]
-        for place in _places(policy.all_writable):
-            rules.append(f"(allow file-write* {place})")
-            # A Unix socket counts as network. Those elsewhere belong to agents and daemons, and stay closed.
-            rules.append(f"(allow network-bind network-inbound (local unix-socket {place}))")
-            rules.append(f"(allow network-outbound (remote unix-socket {place}))")
-        rules += [f"(deny file-write-unlink {place})" for place in _places(policy.pinned, reach="literal")]
-        rules += [f"(deny file-write* {place})" for place in _places(policy.protected)]
-        rules += [f"(deny file-read* {place})" for place in _places(policy.hidden)]
+        for rule in policy.in_force:
+            rules += self._lines_for(rule, policy)
         return ["sandbox-exec", "-p", "\n".join(rules), *command]
+
+    @staticmethod
+    def _lines_for(rule: Rule, policy: Policy) -> list[str]:
+        place = _place(rule.path)
+        if rule.access is Access.HIDDEN:
+            return [f"(deny file-read-data file-write* {place})"]
+        # Tools list the folders above their own, in search of settings.
+        on_the_way = [folder for folder in rule.path.parents if policy.access_to(folder) is Access.HIDDEN]
+        lines = [f"(allow file-read-data {_place(folder, 'literal')})" for folder in on_the_way]
+        lines.append(f"(allow file-read-data {place})")
+        if rule.access is not Access.WRITE:
+            return [*lines, f"(deny file-write* {place})"]
+        return [
+            *lines,
+            f"(allow file-write* {place})",
+            f"(deny file-write-unlink {_place(rule.path, 'literal')})",
+            # A Unix socket counts as network. Those elsewhere belong to agents and daemons, and stay closed.
+            f"(allow network-bind network-inbound (local unix-socket {place}))",
+            f"(allow network-outbound (remote unix-socket {place}))",
+        ]
 
     def __str__(self) -> str:
         return f"sandbox-exec (untested by this project): {FULL_PROTECTION}"
@@ -199,7 +219,7 @@ def choose(settings: Settings, temp: Path) -> Sandbox:
 
 def starts(sandbox: Sandbox, temp: Path) -> bool:
     """Whether the sandbox can run a command. Being installed is not enough, as containers often forbid it."""
-    trial = sandbox.wrap(["true"], Policy(workspace=temp, temp=temp, protected=(temp,)))
+    trial = sandbox.wrap(["true"], Policy(temp, temp, (Rule(Access.WRITE, temp),)))
     if not shutil.which(trial[0]):
         return False
     return subprocess.run(trial, cwd=temp, capture_output=True, input=b"").returncode == 0
@@ -207,7 +227,8 @@ def starts(sandbox: Sandbox, temp: Path) -> bool:
 
 def _needed_from_run_and_tmp(policy: Policy) -> list[Path]:
     """The entries of /run and /tmp that hold the project, our own code, or a folder that a variable names."""
-    needed = [policy.workspace, *policy.readable, Path.cwd(), Path(sys.prefix), Path(sys.base_prefix), Path(__file__)]
+    needed = [policy.workspace, Path.cwd(), Path(sys.prefix), Path(sys.base_prefix), Path(__file__)]
+    needed += [rule.path for rule in policy.rules if rule.access is Access.READ]
     needed.append(Path("/etc/resolv.conf").resolve())
     for value in os.environ.values():
         for part in value.split(os.pathsep):
@@ -222,18 +243,10 @@ def _needed_from_run_and_tmp(policy: Policy) -> list[Path]:
     return sorted(entries - {policy.temp})
 
 
-def _blanks_for(paths: Iterable[Path], policy: Policy) -> dict[str, Path]:
-    return {str(way): _blank_for(path, policy) for path in paths for way in policy.ways_to(path)}
-
-
-def _blank_for(path: Path, policy: Policy) -> Path:
-    """An empty file or folder to lay over `path`."""
-    if path.is_dir():
-        blank = policy.temp / ".blank-folder"
-        blank.mkdir(exist_ok=True)
-    else:
-        blank = policy.temp / ".blank-file"
-        blank.touch()
+def _blank_file(policy: Policy) -> Path:
+    """To lay over a hidden one."""
+    blank = policy.temp / ".blank-file"
+    blank.touch()
     return blank
 
 
@@ -241,5 +254,5 @@ def _services(names: Iterable[str]) -> list[str]:
     return [f'(allow mach-lookup (global-name "com.apple.{name}"))' for name in names]
 
 
-def _places(paths: Iterable[Path], reach: str = "subpath") -> list[str]:
-    return [f"({reach} {json.dumps(str(path.resolve()), ensure_ascii=False)})" for path in paths]
+def _place(path: Path, reach: str = "subpath") -> str:
+    return f"({reach} {json.dumps(str(path), ensure_ascii=False)})"

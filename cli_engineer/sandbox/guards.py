@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cli_engineer.core.bus import Span
 from cli_engineer.core.storage import make_private_folder, write_atomically, writing
-from cli_engineer.sandbox.policy import Policy
+from cli_engineer.sandbox.policy import Access, Policy
 
 
 class _Saved(NamedTuple):
@@ -22,7 +22,7 @@ class _Saved(NamedTuple):
 @contextmanager
 def restoring_git_settings(policy: Policy, span: Span) -> Iterator[None]:
     """Git's settings and hooks start programs, so through them a command could act later, outside the sandbox."""
-    repositories = [path for path in policy.protected if path.name == ".git" and path.is_dir()]
+    repositories = [path for path in policy.paths_with(Access.READ) if path.name == ".git" and path.is_dir()]
     before = _settings_and_hooks(repositories)
     try:
         yield

@@ -9,9 +9,10 @@ import json
 import os
 import signal
 import socket
+import stat
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,20 +46,14 @@ _libc = ctypes.CDLL(None, use_errno=True)
 def main() -> None:
     rules = json.loads(sys.argv[1])
     command = sys.argv[2:]
-    if rules["namespaces"]:
+    if rules["mounts"] is not None:
         _enter_namespaces(rules["network"])
-        for path in rules["pinned"]:
-            _mount(path, path)  # a mount point cannot be renamed or removed
-        for path in rules["protected"]:
-            _mount_read_only(path, path)
-        if rules["stand_in"]:
-            _stand_in(**rules["stand_in"])
-        for path, blank in rules["hidden"].items():
-            _mount_read_only(blank, path)
-        _restrict([*rules["writable"], *_mount_own_terminals()], hidden=[], close_low_ports=False)
+        _make_mounts(rules["mounts"], rules["blank_file"])
+        os.chdir(rules["workspace"])  # or `..` would lead under the mounts
+        _restrict([*rules["writable"], *_mount_own_terminals()], [Path("/")], close_low_ports=False)
     else:
-        hidden = [Path(path) for path in rules["hidden"]]
-        _restrict(rules["writable"], hidden, close_low_ports=not rules["network"])
+        readable = _readable([Path(path) for path in rules["readable"]], [Path(path) for path in rules["hidden"]])
+        _restrict(rules["writable"], readable, close_low_ports=not rules["network"])
     _drop_capabilities()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
     os.execvp(command[0], command)
@@ -87,21 +82,42 @@ def _bring_loopback_up() -> None:
         fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
 
-def _mount(source: str, target: str) -> None:
-    _raise_on_error(_libc.mount(os.fsencode(source), os.fsencode(target), None, MS_BIND | MS_REC, None))
+def _make_mounts(mounts: list[list[str]], blank_file: str) -> None:
+    """Every source is opened first, since one mount may cover the source of the next."""
+    handles = {source: os.open(source, os.O_PATH | os.O_NOFOLLOW) for _, source, _ in mounts if os.path.lexists(source)}
+    blank = os.open(blank_file, os.O_PATH)
+    emptied = []
+    for access, source, target in (mount for mount in mounts if mount[1] in handles):
+        handle = handles[source]
+        mode = os.fstat(handle).st_mode
+        if access in ("read", "write"):
+            _show(handle, target, is_writable=access == "write")
+        elif stat.S_ISDIR(mode):
+            _raise_on_error(_libc.mount(b"tmpfs", os.fsencode(target), b"tmpfs", 0, b"mode=0755"))
+            emptied.append(target)
+        else:
+            _show(blank, target, is_writable=False)
+    for target in emptied:
+        _make_read_only(target)
 
 
-def _mount_read_only(source: str, target: str) -> None:
-    _mount(source, target)
+def _show(handle: int, target: str, is_writable: bool) -> None:
+    """The target is missing if it lies in a folder that has been emptied."""
+    mode = os.fstat(handle).st_mode
+    os.makedirs(target if stat.S_ISDIR(mode) else os.path.dirname(target), exist_ok=True)
+    if stat.S_ISLNK(mode):
+        os.symlink(os.readlink("", dir_fd=handle), target)
+        return
+    if not os.path.exists(target):
+        Path(target).touch()
+    _raise_on_error(_libc.mount(b"/proc/self/fd/%d" % handle, os.fsencode(target), None, MS_BIND | MS_REC, None))
+    if not is_writable:
+        _make_read_only(target)
+
+
+def _make_read_only(target: str) -> None:
     locked_flags = os.statvfs(target).f_flag & MS_NOSUID_NODEV_NOEXEC  # a remount may not drop these
     _raise_on_error(_libc.mount(None, os.fsencode(target), None, MS_REMOUNT | MS_BIND | MS_RDONLY | locked_flags, None))
-
-
-def _stand_in(copy: str, project: str, original: str, alias: str) -> None:
-    _raise_on_error(_libc.mount(b"tmpfs", os.fsencode(os.path.dirname(alias)), b"tmpfs", 0, None))
-    os.mkdir(alias)
-    _mount_read_only(original, alias)
-    _mount(copy, project)
 
 
 def _mount_own_terminals() -> list[str]:
@@ -112,13 +128,13 @@ def _mount_own_terminals() -> list[str]:
     return ["/dev/pts"]
 
 
-def _restrict(writable: list[str], hidden: list[Path], close_low_ports: bool) -> None:
+def _restrict(writable: list[str], readable: Iterable[Path], close_low_ports: bool) -> None:
     outgoing = AccessNet.NONE
     if close_low_ports:
         outgoing = AccessNet.CONNECT_TCP | AccessNet.CONNECT_SEND_UDP
     with Ruleset(handled_net=outgoing, scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as ruleset:
         ruleset.allow_path("/", AccessFS.READ_DIR)
-        for path in _everything_but(hidden, Path("/")):
+        for path in readable:
             with suppress(OSError):
                 ruleset.allow_path(path, _READ)
         for name in filter(os.path.exists, [*writable, *_WRITABLE_DEVICES]):
@@ -128,6 +144,12 @@ def _restrict(writable: list[str], hidden: list[Path], close_low_ports: bool) ->
             for port in _HIGH_PORTS:
                 ruleset.allow_port(port, outgoing)
         ruleset.restrict()
+
+
+def _readable(shown: list[Path], hidden: list[Path]) -> Iterator[Path]:
+    for top in (Path("/"), *shown):
+        if not top.is_symlink():
+            yield from _everything_but(hidden, top)
 
 
 def _everything_but(hidden: list[Path], folder: Path) -> Iterator[Path]:

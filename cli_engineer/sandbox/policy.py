@@ -1,11 +1,42 @@
 """What one command may touch, in terms that every back end understands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-FULL_PROTECTION = (
-    "writes only in the workspace; .git and run folders read-only; no outside network; credential files hidden"
-)
+FULL_PROTECTION = "writes only in the workspace; .git and run folders read-only; no outside network; home hidden"
+
+
+class Access(StrEnum):
+    """What a command may do with a path."""
+
+    HIDDEN = auto()
+    OUT_OF_SIGHT = auto()
+    """Read-only, and also empty where a back end can make it look so. A formatter would trip over its content."""
+    READ = auto()
+    WRITE = auto()
+    """Everything but moving or removing the path itself."""
+
+
+class Rule(NamedTuple):
+    """It holds for the path and all that is under it. Only the path's last part may be a link."""
+
+    access: Access
+    path: Path
+
+
+class Mount(NamedTuple):
+    """For a back end with namespaces: `target` shows `source`, or else nothing."""
+
+    access: Access
+    source: Path
+    target: Path
+
+    @property
+    def is_blank(self) -> bool:
+        return self.access in (Access.HIDDEN, Access.OUT_OF_SIGHT)
 
 
 @dataclass(frozen=True)
@@ -25,43 +56,66 @@ class StandIn:
 
 @dataclass(frozen=True)
 class Policy:
-    """A command may write `workspace`, `temp` and `writable`. The rest of the machine it can only read."""
+    """An ordered list of rules, in which a later one overrides an earlier. What none mentions can only be read."""
 
     workspace: Path
+    """Where the command starts."""
     temp: Path
-    writable: tuple[Path, ...] = ()
-    readable: tuple[Path, ...] = ()
-    """Folders that must stay in sight even if they lie in /tmp, which some back ends replace."""
-    pinned: tuple[Path, ...] = ()
-    """Folders inside the workspace that can be written in, but not moved or removed."""
-    protected: tuple[Path, ...] = ()
-    """Read-only, though inside the workspace."""
-    out_of_sight: tuple[Path, ...] = ()
-    """Protected folders that also look empty, where the back end can do that. A formatter would trip over them."""
-    hidden: tuple[Path, ...] = ()
-    """Not even readable."""
+    rules: tuple[Rule, ...]
     network: bool = False
     stand_in: StandIn | None = None
     """If the workspace is a copy, and the back end `can_mount`."""
-    is_sealed: bool = False
-    """Whether it may write nothing but `temp`. Only for a back end that `can_seal`."""
+
+    @cached_property
+    def in_force(self) -> list[Rule]:
+        """The rules that make a difference. One for a folder comes before those for its content."""
+        lasting: dict[Path, Access] = {}
+        for access, path in reversed(self.rules):
+            if lasting.keys().isdisjoint([path, *path.parents]):
+                lasting[path] = access
+        return [
+            Rule(access, path)
+            for path, access in reversed(lasting.items())
+            if access is Access.WRITE or access is not _access_by(lasting, path.parent)
+        ]
+
+    def access_to(self, path: Path) -> Access:
+        return _access_by({rule.path: rule.access for rule in self.in_force}, path)
+
+    def paths_with(self, *accesses: Access) -> list[Path]:
+        return [rule.path for rule in self.in_force if rule.access in accesses]
 
     @property
     def permissions(self) -> tuple[object, ...]:
         """What an approval, or a secret file that the command names, can change."""
-        return self.network, self.writable, self.hidden
+        writable = [path for path in self.paths_with(Access.WRITE) if not path.is_relative_to(self.workspace)]
+        return self.network, *writable, None, *self.paths_with(Access.HIDDEN)
 
-    def ways_to(self, path: Path) -> list[Path]:
-        """Each path at which a command would find this file or folder."""
-        if self.stand_in is None:
-            return [path]
-        ways = [] if path.is_relative_to(self.stand_in.project) else [path]
-        for source, target in ((self.stand_in.original, self.stand_in.alias), (self.workspace, self.stand_in.project)):
-            if path.is_relative_to(source):
-                ways.append(target / path.relative_to(source))
-        return ways
+    def sealed(self, temp: Path) -> "Policy":
+        """It has no network, and can write nothing but `temp`. Only for a back end that `can_seal`."""
+        rules = [Rule(Access.READ, rule.path) if rule.access is Access.WRITE else rule for rule in self.rules]
+        return replace(self, temp=temp, rules=(*rules, Rule(Access.WRITE, temp)), network=False)
 
     @property
-    def all_writable(self) -> list[Path]:
-        existing = [path for path in self.writable if path.exists()]
-        return [self.temp] if self.is_sealed else [self.temp, *existing, self.workspace]
+    def mounts(self) -> list[Mount]:
+        """In the order in which they have to be made."""
+        mounts = [Mount(access, path, path) for access, path in self.in_force]
+        if self.stand_in is None:
+            return mounts
+        project, original, alias = self.stand_in.project, self.stand_in.original, self.stand_in.alias
+        second_views = [
+            Mount(Access.READ, original, alias),
+            Mount(self.access_to(self.workspace), self.workspace, project),
+        ]
+        hidden_again = [
+            Mount(Access.HIDDEN, path, view.target / path.relative_to(view.source))
+            for view in second_views
+            for path in self.paths_with(Access.HIDDEN)
+            if path.is_relative_to(view.source)
+        ]
+        uncovered = [mount for mount in mounts if not mount.target.is_relative_to(project)]
+        return [*uncovered, Mount(Access.HIDDEN, alias.parent, alias.parent), *second_views, *hidden_again]
+
+
+def _access_by(rules: dict[Path, Access], path: Path) -> Access:
+    return next((rules[step] for step in (path, *path.parents) if step in rules), Access.READ)

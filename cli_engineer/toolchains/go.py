@@ -9,7 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.base import Json
-from cli_engineer.toolchains.project_files import automation_lines, folders_with, mentions, product_files, text_in
+from cli_engineer.toolchains.project_files import (
+    automation_lines,
+    folders_with,
+    mentions,
+    path_dependencies,
+    product_files,
+    text_in,
+)
 from cli_engineer.toolchains.reports import Case, Recording, Report, State, is_one_command, json_object
 from cli_engineer.toolchains.toolchain import (
     Gates,
@@ -166,7 +173,8 @@ def _entries_for(recording: Recording, file: Path, name: str, state: State, outp
 
 def _folder_of(recording: Recording, package: str) -> Path:
     manifest = recording.folder / "go.mod"
-    module = re.search(r'^module\s+"?([^\s"]+)', manifest.read_text(), re.MULTILINE) if manifest.is_file() else None
+    text = manifest.read_text(errors="replace") if manifest.is_file() else ""
+    module = re.search(r'^module\s+"?([^\s"]+)', text, re.MULTILINE)
     return recording.folder / package.removeprefix(module[1] if module else "").lstrip("/")
 
 
@@ -236,6 +244,9 @@ TOOLCHAIN = Toolchain(
         offline={"GOPROXY": "off"},
         caches={"GOCACHE": "go-build"},
         stores={"GOPATH": "go", "GOMODCACHE": "go/pkg/mod"},
+        elsewhere=lambda site: path_dependencies(site.origin / "go.mod", r"=>\s*([./]\S+)"),
+        in_home=("~/go/pkg", "$GOPATH/pkg", "$GOMODCACHE", "$GOROOT", "~/.config/go/env", "~/.goenv", "~/.gvm"),
+        from_above=(".go-version",),
     ),
     running=Running(setup=_setup, start=_start),
     generated=Generated(lock_files=(r"\.sum",)),

@@ -125,6 +125,20 @@ TOOLCHAIN = Toolchain(
     packages=Packages(
         caches={"GRADLE_USER_HOME": "gradle"},
         borrowed={"GRADLE_USER_HOME": (".gradle/init.d", ".gradle/jdks")},
+        in_home=(
+            "~/.m2/repository",
+            "~/.m2/wrapper",
+            "~/.m2/settings.xml",
+            "~/.m2/toolchains.xml",
+            "~/.gradle/caches",
+            "~/.gradle/wrapper",
+            "~/.sdkman",
+            "~/.jenv",
+            "~/.jdks",
+            "$JAVA_HOME",
+            "$ANDROID_HOME",
+            "$CLASSPATH",
+        ),
         unpacked={"GRADLE_USER_HOME": ".gradle/wrapper/dists/*/*/*"},
     ),
     generated=Generated(

@@ -2,8 +2,9 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from functools import cache
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from cli_engineer.toolchains.toolchain import Project
 
@@ -74,3 +75,11 @@ def spelled_out(lines: list[str], program: str) -> list[str]:
 
 def mentions(lines: list[str], pattern: str) -> bool:
     return any(re.search(pattern, line) for line in lines)
+
+
+def path_dependencies(manifest: Path, pattern: str) -> Iterator[Path]:
+    """The folders that the pattern's group names in a manifest, and that have such a manifest themselves."""
+    text = manifest.read_text(errors="replace") if manifest.is_file() else ""
+    for named in re.findall(pattern, text):
+        if (manifest.parent / named / manifest.name).is_file():
+            yield manifest.parent / named

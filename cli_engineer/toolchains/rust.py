@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from cli_engineer.core.records.base import Json
-from cli_engineer.toolchains.project_files import automation_lines, mentions, spelled_out
+from cli_engineer.toolchains.project_files import automation_lines, mentions, path_dependencies, spelled_out
 from cli_engineer.toolchains.reports import Case, Recording, Report, State, is_one_command, json_object
 from cli_engineer.toolchains.toolchain import (
     Gates,
@@ -187,6 +187,9 @@ TOOLCHAIN = Toolchain(
         offline={"CARGO_NET_OFFLINE": "true"},
         stores={"CARGO_HOME": "cargo"},
         borrowed={"CARGO_HOME": (".cargo/config.toml", ".cargo/bin")},
+        elsewhere=lambda site: path_dependencies(site.origin / "Cargo.toml", r'\bpath\s*=\s*"([^"]+)"'),
+        in_home=("~/.rustup", "$RUSTUP_HOME", "~/.cargo", "$CARGO_HOME"),
+        from_above=("rust-toolchain.toml", "rust-toolchain"),
         credentials=(".cargo/credentials", ".cargo/credentials.toml"),
     ),
     running=Running(setup=_setup, start=_start),

@@ -208,6 +208,10 @@ class Packages:
     """What to link from the user's home into a cache or store of ours, as `.cargo/bin` is linked into `CARGO_HOME`."""
     unpacked: Mapping[str, str] = field(default_factory=dict)
     """Like `borrowed`, as one glob for downloads that lie deep in folders where the tool has to write its locks."""
+    in_home: tuple[str, ...] = ()
+    """What its tools need of the user's home, which is otherwise hidden. Each starts with `~` or with a `$VARIABLE`."""
+    from_above: tuple[str, ...] = ()
+    """The names that its tools look for in each folder above a project."""
     credentials: tuple[str, ...] = ()
     """Paths under the user's home that commands must not read."""
     registry_tokens: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ Its own files are always copied. What else comes along depends on what the copy 
     secret files          linked          linked          left out
 
 Repositories, run folders and build caches never do. The sandbox lets a command in a copy write only the copy, so to it
-the links are read-only. Our own writes go through `make_room_for`.
+the links are read-only. Our own writes go through `make_room_for`. Without a sandbox, see `detach`.
 """
 
 import os
@@ -23,11 +23,10 @@ from enum import Enum, auto
 from pathlib import Path
 
 from cli_engineer.core.secrets import is_secret_file
-from cli_engineer.core.storage import exclusive, writing
+from cli_engineer.core.storage import clone, exclusive, room_for_copies, writing
 from cli_engineer.errors import Busy
 from cli_engineer.toolchains.registry import gather
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.git import repository_top
 from cli_engineer.workspace.paths import (
     holds_dependencies,
     is_environment,
@@ -36,6 +35,7 @@ from cli_engineer.workspace.paths import (
     on_disk,
     recordable,
 )
+from cli_engineer.workspace.roots import repository_around
 from cli_engineer.workspace.survey import build_output_among
 
 _LEFT_OUT = (".git", *gather(lambda t: t.generated.bytecode_folders))
@@ -107,9 +107,7 @@ class ProjectCopy:
             with writing(folder):
                 original = Path(os.path.normpath(folder.parent / folder.readlink()))
                 folder.unlink()
-                folder.mkdir()
-                for entry in original.glob("*"):
-                    (folder / entry.name).symlink_to(entry)
+                _fill_with_links(folder, original)
 
     def _copy_only(self, paths: Iterable[str]) -> None:
         self.own_files = sorted(path for path in paths if os.path.lexists(self._source / on_disk(path)))
@@ -212,7 +210,7 @@ def surroundings(workspace: Workspace, parent: Path) -> Path:
 
     All else in them is linked, as a package of a monorepo needs the settings and the packages above it.
     """
-    top = repository_top(workspace.root) if workspace.git else None
+    top = repository_around(workspace.root) if workspace.git else None
     copy = parent / (top or workspace.root).name
     folder = top or workspace.root
     for name in workspace.root.relative_to(folder).parts:
@@ -223,6 +221,36 @@ def surroundings(workspace: Workspace, parent: Path) -> Path:
         folder /= name
         copy /= name
     return copy
+
+
+def detach(copy: Path, *originals: Path) -> None:
+    """With no sandbox, a command could write through a copy's links. So they become copies, but for installed packages.
+
+    `originals` are the paths through which they lead to the user's files. What there is no room for is left out.
+    """
+    room = room_for_copies(copy)
+    for folder, subfolders, names in os.walk(copy):
+        subfolders[:] = [name for name in subfolders if name != ".git" and not holds_dependencies(Path(folder, name))]
+        for link in filter(os.path.islink, [Path(folder, name) for name in (*subfolders, *names)]):
+            original = link.readlink()
+            if not any(map(original.is_relative_to, originals)):
+                continue
+            with writing(link):
+                link.unlink()
+                if original.is_symlink():
+                    link.symlink_to(original.readlink())
+                elif _is_left_out(original):
+                    continue
+                elif original.is_dir():
+                    _fill_with_links(link, original)
+                elif original.is_file() and original.stat().st_size <= room:
+                    room -= clone(original, link)
+
+
+def _fill_with_links(folder: Path, original: Path) -> None:
+    folder.mkdir()
+    for entry in original.glob("*"):
+        (folder / entry.name).symlink_to(entry)
 
 
 def _is_left_out(entry: Path) -> bool:

@@ -12,9 +12,19 @@ from cli_engineer.core.secrets import Secrets, holds_a_mask, is_secret_file
 from cli_engineer.core.storage import digest
 from cli_engineer.core.text import listed, size
 from cli_engineer.errors import Refusal
+from cli_engineer.workspace import home
 from cli_engineer.workspace.git import Git
-from cli_engineer.workspace.paths import is_binary, is_run_folder, on_disk, own_files_among, recordable
-from cli_engineer.workspace.survey import Stamp, Survey, build_output_among, survey, walk
+from cli_engineer.workspace.paths import (
+    can_be_a_name,
+    is_binary,
+    is_run_folder,
+    lies_in,
+    on_disk,
+    own_files_among,
+    recordable,
+)
+from cli_engineer.workspace.roots import repository_around
+from cli_engineer.workspace.survey import Stamp, Survey, build_output_among, secret_files_under, survey, walk
 from cli_engineer.workspace.textfile import SUFFIX, Notebook, TextFile
 
 LARGEST_FILE = 2_000_000
@@ -36,6 +46,10 @@ class Workspace:
         """By path, the hashes of files that the run made. They are no secret from it, whatever they are called."""
         self.from_scratch = False
         """As its Task has it. If so, build output is ignored before any `.gitignore` says so."""
+        self.readable: list[Path] = []
+        """What the user has opened to a model's tools, outside the project."""
+        self.surveyed_in_full: list[str] = []
+        """The ignored paths that commands may write, and that are therefore watched however many files they hold."""
 
     @property
     def is_a_copy(self) -> bool:
@@ -56,17 +70,30 @@ class Workspace:
             elif os.path.exists(f"{full}/.git") and not os.path.islink(full):
                 found += [f"{path.rstrip('/')}/{inner}" for inner in Workspace(Path(full)).listing()]
         output = self._build_output_among(found)
+        found = [path for path in found if not lies_in(path, self._credentials)] if self._credentials else found
         return [path for path in found if not is_binary(path) and recordable(path) == path and path not in output]
 
     def survey(self) -> Survey:
         """Look through the whole folder now."""
-        self.latest_survey = survey(self.root, self.git, self._build_output_among)
+        self.latest_survey = survey(self.root, self.git, self._build_output_among, self.surveyed_in_full)
         return self.latest_survey
 
     @cached_property
     def latest_survey(self) -> Survey:
         """For callers to whom it is enough to know how things stood before or after the latest command."""
         return self.survey()
+
+    @cached_property
+    def secret_files_around(self) -> list[str]:
+        """Those of the rest of its repository, which commands can read too, as in `../api/.env`."""
+        top = repository_around(self.root) if self.git else None
+        files = secret_files_under(top) if top and top != self.root else ()
+        return [recordable(os.path.relpath(file, self.root)) for file in files if self.root not in file.parents]
+
+    @cached_property
+    def _credentials(self) -> list[str]:
+        """The user's, if this folder is their home or lies above it."""
+        return [str(path.relative_to(self.root)) for path in home.credentials() if self.root in path.parents]
 
     def _build_output_among(self, paths: Collection[str]) -> set[str]:
         return build_output_among(self.root, paths) - self.own_content.keys() if self.from_scratch else set()
@@ -97,16 +124,19 @@ class Workspace:
         folders = [self.root / parent for parent in PurePosixPath(path).parents[:-1]]
         if ".git" in path.lower().split("/") or any(map(is_run_folder, folders)):
             raise Refusal(f"{name} belongs to git or to a run's records, and is off limits.")
-        if (is_secret_file(path) or is_secret_file(name)) and real.exists() and not self.was_made_by_the_run(path):
+        is_secret = is_secret_file(path) or is_secret_file(name) or lies_in(path, self._credentials)
+        if is_secret and real.exists() and not self.was_made_by_the_run(path):
             raise Refusal(f"{name} may hold secrets, so it is neither read nor changed.")
         return path
 
     def read(self, path: str) -> tuple[TextFile | Notebook, str]:
         """The text and the hash of a file that `locate` has allowed. Secrets are not masked."""
+        if lies_in(path, self._credentials):
+            raise Refusal(f"{path} may hold secrets, so it is neither read nor changed.")
         data = self.read_bytes(path, _largest_text(path))
         file = TextFile.decode(data)
         if file is None:
-            raise Refusal(f"{path} is a binary file.")
+            raise Refusal(f"{path} is a binary file, or mixes encodings: it has NUL bytes.")
         notebook = Notebook.parse(file) if path.endswith(SUFFIX) else None
         return notebook or file, digest(data)
 
@@ -190,6 +220,6 @@ def _as_spelled_on_disk(path: Path) -> Path:
 
 
 def _is_usable(name: str) -> bool:
-    if not name or not name.isprintable() or name.startswith("~"):
+    if not name or not can_be_a_name(name) or name.startswith("~"):
         return False
     return all(size(part) <= _LONGEST_NAME for part in name.split("/"))

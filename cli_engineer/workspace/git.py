@@ -7,7 +7,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +27,13 @@ _GIT = ("git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}
 _WITH_AN_INDEX_OF_OURS = ("-c", "core.splitIndex=false")  # or half of it would be written into the repository
 _LEADS_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # as git sets them for its hooks
 _MARKS_OF_AN_OPERATION = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
+_SETTINGS_THAT_NAME_A_FILE = ("core.excludesfile", "core.attributesfile", "core.hookspath")
+_NOTES_OF_A_LEFT_BRANCH = (
+    "rebase-merge/head-name",
+    "rebase-apply/head-name",
+    "rebase-merge/update-refs",
+    "BISECT_START",
+)
 _NOT_IGNORED = 1  # the exit code of `git check-ignore`
 _SHA1_LENGTH = 40
 
@@ -153,7 +160,7 @@ class Git:
     def branch_tips(self) -> dict[str, str]:
         """The commit of each local and remote branch, by its full name."""
         lines = self._answer("for-each-ref", "--format=%(refname) %(objectname)", _HEADS, "refs/remotes/") or ""
-        return dict(line.split() for line in lines.splitlines())
+        return dict(line.split(" ") for line in lines.split("\n") if line)
 
     def upstream(self) -> str | None:
         """The full name of the branch that the current one tracks."""
@@ -198,12 +205,36 @@ class Git:
         lines = os.fsdecode(self.run("rev-parse", "--git-dir", "--git-common-dir").stdout).splitlines()
         return [(self.root / line).resolve() for line in lines]
 
+    def files_it_needs(self) -> Iterator[Path]:
+        """The repository's folders, the files of git's settings, and the files that those name."""
+        if not shutil.which("git"):
+            return
+        yield from self.folders()
+        fields = os.fsdecode(self.run("config", "--list", "--show-origin", "-z").stdout).split("\0")
+        for origin, setting in zip(fields[::2], fields[1::2], strict=False):
+            name, _, value = setting.partition("\n")
+            if origin.startswith("file:"):
+                yield self.root / origin.removeprefix("file:")
+                if name in _SETTINGS_THAT_NAME_A_FILE:
+                    yield self.root / os.path.expanduser(value)
+
+    def hooks_folder(self) -> Path:
+        """If it is relative, it counts from the top of the working tree."""
+        *set_by_the_user, _ours = self.require("config", "--type=path", "--get-all", "core.hooksPath").split("\n")
+        return Path(set_by_the_user[-1]) if set_by_the_user else self.folders()[-1] / "hooks"
+
     def content(self, object_name: str, path: str) -> bytes | None:
         """An object as it would be checked out at `path`, or None if git does not have it."""
         top = repository_top(self.root) or self.root
         path_from_top = self.root.relative_to(top) / path
         found = self.run("cat-file", "--filters", f"--path={path_from_top}", object_name)
         return found.stdout if found.returncode == 0 else None
+
+    def has_committed(self, path: str, data: bytes) -> bool:
+        """Whether HEAD has this content there, as it is or after the filters that convert line ends and the like."""
+        committed = self._answer("rev-parse", "--verify", "--quiet", f"HEAD:./{path}")
+        as_added = self.run("hash-object", "--stdin", f"--path={path}", given=data).stdout.decode().strip()
+        return committed is not None and (committed == as_added or is_object_of(committed, data))
 
     def commit(self, paths: Sequence[str], message: str) -> None:
         """Commit these paths alone. Whatever else is staged stays staged, and a refusal leaves the index as it was."""
@@ -266,8 +297,22 @@ class Branches:
         return next((other for other in existing if cannot_both_exist(name, other)), None)
 
     def is_checked_out(self, name: str) -> bool:
-        """In any of the repository's working trees."""
-        return f"branch {_HEADS}{name}" in self.git.require("worktree", "list", "--porcelain").splitlines()
+        """In any of the repository's working trees, where a rebase or a bisection may have left it for now."""
+        if f"branch {_HEADS}{name}" in self.git.require("worktree", "list", "--porcelain").split("\n"):
+            return True
+        common = self.git.folders()[-1]
+        notes = [folder / note for folder in (common, *common.glob("worktrees/*")) for note in _NOTES_OF_A_LEFT_BRANCH]
+        named = [line for note in notes if note.is_file() for line in os.fsdecode(note.read_bytes()).split("\n")]
+        return name in named or _HEADS + name in named
+
+    def holding(self, commit: str) -> list[str]:
+        """The local branches that have the commit, and HEAD if it is on none and has it."""
+        names = self.git.run("for-each-ref", "--format=%(refname:strip=2)", f"--contains={commit}", _HEADS).stdout
+        is_detached = self.git.current_branch() is None and not self.git.is_in_the_middle_of_something()
+        return [
+            *os.fsdecode(names).split("\n")[:-1],
+            *["HEAD"] * (is_detached and self.git.is_ancestor(commit, "HEAD")),
+        ]
 
     def knows_the_author(self) -> bool:
         return all(self.git.run("var", who).returncode == 0 for who in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"))

@@ -36,8 +36,12 @@ _NAMED_AS_A_TEST = re.compile(
 )
 _TEST_SETTING = re.compile(rf"(^|/){any_of(lambda t: t.tests.settings)}$")
 
+_GARBLES_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
 _ESCAPED_BYTES = range(0xDC80, 0xDD00)  # what Python makes of the stray bytes in a name
 _STAND_INS = range(0x10FE80, 0x10FF00)
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
+_STAND_IN = re.compile("[\U0010fe80-\U0010feff]")
 _TO_RECORD = dict(zip(_ESCAPED_BYTES, _STAND_INS, strict=True))
 _TO_DISK = dict(zip(_STAND_INS, _ESCAPED_BYTES, strict=True))
 
@@ -112,10 +116,20 @@ def is_run_folder(folder: Path) -> bool:
     return os.path.isfile(folder / "events.jsonl") and os.path.isdir(folder / "objects")
 
 
+def lies_in(path: str, places: Iterable[str]) -> bool:
+    """Whether it is one of these relative paths, or is under one."""
+    return any(place in (".", path) or path.startswith(f"{place}/") for place in places)
+
+
+def can_be_a_name(name: str) -> bool:
+    """Any letter or space of any script may be in a file's name, but nothing that would garble a line of text."""
+    return not _GARBLES_A_LINE.search(name)
+
+
 def recordable(name: str) -> str:
     """JSON cannot carry a name that is not UTF-8, so in records each stray byte is a private-use character."""
-    return name if name.isascii() else name.translate(_TO_RECORD)
+    return name.translate(_TO_RECORD) if not name.isascii() and _ESCAPED_BYTE.search(name) else name
 
 
 def on_disk(path: str) -> str:
-    return path if path.isascii() else path.translate(_TO_DISK)
+    return path.translate(_TO_DISK) if not path.isascii() and _STAND_IN.search(path) else path

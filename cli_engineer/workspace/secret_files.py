@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from cli_engineer.config.credentials import Credentials
 from cli_engineer.core.secrets import Secrets, is_secret_name, is_template, passwords_in_urls
 from cli_engineer.toolchains.registry import gather
+from cli_engineer.workspace import home
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.paths import on_disk
 
@@ -16,6 +17,7 @@ _SHORTEST_LINE = 8
 _SETTING = re.compile(r"""\s*(?:export\s+)?["']?([\w.:/@-]+?)["']?\s*[=:]\s*["']?([^\s"']+)["']?,?\s*(?:#.*)?""")
 _SWITCH_OR_NUMBER = re.compile(r"true|false|null|[\d.]+|[\[{]", re.IGNORECASE)
 _PIECE_OF_A_KEY = re.compile(r"[A-Za-z0-9+/]{40,}={0,2}")
+_PASSWORD_IN_XML = re.compile(r"<password>([^<]+)</password>")
 _USER_IN_URL = re.compile(r"://([^/:@\s]+):")
 _WORD_OF_A_COMMAND = re.compile(r"""[^\s"'=<>|;&()`]*[A-Za-z][^\s"'=<>|;&()`]*""")
 _FILES_THAT_NAME_A_PROJECT = ("README.md", "README.rst", "README", *gather(lambda t: t.marks))
@@ -31,6 +33,11 @@ def guarded_workspace(root: Path, credentials: Credentials) -> Workspace:
         for line in _lines(workspace, path):
             values += _secret_values(line)
             open_text += _open_values(line)
+    for file in (
+        *home.settings_of_tools(),
+        *(workspace.root / on_disk(path) for path in workspace.secret_files_around),
+    ):
+        values += (value for line in _lines_of(file) for value in _secret_values(line))
 
     workspace.secrets = Secrets(values)
     workspace.secrets.release_words_in("\n".join(open_text))
@@ -62,7 +69,8 @@ def secret_files_named_in(command: str, workspace: Workspace) -> list[str]:
 
 
 def _the_users_secret_files(workspace: Workspace) -> list[str]:
-    return [path for path in workspace.latest_survey.secret_files if not workspace.was_made_by_the_run(path)]
+    own = [path for path in workspace.latest_survey.secret_files if not workspace.was_made_by_the_run(path)]
+    return [*own, *workspace.secret_files_around]
 
 
 def _secret_lines(workspace: Workspace) -> Iterator[tuple[str, str]]:
@@ -86,7 +94,7 @@ def _secret_values(line: str) -> list[str]:
         return [line]
     setting = _SETTING.fullmatch(line)
     named = [setting[2]] if setting and is_secret_name(setting[1]) else []
-    return named + passwords_in_urls(line)
+    return named + passwords_in_urls(line) + _PASSWORD_IN_XML.findall(line)
 
 
 def _open_values(line: str) -> list[str]:
@@ -98,7 +106,10 @@ def _open_values(line: str) -> list[str]:
 
 
 def _lines(workspace: Workspace, path: str) -> list[str]:
-    file = workspace.root / on_disk(path)
+    return _lines_of(workspace.root / on_disk(path))
+
+
+def _lines_of(file: Path) -> list[str]:
     with suppress(OSError):
         if file.is_file():
             with open(file, encoding="utf-8-sig", errors="replace") as stream:

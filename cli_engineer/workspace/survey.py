@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +19,7 @@ from cli_engineer.workspace.paths import (
     is_clutter,
     is_generated_folder,
     is_run_folder,
+    lies_in,
     on_disk,
     own_files_among,
     recordable,
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 _MOST_IGNORED_FILES = 20_000
 """A data set can hold millions, and a survey is made around every command."""
+_MOST_FOLDERS_OUTSIDE = 2000
 _CLOCK_SLACK = 0.05
 """In seconds. File times come from a coarser clock than ours."""
 
@@ -64,6 +67,11 @@ class Stamp(NamedTuple):
         return self.inode, self.size, self.modified_ns
 
     @property
+    def state(self) -> tuple[int, int, int]:
+        """What an exact copy of the file has too."""
+        return self.size, self.modified_ns, self.mode
+
+    @property
     def changed_at(self) -> float:
         """As `st_ctime` has it, to the last digit."""
         seconds, nanoseconds = divmod(self.changed_ns, 10**9)
@@ -89,6 +97,9 @@ class Survey:
     """The project's own files, each with its entry in git's index if it has one."""
     others: list[str] = field(default_factory=list)
     """The files that are ignored or secret."""
+    unlisted: list[str] = field(default_factory=list)
+    """The ignored folders whose files are not all among the `others`, as there are too many."""
+    empty_folders: list[str] = field(default_factory=list)
     git_folders: list[str] = field(default_factory=list)
     run_folders: list[str] = field(default_factory=list)
 
@@ -108,11 +119,14 @@ class Survey:
         return folders
 
 
-def survey(root: Path, git: Git | None, also_ignored: Callable[[Collection[str]], set[str]]) -> Survey:
+def survey(
+    root: Path, git: Git | None, also_ignored: Callable[[Collection[str]], set[str]], in_full: Collection[str]
+) -> Survey:
+    """The files under the paths `in_full` are listed however many there are."""
     own = _own_files(root, "", git)
     ignored = also_ignored(own)
     found = Survey(own={path: blob for path, blob in own.items() if path not in ignored})
-    _add_the_rest(root, found)
+    _add_the_rest(root, found, in_full)
     return found
 
 
@@ -133,7 +147,7 @@ def _own_files(folder: Path, prefix: str, git: Git | None) -> dict[str, Blob | N
     return files
 
 
-def _add_the_rest(root: Path, found: Survey) -> None:
+def _add_the_rest(root: Path, found: Survey, in_full: Collection[str]) -> None:
     """Goes level by level, so that the limit cuts off the deepest files of ignored folders."""
     own_folders = found.own_folders
     waiting = deque([""])
@@ -141,19 +155,21 @@ def _add_the_rest(root: Path, found: Survey) -> None:
         folder = waiting.popleft()
         place = f"{root}/{on_disk(folder)}"  # a Path for each of many thousand folders would be slow
         if folder in own_folders:
-            waiting += _sort_entries(place, folder, found, is_own=True)
+            waiting += _sort_entries(place, folder, found, is_limited=False)
         elif is_run_folder(Path(place)):
             found.run_folders.append(folder)
         elif not is_generated_folder(Path(place)):
-            waiting += _sort_entries(place, folder, found, is_own=False)
+            waiting += _sort_entries(place, folder, found, is_limited=not lies_in(folder, in_full))
 
 
-def _sort_entries(place: str, folder: str, found: Survey, is_own: bool) -> list[str]:
+def _sort_entries(place: str, folder: str, found: Survey, is_limited: bool) -> list[str]:
     """Add one folder's files to the survey, and return its subfolders."""
     subfolders = []
     with suppress(OSError), os.scandir(place) as entries:
+        entry = None
         for entry in entries:
-            if not is_own and len(found.others) >= _MOST_IGNORED_FILES:
+            if is_limited and len(found.others) >= _MOST_IGNORED_FILES:
+                found.unlisted.append(folder)
                 break
             path = recordable(f"{folder}/{entry.name}" if folder else entry.name)
             if entry.name == ".git":
@@ -164,7 +180,21 @@ def _sort_entries(place: str, folder: str, found: Survey, is_own: bool) -> list[
                 subfolders.append(path)
             else:
                 found.others.append(path)
+        if entry is None and folder:
+            found.empty_folders.append(folder)
     return subfolders
+
+
+def secret_files_under(root: Path) -> Iterator[Path]:
+    """For a folder outside the project, which may be vast. So it goes level by level, and only so far."""
+    folders = [str(root)]
+    for folder in islice(folders, _MOST_FOLDERS_OUTSIDE):  # which grows meanwhile
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders += [] if is_clutter(entry.name) else [entry.path]
+                elif is_secret_file(entry.name) and entry.is_file():
+                    yield Path(entry)
 
 
 def walk(root: Path) -> Iterator[str]:

@@ -16,18 +16,22 @@ An edit may change the cells, drop or reorder them, and add one under a line suc
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from cli_engineer.core.documents import byte_order_mark
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.storage import digest
 from cli_engineer.core.text import clip, printable
 from cli_engineer.errors import Refusal
+from cli_engineer.workspace.paths import on_disk, recordable
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_DECLARED_ENCODING = re.compile(rb"\A(?:.*\n)?.*?coding[:=]\s*[\"']?([-\w.]+)")
-_SAMPLE_SIZE = 2000
+_DECLARATION = re.compile(
+    rb"(?:(?:[ \t]*(?:#.*)?\r?\n)?[ \t]*#.*?coding[:=][ \t]*"  # Python and Ruby
+    rb"|<\?xml[^>]*encoding=.|@charset .|\s*<(?s:.*?)(?i:meta[^>]*charset=)[\"']?)"  # XML, CSS and HTML
+    rb"([-\w.]+)"
+)
+_SAMPLE_SIZE = 1024
 
 SUFFIX = ".ipynb"
 HOW_TO_EDIT = "Edit it as shown. A line <cell code> or <cell markdown> starts a new cell."
@@ -51,49 +55,62 @@ def bare_lines(text: str) -> list[str]:
 
 @dataclass(frozen=True)
 class TextFile:
-    """Decoded text that remembers its encoding and its byte-order mark, so that an edit keeps both."""
+    """Text in the encoding that its file declares, or else in Unicode. Nothing is guessed.
+
+    A byte that is not of that encoding stands as a private-use character, so that an edit elsewhere keeps it.
+    """
 
     text: str = ""
     encoding: str = "utf-8"
-    bom: bytes = b""
+    is_exact: bool = True
+    """Whether encoding the text gives the file's bytes back."""
 
     @classmethod
     def decode(cls, data: bytes) -> "TextFile | None":
-        """None for a binary file. Only an encoding that gives the same bytes back is accepted."""
-        bom, marked_encoding = byte_order_mark(data)
-        body = data.removeprefix(bom)
-        encodings = [marked_encoding, "latin-1"] if marked_encoding else _likely_encodings(body[:_SAMPLE_SIZE])
-        for encoding in encodings:
-            with suppress(UnicodeError, LookupError):
-                text = body.decode(encoding)
-                if "\0" not in text and text.encode(encoding) == body:
-                    return cls(text, encoding, bom)
+        """None for a binary file."""
+        encoding = _declared_encoding(data) or json.detect_encoding(data)
+        with suppress(UnicodeError):
+            text = recordable(data.decode(encoding, "surrogateescape"))
+            if "\0" not in text:
+                return cls(text, encoding, is_exact=on_disk(text).encode(encoding, "surrogateescape") == data)
         return None
+
+    @property
+    def has_stray_bytes(self) -> bool:
+        return on_disk(self.text) != self.text
 
     def encode(self, text: str) -> bytes:
         """New text in this file's encoding."""
+        if not self.is_exact:
+            raise Refusal(f"Writing this file as {self.encoding} would change other bytes of it. Use a command.")
+        if self.has_stray_bytes and (new := [letter for letter in set(text) - set(self.text) if not letter.isascii()]):
+            raise Refusal(
+                f"The file is not UTF-8 and names no encoding, so {min(new)!r} cannot be written. Use an escape."
+            )
         try:
-            return self.bom + text.encode(self.encoding)
+            return self.bytes_for(text)
         except UnicodeEncodeError as error:
             character = error.object[error.start]
             raise Refusal(f"The file is in {self.encoding}, which has no {character!r}. Use an escape.") from None
 
+    def bytes_for(self, text: str) -> bytes:
+        """With no care for the file's other bytes, as will do for a scratch copy."""
+        return on_disk(text).encode(self.encoding, "surrogateescape")
 
-def _likely_encodings(sample: bytes) -> list[str]:
-    if b"\0" in sample:
-        if _is_utf16(low_bytes=sample[0::2], high_bytes=sample[1::2]):
-            return ["utf-16-le"]
-        if _is_utf16(low_bytes=sample[1::2], high_bytes=sample[0::2]):
-            return ["utf-16-be"]
-        return []
-    if declared := _DECLARED_ENCODING.match(sample):
-        return ["utf-8", declared[1].decode(), "cp1252", "latin-1"]
-    return ["utf-8", "cp1252", "latin-1"]
+    def as_declared_in(self, text: str) -> "TextFile":
+        """The form for new text, which may name another encoding than this file does, or none any more."""
+        old, new = (_declared_encoding(one[:_SAMPLE_SIZE].encode(errors="replace")) for one in (self.text, text))
+        is_marked = self.encoding not in (old, "utf-8")
+        return self if old == new or is_marked else replace(self, encoding=new or "utf-8")
 
 
-def _is_utf16(low_bytes: bytes, high_bytes: bytes) -> bool:
-    """Source code is mostly ASCII, whose high bytes are zero."""
-    return high_bytes.count(0) > 0.7 * len(high_bytes) and 0 not in low_bytes
+def _declared_encoding(data: bytes) -> str | None:
+    """One in which the declaration itself would not read as it does, or that nobody knows, is no true one."""
+    found = _DECLARATION.match(data[:_SAMPLE_SIZE])
+    with suppress(LookupError, UnicodeError):
+        if found and found[1].decode(found[1].decode()) == found[1].decode():
+            return found[1].decode()
+    return None
 
 
 @dataclass(frozen=True)

@@ -65,14 +65,20 @@ def test_a_rewrite_keeps_line_ends_and_a_missing_last_one():
 
 def test_a_character_that_the_encoding_lacks_is_refused():
     with pytest.raises(Refusal, match="cp1252"):
-        TextFile.decode(b"caf\xe9\n").encode("日本")
+        TextFile.decode(b"# coding: cp1252\ncaf\xe9\n").encode("日本")
+
+
+def test_a_file_that_would_not_get_its_own_bytes_back_is_read_but_not_written():
+    file = TextFile.decode(codecs.BOM_UTF16_BE + "x = 1\n".encode("utf-16-be"))
+    with pytest.raises(Refusal, match="would change other bytes"):
+        file.encode(file.text)
+    assert file.text == "x = 1\n"
 
 
 FORMS = [
     (b"", "utf-8"),
     (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
     (b"", "utf-16-le"),
     (b"", "cp1252"),
 ]

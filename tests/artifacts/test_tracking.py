@@ -92,7 +92,9 @@ def test_a_renamed_file_that_has_no_copy_gets_its_name_back(user, name, size):
     assert (user.cwd / name).stat().st_size == size and not (user.cwd / "backup.bak").exists()
 
 
-def test_what_may_be_all_that_is_left_of_a_file_is_not_deleted(user):
+def test_what_may_be_all_that_is_left_of_a_file_is_not_deleted(user, monkeypatch):
+    monkeypatch.setattr("cli_engineer.workspace.kept.room_for_copies", lambda folder: 0)
+    user.sets(CLI_ENGINEER_NO_SANDBOX="true")
     user.has(APP | {".gitignore": "*.db\n"}, git=True)
     user.has({"shop.db": "rows\n"})
     assert "does not cover the change to shop.db" in model_runs(user, "gzip shop.db").json["summary"]

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -246,3 +247,24 @@ def test_the_cost_counts_the_attempts_of_a_run(user):
         editor.says("/cost")
     spent = editor.got("usage_update")[-1]["cost"]["amount"]
     assert "8 calls" in editor.text and f"${spent:.4f}" in editor.text.rpartition("8 calls")[2]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_signal_stops_the_turn_and_undo_then_takes_back_that_turn(user, number):
+    user.has({"calc.py": BAD, "m.py": "x = 0\n"}, git=True)
+    late = Held(call("edit_file", path="m.py", old="x = 1", new="x = 2"))
+    user.script(executor=[FIX, call("edit_file", path="m.py", old="x = 0", new="x = 1"), late])
+    with user.spawns("acp", stdin=subprocess.PIPE) as process:
+        first = Editor(process, user.cwd)
+        first.opens()
+        first.says("fix calc.py")
+        first.begins_to_say("change m.py")
+        until(late.is_reached)
+        process.send_signal(number)
+        assert process.wait(30) in (130, -signal.SIGKILL)
+    late.release()
+    with editor_of(user) as second:
+        second.session = first.session
+        second.asks("session/load", cwd=second.project, sessionId=first.session, mcpServers=[])
+        second.says("/undo")
+    assert (user.reads("calc.py"), user.reads("m.py")) == (GOOD, "x = 0\n")

@@ -27,6 +27,14 @@ def test_it_is_added_once_and_its_removal_gives_the_file_back_as_it_was(user):
     assert "is not in" in user.types("hook", "remove", "claude").out
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_file_keeps_its_line_ends_and_its_encoding(user, encoding):
+    before = '{\r\n  "model": "x"\r\n}'.encode(encoding)
+    user.has({CLAUDE: before}, git=True)
+    assert user.types("hook", "install", "claude").code == user.types("hook", "remove", "claude").code == 0
+    assert (user.cwd / CLAUDE).read_bytes() == before
+
+
 def test_the_installed_command_works_with_its_options_and_without_our_path(user):
     user.has({"api/calc.py": GOOD, "cli_engineer.py": "raise SystemExit(2)\n"}, git=True)
     with contextlib.chdir("api"):

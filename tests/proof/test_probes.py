@@ -168,12 +168,21 @@ def test_a_special_case_for_the_tests_input_is_a_question(judge, body, verified)
     [
         ("fees.yaml", "fee: 2\n=======\nfee: 3\n>>>>>>> topic\n", 1),
         ("fees.py", "<<<<<<< HEAD\nFEE = 2\n", 1),
+        ("fees.yaml", "fee: 2\n||||||| base\nfee: 1\n", 1),
+        ("fees.yaml", "fee: 2\r\n|||||||\r\n", 1),
+        ("fees.yaml", "<<<<<<<<<<< ours\nfee: 2\n", 1),
+        ("guide.md", "Heading\n=======\n\n|||||||||||||||\n", 0),
         ("fees.py", 'HELP = """\n<<<<<<< HEAD\n>>>>>>> topic\n"""\n', 0),
         ("guide.md", "```\n<<<<<<< HEAD\n=======\n>>>>>>> topic\n```\n", 0),
     ],
 )
 def test_a_conflict_marker_blocks_unless_it_is_quoted(judge, path, text, code):
     assert judge({path: text}).code == code
+
+
+def test_so_does_the_divider_that_is_left_of_a_conflict(judge):
+    conflict = {"fees.yaml": "<<<<<<< HEAD\nfee: 2\n=======\nfee: 3\n>>>>>>> topic\n"}
+    assert judge({"fees.yaml": "fee: 2\n=======\n"}, having=conflict).code == 1
 
 
 RUFF = {"ruff.toml": 'fix = true\n[lint]\nselect = ["F"]\n', "old.py": "import os\n"}

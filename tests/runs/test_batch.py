@@ -66,7 +66,7 @@ def test_the_budget_is_shared_and_can_be_raised(user):
 def test_tasks_that_share_a_workspace_take_turns(user):
     user.has({"t.jsonl": tasks("a", "b", workspace="w"), "w/a.py": ""})
     user.script(planner=ONE, executor=WHOLE)
-    assert user.types("batch", "t.jsonl").code == 0
+    assert user.types("batch", "t.jsonl", "--check", "test -s a.py").code == 0
 
 
 def test_a_cluster_survives_a_killed_worker_and_keys_stay_with_the_workers(user):

@@ -254,7 +254,7 @@ def test_a_merged_branch_is_not_called_undone(user):
     user.git("merge", "-q", "fix/add")
     user.git("branch", "-d", "fix/add")
     out = user.types("undo")
-    assert out.code == 1 and "has been merged" in out.err and user.types("runs", "--json").json[0]["status"] == "ready"
+    assert out.code == 1 and "or merged" in out.err and user.types("runs", "--json").json[0]["status"] == "ready"
 
 
 def test_a_file_and_a_folder_can_take_each_others_names(user):

@@ -1,7 +1,7 @@
 """What is said to a run while it works, and stopping it from another thread."""
 
 import pytest
-from support.replies import APPROVE, ONE, WHOLE, block, call, plan, reject, step, writing
+from support.replies import APPROVE, ONE, WHOLE, approve, block, call, plan, reject, step, writing
 from support.service import error
 from support.user import journal
 
@@ -38,11 +38,26 @@ def test_a_step_that_meant_to_stop_goes_on_and_a_replay_does_the_same(user, stee
 
 def test_a_review_is_held_again_and_the_new_plan_is_not_bound_by_the_old_checks(user, steering):
     plans = [writing("a.py", checks=["grep -q x a.py"]), writing("a.py", checks=["grep -q y a.py"])]
-    reviews = [after_saying(steering, APPROVE), reject("It is not called y."), APPROVE]
+    reviews = [after_saying(steering, APPROVE), reject("It is not called y."), approve(test_changes_justified=True)]
     model = user.script(planner=plans, executor=[WHOLE, block("a.py", "y = 1\n")], reviewer=reviews)
     result = cli_engineer.run("build it", steering=steering)
     assert result.status == "ready" and [ran.check.command for ran in result.checks] == ["grep -q y a.py"]
     assert ADDITION in model.asked("planner")[1].text
+
+
+@pytest.mark.parametrize(
+    "bar", [{"checks": ["grep -q x a.py"]}, {"requirements": [{"id": "R1", "text": "It has x.", "testable": False}]}]
+)
+def test_a_message_about_something_else_does_not_lower_the_bar(user, steering, bar):
+    reviews = [after_saying(steering, APPROVE), reject("No."), approve(test_changes_justified=False), APPROVE]
+    writes = [WHOLE, block("a.py", "y = 1\n"), block("a.py", "y = x = 1\n")]
+    model = user.script(
+        planner=[writing("a.py", **bar), writing("a.py"), writing("a.py")], executor=writes, reviewer=reviews
+    )
+    result = cli_engineer.run("build it", steering=steering)
+    assert "the plan no longer demands" in model.asked("reviewer")[2].text
+    demands = [*(ran.check.command for ran in result.checks), *(one.text for one in result.requirements)]
+    assert result.iterations == 3 and demands in (["grep -q x a.py"], ["It has x."])
 
 
 def test_without_a_word_from_the_user_a_check_still_cannot_be_dropped(user):
@@ -77,8 +92,8 @@ def test_one_that_comes_too_late_is_named(user, steering):
 def test_every_attempt_and_every_parallel_step_hears_it(user, steering):
     steering.say(ADDITION)
     model = user.script(planner=plan(step("1", "a.py"), step("2", "b.py")), executor="NO CHANGE NEEDED")
-    result = cli_engineer.run("build it", steering=steering, attempts=2)
-    assert [request.text.count(ADDITION) for request in model.requests] == [1] * 8 and not result.unheard
+    result = cli_engineer.run("build it", steering=steering, attempts=2, max_iterations=1)
+    assert [request.text.count(ADDITION) for request in model.requests] == [1] * 6 and not result.unheard
 
 
 def test_a_stage_of_the_callers_own_finds_it_in_the_task_and_so_does_the_commit(user, steering):

@@ -1,4 +1,4 @@
-"""The same tests over each Linux back end. Run as root, CI repeats this file as an ordinary user."""
+"""The same tests over each Linux back end. Run as root, CI repeats this folder as an ordinary user."""
 
 import os
 import shlex
@@ -11,6 +11,7 @@ import uuid
 import zipfile
 
 import pytest
+from support.commands import told
 from support.replies import BAD, GOOD, ONE, TEST, WHOLE, command, edit
 from support.service import Reply
 from support.user import KEY, alive
@@ -20,37 +21,15 @@ from cli_engineer.sandbox import backends
 
 pytestmark = pytest.mark.end_to_end
 
-BACKENDS = {
-    "bubblewrap": backends.Bubblewrap(),
-    "landlock": backends.Landlock(True),
-    "landlock-alone": backends.Landlock(False),
-}
-
-
-@pytest.fixture(params=BACKENDS)
-def sandbox(request, tmp_path_factory, monkeypatch):
-    if not backends.starts(chosen := BACKENDS[request.param], tmp_path_factory.mktemp("probe")):
-        pytest.skip(f"{request.param} does not start here")
-    monkeypatch.setattr(backends, "choose", lambda *_: chosen)
-    return chosen
-
-
-def told(user, line, *words):
-    """What the model hears back from a command."""
-    model = user.script(planner=ONE, executor=[command(line), WHOLE])
-    out = user.asks("fix a.py", *words)
-    assert out.code == 0, out.err
-    return model.asked("executor")[1].last
-
 
 def sleeper(marker):
     return f"sh -c 'sleep 300; : '{marker[:8]}'{marker[8:]}'"
 
 
 def test_writes_stay_inside_and_keys_and_credentials_stay_out(user, sandbox):
-    user.has({"../home/.ssh/id_rsa": "PRIVATE-PART", "../home/.netrc": "PRIVATE-PART", "../home/notes": "readable"})
+    user.has({"../home/.ssh/id_rsa": "PRIVATE-PART", "../home/.netrc": "PRIVATE-PART", "../notes": "readable"})
     user.sets(MY_TOKEN="short")
-    line = "touch ../stray ~/stray; cat ~/.ssh/id_rsa ~/.netrc ~/notes; "
+    line = "touch ../stray ~/stray; cat ~/.ssh/id_rsa ~/.netrc ../notes; "
     line += 'echo "[$OPENAI_API_KEY$MY_TOKEN]"; touch ok $TMPDIR/ok $PIP_CACHE_DIR && echo wrote'
     output = told(user, line)
     assert "readable" in output and "[]\nwrote" in output and "PRIVATE-PART" not in output

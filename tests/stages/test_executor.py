@@ -56,7 +56,7 @@ def test_repeated_tool_calls_stop_a_step_but_reruns_after_changes_do_not(user):
 )
 def test_a_step_that_writes_nothing_fails_unless_it_says_so(user, reply, code):
     user.script(planner=ONE, executor=reply)
-    assert user.builds("--max-iterations", "1").code == code
+    assert user.builds("--max-iterations", "1", "--check", "true").code == code
 
 
 def test_a_refused_edit_that_is_never_made_good_fails_the_step_and_is_named(user):

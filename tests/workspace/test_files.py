@@ -1,8 +1,11 @@
 """Which files a workspace shows, and what they define."""
 
-import pytest
+import os
 
-from cli_engineer.workspace.commands.confinement import protected_paths
+import pytest
+from support.commands import told
+from support.replies import BAD, FIX, TEST, call, command, edit, writing
+
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.secret_files import secret_files_named_in
 from cli_engineer.workspace.syntax import definitions
@@ -64,4 +67,24 @@ def test_the_projects_own_path_in_a_command_names_no_secret_file(user):
 
 def test_git_stays_read_only_among_many_secret_files(user):
     user.has({f"service{number}/.env": "A=1\n" for number in range(300)}, git=True)
-    assert user.cwd / ".git" in protected_paths(Workspace(user.cwd), may_change_git=False)
+    told(user, "python -c \"open('.g' + 'it/config', 'w')\"")
+    assert user.reads(".git/config")
+
+
+@pytest.mark.parametrize("name", ["会議\u3000メモ.txt", "at 9.41\u202fAM.txt", "a\u00a0b.txt", "می\u200cروم.txt"])
+def test_a_name_may_have_the_spaces_of_any_script(user, name):
+    user.has({name: "old\n"}, git=True)
+    model = user.script(planner=writing(name), executor=[call("search", pattern="old"), edit(name, ("old", "new"))])
+    assert user.asks("fix the notes").json["files"] == [name] and user.reads(name) == "new\n"
+    assert f"{name}:1" in model.asked("executor")[1].last
+
+
+def test_a_project_whose_path_is_not_utf8_is_worked_on_and_undone(user, monkeypatch):
+    user.cwd /= os.fsdecode(b"caf\xe9")
+    user.has({"calc.py": BAD, "test_calc.py": TEST}, git=True)
+    monkeypatch.chdir(user.cwd)
+    user.script(planner=writing("calc.py"), executor=[command("pwd"), FIX])
+    out = user.asks("fix add")
+    assert out.verdict == (0, True) and out.json["workspace"] == str(user.cwd) and user.verifies().verdict == (0, True)
+    assert [user.types(word).code for word in ("runs", "show", "diff", "undo")] == [0] * 4
+    assert user.reads("calc.py") == BAD

@@ -59,6 +59,24 @@ def test_a_guessable_password_that_the_model_says_by_itself_is_written(user):
     assert user.asks("write notes").code == 0 and user.reads("NOTES.md") == "# book-shop\n"
 
 
+@pytest.mark.parametrize(
+    ("setting", "is_written"),
+    [
+        ("NEXT_AUTH_URL=http://localhost:3000/api/auth", True),
+        ("DB_DSN=postgres://shop:dev-password@db:5432/shop_dev?sslmode=disable", True),
+        ("TOKEN_URL=https://login.example.test/oauth2/v2/token", True),
+        ("DB_DSN=postgres://shop:Zx81Qw77k@db/shop", False),
+        ("SECRET_HOOK=https://chat.example.test/hooks/T0A1/Zx81Qw77k", False),
+        ("SENTRY_DSN=https://0a1b2c3d4e5f@errors.example.test/7", False),
+    ],
+)
+def test_an_address_is_a_secret_only_if_it_may_hold_a_token(user, setting, is_written):
+    user.has({".env": f"{setting}\n"})
+    user.script(planner=writing("NOTES.md"), executor=block("NOTES.md", f"Set {setting}\n"))
+    user.asks("write notes", "--max-iterations", "1")
+    assert (user.cwd / "NOTES.md").exists() == is_written
+
+
 def test_a_mask_cannot_become_a_path(user):
     model = user.script(planner=ONE, executor=[block("[secret:0123abcd]/a.py", "x = 1\n"), WHOLE])
     assert user.asks("fix a.py").json["files"] == ["a.py"]

@@ -16,6 +16,7 @@ from cli_engineer.workspace.textfile import bare_lines
 
 _SEARCH = re.compile(r"<{5,9} ?SEARCH\s*")
 _DIVIDER = re.compile(r"={7}\s*")
+_BASE_OF_A_CONFLICT = re.compile(r"\|{7}( \w.*)?")
 _REPLACE = re.compile(r">{5,9} ?REPLACE\s*")
 _ANY_MARKER = re.compile(r"(<{5,9}|>{5,9}|-{5,9}|\+{5,9}) ?(SEARCH|REPLACE|ORIGINAL|UPDATED)\s*")
 _THE_FORM = "Write each change as <<<<<<< SEARCH, the old lines, =======, the new lines, >>>>>>> REPLACE."
@@ -76,6 +77,8 @@ def _apply(text: str, hunk: list[str], is_prose: bool) -> str:
         except NotFound as not_found:
             failure = not_found
             continue
+        if any(map(_BASE_OF_A_CONFLICT.fullmatch, replacement)) and not _has_line(_BASE_OF_A_CONFLICT, text):
+            raise Refusal(f"A ||||||| line has no place in an edit. {_THE_FORM}")
         adds_a_divider = any(map(_DIVIDER.fullmatch, replacement)) and not _has_line(_DIVIDER, text)
         if adds_a_divider and not is_prose:  # in prose it may underline a heading
             raise Refusal(f"There is more than one ======= line. {_THE_FORM}")

@@ -83,6 +83,8 @@ def _substitute(text: str, search: list[str], replacement: list[str], hint: Hint
         if text.strip():
             raise Refusal("The search text is empty. To add lines, search for a neighbouring line and repeat it.")
         return "".join(f"{line}\n" for line in replacement)
+    if (spliced := _at_the_one_exact_match(text, search, replacement)) is not None:
+        return spliced
     lines = bare_lines(text)
     for normalise in _STRICTEST_FIRST:
         starts = hint.choose(_occurrences(list(map(normalise, search)), list(map(normalise, lines))))
@@ -94,6 +96,20 @@ def _substitute(text: str, search: list[str], replacement: list[str], hint: Hint
             if indented is not None:
                 return _replace_lines(text, start, search, replacement, written_as=indented)
     return _substitute_within_lines(text, lines, search, replacement)
+
+
+def _at_the_one_exact_match(text: str, search: list[str], replacement: list[str]) -> str | None:
+    """The usual case, which needs no work for each line. Over many hunks, that would add up."""
+    end = "\r\n" if "\r" in text else "\n"
+    has_one_kind = end == "\n" or text.count("\r") == text.count("\n") == text.count(end)
+    if not has_one_kind or not text.endswith(end):
+        return None
+    padded = end + text
+    wanted = end.join(["", *search, ""])
+    start = padded.find(wanted)
+    if start < 0 or padded.find(wanted, start + 1) >= 0:
+        return None
+    return "".join([text[:start], *(line + end for line in replacement), padded[start + len(wanted) :]])
 
 
 def _occurrences(wanted: list[str], lines: list[str]) -> list[int]:

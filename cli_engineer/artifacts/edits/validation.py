@@ -3,6 +3,7 @@
 import html
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from cli_engineer.artifacts.edits import loss
@@ -18,10 +19,10 @@ from cli_engineer.core.text import clip, listed
 from cli_engineer.errors import Refusal
 from cli_engineer.events import BlocksChecked
 from cli_engineer.workspace.context.excerpts import OpenFile
-from cli_engineer.workspace.context.rules import rules_for
+from cli_engineer.workspace.context.rules import rules_for, warnings_about
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.syntax import syntax_error
-from cli_engineer.workspace.textfile import TextFile
+from cli_engineer.workspace.textfile import Notebook, TextFile, bare_lines
 
 _HELD_BACK = "It waits, so that nothing is lost while another block of this reply is refused. Send it again with that."
 
@@ -68,6 +69,7 @@ class BlockValidator:
     def validate(self, blocks: Sequence[Block]) -> BlocksChecked:
         blocks = [read for block in blocks for read in with_diffs_read(block)]
         work, rejections = _sort_by_file(blocks, self._path_meant, self.workspace.locate)
+        leaving = [path for path, own in work.items() if any(block.action is Action.DELETE for block in own.blocks)]
         changes: dict[str, Change] = {}
         file_reads: list[FileRead] = []
         for path, own in work.items():
@@ -76,7 +78,7 @@ class BlockValidator:
                 self.claim(path)
                 _refuse_file_and_folder(path, changes)
                 self._refuse_unknown_rules(path, file_reads)
-                changes[path] = self._change(path, own, other_blocks)
+                changes[path] = self._change(path, own, other_blocks, leaving)
             except Refusal as refusal:
                 rejections.append(Rejection(path=path, reason=str(refusal)))
                 if isinstance(refusal, _NotSeen):
@@ -95,7 +97,10 @@ class BlockValidator:
     def _refuse_unknown_rules(self, path: str, just_shown: Sequence[FileRead]) -> None:
         if self.seen is None or not self.follows_rules:
             return
-        unknown = [rules for rules in rules_for(self.workspace, [path]) if not self.seen.has_met(rules.name)]
+        all_rules = rules_for(self.workspace, [path])
+        for warning in warnings_about(all_rules):
+            self.notice(warning)
+        unknown = [rules for rules in all_rules if not self.seen.has_met(rules.name)]
         if not unknown:
             return
         texts = [clip(str(rules), self.excerpt_budget) for rules in unknown if rules.file_read not in just_shown]
@@ -122,7 +127,8 @@ class BlockValidator:
             raise Refusal(f"There is no such file. Give the whole path: {listed(candidates)}.")
         return workspace.locate(candidates[0])
 
-    def _change(self, path: str, work: FileWork, other_blocks: str) -> Change:
+    def _change(self, path: str, work: FileWork, other_blocks: str, leaving: Sequence[str]) -> Change:
+        """`leaving` are the files that the reply deletes or moves."""
         blocks = work.blocks
         for block in blocks:
             if block.flaw:
@@ -139,7 +145,7 @@ class BlockValidator:
                 self._check_deletion(path, before)
             return Change(path=path, before=before, after=None)
         start = None if has_moved_away else before
-        return Change(path=path, before=before, after=self._written(path, path, start, blocks, other_blocks))
+        return Change(path=path, before=before, after=self._written(path, path, start, blocks, other_blocks, leaving))
 
     def _version_to_move(self, source: str, is_in_the_way: bool) -> Version:
         if is_in_the_way:
@@ -151,7 +157,15 @@ class BlockValidator:
             raise Refusal(f"There is no {source} to move.")
         return version
 
-    def _written(self, path: str, source: str, start: Version | None, blocks: list[Block], others: str) -> Version:
+    def _written(
+        self,
+        path: str,
+        source: str,
+        start: Version | None,
+        blocks: list[Block],
+        others: str,
+        leaving: Sequence[str] = (),
+    ) -> Version:
         """What the blocks make of the `start` version, which `source` holds now."""
         file = self.workspace.read(source)[0] if start else TextFile()
         text = file.text
@@ -161,7 +175,23 @@ class BlockValidator:
             text = self._apply(block, path, text, others, exists=start is not None or bool(text))
         if not any(block.force for block in blocks):
             text = self._with_valid_syntax(path, file.text, text)
-        return self.store.add(file.encode(text), replacing=start)
+        if isinstance(file, Notebook):
+            return self.store.add(file.encode(text), replacing=start)
+        if start is None and (original := self._original_of(path, text, leaving)):
+            start, file = original
+            text = rewrite(file.text, text)
+        return self.store.add(file.as_declared_in(text).encode(text), replacing=start)
+
+    def _original_of(self, new_path: str, text: str, leaving: Iterable[str]) -> tuple[Version, TextFile] | None:
+        """Deleting a file and writing most of its lines under another name is a move, and keeps the file's form."""
+        lines = set(filter(str.strip, bare_lines(text)))
+        for path in leaving:
+            with suppress(Refusal, OSError):
+                file, _ = self.workspace.read(path)
+                is_the_same = path == new_path or 2 * len(lines.intersection(bare_lines(file.text))) >= len(lines) > 0
+                if is_the_same and isinstance(file, TextFile) and (version := self.store.keep(path)):
+                    return None if version.is_link else (version, file)
+        return None
 
     def _keep_for_undo(self, path: str) -> Version | None:
         """Store the file's present content, having made sure that it can be written at all."""

@@ -1,5 +1,6 @@
 """The base of all records, and the field types that several of them use."""
 
+import json
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -21,6 +22,13 @@ class Record(BaseModel):
     def but(self, **changes: object) -> Self:
         """A copy with some fields changed. Raises ValidationError for a wrong value or an unknown field."""
         return self.model_validate(dict(self) | changes, extra="forbid")
+
+
+def json_bytes(data: object, indent: int | None = None) -> bytes:
+    """For data with an absolute path in it. If that is not UTF-8, it gets escapes that `json` reads back."""
+    separators = None if indent else (",", ":")
+    text = json.dumps(data, indent=indent, separators=separators, ensure_ascii=False)
+    return text.encode(errors="backslashreplace")
 
 
 def _as_list(value: object) -> object:

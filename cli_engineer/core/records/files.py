@@ -44,6 +44,17 @@ class Change(Record):
         return path
 
 
+class KeptFile(Record):
+    """A file that a command changed, and whose earlier content lies outside the run's folder."""
+
+    copy_name: str
+    """Its path in the run's folder of kept files."""
+    left_as: tuple[int, int, int] | None
+    """Its size, the time of its latest write in nanoseconds and its mode, after the command. None if it was gone."""
+    is_the_users: bool = False
+    """For what a forced undo has replaced: whether it was written after the run."""
+
+
 class Origin(StrEnum):
     """What made a change."""
 

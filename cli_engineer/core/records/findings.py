@@ -35,6 +35,10 @@ class About(StrEnum):
     """What a finding is about."""
 
     STEP = "step"
+    NO_CHANGE = "no_change"
+    """Something was to be changed, and nothing was."""
+    LOWERED_BAR = "lowered_bar"
+    """After the user added to the request, a plan has asked for less than an earlier one."""
     CONFLICT = "conflict"
     CHECK = "check"
     """A check as a whole: it passes, fails or does not finish."""

@@ -116,11 +116,20 @@ class Plan(Record):
     repairs: int | None = Field(default=None, ge=1)
     """The iteration whose steps these are, if they are taken up again to fix what the checks found."""
     supersedes: bool = False
-    """Whether the user has added to the request since the previous plan, so that earlier plans no longer bind."""
+    """Whether the user has added to the request since the previous plan, so that this one may ask for less.
+
+    Whether the user has asked for that is the reviewer's to say.
+    """
 
     @property
     def only_reads(self) -> bool:
         return all(step.only_reads for step in self.steps)
+
+    @property
+    def means_to_write(self) -> bool:
+        """A step that only runs tests or installs packages names no file."""
+        writing_code = (Category.CODE_GENERATION, Category.CODE_MODIFICATION)
+        return any(step.category in writing_code or (step.files and not step.only_reads) for step in self.steps)
 
     @model_validator(mode="after")
     def _has_steps_or_is_blocked(self) -> Self:

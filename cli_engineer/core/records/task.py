@@ -75,6 +75,12 @@ class Task(Record):
         return not self.works_in_the_run_folder and (self.start_commit is not None or self.attempt is not None)
 
     @property
+    def asks_for_a_change(self) -> bool:
+        """Beyond doubt. The other kinds are also guessed for a wish such as "run the tests"."""
+        is_named = self.kind_is_fixed and self.kind not in (Kind.ASK, *REPORT_FILES)
+        return is_named or self.kind in (Kind.FIX, Kind.REFACTOR, Kind.DOCS)
+
+    @property
     def report(self) -> str | None:
         """The one file that `review` or `security` writes. None for any other task."""
         if not self.kind_is_fixed:

@@ -19,6 +19,7 @@ from cli_engineer.config import sources
 from cli_engineer.core.records.base import Json
 from cli_engineer.errors import EngineerError
 from cli_engineer.frontends.acp.session import Session
+from cli_engineer.frontends.signals import signals_to_stop
 from cli_engineer.runs.chat.prompt import mention_of
 from cli_engineer.workspace.roots import existing_folder
 
@@ -39,16 +40,28 @@ _LINES = re.compile(r"L(\d+)(?:[:-]L?(\d+))?")
 
 
 def serve(flags: Mapping[str, object], config: Path | None) -> None:
-    """Until the editor closes standard input."""
+    """Until the editor closes standard input, or a signal comes."""
     asyncio.run(_serve(Server(flags, config)))
 
 
 async def _serve(server: "Server") -> None:
+    """A signal stops every turn at once, and then ends the connection as the editor would."""
     reader, writer = await _private_streams()
+    stopped = asyncio.Event()
+
+    def stop() -> None:
+        server.cancel_all()
+        stopped.set()
+        reader.feed_eof()
+
+    for number in signals_to_stop():
+        asyncio.get_running_loop().add_signal_handler(number, stop)
     try:
         await acp.run_agent(cast(acp.Agent, server), writer, reader)
     finally:
         await server.close()
+    if stopped.is_set():
+        raise KeyboardInterrupt
 
 
 async def _private_streams() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
@@ -110,6 +123,10 @@ class Server:
 
     async def cancel(self, session_id: str, **_: Any) -> None:
         if session := self._sessions.get(session_id):
+            session.cancel()
+
+    def cancel_all(self) -> None:
+        for session in self._sessions.values():
             session.cancel()
 
     async def close(self) -> None:

@@ -11,6 +11,7 @@ from cli_engineer.errors import EngineerError, Stopped, UsageError
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.app import app_for, command_names, options_with_a_value
 from cli_engineer.frontends.cli.terminal import ExitCode
+from cli_engineer.frontends.signals import signals_to_stop
 
 _TOP_LEVEL_FLAGS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
 _WRONG_HOOK = "CLI Engineer: judged nothing, as the hook's options are wrong. Run `cli-engineer hook install` again."
@@ -19,7 +20,7 @@ _ONE_WORD = re.compile(r"[A-Za-z][A-Za-z-]*")
 
 def main() -> None:
     gc.set_threshold(500_000)  # most objects are made by imports and never freed, so looking for garbage is wasted
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in signals_to_stop():
         signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

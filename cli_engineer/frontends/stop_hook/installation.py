@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cli_engineer.artifacts.edits.matching import rewrite
 from cli_engineer.core.documents import explain_json, read_document, refusing_deep_nesting
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.storage import write_atomically
 from cli_engineer.errors import UsageError
+from cli_engineer.workspace.textfile import TextFile
 
 _EVENTS = ("UserPromptSubmit", "Stop")
 _SECONDS_TO_CLEAN_UP = 60
@@ -146,9 +148,10 @@ def _is_ours(handler: object) -> bool:
 
 
 def _write(file: Path, settings: Json, like: str) -> None:
-    """With the indentation and the mode that the file had, and through a link, since dotfiles are often links."""
+    """In the form and with the mode that the file had, and through a link, since dotfiles are often links."""
     indent = _INDENT.search(like)
     text = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
     real = file.resolve()
     mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else None
-    write_atomically(real, text.encode(errors="backslashreplace"), mode)
+    old = (TextFile.decode(real.read_bytes()) if real.exists() else None) or TextFile()
+    write_atomically(real, rewrite(old.text, text).encode(old.encoding, errors="backslashreplace"), mode)

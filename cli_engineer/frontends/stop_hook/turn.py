@@ -4,6 +4,7 @@ An agent can work in several repositories or worktrees in one turn. One that it 
 there the times of commits and files have to tell its work from the user's.
 """
 
+import json
 import os
 import shutil
 import time
@@ -11,11 +12,9 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.artifacts.working_copy import changes_from
-from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.base import Record, json_bytes
 from cli_engineer.core.records.files import Change
 from cli_engineer.core.storage import digest, make_private_folder, user_folder, write_atomically
 from cli_engineer.workspace.files import Workspace
@@ -64,8 +63,8 @@ class Session:
     def turn(self) -> Turn | None:
         """None if no beginning is on record."""
         try:
-            return Turn.model_validate_json(self._file.read_bytes())
-        except (FileNotFoundError, ValidationError):
+            return Turn.model_validate(json.loads(self._file.read_bytes()))
+        except (FileNotFoundError, ValueError):
             return None
 
     def turn_since_the_last_commit(self, projects: Collection[Git]) -> Turn:
@@ -84,7 +83,7 @@ class Session:
 
     def save(self, turn: Turn) -> None:
         make_private_folder(self._folder)
-        write_atomically(self._file, turn.model_dump_json().encode(), durably=False)
+        write_atomically(self._file, json_bytes(turn.model_dump(mode="json")), durably=False)
 
     def store_for(self, root: Path) -> VersionStore:
         return VersionStore(Workspace(root), self._folder / digest(os.fsencode(root))[:16])

@@ -72,8 +72,8 @@ class Differential:
         return found
 
     def changed_in(self, edit: Edit) -> list[Definition]:
-        places = self._places_in(edit)
-        return [one for one in definitions_in(edit.new) if any(one.holds(place.tokens[-1]) for place in places)]
+        offsets = sorted(place.tokens[-1].start_byte for place in self._places_in(edit))
+        return [one for one in definitions_in(edit.new) if one.holds_any(offsets)]
 
     @cached_property
     def recorded(self) -> list[Call]:
@@ -91,8 +91,11 @@ class Differential:
 
         return list(in_turn(sorted(found, key=is_from_old_tests) for found in calls.values()))[:_MOST_RECORDED]
 
-    def is_called_by_tests(self, function: Function) -> bool:
-        return any((entry["path"], entry["name"]) == (function.path, function.name) for entry in self._log)
+    @cached_property
+    def called_by_tests(self) -> set[tuple[str, str]]:
+        """The paths and names of those among the `entries`."""
+        names = {(function.path, function.name) for function in self.entries}
+        return names.intersection((entry["path"], entry["name"]) for entry in self._log)
 
     @cached_property
     def answers(self) -> dict[Call, Answer]:

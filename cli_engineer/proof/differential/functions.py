@@ -5,7 +5,8 @@ A private function is called only through public ones, since it may count on wha
 
 import ast
 import re
-from collections.abc import Collection, Iterator
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -62,8 +63,8 @@ class Definition:
     def words(self) -> set[str]:
         return set(re.findall(r"[\w$#]+", text_of(self.node)))
 
-    def holds(self, node: "Node") -> bool:
-        return self.node.start_byte <= node.start_byte < self.node.end_byte
+    def holds_any(self, sorted_offsets: Sequence[int]) -> bool:
+        return bisect_left(sorted_offsets, self.node.start_byte) < bisect_left(sorted_offsets, self.node.end_byte)
 
     @cached_property
     def parameters(self) -> list[Parameter]:
@@ -108,8 +109,10 @@ def with_their_callers(names: Collection[str], definitions: list[Definition]) ->
     """Those that have or mention one of these names, and so on. A constructor leads to the methods of its class."""
     found: list[Definition] = []
     wanted = set(names)
-    while more := [one for one in definitions if one not in found and wanted & (one.words | {*one.name.split(".")})]:
+    while more := [one for one in definitions if not wanted.isdisjoint([*one.words, *one.name.split(".")])]:
         found += more
+        taken = set(map(id, more))
+        definitions = [one for one in definitions if id(one) not in taken]
         wanted |= {one.name.split(".")[0 if one.is_a_constructor else -1] for one in more}
     return found
 

@@ -1,6 +1,7 @@
 """What else did the change do? A refactoring may do nothing else, and otherwise the few that matter are shown."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from cli_engineer.events import VersionsCompared
 from cli_engineer.proof.change import Edit
 from cli_engineer.proof.differential.calls import Value
 from cli_engineer.proof.differential.comparison import Differential, Disagreement, can_be_called
-from cli_engineer.proof.differential.functions import Definition, definitions_in
+from cli_engineer.proof.differential.functions import definitions_in
 from cli_engineer.proof.differential.runner import Answer
 from cli_engineer.proof.inquiry import Inquiry
 
@@ -150,28 +151,25 @@ def _reasons_not_compared(inquiry: Inquiry, differential: Differential) -> dict[
     compared = [call for call, old in differential.old_answers.items() if not old.failure and old.error != "type"]
     marks = {mark for call in compared for mark in differential.answers[call].marks}
     reached = [inquiry.places[mark] for mark in marks]
+    answers = defaultdict(list)
+    for call, answer in (*differential.answers.items(), *differential.old_answers.items()):
+        answers[call.function.path, call.function.name].append(answer)
     reasons = {}
     for edit in differential.edits:
         old_names = {one.name for one in definitions_in(edit.old)}
+        offsets = sorted(place.tokens[-1].start_byte for place in reached if place.source.path == edit.path)
         for one in differential.changed_in(edit):
-            is_reached = any(place.source.path == edit.path and one.holds(place.tokens[-1]) for place in reached)
+            key = edit.path, one.name
+            is_compared = one.holds_any(offsets) and not any(answer.is_given_up for answer in answers[key])
             if one.name in old_names:
-                was_given_up = any(answer.is_given_up for answer in _answers_of(one, differential))
-                reasons[edit.path, one.name] = "" if is_reached and not was_given_up else _why_not(one, differential)
+                reasons[key] = "" if is_compared else _why_not(answers[key], key in differential.called_by_tests)
     return reasons
 
 
-def _answers_of(definition: Definition, differential: Differential) -> list[Answer]:
-    both = [*differential.answers.items(), *differential.old_answers.items()]
-    return [answer for call, answer in both if differential.entries[call.function] == definition]
-
-
-def _why_not(definition: Definition, differential: Differential) -> str:
-    function = next((function for function, one in differential.entries.items() if one == definition), None)
-    answers = _answers_of(definition, differential)
+def _why_not(answers: list[Answer], is_called_by_tests: bool) -> str:
     if failures := [answer.failure for answer in answers if answer.failure]:
         return f"the function {failures[0]}"
-    if function and differential.is_called_by_tests(function) and not answers:
+    if is_called_by_tests and not answers:
         return "the arguments cannot be copied"
     return "no call was found that reaches the change"
 

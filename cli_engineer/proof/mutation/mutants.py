@@ -5,9 +5,11 @@ the text shows them. One that does not build is found out when it is tried, and 
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from cli_engineer.core.records.files import FileStates
@@ -16,7 +18,6 @@ from cli_engineer.core.text import one_line
 from cli_engineer.proof.change import ChangeSet, Edit, Hunk
 from cli_engineer.proof.mutation.logic import Logic, callee_of
 from cli_engineer.proof.source import Replacement, SourceFile, around, first_field, is_string, text_of
-from cli_engineer.workspace.syntax import syntax_error
 from cli_engineer.workspace.textfile import split_lines
 
 if TYPE_CHECKING:
@@ -277,20 +278,27 @@ class _Mutator:
 
 def old_hunks(edit: Edit, logic: Sequence[Logic]) -> Iterator[Mutant]:
     """`logic` is that of this file. To take out what is wholly new would only show that something calls it."""
-    new_lines = split_lines(edit.new.text)
+    starts = [0, *accumulate(len(line.encode()) for line in split_lines(edit.new.text))]
+    by_line = defaultdict(list)
+    for found in logic:
+        for number in {*found.lines, *found.place.lines}:
+            by_line[number].append(found)
     for hunk in () if edit.is_new else edit.hunks:
-        inside = [found for found in logic if _lines_in(hunk, found)]
+        near = {
+            found.mark: found
+            for number in (hunk.lines.start - 1, hunk.lines.start, *hunk.lines)
+            for found in by_line[number]
+        }
+        inside = [near[mark] for mark in sorted(near) if _lines_in(hunk, near[mark])]
         functions = [found.place.function for found in inside]
         is_in_an_old_function = any(found and found.start_point.row + 1 not in hunk.lines for found in functions)
         if not inside or not (hunk.old_text.strip() or is_in_an_old_function):
             continue
-        start, end = (len("".join(new_lines[: number - 1]).encode()) for number in (hunk.lines.start, hunk.lines.stop))
+        start, end = (starts[min(number, len(starts)) - 1] for number in (hunk.lines.start, hunk.lines.stop))
         lines = sorted({number for found in inside for number in _lines_in(hunk, found)})
         marks = tuple(found.mark for found in inside) if all(found.place.statement for found in inside) else ()
         what = "with the old code back" if hunk.old_text.strip() else "without the new lines"
-        mutant = Mutant(edit.new, tuple(lines), what, Replacement(start, end, hunk.old_text), Kind.OLD_CODE, marks)
-        if not syntax_error(edit.path, mutant.text):
-            yield mutant
+        yield Mutant(edit.new, tuple(lines), what, Replacement(start, end, hunk.old_text), Kind.OLD_CODE, marks)
 
 
 def _lines_in(hunk: Hunk, logic: Logic) -> list[int]:

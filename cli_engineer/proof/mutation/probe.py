@@ -26,6 +26,7 @@ from cli_engineer.proof.mutation.logic import Logic, logic_among, pragmas_added
 from cli_engineer.proof.mutation.mutants import Kind, Mutant, mutants_of, old_hunks
 from cli_engineer.proof.mutation.runner import MutantRunner
 from cli_engineer.proof.source import function_names
+from cli_engineer.workspace.syntax import syntax_error
 
 _USUAL_NUMBER = 300
 _SHARE_TO_CATCH = 0.75
@@ -45,6 +46,8 @@ class _Line:
     number: int
     logic: list[Logic] = field(default_factory=list)
     mutants: list[Mutant] = field(default_factory=list)
+    old_code: list[Mutant] = field(default_factory=list)
+    """Those of them that put its hunk back. Where that has changed one operator, an ordinary one does."""
 
 
 class _Trials:
@@ -66,6 +69,8 @@ class _Trials:
     def run(self, mutant: Mutant) -> None:
         if mutant.id in self._on_record:
             self.results[mutant] = self._on_record[mutant.id]
+        elif mutant.kind is Kind.OLD_CODE and syntax_error(mutant.source.path, mutant.text):
+            self.results[mutant] = MutantResult(outcome=MutantOutcome.INVALID)
         elif time.monotonic() - self._began > self._time_limit:
             self.ran_out_of_time = True
         else:
@@ -136,7 +141,7 @@ def _try_them(lines: list[_Line], trials: _Trials, most: int | None) -> None:
         trials.record()
 
 
-def _lines_of(logic: list[Logic], more_mutants: list[Mutant]) -> list[_Line]:
+def _lines_of(logic: list[Logic], old_code: list[Mutant]) -> list[_Line]:
     lines: dict[tuple[str, int], _Line] = {}
     for found in logic:
         path = found.place.source.path
@@ -145,15 +150,16 @@ def _lines_of(logic: list[Logic], more_mutants: list[Mutant]) -> list[_Line]:
             lines.setdefault((path, number), _Line(path, number)).logic.append(found)
         for mutant in mutants:
             lines[path, mutant.lines[0]].mutants.append(mutant)
-    for mutant in more_mutants:
-        for key in ((mutant.source.path, number) for number in mutant.lines):
-            if key in lines and not any(_are_alike(mutant, other) for other in lines[key].mutants):
-                lines[key].mutants.append(mutant)
+    for mutant in old_code:
+        for line in filter(None, (lines.get((mutant.source.path, number)) for number in mutant.lines)):
+            alike = [other for other in line.mutants if _are_alike(mutant, other)]
+            line.mutants += [] if alike else [mutant]
+            line.old_code += alike or [mutant]
     return [lines[key] for key in sorted(lines)]
 
 
 def _are_alike(mutant: Mutant, other: Mutant) -> bool:
-    return len(mutant.lines) == 1 and mutant.lines[0] in other.lines and mutant.text == other.text
+    return len(mutant.lines) == 1 and mutant.text == other.text
 
 
 class _Judgement:
@@ -165,11 +171,9 @@ class _Judgement:
         self._unrun = self._marks_that_no_test_reaches()
         logic = logic_among(inquiry.places, inquiry.change)
         logic = [found for found in logic if not (found.only_if_it_runs and found.mark in self._unrun)]
-        old_code = list(self._old_hunks(logic))
-        self._lines = _lines_of(logic, old_code)
+        self._lines = _lines_of(logic, list(self._old_hunks(logic)))
         self._mutants = list(dict.fromkeys(mutant for line in self._lines for mutant in line.mutants))
-        self._old_code = {one for one in self._mutants if any(one is old or _are_alike(old, one) for old in old_code)}
-        """Where a hunk has changed one operator, an ordinary mutant is its old code."""
+        self._old_code = {mutant for line in self._lines for mutant in line.old_code}
         self._reachable = {mutant for mutant in self._mutants if self._has_tests and not self._is_unreached(mutant)}
 
     def findings(self) -> Iterator[Finding]:
@@ -322,7 +326,7 @@ class _Judgement:
             return False
         if status.status is LineStatus.UNTESTED or not status.survivors:
             return True
-        if any(mutant in self._old_code and mutant in self._telling for mutant in line.mutants):
+        if any(mutant in self._telling for mutant in line.old_code):
             return True
         faults = [mutant for mutant in self._trials.survivors(line.mutants) if mutant.kind is not Kind.OLD_CODE]
         return bool(faults) and (not self._trials.caught(line.mutants) or any(map(self._undoes_a_refactoring, faults)))

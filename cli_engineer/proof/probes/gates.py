@@ -9,10 +9,12 @@ from cli_engineer.core.text import listed
 from cli_engineer.proof.change import Edit, Part
 from cli_engineer.proof.checks.runner import last_message, location_in, missing_program, new_complaints
 from cli_engineer.proof.inquiry import Inquiry
+from cli_engineer.workspace.paths import is_prose
 
 _MOST_COMPLAINTS_QUOTED = 3
 
-_MARKER = re.compile(r"^(<{7}|>{7}) \S.*", re.MULTILINE)
+_MARKER = re.compile(r"^(?:(?:<{7,}|>{7,}|\|{7,}) [^\s<>|].*|(?:<{7}|>{7}|\|{7})\r?$)", re.MULTILINE)
+_DIVIDER = re.compile(r"^={7}\r?$", re.MULTILINE)
 
 
 class Gates:
@@ -60,21 +62,23 @@ class Conflicts:
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
         for edit in inquiry.change.edits:
-            marker = _MARKER.search(edit.new.text)
-            if marker and not _are_quoted(edit):
-                line = edit.new.text.count("\n", 0, marker.start()) + 1
+            markers = list(_MARKER.finditer(edit.new.text))
+            if _MARKER.search(edit.old.text) and not is_prose(edit.path):  # in prose it may underline a heading
+                markers += _DIVIDER.finditer(edit.new.text)
+            if markers and not _are_quoted(markers, edit):
+                line = edit.new.text.count("\n", 0, markers[0].start()) + 1
                 location = f"{edit.path}:{line}"
                 message = f"{location} still holds a conflict marker. Finish resolving the conflict."
                 yield Finding(kind=About.CONFLICT, weight=Weight.BLOCKS, message=message, location=location)
 
 
-def _are_quoted(edit: Edit) -> bool:
+def _are_quoted(markers: list[re.Match[str]], edit: Edit) -> bool:
     """Whether the file only shows a conflict: in a string, in a block of code in a document, or as a test's data."""
     text = edit.new.text
     if edit.new.instrumentation:
-        rows = [text.count("\n", 0, marker.start()) for marker in _MARKER.finditer(text)]
+        rows = [text.count("\n", 0, marker.start()) for marker in markers]
         first_tokens = [edit.new.tokens_by_row[row][0] for row in rows if row in edit.new.tokens_by_row]
         return all(token.start_point.column > 0 for token in first_tokens)
     if edit.part is Part.TEST:
         return True
-    return all(text.count("```", 0, marker.start()) % 2 for marker in _MARKER.finditer(text))
+    return all(text.count("```", 0, marker.start()) % 2 for marker in markers)

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from pathlib import Path
 from cli_engineer.config.credentials import Credentials
 from cli_engineer.config.settings import Settings
 from cli_engineer.config.sources import Configuration
+from cli_engineer.core.records.base import json_bytes
 from cli_engineer.core.records.messages import Usage
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.storage import digest, write_atomically
@@ -25,7 +26,7 @@ from cli_engineer.runs.batch.tasks import BatchTask, start_commit_of, with_branc
 from cli_engineer.runs.conclusion import as_it_stands_now
 from cli_engineer.runs.steering import Steering
 from cli_engineer.runs.store.folder import RunFolder
-from cli_engineer.runs.views.overview import Overview, RunState
+from cli_engineer.runs.views.overview import Overview, RunState, total_usage
 from cli_engineer.runs.views.report.page import render
 from cli_engineer.stages.interpreter import Interpreter
 
@@ -51,7 +52,7 @@ class Job:
         fields = {"id", "request", "workspace", "check"}
         if self.task.branch:
             fields.add("branch")
-        return digest(self.task.model_dump_json(include=fields).encode())[:16]
+        return digest(json_bytes(self.task.model_dump(mode="json", include=fields)))[:16]
 
     def note_run(self, folder: RunFolder) -> None:
         write_atomically(self._pointer, folder.name.encode())
@@ -116,7 +117,7 @@ class Batch:
     def summary(self) -> str:
         return tally(self.rows, len(self._jobs))
 
-    def run(self, workers: int, scheduler: str | None, notice: Callable[[str], None]) -> Iterator[Row]:
+    def run(self, workers: int, scheduler: str | None, notice: Callable[[str], None]) -> Generator[Row, None, None]:
         """Yield each task's row as it ends, starting with those that were finished already."""
         with self._folder.lock():
             Ledger(self._folder.path).release_claims()
@@ -126,13 +127,25 @@ class Batch:
             if not pending:
                 return
             pool = _dask_cluster(scheduler) if scheduler else _local_threads(self._configuration, workers, notice)
-            with pool as submit:
-                task_ids = {submit(job): job.task.id for job in pending}
-                for future in as_completed(task_ids):
-                    row = _row(task_ids[future], future)
-                    self._rows[row.id] = row
-                    self._save()
-                    yield row
+            try:
+                with pool as submit:
+                    task_ids = {submit(job): job.task.id for job in pending}
+                    for future in as_completed(task_ids):
+                        row = _row(task_ids[future], future)
+                        self._rows[row.id] = row
+                        self._save()
+                        yield row
+            finally:
+                self._add_the_interrupted(pending)
+
+    def _add_the_interrupted(self, jobs: Sequence[Job]) -> None:
+        """They have spent money too."""
+        for job in jobs:
+            if job.task.id not in self._rows and (folder := job.earlier_run()):
+                unfinished = Result(status=Status.INTERRUPTED, run_dir=folder.path, workspace=folder.workspace)
+                result = Overview.of(folder).result or unfinished
+                self._rows[job.task.id] = Row.of(job.task.id, result.but(usage=total_usage(folder.calls())))
+                self._save()
 
     def _sort_out_the_finished(self) -> list[Job]:
         """Returns the rest. Their branches start from HEAD as it is now, whatever the user checks out later."""
@@ -149,8 +162,8 @@ class Batch:
         return pending
 
     def _save(self) -> None:
-        lines = [f"{row.model_dump_json()}\n" for row in self.rows]
-        write_atomically(self.results_file, "".join(lines).encode())
+        lines = [json_bytes(row.model_dump(mode="json")) + b"\n" for row in self.rows]
+        write_atomically(self.results_file, b"".join(lines))
         page = render(
             "batch.html",
             title=self._title,

@@ -32,6 +32,7 @@ from cli_engineer.runs.store.folder import CHAT_FOLDER, RunFolder
 from cli_engineer.runs.views.overview import total_usage
 from cli_engineer.runs.views.trace import require_extra
 from cli_engineer.sandbox.process import run_process
+from cli_engineer.workspace.context.rules import standing_rules, warnings_about
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.roots import existing_folder
 from cli_engineer.workspace.secret_files import without_secret_lines
@@ -154,6 +155,8 @@ class Chat:
         if not goes_on or profile.small or profile.echoes:
             self.memory.start_a_new_conversation()
             self.memory.compress_if_long(span, models)
+            for warning in warnings_about(standing_rules(Workspace(project))):
+                span.notice(warning)
         return project
 
 

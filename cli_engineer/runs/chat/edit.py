@@ -18,7 +18,7 @@ from cli_engineer.core.records.files import Change, FileStates
 from cli_engineer.core.records.plan import Category, Plan, Step
 from cli_engineer.core.records.result import Edited, Result
 from cli_engineer.core.records.task import Task
-from cli_engineer.events import ArtifactEvent, UnkeptFilesChanged
+from cli_engineer.events import UnkeptFilesChanged
 from cli_engineer.runs.active_run import ActiveRun, Hooks
 from cli_engineer.runs.store.folder import RunFolder, lock_workspace, trust_own_run
 from cli_engineer.runs.views.overview import Overview, RunState, artifacts_of
@@ -51,7 +51,7 @@ class Edit:
             self._run.begin(task, {}, is_an_edit=True)
             self._cleanup = cleanup.pop_all()
         self.artifacts = self._run.artifacts
-        self._is_trusted = False
+        trust_own_run(self.folder)
 
     def start_the_step(self, span: Span, agent: Agent, seen: FilesSeen, approver: Approver | None) -> None:
         """Make `writer` and `run_command`. Their events happen in the chat, which passes them on to `record`."""
@@ -66,14 +66,11 @@ class Edit:
         temp = self._step.enter_context(temporary_folder())
         shell = Shell(artifacts.workspace, self._settings, temp, self.folder.path, approver)
         runner = CommandRunner(shell, artifacts.workspace, self._settings.command_timeout)
-        watcher = self._step.enter_context(closing(Watcher(artifacts)))
+        watcher = self._step.enter_context(closing(Watcher(artifacts, shell.keeper)))
         self.run_command = self._step.enter_context(StepCommands(runner, watcher).runner_for(assignment))
 
     def record(self, event: BaseEvent) -> None:
         self._run.span.bus.publish(event)
-        if isinstance(event, ArtifactEvent) and not self._is_trusted:
-            trust_own_run(self.folder)
-            self._is_trusted = True
 
     def close(self) -> Result | None:
         """End any background commands. If there is nothing to undo, the folder goes and there is no result."""
@@ -88,8 +85,8 @@ class Edit:
     def _holds_anything(self) -> bool:
         log = self.artifacts.log
         has_overwritten = any(change.before for change in log.unclaimed)
-        has_renamed = any(event.moved for event in self.artifacts.bus.all(UnkeptFilesChanged))
-        return bool(log.changes) or has_overwritten or has_renamed or self.folder.set_aside.exists()
+        has_changed_others = any(event.can_be_undone for event in self.artifacts.bus.all(UnkeptFilesChanged))
+        return bool(log.changes) or has_overwritten or has_changed_others or self.folder.set_aside.exists()
 
 
 def latest_to_undo(runs: Sequence[RunFolder]) -> RunFolder | None:
@@ -123,5 +120,5 @@ def _has_changes_in_force(run: RunFolder) -> bool:
     overview = Overview.of(run)
     if overview.status is RunState.UNDONE:
         return False
-    has_renamed = any(event.moved for event in run.events_of(UnkeptFilesChanged))
-    return overview.status is RunState.UNFINISHED or bool(overview.files) or has_renamed
+    has_changed_others = any(event.can_be_undone for event in run.events_of(UnkeptFilesChanged))
+    return overview.status is RunState.UNFINISHED or bool(overview.files) or has_changed_others

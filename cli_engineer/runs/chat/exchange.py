@@ -211,6 +211,7 @@ class Exchange:
             edit = self._edit = Edit(task, self._workspace, self._chat.configuration)
         except Busy as busy:
             raise Refusal(str(busy)) from None
+        self._chat.memory.follow(edit.folder.name)
         self._chat.store = edit.artifacts.store
         self._chat.copy_events_to(edit.record, since=self._first_uncopied_event)
         edit.start_the_step(self._span, self._agent, self._seen, self._chat.hooks.approver)
@@ -227,7 +228,6 @@ class Exchange:
             self._chat.copy_events_to(None)
             self._first_uncopied_event = len(self._span.bus.history)
         if result and (result.files or result.notes):
-            self._chat.memory.follow(edit.folder.name)
             self._span.emit(ChatEdited(result=result))
 
 

@@ -64,7 +64,9 @@ class ChatState:
         return self.followed_workspace() or project_root(Path.cwd())
 
     def workspace(self) -> Workspace:
-        return guarded_workspace(self.project, self.configuration.credentials)
+        workspace = guarded_workspace(self.project, self.configuration.credentials)
+        workspace.readable = self.settings.readable_paths
+        return workspace
 
     def runs(self) -> list[RunFolder]:
         """The chat's runs and edits that have not been pruned, oldest first."""

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from cli_engineer.artifacts.undo import Undone
-from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.files import FileStates
 from cli_engineer.core.records.task import Task
+from cli_engineer.core.text import listed
 from cli_engineer.errors import Refusal, Stopped, UsageError
 from cli_engineer.events import BranchCommitted
+from cli_engineer.runs.delivery.commit_hooks import CommitHooks
 from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.workspace.git import Branches, Git
 
@@ -62,17 +63,18 @@ def following_up(earlier: RunFolder, task: Task, name: str | None) -> Task:
     return task.but(branch=made, start_commit=tip)
 
 
-def commit_to_the_branch(span: Span, task: Task, state: FileStates, store: VersionStore, message: str) -> str:
+def commit_to_the_branch(span: Span, task: Task, state: FileStates, hooks: CommitHooks, message: str) -> str:
     """Returns the commit. Raises Refusal if the branch cannot have it. Doing it again after a kill is harmless."""
     assert task.branch and task.start_commit
     branches = branches_of(task.workspace)
-    contents = {path: (version, store.content(version)) if version else None for path, version in state.items()}
+    contents = {path: (version, hooks.store.content(version)) if version else None for path, version in state.items()}
     tree = branches.tree_with(contents, task.start_commit)
     tip = branches.tip(task.branch)
     if tip and branches.holds(tip, tree, task.start_commit):
         return tip
     if tip not in (None, task.start_commit) or branches.is_checked_out(task.branch):
         raise Refusal("someone else has made, moved or checked out that branch meanwhile")
+    message = hooks.pass_on(state, task.start_commit, task.branch, message)
     commit = branches.commit(tree, task.start_commit, message)
     span.emit(BranchCommitted(branch=task.branch, commit=commit, previous=tip))
     branches.move(task.branch, old=tip, new=commit)
@@ -86,14 +88,17 @@ def take_back_the_commit(folder: RunFolder) -> Undone:
     if not commits:
         return Undone([], [], [])
     made = commits[-1]
-    if branches.git.current_branch() != made.branch and branches.git.is_ancestor(made.commit, "HEAD"):
-        raise Stopped(f"Nothing was undone, as {made.branch} has been merged. `git revert {made.commit}` does it.")
+    how_else = f"`git revert {made.commit}` does it."
+    if others := [name for name in branches.holding(made.commit) if name != made.branch]:
+        what = "has been merged into" if branches.tip(made.branch) else "has been renamed or merged, and is now in"
+        raise Stopped(f"Nothing was undone, as {made.branch} {what} {listed(others)}. {how_else}")
     if branches.tip(made.branch) in (None, made.previous):
         return Undone([], [], [])
     if branches.tip(made.branch) != made.commit:
-        raise Stopped(f"Nothing was undone, as {made.branch} has moved on since. `git revert {made.commit}` does it.")
+        raise Stopped(f"Nothing was undone, as {made.branch} has moved on since. {how_else}")
     if branches.is_checked_out(made.branch):
-        raise Stopped(f"Nothing was undone, as {made.branch} is checked out. Switch to another branch first.")
+        advice = "Finish any rebase or bisection, and switch to another branch."
+        raise Stopped(f"Nothing was undone, as {made.branch} is checked out. {advice}")
     try:
         branches.move(made.branch, old=made.commit, new=made.previous)
     except Refusal as refusal:

@@ -3,7 +3,8 @@
 import shlex
 import shutil
 import textwrap
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from cli_engineer.config import trust
 from cli_engineer.core.bus import EventBus
 from cli_engineer.core.records.checks import Recipe
 from cli_engineer.core.records.result import Result
-from cli_engineer.core.storage import write_atomically
+from cli_engineer.core.storage import write_atomically, writing
 from cli_engineer.core.text import clip, listed
 from cli_engineer.errors import StorageError, UsageError
 from cli_engineer.events import ProjectExported, RequestExtended
@@ -24,6 +25,7 @@ from cli_engineer.workspace.paths import is_run_folder
 from cli_engineer.workspace.survey import gitignore_for
 
 _LONGEST_OUTCOME = 1500
+_UNFINISHED = ".cli-engineer-export-{}"
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,12 @@ def export(run: RunFolder, destination: Path) -> Export:
     recipe = first_result.recipe if first_result else None
 
     with run.lock(), lock_workspace(run.workspace):
-        files = _copy(Workspace(run.workspace), _written_by(run) | _written_by(origin), destination)
-        added = _add_what_is_lacking(destination, files, recipe)
+        with _whole_or_not_at_all(destination) as copy:
+            written = _written_by(run) | _written_by(origin)
+            files = ProjectCopy(Workspace(run.workspace), copy, Purpose.CLEAN, written).own_files
+            if not files:
+                raise UsageError(f"There is nothing to export, as {run.workspace} holds no files.")
+            added = _add_what_is_lacking(copy, files, recipe)
         bus = EventBus(run.recorder(), run.events())
         bus.span(f"export:{len(bus.history)}").emit(ProjectExported(path=str(destination)))
     with suppress(StorageError):  # a follow-up then works on the run's own copy, and says so
@@ -85,7 +91,8 @@ def _run_that_began(run: RunFolder) -> RunFolder:
 
 
 def _check_the_destination(destination: Path, project: Path) -> None:
-    if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
+    in_the_way = [entry for entry in destination.glob("*") if entry.name != _UNFINISHED.format(destination.name)]
+    if destination.exists() and (not destination.is_dir() or in_the_way):
         raise UsageError(f"{destination} is there already, and is not an empty folder. Name a new one.")
     if destination.is_relative_to(project) or any(map(is_run_folder, destination.parents)):
         raise UsageError(f"{destination} is inside the project or a run's folder. Name a place outside.")
@@ -96,18 +103,23 @@ def _written_by(run: RunFolder) -> set[str]:
     return artifacts.ownership.paths_written_as_blocks()
 
 
-def _copy(project: Workspace, written: set[str], destination: Path) -> list[str]:
-    """A copy that fails half way is removed, so that the same command can be given again."""
-    is_ours = not destination.exists()
-    try:
-        files = ProjectCopy(project, destination, Purpose.CLEAN, written).own_files
-    except StorageError:
-        if is_ours:
-            shutil.rmtree(destination, ignore_errors=True)
-        raise
-    if not files:
-        raise UsageError(f"There is nothing to export, as {project.root} holds no files.")
-    return files
+@contextmanager
+def _whole_or_not_at_all(destination: Path) -> Iterator[Path]:
+    """Yields a folder to fill, whose content then moves there. After a stop, the same command can be given again."""
+    was_there = destination.exists()
+    unfinished = (destination if was_there else destination.parent) / _UNFINISHED.format(destination.name)
+    copy = unfinished / destination.name
+    with writing(destination):
+        shutil.rmtree(unfinished, ignore_errors=True)  # as a kill has left it
+        try:
+            copy.mkdir(parents=True)
+            yield copy
+            for entry in list(copy.iterdir()) if was_there else ():  # the user's shell may be in that folder
+                entry.rename(destination / entry.name)
+            if not was_there:
+                copy.rename(destination)
+        finally:
+            shutil.rmtree(unfinished, ignore_errors=True)
 
 
 def _add_what_is_lacking(project: Path, files: list[str], recipe: Recipe | None) -> list[str]:

@@ -21,10 +21,12 @@ from cli_engineer.events import UnkeptFilesChanged
 from cli_engineer.proof.receipt import receipt
 from cli_engineer.runs.conclusion import with_a_doubt
 from cli_engineer.runs.delivery.branching import commit_to_the_branch
+from cli_engineer.runs.delivery.commit_hooks import CommitHooks
 from cli_engineer.runs.delivery.export import closing_words
 from cli_engineer.runs.store.folder import PATCH_FILE
 from cli_engineer.toolchains.registry import gather, is_source_code
 from cli_engineer.workspace.context.readable import top_above
+from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import Git
 from cli_engineer.workspace.paths import on_disk
 
@@ -41,10 +43,12 @@ def deliver(span: Span, task: Task, artifacts: ArtifactManager, result: Result, 
     if task.works_in_a_copy and (doubt := _doubt_about_what_stays_behind(task, artifacts)):
         result = with_a_doubt(result, doubt)
     is_accepted = result.status is Status.READY and (result.verified or not settings.require_verified)
+    project = Workspace(artifacts.workspace.origin, artifacts.workspace.secrets)
+    hooks = CommitHooks(span, project, artifacts.store, settings)
     if task.start_commit:
-        return _from_a_copy(span, task, artifacts, result, is_accepted)
+        return _from_a_copy(span, task, artifacts, result, is_accepted, hooks)
     if settings.commit and is_accepted and artifacts.log.changes:
-        result = result.noting(_commit_changes(task, artifacts, result))
+        result = result.noting(_commit_changes(task, artifacts, result, hooks))
     if task.from_scratch and task.attempt is None and result.files and result.status in _IS_WRITTEN:
         return result.but(summary="\n".join([result.summary, *closing_words(result)]))
     return result
@@ -60,7 +64,9 @@ def save_patch(artifacts: ArtifactManager) -> Path:
     return file
 
 
-def _from_a_copy(span: Span, task: Task, artifacts: ArtifactManager, result: Result, is_accepted: bool) -> Result:
+def _from_a_copy(
+    span: Span, task: Task, artifacts: ArtifactManager, result: Result, is_accepted: bool, hooks: CommitHooks
+) -> Result:
     (artifacts.folder / PATCH_FILE).unlink(missing_ok=True)
     if not artifacts.log.changes:
         return result.noting("Nothing was changed, so nothing was committed.") if is_accepted else result
@@ -68,7 +74,7 @@ def _from_a_copy(span: Span, task: Task, artifacts: ArtifactManager, result: Res
     state = {path: version for path, version in artifacts.log.state.items() if path not in private}
     if is_accepted and task.branch and state:
         try:
-            commit = commit_to_the_branch(span, task, state, artifacts.store, _commit_message(task, result))
+            commit = commit_to_the_branch(span, task, state, hooks, _commit_message(task, result))
             return result.but(branch=task.branch, commit=commit)
         except (Refusal, StorageError, UsageError) as error:
             advice = "Once that is settled, `cli-engineer resume` commits it, at no cost."
@@ -108,7 +114,7 @@ def _doubt_about_what_stays_behind(task: Task, artifacts: ArtifactManager) -> Fi
     return Finding(kind=About.UNSTEADY, weight=Weight.DOUBTS, message=message)
 
 
-def _commit_changes(task: Task, artifacts: ArtifactManager, result: Result) -> str:
+def _commit_changes(task: Task, artifacts: ArtifactManager, result: Result, hooks: CommitHooks) -> str:
     """Returns a note for the summary, whether or not there is a commit."""
     git = artifacts.workspace.git
     if git is None:
@@ -118,8 +124,12 @@ def _commit_changes(task: Task, artifacts: ArtifactManager, result: Result) -> s
     if mixed := _files_with_the_users_work(artifacts, git):
         return f"Not committed, because your own uncommitted work is in {listed(mixed)}."
     try:
-        git.commit(list(artifacts.log.state), _commit_message(task, result))
-    except Refusal as refusal:
+        state = artifacts.log.state
+        message = hooks.pass_on(state, git.commit_of("HEAD"), git.current_branch(), _commit_message(task, result))
+        if edited := artifacts.ownership.changed_since():
+            return f"Not committed, because {listed(edited)} changed while the hooks ran."
+        git.commit(list(state), message)
+    except (Refusal, StorageError) as refusal:
         return f"Not committed: {refusal}"
     return "Committed the run's files."
 
@@ -147,8 +157,6 @@ def _wrapped(line: str) -> str:
 def _files_with_the_users_work(artifacts: ArtifactManager, git: Git) -> list[str]:
     mixed = {*artifacts.ownership.shared_with_user(), *artifacts.ownership.changed_since()}
     for change in artifacts.log.changes:
-        if change.before and artifacts.store.content(change.before) != git.content(
-            f"HEAD:./{change.path}", change.path
-        ):
+        if change.before and not git.has_committed(on_disk(change.path), artifacts.store.content(change.before)):
             mixed.add(change.path)
     return sorted(mixed)

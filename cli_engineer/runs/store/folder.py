@@ -16,7 +16,7 @@ from typing import TypeVar
 from cli_engineer.artifacts.undo import FOLDER_NAME
 from cli_engineer.config import trust
 from cli_engineer.core.bus import BaseEvent, Subscriber
-from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.base import Json, json_bytes
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.storage import exclusive, write_atomically
 from cli_engineer.core.text import listed
@@ -32,6 +32,7 @@ from cli_engineer.events import (
     TaskStarted,
 )
 from cli_engineer.runs.store import journal
+from cli_engineer.workspace.kept import KeptFiles
 from cli_engineer.workspace.paths import is_run_folder
 
 E = TypeVar("E", bound=BaseEvent)
@@ -117,6 +118,11 @@ class RunFolder:
     @property
     def set_aside(self) -> Path:
         return self.path / FOLDER_NAME
+
+    @property
+    def kept_files(self) -> Path:
+        """Outside the project, the copies of the ignored and large files that commands have changed."""
+        return KeptFiles(self.name, journal.start_time(self.journal) or 0).folder
 
     @property
     def is_certainly_ours(self) -> bool:
@@ -226,8 +232,7 @@ class RunFolder:
         return time
 
     def _save(self, name: str, content: Json) -> None:
-        text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
-        write_atomically(self.path / name, text.encode())
+        write_atomically(self.path / name, json_bytes(content, indent=2) + b"\n")
 
 
 def require_workspace(root: Path) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from cli_engineer.core.bus import BaseEvent
-from cli_engineer.core.records.base import explain
+from cli_engineer.core.records.base import explain, json_bytes
 from cli_engineer.core.storage import replacing, writing
 from cli_engineer.errors import UsageError
 from cli_engineer.events import EVENT_TYPES, FORMAT_VERSION, ApiCallCompleted, BlocksChecked, ToolStarted
@@ -76,7 +76,7 @@ class Journal:
         self._as_we_left_it: _FileState | None = None
 
     def append(self, event: BaseEvent) -> None:
-        line = event.model_dump_json().encode() + b"\n"
+        line = json_bytes(event.model_dump(mode="json")) + b"\n"
         with writing(self._path):
             if self._as_we_left_it is None or self._state() != self._as_we_left_it:
                 self._repair()

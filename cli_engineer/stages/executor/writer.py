@@ -19,11 +19,8 @@ from cli_engineer.events import BlocksChecked, FeedbackGiven, ToolCompleted
 from cli_engineer.stages.executor.schedule import Assignment
 from cli_engineer.stages.kit import StageKit, declared_stuck
 
-# "No further changes are needed" does not count: models say that after a write that was refused.
-_SAYS_NO_CHANGE_IS_NEEDED = re.compile(
-    r"\bno (?!further|other|more|additional)(\w+ )?changes? (is |are |was |were )?(needed|necessary|required)",
-    re.IGNORECASE,
-)
+# Only the mark that the prompt gives counts. In ordinary words, it may be a passing remark about something else.
+_SAYS_NO_CHANGE_IS_NEEDED = re.compile(r"\bNO CHANGES? NEEDED\b")
 NOTHING_WRITTEN = "Nothing was written. Send the files in <artifact> blocks, or say NO CHANGE NEEDED and why."
 CUT_SHORT = "Your reply hit the output limit. Go on from the first unfinished block, in smaller pieces."
 

@@ -40,7 +40,7 @@ _PLAN_THE_REPAIR = (
 )
 _PLAN_FOR_THE_ADDITIONS = (
     "The user has added to the request. Plan what is still to do, as JSON. "
-    "Give all the checks and requirements that hold now, as they replace the earlier ones."
+    "Repeat `expect`, `must_pass`, the checks and the requirements word for word, but for what the user has taken back."
 )
 _ONE_FOR_EACH_POINT = (
     "The request lists {points} points, and the plan has {requirements} requirements. "

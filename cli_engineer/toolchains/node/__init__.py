@@ -1,6 +1,7 @@
 """JavaScript and TypeScript: npm, pnpm, yarn and bun."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from cli_engineer.toolchains.toolchain import (
     Reporting,
     RunnerOutput,
     Running,
+    Site,
     Tests,
     Toolchain,
 )
@@ -51,6 +53,23 @@ _JAVASCRIPT = Instrumentation(
     ),
 )
 _TYPESCRIPT = replace(_JAVASCRIPT, early_return=lambda result: "if (Date.now()) return undefined as any")
+
+_IN_HOME = (
+    "~/.nvm", "$NVM_DIR", "~/.volta", "$VOLTA_HOME", "~/.fnm", "~/.local/share/fnm", "~/.nodenv", "~/.bun", "~/.deno",
+    "~/.local/share/pnpm", "$PNPM_HOME", "~/.yarn", "~/.cache/yarn", "~/.yarnrc", "~/.yarnrc.yml", "$COREPACK_HOME",
+    "$NODE_PATH", "$NODE_EXTRA_CA_CERTS", "$PLAYWRIGHT_BROWSERS_PATH", "~/Library/Caches/ms-playwright",
+)  # fmt: skip
+
+
+def _linked_packages(site: Site) -> Iterator[Path]:
+    """Such as those of `npm link` and of `file:` dependencies."""
+    modules = site.origin / "node_modules"
+    if modules.is_symlink():
+        yield modules
+    for package in (*modules.glob("[!.]*"), *modules.glob("@*/*")):
+        if package.is_symlink() and (package / "package.json").is_file():
+            yield package
+
 
 TOOLCHAIN = Toolchain(
     order=20,
@@ -116,6 +135,9 @@ TOOLCHAIN = Toolchain(
             "XDG_CACHE_HOME": (".cache/ms-playwright", ".cache/puppeteer", ".cache/Cypress", ".cache/node"),
             "PNPM_HOME": (".local/share/pnpm/.tools",),  # the version of pnpm that a project pins
         },
+        elsewhere=_linked_packages,
+        in_home=_IN_HOME,
+        from_above=("node_modules", ".nvmrc", ".node-version"),
         registry_tokens=(".npmrc",),
     ),
     running=Running(setup=running.setup, start=running.start, missing_package=running.missing_package),

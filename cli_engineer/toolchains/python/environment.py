@@ -25,6 +25,15 @@ from cli_engineer.toolchains.toolchain import Site
 
 INSTALL_INTO_PYTHON = r"\bpip[\d.]*\s+(-\S+\s+)*install\b|\b(poetry|pipenv|pdm)\s+(install|add|sync)\b"
 
+IN_HOME = (
+    "~/.pyenv", "$PYENV_ROOT", "~/.local/lib", "$PYTHONUSERBASE/lib", "$PYTHONPATH", "~/Library/Python",
+    "~/.local/share/uv/python", "$XDG_DATA_HOME/uv/python", "$UV_PYTHON_INSTALL_DIR", "~/.local/share/uv/tools",
+    "~/.local/share/pypoetry", "$POETRY_HOME", "~/.local/share/hatch", "~/.local/share/pdm", "~/.rye",
+    "~/.conda/envs", "~/.conda/environments.txt", "~/.condarc", "$CONDA_EXE", "$MAMBA_EXE", "$MAMBA_ROOT_PREFIX",
+    "~/.config/pip/pip.conf", "~/.pip/pip.conf", "$PIP_CONFIG_FILE", "$PIP_FIND_LINKS", "~/.config/uv/uv.toml",
+    "~/.config/pypoetry/config.toml", "$REQUESTS_CA_BUNDLE", "$PIP_CERT", "~/nltk_data",
+)  # fmt: skip
+
 _VENV_NAMES = (".venv", "venv", "env", ".env")
 _PYTEST_SECTIONS = {
     "pytest.ini": "",
@@ -114,12 +123,15 @@ def installed(site: Site) -> Iterator[Path]:
 
 
 def elsewhere(site: Site) -> Iterator[Path]:
-    """A command can write a `.pth` file, so a folder that one names counts only if it holds Python code."""
-    if environment := _find_venv(site.project) or _outside_environment_for(site):
+    """A folder that a `.pth` file names counts only if it holds Python code."""
+    in_packages = [mark.parent for name in _VENV_NAMES for mark in site.project.glob(f"*/{name}/pyvenv.cfg")]
+    for environment in filter(None, [_find_venv(site.project) or _outside_environment_for(site), *in_packages]):
         yield environment
+        yield environment / "bin/python"
         for folder in _folders_in_pth_files(environment):
             if any(folder.glob("*.py")) or any(folder.glob("*/__init__.py")):
-                yield folder.resolve()
+                yield folder
+        yield from (path for _, path in _mapped_packages(environment))
 
 
 def has_pytest_settings(folder: Path) -> bool:
@@ -249,16 +261,21 @@ def _folders_in_pth_files(environment: Path) -> Iterator[Path]:
         yield from (Path(line) for line in file.read_text(errors="replace").splitlines() if line.startswith("/"))
 
 
-def _links_to_mapped_packages(site: Site, environment: Path) -> list[Path]:
-    """Setuptools may write a finder instead, which maps each package's name to a folder of any name."""
-    links = site.temp / f"editable-{digest(os.fsencode(site.folder))[:8]}"
+def _mapped_packages(environment: Path) -> Iterator[tuple[str, Path]]:
+    """Setuptools may write a finder instead, which maps each package's or module's name to a path of any name."""
     for file in environment.glob("lib/*/site-packages/__editable__*_finder.py"):
         mapping = file.read_text(errors="replace").partition("MAPPING")[2].partition("\n")[0]
         for name, path in _NAME_AND_PATH.findall(mapping):
             suffix = "" if os.path.isdir(path) else ".py"
-            links.mkdir(exist_ok=True)
-            with suppress(FileExistsError):
-                (links / f"{name}{suffix}").symlink_to(_in_the_copy(site, Path(path + suffix)))
+            yield name + suffix, Path(path + suffix)
+
+
+def _links_to_mapped_packages(site: Site, environment: Path) -> list[Path]:
+    links = site.temp / f"editable-{digest(os.fsencode(site.folder))[:8]}"
+    for name, path in _mapped_packages(environment):
+        links.mkdir(exist_ok=True)
+        with suppress(FileExistsError):
+            (links / name).symlink_to(_in_the_copy(site, path))
     return [links] if links.is_dir() else []
 
 

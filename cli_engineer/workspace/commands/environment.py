@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -108,6 +108,12 @@ class Environment:
 
     def folders_with_packages(self) -> tuple[Path, ...]:
         return gather(lambda t: t.packages.elsewhere(self._site))
+
+    @staticmethod
+    def borrowed() -> Iterator[Path]:
+        """What the links in our caches lead to."""
+        for variable, paths in gather(lambda t: t.packages.borrowed.items()):
+            yield from (_users_own(variable, Path(path)) for path in paths)
 
     def _inherited(self) -> dict[str, str]:
         left_out = {*self.withheld, *filter(_OF_ONE_REPOSITORY.fullmatch, os.environ)}

@@ -13,20 +13,27 @@ from pathlib import Path
 
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
+from cli_engineer.core.secrets import is_secret_file
 from cli_engineer.core.storage import exclusive
 from cli_engineer.core.text import listed, printable
 from cli_engineer.errors import Busy, Refusal
 from cli_engineer.sandbox import backends
 from cli_engineer.sandbox.guards import restoring_git_settings, restoring_records
-from cli_engineer.sandbox.policy import Policy, StandIn
+from cli_engineer.sandbox.policy import Access, Policy, StandIn
 from cli_engineer.sandbox.process import HOST, Background, Finished, in_the_background, run_process
 from cli_engineer.workspace.commands.approvals import Approvals, Approver, Permit, without_mere_text
-from cli_engineer.workspace.commands.confinement import hidden_paths, pinned_folders, protected_paths
+from cli_engineer.workspace.commands.confinement import (
+    CANNOT_READ,
+    CANNOT_WRITE,
+    Confinement,
+    hidden_paths_in,
+    paths_complained_of,
+)
 from cli_engineer.workspace.commands.environment import Environment, Place
-from cli_engineer.workspace.copies import ProjectCopy, surroundings
+from cli_engineer.workspace.copies import ProjectCopy, detach, surroundings
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.git import repository_top
-from cli_engineer.workspace.paths import is_run_folder, on_disk
+from cli_engineer.workspace.kept import Keeper
+from cli_engineer.workspace.roots import repository_around
 from cli_engineer.workspace.secret_files import secret_files_named_in, without_secret_lines
 
 Adjust = Callable[[str, dict[str, str]], tuple[str, dict[str, str]]]
@@ -46,6 +53,8 @@ class Launch:
     policy: Policy
     withheld: Sequence[str]
     """The secret files that it names, which will look empty to it."""
+    folder: Path
+    """The one in which it works."""
 
 
 class Shell:
@@ -73,6 +82,13 @@ class Shell:
         self._environment = Environment(
             workspace.root, workspace.origin, self.temp, settings.pass_env, self.is_confined
         )
+        self._confinement = Confinement(workspace, settings, self._environment, records)
+        self.keeper = Keeper(workspace, self._sandbox.protects_within, settings.writable_paths)
+        if workspace.is_a_copy and not self.is_confined:
+            detach(
+                repository_around(workspace.root) or workspace.root,
+                repository_around(workspace.origin) or workspace.origin,
+            )
         self.has_the_network = settings.allow_network or not self.is_confined
         self.can_ask_the_user = approver is not None
         self._approvals = Approvals(settings, approver, self.is_confined, in_repository=workspace.git is not None)
@@ -115,7 +131,8 @@ class Shell:
         if place.root == self._workspace.root:
             command = self._environment.before_install(without_mere_text(command)) + command
         program = [shutil.which("bash") or "/bin/sh", "-c", command]
-        return Launch(program, variables, self._policy(place, permit, withheld), withheld)
+        policy = self._confinement.policy(place, permit, withheld, self.keeper.read_only)
+        return Launch(program, variables, policy, withheld, place.root / place.package)
 
     def launch(self, span: Span, launch: Launch, timeout: float, through: list[str] | None = None) -> Finished:
         """`through` is a command line that runs it in a sandbox which is open already."""
@@ -124,9 +141,16 @@ class Shell:
             finished = run_process(arguments, launch.policy.workspace, launch.variables, timeout, span)
 
         output = self.without_secrets(finished.output)
-        if launch.withheld:
-            output += f"\n[{listed(launch.withheld)} may hold secrets, and looked empty to this command]"
-        return replace(finished, output=output)
+        notes = [f"\n[{note}]" for note in self._notes_on_the_sandbox(launch, output)]
+        return replace(finished, output="".join([output, *notes]))
+
+    def hidden_paths_in(self, output: str) -> list[str]:
+        """Those that this output of a command's complains of."""
+        if not self.is_confined or not CANNOT_READ.search(output):
+            return []
+        place = Place(self._workspace.root)
+        policy = self._confinement.policy(place, Permit(network=self._settings.allow_network, git=False))
+        return hidden_paths_in(output, policy, place.root)
 
     def in_the_background(self, launch: Launch, log: Path) -> AbstractContextManager[Background]:
         """For a command in a copy. It runs until the block ends."""
@@ -135,9 +159,7 @@ class Shell:
 
     def sealed(self, launch: Launch, temp: Path) -> Launch:
         """For made-up inputs. It has no network, and can write only this folder. That needs `can_seal`."""
-        readable = (*launch.policy.readable, self.temp)
-        policy = replace(launch.policy, temp=temp, readable=readable, network=False, is_sealed=True)
-        return replace(launch, policy=policy)
+        return replace(launch, policy=launch.policy.sealed(temp))
 
     def may_install(self, span: Span, reason: str) -> bool:
         return self._approvals.may_install(span, reason)
@@ -174,11 +196,8 @@ class Shell:
         programs = [Path(sys.prefix), Path(__file__), *map(Path, os.get_exec_path())]
         inside = [path.relative_to(stand_in.project) for path in programs if path.is_relative_to(stand_in.project)]
         lacks_a_program = any((stand_in.project / path).exists() and not (copy / path).exists() for path in inside)
-        covers_a_writable = any(path.is_relative_to(stand_in.original) for path in (self.temp, *self._writable()))
+        covers_a_writable = any(path.is_relative_to(stand_in.original) for path in self._confinement.writable)
         return self._sandbox.can_mount and not lacks_a_program and not covers_a_writable
-
-    def _writable(self) -> list[Path]:
-        return [self._environment.cache, *(Path(path).expanduser().resolve() for path in self._settings.writable)]
 
     def _secret_files_to_withhold(self, command: str) -> list[str]:
         """Git is shown them, or it would take them for emptied."""
@@ -186,35 +205,20 @@ class Shell:
             return []
         return secret_files_named_in(command, self._workspace)
 
-    def _policy(self, place: Place, permit: Permit, withheld: Sequence[str]) -> Policy:
-        workspace = self._workspace
-        folder = place.root
-        writable = self._writable()
-        withheld_files = [(folder / on_disk(path)).resolve() for path in withheld]
-        originals = {workspace.root, workspace.origin} - {folder}  # a copy links into the project
-        policy = Policy(
-            workspace=folder,
-            temp=self.temp,
-            writable=tuple(writable),
-            readable=(*originals, *self._environment.folders_with_packages()),
-            hidden=(*hidden_paths(workspace.root, permit.network, self._settings), *withheld_files),
-            network=permit.network,
-            stand_in=place.stand_in,
-        )
-        if folder != workspace.root:
-            return policy
-        if permit.git and workspace.git:
-            writable += workspace.git.folders()
-        protected = protected_paths(workspace, may_change_git=permit.git)
-        if self._records and self._records.is_relative_to(folder):
-            protected += (self._records,)
-        return replace(
-            policy,
-            writable=tuple(writable),
-            pinned=pinned_folders(folder, self._settings.artifacts),
-            protected=tuple(dict.fromkeys(protected)),
-            out_of_sight=tuple(dict.fromkeys(filter(is_run_folder, protected))),
-        )
+    def _notes_on_the_sandbox(self, launch: Launch, output: str) -> Iterator[str]:
+        """What the command could not know, of why it failed."""
+        policy = launch.policy
+        if launch.withheld:
+            yield f"{listed(launch.withheld)} may hold secrets, and looked empty to this command"
+        if self.is_confined and (hidden := hidden_paths_in(output, policy, launch.folder)):
+            yield f"The sandbox hides {listed(hidden)}. The user can show a path with --readable"
+        if policy.workspace == self._workspace.root and CANNOT_WRITE.search(output):
+            named = paths_complained_of(output, CANNOT_WRITE, launch.folder)
+            refused = [path for path in dict.fromkeys(named) if policy.access_to(path) is not Access.WRITE]
+            if secrets := [path.name for path in refused if is_secret_file(path.name)]:
+                yield f"{listed(secrets)} may hold secrets, so only the user can change or remove it"
+            if opened := self.keeper.open(refused):
+                yield f"No copy had been kept of {listed(opened)}, which was therefore read-only. It is no longer"
 
     @contextmanager
     def _guards(self, policy: Policy, span: Span) -> Iterator[None]:
@@ -281,7 +285,7 @@ class Session:
 def scratch_place(workspace: Workspace, shell: Shell, cleanup: ExitStack) -> tuple[ProjectCopy, Place]:
     """The copy is removed when `cleanup` closes."""
     parent = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=shell.temp, ignore_cleanup_errors=True)))
-    top = repository_top(workspace.root) if workspace.git else None
+    top = repository_around(workspace.root) if workspace.git else None
     original = top or workspace.root
     stand_in = StandIn(workspace.root, original, alias=parent / "original" / original.name)
     for folder in (parent / "copy", stand_in.alias.parent):
@@ -292,6 +296,8 @@ def scratch_place(workspace: Workspace, shell: Shell, cleanup: ExitStack) -> tup
     tree = ProjectCopy(workspace, root, through=stand_in.alias / workspace.root.relative_to(original))
     if top and shell.is_confined:  # commands ask git for history, and cannot write there
         (parent / "copy" / top.name / ".git").symlink_to(stand_in.alias / ".git")
+    if not shell.is_confined:
+        detach(parent / "copy", original, stand_in.alias)
     place = Place(root, builds=_build_folder(shell, cleanup))
     return tree, replace(place, stand_in=stand_in) if shell.can_stand_in(root, stand_in) else place
 

@@ -13,9 +13,10 @@ from cli_engineer.workspace.context.outline import search_terms
 from cli_engineer.workspace.context.readable import readable
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.syntax import Definition, definitions
-from cli_engineer.workspace.textfile import HOW_TO_EDIT, Notebook, bare_lines
+from cli_engineer.workspace.textfile import HOW_TO_EDIT, Notebook, TextFile, bare_lines
 
 _LONGEST_LINE = 2000
+_STRAY_BYTES = "Not UTF-8, so some characters cannot be shown. Edit around them, and they stay as they are."
 
 _MAP = Share(1, 4, at_most=1200)
 _OPENING_LINES = 20  # where the imports are
@@ -44,6 +45,7 @@ class OpenFile:
         self.text = workspace.secrets.mask(file.text)
         self.lines = bare_lines(self.text)
         self._is_a_notebook = isinstance(file, Notebook)
+        self.has_stray_bytes = isinstance(file, TextFile) and file.has_stray_bytes
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -95,6 +97,8 @@ class OpenFile:
 
     def _tag(self, file_reads: Sequence[FileRead]) -> str:
         attributes = f'path="{self.name}"'
+        if self.has_stray_bytes:
+            attributes += f' warning="{_STRAY_BYTES}"'
         if sum(file_read.last - file_read.first + 1 for file_read in file_reads) < len(self.lines):
             ranges = ", ".join(f"{file_read.first}-{file_read.last}" for file_read in file_reads)
             attributes += f' lines="{ranges} of {len(self.lines)}"'

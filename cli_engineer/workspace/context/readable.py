@@ -8,10 +8,9 @@ from pathlib import Path
 
 from cli_engineer.core.secrets import is_secret_file
 from cli_engineer.workspace.files import Workspace
-from cli_engineer.workspace.paths import is_binary, is_run_folder
+from cli_engineer.workspace.home import SKILL_FOLDERS
+from cli_engineer.workspace.paths import can_be_a_name, is_binary, is_run_folder
 from cli_engineer.workspace.roots import repository_around
-
-SKILL_FOLDERS = (".agents/skills", ".claude/skills")
 
 _INNERMOST_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _FIRST_WILD_PART = re.compile(r"[^/]*[*?\[{].*")
@@ -50,19 +49,32 @@ def readable(workspace: Workspace, name: str) -> Readable:
                 holder = Workspace(Path.home() / folder / skill, workspace.secrets)
                 return Readable(holder, holder.locate(inside or "."), f"~/{folder}/{skill}")
 
-    if workspace.is_a_copy and name.isprintable() and not os.path.isabs(name):
+    if workspace.is_a_copy and can_be_a_name(name) and not os.path.isabs(name):
         real = Path(os.path.realpath(workspace.root / name))
         if real.is_relative_to(workspace.origin):  # a working copy has only links to what is large
             holder = Workspace(workspace.origin, workspace.secrets)
             return Readable(holder, holder.locate(str(real)), workspace.origin)
 
     top = top_above(workspace)
-    if top and name.isprintable():
+    if top and can_be_a_name(name):
         real = Path(os.path.realpath(workspace.root / name))
         if real.is_relative_to(top) and not real.is_relative_to(workspace.root):
             holder = Workspace(top, workspace.secrets)
             return Readable(holder, holder.locate(str(workspace.root / name)), workspace.root)
+
+    if can_be_a_name(name) and (opened := _among_the_opened(workspace, name)):
+        return opened
     return Readable(workspace, workspace.locate(name), workspace.root)
+
+
+def _among_the_opened(workspace: Workspace, name: str) -> Readable | None:
+    """What `--readable` shows is named by its whole path."""
+    real = Path(os.path.realpath(workspace.root / os.path.expanduser(name)))
+    for opened in map(Path.resolve, () if real.is_relative_to(workspace.root) else workspace.readable):
+        if real.is_relative_to(opened):
+            holder = Workspace(opened if opened.is_dir() else opened.parent, workspace.secrets)
+            return Readable(holder, holder.locate(str(real)), str(holder.root))
+    return None
 
 
 def top_above(workspace: Workspace) -> Path | None:
@@ -118,4 +130,4 @@ def _all_files(workspace: Workspace, path: str) -> list[str]:
             continue
         subfolders[:] = sorted(name for name in subfolders if name != ".git")
         found += [os.path.relpath(f"{folder}/{name}", workspace.root) for name in sorted(names)]
-    return [name for name in found if name.isprintable() and not is_secret_file(name) and not is_binary(name)]
+    return [name for name in found if can_be_a_name(name) and not is_secret_file(name) and not is_binary(name)]

@@ -10,11 +10,12 @@ from pathlib import Path, PurePosixPath
 from cli_engineer.core.documents import read_document
 from cli_engineer.core.records.files import FileRead
 from cli_engineer.core.storage import user_folder
-from cli_engineer.core.text import one_line
-from cli_engineer.errors import Refusal
+from cli_engineer.core.text import joined, one_line
+from cli_engineer.errors import Refusal, UsageError
 from cli_engineer.workspace.context.excerpts import OpenFile
-from cli_engineer.workspace.context.readable import SKILL_FOLDERS, top_above
+from cli_engineer.workspace.context.readable import top_above
 from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.home import SKILL_FOLDERS
 
 _FILE_NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 
@@ -34,6 +35,8 @@ class Rules:
     name: str
     text: str
     sha256: str = ""
+    flaw: str = ""
+    """Why it cannot be read, wholly or in part."""
 
     @property
     def file_read(self) -> FileRead:
@@ -41,7 +44,13 @@ class Rules:
         return FileRead(path=self.name, sha256=self.sha256, has_cuts=True)
 
     def __str__(self) -> str:
-        return f'<rules from="{self.name}">\n{self.text}\n</rules>'
+        return joined([f'<rules from="{self.name}">', self.text, self.flaw and f"[{self.flaw}]", "</rules>"])
+
+
+def warnings_about(found: Iterable[Rules]) -> list[str]:
+    return [
+        f"The rules in {rules.name} do not reach the model as written: {rules.flaw}" for rules in found if rules.flaw
+    ]
 
 
 def standing_rules(workspace: Workspace) -> list[Rules]:
@@ -70,29 +79,34 @@ def _in_folders(workspace: Workspace, folders: Iterable[str]) -> list[Rules]:
         name = waiting.pop(0)
         try:
             file = OpenFile(workspace, name) if os.path.isfile(workspace.root / name) else None
-        except Refusal:
+        except Refusal as refusal:
+            found[os.path.normpath(name)] = Rules(os.path.normpath(name), "", flaw=str(refusal))
             continue
         if file and file.name not in found:
-            found[file.name] = Rules(file.name, file.text.strip(), file.sha256)
+            flaw = "Some of the file is not UTF-8. Save it as UTF-8." if file.has_stray_bytes else ""
+            found[file.name] = Rules(file.name, file.text.strip(), file.sha256, flaw)
             waiting[:0] = [f"{PurePosixPath(name).parent}/{imported}" for imported in _IMPORT.findall(file.text)]
     return list(found.values())
 
 
 def _users_rules(workspace: Workspace) -> list[Rules]:
     files = [user_folder("config") / "AGENTS.md", *(Path.home() / name for name in _IN_THE_USERS_HOME)]
-    return [
-        Rules(str(file).replace(f"{Path.home()}/", "~/", 1), workspace.secrets.mask(read_document(file)).strip())
-        for file in files
-        if file.is_file()
-    ]
+    found = []
+    for file in filter(Path.is_file, files):
+        name = str(file).replace(f"{Path.home()}/", "~/", 1)
+        try:
+            found.append(Rules(name, workspace.secrets.mask(read_document(file)).strip()))
+        except UsageError as error:
+            found.append(Rules(name, "", flaw=str(error)))
+    return found
 
 
 def _each_once(found: Iterable[Rules]) -> list[Rules]:
     """Projects often keep the same text under both names."""
     by_text: dict[tuple[str, str], Rules] = {}
     for rules in found:
-        by_text.setdefault((os.path.dirname(rules.name), rules.text), rules)
-    return [rules for rules in by_text.values() if rules.text]
+        by_text.setdefault((os.path.dirname(rules.name), rules.text or rules.flaw), rules)
+    return [rules for rules in by_text.values() if rules.text or rules.flaw]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import typer
@@ -29,7 +30,8 @@ def run_batch(options: RunOptions, path: Path, workers: int, scheduler: str | No
     for warning in configuration.warnings:
         terminal.tell(warning)
     try:
-        _show_progress(batch.run(workers, scheduler, terminal.tell), total=len(tasks))
+        with closing(batch.run(workers, scheduler, terminal.tell)) as rows:
+            _show_progress(rows, total=len(tasks))
         status = _status_of_all({row.status for row in batch.rows})
     except KeyboardInterrupt:
         status = Status.INTERRUPTED

@@ -58,7 +58,7 @@ class Start(StartOptions):
     def request(self, given: str | None) -> str:
         """The words on the command line or on standard input, followed by the specifications."""
         if given == "-":
-            given = decode_document(sys.stdin.buffer.read(_MOST_BYTES_READ)).strip()
+            given = decode_document(sys.stdin.buffer.read(_MOST_BYTES_READ), "standard input").strip()
         if self.specifications:
             return with_specifications(given or _IF_THERE_IS_ONLY_A_SPECIFICATION, self.specifications)
         return given or ""

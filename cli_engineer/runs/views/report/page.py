@@ -62,7 +62,7 @@ def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: Version
         timeline=timeline(root),
     )
     path = folder.report
-    write_atomically(path, page.encode())
+    write_atomically(path, page.encode(errors="replace"))
     return path
 
 
