@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import statistics
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -72,13 +73,15 @@ def ignored_data(bench: Bench) -> None:
         script = [plan, replies.command("ls"), block, replies.APPROVE]
         return bench.build(folder, script, "--check", "test -f a.py")
 
-    for files in (0, 4, 200, 2000):
+    without = bench.project({".gitignore": "data\n", "old.py": ""})
+    for files in (4, 2000):
         folder = bench.project({".gitignore": "data\n", "old.py": ""})
         (folder / "data").mkdir()
         for number in range(files):
             (folder / f"data/{number}.bin").write_bytes(os.urandom(1_000_000) * (2000 // files))
         os.sync()
-        print(f"2 GB in {files} files:" if files else "No data:", bench.against_the_floor(partial(run, folder)))
+        ratios = [run(folder).seconds / run(without).seconds for _ in range(bench.runs)]
+        print(f"2 GB of ignored data in {files} files: {statistics.median(ratios):.2f} times as long as without")
         shutil.rmtree(folder)
 
 
