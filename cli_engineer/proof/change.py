@@ -201,12 +201,14 @@ class ChangeSet:
         return SourceFile(path, file.text if file else "")
 
     def is_test(self, path: str) -> bool:
-        """A folder called `test` deep in a package may be the product's, unless it holds a file named as a test."""
+        """A `test` or `spec` deep in a package may be the product's folder, unless it holds a file named as a test."""
         folder = test_folder_of(path)
         if folder is None or is_named_as_a_test(path):
             return is_named_as_a_test(path)
         parent = PurePosixPath(folder).parent
-        return not parent.name or folder in self._folders_with_tests or is_project_root(self.workspace.root / parent)
+        if not parent.name or PurePosixPath(folder).name == "tests":
+            return True
+        return folder in self._folders_with_tests or is_project_root(self.workspace.root / parent)
 
     @cached_property
     def _folders_with_tests(self) -> set[str | None]:

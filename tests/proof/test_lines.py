@@ -221,3 +221,9 @@ def test_a_mutant_that_only_the_type_checker_of_the_test_script_minds_has_surviv
     user.has({"node_modules/typescript/bin/tsc": checker, "fee.js": code, "fee.test.js": test})
     mutants = user.verifies().json["mutants"]
     assert mutants["killed"] and mutants["survived"]
+
+
+def test_tests_of_any_name_in_a_packages_tests_folder_are_not_judged_as_its_code(judge):
+    having = {"pytest.ini": "[pytest]\npython_files = *.py\n", "shop/__init__.py": "", "shop/tests/__init__.py": ""}
+    out = judge({"prime.py": PRIME, "shop/tests/primes.py": THOROUGH}, having=having)
+    assert out.verdict == (0, True) and {line["path"] for line in out.json["lines"]} == {"prime.py"}
