@@ -52,10 +52,12 @@ class Network(StrEnum):
     CLOSED = "Commands reach only loopback and cannot install packages, and nobody is here to approve more."
 
     @classmethod
-    def under(cls, settings: Settings, can_ask_the_user: bool) -> "Network":
-        if settings.allow_network:
-            return cls.ALLOWED
-        return cls.ON_APPROVAL if can_ask_the_user else cls.CLOSED
+    def under(cls, settings: Settings, can_ask_the_user: bool) -> str:
+        """With the services, if there are any."""
+        without_leave = cls.ON_APPROVAL if can_ask_the_user else cls.CLOSED
+        access = cls.ALLOWED if settings.allow_network else without_leave
+        services = [f"Each finds a fresh server on port {port}." for port in settings.services_by_port]
+        return " ".join([access, *services])
 
 
 def opening(
@@ -71,7 +73,7 @@ def opening(
 class PromptBuilder:
     """Looks at the project once for the whole run."""
 
-    def __init__(self, task: Task, artifacts: ArtifactManager, network: Network = Network.CLOSED) -> None:
+    def __init__(self, task: Task, artifacts: ArtifactManager, network: str = Network.CLOSED) -> None:
         self._task = task
         self._artifacts = artifacts
         self._workspace = artifacts.workspace

@@ -1,15 +1,24 @@
 """Every setting, with its default. docs/settings.md is generated from these descriptions."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from cli_engineer.config.credentials import VARIABLE, Credentials
-from cli_engineer.core.records.base import Json, Names, Record, explain
+from cli_engineer.core.records.base import Json, Names, Record, as_list, explain
 from cli_engineer.core.records.messages import Effort, Role
 from cli_engineer.core.secrets import is_secret_name
 from cli_engineer.errors import UsageError
@@ -21,7 +30,11 @@ def _web_address(url: str) -> str:
     return url
 
 
+_SERVICE = re.compile(r" *([0-9]{1,5}) *=\s*\S.*", re.DOTALL)
+_HIGHEST_PORT = 65535
+
 Url = Annotated[str, AfterValidator(_web_address)]
+Ports = Annotated[tuple[Annotated[int, Field(ge=1, le=_HIGHEST_PORT)], ...], BeforeValidator(as_list)]
 
 
 class Table(Record):
@@ -161,6 +174,8 @@ class Settings(Table):
     no_sandbox: bool = Field(default=False, description="Run commands unconfined, without asking.")
     allow_network: bool = Field(default=False, description="Let commands use the network and install packages.")
     allow_git: bool = Field(default=False, description="Let commands change `.git` and discard uncommitted work.")
+    service: Names = Field(default=(), description="Each `PORT=COMMAND` is started in the sandbox for the tests.")
+    allow_port: Ports = Field(default=(), description="Ports of your own loopback that commands may reach.")
     readable: Names = Field(default=(), description="Paths in your home that commands and a model's tools may read.")
     writable: Names = Field(default=(), description="Further paths that commands may write.")
     pass_env: Names = Field(default=(), description="Withheld variables that commands get after all; `*` is all.")
@@ -172,6 +187,19 @@ class Settings(Table):
         default={}, description="MCP servers: `command`, `args`, `env`, or `url`, `headers`."
     )
     otel_endpoint: Url | None = Field(default=None, description="An OTLP/HTTP collector for the run's spans.")
+
+    @field_validator("service")
+    @classmethod
+    def _each_has_its_port(cls, services: tuple[str, ...]) -> tuple[str, ...]:
+        found = [_SERVICE.fullmatch(service) for service in services]
+        ports = {int(one[1]) for one in found if one and 0 < int(one[1]) <= _HIGHEST_PORT}
+        if len(ports) < len(services):
+            raise ValueError("give each a port of its own and a command, as in 6379=fresh_redis")
+        return services
+
+    @property
+    def services_by_port(self) -> dict[int, str]:
+        return {int(port): command.strip() for port, _, command in (one.partition("=") for one in self.service)}
 
     @property
     def readable_paths(self) -> list[Path]:

@@ -14,7 +14,7 @@ from cli_engineer.core.storage import digest, user_folder, write_atomically
 GUARDED = frozenset({
     "base_url", "prices", "check", "sandbox", "no_sandbox", "allow_network", "allow_git", "writable", "pass_env",
     "artifacts", "commit", "mcp", "otel_endpoint", "workspace", "address", "allow_test_changes", "endpoints",
-    "readable",
+    "readable", "service", "allow_port",
 })  # fmt: skip
 
 

@@ -19,6 +19,7 @@ from cli_engineer.proof.assessment import assess_change
 from cli_engineer.proof.bases import Found, change_since
 from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.workspace.commands.approvals import Approver
 from cli_engineer.workspace.commands.shell import Shell
 from cli_engineer.workspace.copies import temporary_folder
 from cli_engineer.workspace.files import Workspace
@@ -49,6 +50,7 @@ def assess(
     configuration: Configuration,
     on_event: OnEvent | None,
     cancelled: threading.Event | None = None,
+    approver: Approver | None = None,
 ) -> Assessment:
     if not root.is_dir():
         raise UsageError(f"{root} is not a folder. Name the project's folder with -w.")
@@ -69,7 +71,7 @@ def assess(
         began = time.time()
         change, base, commit, notice = find_change(workspace, VersionStore(workspace, temp / "objects"))
         span.emit(ChangeFound(files=tuple(change.new_files), base=base, commit=commit))
-        runner = CheckRunner(Shell(workspace, settings, temp), settings.check_timeout)
+        runner = CheckRunner(Shell(workspace, settings, temp, approver=approver), settings.check_timeout)
         assessment = assess_change(CheckExecutor(span, change, runner, cleanup), base, began, refactor, settings)
     if notice:
         note = Finding(kind=About.CHECK, weight=Weight.NOTE, message=notice)

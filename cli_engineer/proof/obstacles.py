@@ -12,6 +12,7 @@ from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.names import file_of
 from cli_engineer.proof.checks.runner import missing_program
 from cli_engineer.toolchains.registry import gather
+from cli_engineer.workspace.commands.ports import REFUSED, how_to_provide, refused_ports
 from cli_engineer.workspace.commands.shell import Shell
 from cli_engineer.workspace.paths import is_test_setting
 
@@ -21,8 +22,8 @@ _MISSING_PACKAGE = gather(lambda t: t.output.missing_package)
 _MISSING_PROGRAM = gather(lambda t: t.output.missing_program)
 # These are the C library's words and codes, which every language passes on.
 _NO_CONNECTION = re.compile(
-    r"connection refused|network is unreachable|name resolution|name or service not known|no such host"
-    r"|\b(ECONNREFUSED|ENETUNREACH|ENOTFOUND|EAI_AGAIN|UnknownHostException|Connect(ion)?Error)\b",
+    r"network is unreachable|name resolution|name or service not known|no such host"
+    r"|\b(ENETUNREACH|ENOTFOUND|EAI_AGAIN|UnknownHostException|Connect(ion)?Error)\b",
     re.IGNORECASE,
 )
 _READ_ONLY = re.compile(r"read-only file system|\bEROFS\b", re.IGNORECASE)
@@ -79,6 +80,13 @@ class Obstacles:
         programs = [name for pattern in _MISSING_PROGRAM for name in re.findall(pattern, text)]
         if program := missing_program(text) or min(programs, default=None):
             yield Obstacle(f"{program} is not installed", f"Install it, {OR_ANOTHER_COMMAND}")
+        if REFUSED.search(text):
+            ports = refused_ports(text)
+            remedy = (
+                how_to_provide(ports) if self._shell.has_its_own_loopback else "Start it, or name it with --service."
+            )
+            where = f" on port {listed([str(port) for port in ports])}" if ports else ""
+            yield Obstacle(f"a connection was refused{where}", remedy)
         if _NO_CONNECTION.search(text):
             remedy = (
                 "Start what they connect to."

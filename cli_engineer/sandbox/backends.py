@@ -225,6 +225,24 @@ def starts(sandbox: Sandbox, temp: Path) -> bool:
     return subprocess.run(trial, cwd=temp, capture_output=True, input=b"").returncode == 0
 
 
+def command_line(sandbox: Sandbox, command: list[str], policy: Policy) -> list[str]:
+    """What runs the command in the sandbox, with the policy's services and ports."""
+    ports = [
+        port for port in policy.open_ports if port not in policy.services and has_its_own_loopback(sandbox, policy)
+    ]
+    if not policy.services and not ports:
+        return sandbox.wrap(command, policy)
+    script = [sys.executable, "-I", "-S", str(Path(__file__).with_name("loopback.py"))]
+    job = json.dumps({"services": dict(policy.services), "ports": ports})
+    confined = sandbox.wrap([*script, "inside", job, *command], policy)
+    return [*script, "outside", job, *confined] if ports else confined
+
+
+def has_its_own_loopback(sandbox: Sandbox, policy: Policy) -> bool:
+    """Those that can mount have namespaces."""
+    return sandbox.can_mount and not policy.network
+
+
 def _needed_from_run_and_tmp(policy: Policy) -> list[Path]:
     """The entries of /run and /tmp that hold the project, our own code, or a folder that a variable names."""
     needed = [policy.workspace, Path.cwd(), Path(sys.prefix), Path(sys.base_prefix), Path(__file__)]

@@ -1,6 +1,7 @@
 """What one command may touch, in terms that every back end understands."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from functools import cached_property
 from pathlib import Path
@@ -65,6 +66,10 @@ class Policy:
     network: bool = False
     stand_in: StandIn | None = None
     """If the workspace is a copy, and the back end `can_mount`."""
+    services: Mapping[int, str] = field(default_factory=dict)
+    """By port, the commands that are started in the sandbox first."""
+    open_ports: tuple[int, ...] = ()
+    """Those of the user's own loopback that it may reach without the `network`."""
 
     @cached_property
     def in_force(self) -> list[Rule]:
@@ -89,7 +94,7 @@ class Policy:
     def permissions(self) -> tuple[object, ...]:
         """What an approval, or a secret file that the command names, can change."""
         writable = [path for path in self.paths_with(Access.WRITE) if not path.is_relative_to(self.workspace)]
-        return self.network, *writable, None, *self.paths_with(Access.HIDDEN)
+        return self.network, self.open_ports, *writable, None, *self.paths_with(Access.HIDDEN)
 
     def sealed(self, temp: Path) -> "Policy":
         """It has no network, and can write nothing but `temp`. Only for a back end that `can_seal`."""

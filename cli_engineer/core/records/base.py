@@ -31,7 +31,7 @@ def json_bytes(data: object, indent: int | None = None) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def _as_list(value: object) -> object:
+def as_list(value: object) -> object:
     if value in (None, ""):
         return ()
     if isinstance(value, str | int):
@@ -40,7 +40,7 @@ def _as_list(value: object) -> object:
 
 
 Json = dict[str, Any]
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 """A list of strings, which may also be given as one string or as nothing."""
 
 

@@ -90,6 +90,8 @@ class VerifyOptions(CommonOptions):
     allow_test_changes: Annotated[bool, _switch(_SAFETY, "Let existing tests change.", "--allow-test-changes")] = False
     allow_network: Annotated[bool, _switch(_SAFETY, "Let commands use the network.", "--allow-network")] = False
     pass_env: Annotated[list[str] | None, _option(_SAFETY, "NAME", "Give commands this secret; repeatable.")] = None
+    service: Annotated[list[str] | None, _option(_SAFETY, "PORT=CMD", "Start this for the tests; repeatable.")] = None
+    allow_port: Annotated[list[int] | None, _option(_SAFETY, "N", "Open this port of yours; repeatable.")] = None
     readable: Annotated[list[str] | None, _option(_SAFETY, "PATH", "Show this part of your home; repeatable.")] = None
     no_sandbox: Annotated[bool, _switch(_SAFETY, "Run commands unconfined.", "--no-sandbox")] = False
 

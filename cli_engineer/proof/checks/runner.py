@@ -117,6 +117,9 @@ class CheckRunner:
         )
         try:
             run = self._with_a_report_if_possible(job)
+            is_on_real_code = not (only_tests or focus)
+            if is_on_real_code and run.finished.code and self.shell.opens_a_port_for(span, _all_said_in(run)):
+                run = self._with_a_report_if_possible(job)
         except Refusal as refusal:
             return CheckResult(check=check, outcome=Outcome.NOT_ALLOWED, output=str(refusal))
         return _with_marks(read_result(check, run.finished, run.cases), run.marks)
@@ -214,6 +217,10 @@ class CheckRunner:
             marks=set(recording.read_marks()),
             can_go_on=any(report.can_go_on for report in reports),
         )
+
+
+def _all_said_in(run: _Run) -> str:
+    return "\n".join([run.finished.output, *(case.detail.message for case in run.cases)])
 
 
 def prepare_for_a_mutant(recording: Recording, tests: Sequence[str]) -> Path:

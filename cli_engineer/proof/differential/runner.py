@@ -116,7 +116,7 @@ class CallRunner:
                 launch = shell.prepare(
                     span, command, place=place, adjust=lambda line, variables: (line, variables | own_variables)
                 )
-                shell.launch(span, shell.sealed(launch, Path(folder)) if shell.can_seal else launch, _SECONDS)
+                shell.launch(span, shell.sealed(launch, Path(folder)), _SECONDS)
                 return [self._answer_from(found) for found in _objects_in(list(lines))]
         return []
 

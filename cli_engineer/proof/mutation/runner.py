@@ -92,11 +92,12 @@ class MutantRunner:
             reached_by and "" not in reached_by and set(mutant.marks).isdisjoint(trace.marks_in_subprocesses)
         )
         can_fork = any(toolchain.reporting.can_fork(mutant.source.path) for toolchain in toolchains())
-        if can_fork and is_met_in_a_test and any("::" in test for test in trace.marks_by_test):
+        may_stay = not self._executor.runner.shell.has_services  # those have to be fresh for each mutant
+        if may_stay and can_fork and is_met_in_a_test and any("::" in test for test in trace.marks_by_test):
             yield Way.FORK
         launch = self._executor.runner.launch_of(trace.check)
         if launch and self._can_start_directly(trace):
-            yield from (Way.RESIDENT, Way.DIRECT) if launch.can_stay else (Way.DIRECT,)
+            yield from (Way.RESIDENT, Way.DIRECT) if may_stay and launch.can_stay else (Way.DIRECT,)
         yield Way.PLAIN
 
     def _traces(self) -> Iterator[tuple[Experiment, CheckResult]]:

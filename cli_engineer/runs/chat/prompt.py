@@ -9,7 +9,7 @@ from datetime import datetime
 from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Transcript
 from cli_engineer.agent.fitting import Priority, Section
-from cli_engineer.agent.sections import Guidance, Network, opening, path_and_lines, places_in_files, whole_files
+from cli_engineer.agent.sections import Guidance, opening, path_and_lines, places_in_files, whole_files
 from cli_engineer.core.bus import EventBus
 from cli_engineer.core.text import Share, listed
 from cli_engineer.errors import Refusal, UsageError
@@ -41,7 +41,7 @@ class ChatPrompt:
     memory: ChatMemory
     workspace: Workspace
     bus: EventBus
-    network: Network
+    network: str
     is_for_a_small_model: bool
 
     def build(self, budget: int, earlier: Transcript) -> ConversationOpened:

@@ -49,6 +49,7 @@ class Topic(StrEnum):
 
     INSTALL = "install"
     NETWORK = "network"
+    PORT = "port"
     GIT = "git"
     UNCONFINED = "unconfined"
 
@@ -99,6 +100,13 @@ class Approvals:
         """Asks before any command needs it."""
         question = f"{reason}\nInstall packages from the network?"
         return self._settings.allow_network or self._is_granted(span, Topic.INSTALL, reason, question)
+
+    def may_open(self, span: Span, port: int) -> bool:
+        question = (
+            f"The tests connect to port {port}, where a server of yours is running. They would also run against it "
+            f"with code that was broken on purpose, which can spoil its data.\nOpen port {port} to them?"
+        )
+        return self._is_granted(span, Topic.PORT, f"port {port}", question)
 
     def permit(
         self, span: Span, command: str, by_user: bool = False, needs_network: bool = False, offline: bool = False
@@ -154,6 +162,8 @@ def _scope(topic: Topic, command: str) -> str:
     """Allowing `git commit` for good must not allow `git reset`, or a program that writes into `.git`."""
     if topic in _SCOPES:
         return _SCOPES[topic]
+    if topic is Topic.PORT:
+        return command
     subcommands = [found["subcommand"] for found in _CHANGES_THE_REPOSITORY.finditer(without_mere_text(command))]
     if not all(subcommands):
         return f"`{command}`"

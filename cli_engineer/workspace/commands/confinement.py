@@ -47,6 +47,8 @@ class Confinement:
         self._settings = settings
         self._environment = environment
         self._records = records
+        self.open_ports = list(settings.allow_port)
+        """Those of the user's own loopback."""
 
     @property
     def writable(self) -> list[Path]:
@@ -66,7 +68,17 @@ class Confinement:
         opened_by_writing = [path for path in secrets if any(folder in path.parents for folder in writable)]
         rules += _rules(Access.HIDDEN, [path for path in opened_by_writing if not place.root.is_relative_to(path)])
         rules += _rules(Access.HIDDEN, [(place.root / on_disk(path)).resolve() for path in withheld])
-        return Policy(place.root, self._environment.temp, tuple(rules), permit.network, place.stand_in)
+        # One command that gets the network shares the user's loopback, where their own database may have that port.
+        is_an_exception = permit.network and not self._settings.allow_network
+        return Policy(
+            workspace=place.root,
+            temp=self._environment.temp,
+            rules=tuple(rules),
+            network=permit.network,
+            stand_in=place.stand_in,
+            services={} if is_an_exception else self._settings.services_by_port,
+            open_ports=tuple(self.open_ports),
+        )
 
     def _surroundings(self, secrets: Sequence[Path], network: bool) -> list[Rule]:
         """The rule for the longer path wins, so showing a folder does not show the credentials in it."""

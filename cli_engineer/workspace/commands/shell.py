@@ -30,6 +30,7 @@ from cli_engineer.workspace.commands.confinement import (
     paths_complained_of,
 )
 from cli_engineer.workspace.commands.environment import Environment, Place
+from cli_engineer.workspace.commands.ports import how_to_provide, is_in_use, refused_ports
 from cli_engineer.workspace.copies import ProjectCopy, detach, surroundings
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.kept import Keeper
@@ -90,6 +91,8 @@ class Shell:
                 repository_around(workspace.origin) or workspace.origin,
             )
         self.has_the_network = settings.allow_network or not self.is_confined
+        self.has_its_own_loopback = self._sandbox.can_mount and not settings.allow_network
+        self.has_services = bool(settings.service)
         self.can_ask_the_user = approver is not None
         self._approvals = Approvals(settings, approver, self.is_confined, in_repository=workspace.git is not None)
 
@@ -158,8 +161,18 @@ class Shell:
         return in_the_background(arguments, launch.policy.workspace, launch.variables, log)
 
     def sealed(self, launch: Launch, temp: Path) -> Launch:
-        """For made-up inputs. It has no network, and can write only this folder. That needs `can_seal`."""
-        return replace(launch, policy=launch.policy.sealed(temp))
+        """For made-up inputs. It gets no service and no port. With `can_seal`, it can write only this folder."""
+        policy = replace(launch.policy, services={}, open_ports=())
+        return replace(launch, policy=policy.sealed(temp) if self.can_seal else policy)
+
+    def opens_a_port_for(self, span: Span, output: str) -> bool:
+        """If tests were refused a connection to a server that the user has running, the user is asked."""
+        closed = [
+            port for port in self._closed_among(refused_ports(output)) if self.can_ask_the_user and is_in_use(port)
+        ]
+        agreed = [port for port in closed if self._approvals.may_open(span, port)]
+        self._confinement.open_ports += agreed
+        return bool(agreed)
 
     def may_install(self, span: Span, reason: str) -> bool:
         return self._approvals.may_install(span, reason)
@@ -169,7 +182,7 @@ class Shell:
         return shutil.which(command.split()[0], path=path) is not None
 
     def confined(self, program: list[str], policy: Policy) -> list[str]:
-        return self._sandbox.wrap(program, policy)
+        return backends.command_line(self._sandbox, program, policy)
 
     def guarding_git(self, policy: Policy, span: Span) -> AbstractContextManager[None]:
         return nullcontext() if self._sandbox.protects_within else restoring_git_settings(policy, span)
@@ -205,6 +218,10 @@ class Shell:
             return []
         return secret_files_named_in(command, self._workspace)
 
+    def _closed_among(self, ports: Sequence[int]) -> list[int]:
+        provided = {*self._settings.services_by_port, *self._confinement.open_ports}
+        return [port for port in ports if port not in provided] if self.has_its_own_loopback else []
+
     def _notes_on_the_sandbox(self, launch: Launch, output: str) -> Iterator[str]:
         """What the command could not know, of why it failed."""
         policy = launch.policy
@@ -212,6 +229,11 @@ class Shell:
             yield f"{listed(launch.withheld)} may hold secrets, and looked empty to this command"
         if self.is_confined and (hidden := hidden_paths_in(output, policy, launch.folder)):
             yield f"The sandbox hides {listed(hidden)}. The user can show a path with --readable"
+        if not policy.network and (ports := self._closed_among(refused_ports(output))):
+            truth = (
+                "The sandbox has a loopback of its own, so no server of the user's can be reached, whatever the code"
+            )
+            yield f"{truth}. Only the user can change that: {how_to_provide(ports)}"
         if policy.workspace == self._workspace.root and CANNOT_WRITE.search(output):
             named = paths_complained_of(output, CANNOT_WRITE, launch.folder)
             refused = [path for path in dict.fromkeys(named) if policy.access_to(path) is not Access.WRITE]

@@ -27,7 +27,8 @@ def verify(
     wanted.check_against(options)
     configuration = options.configuration()
     root = (workspace or project_root(Path.cwd())).expanduser()
-    assessment = assess(root, partial(change_since, base), refactor, configuration, show_progress)
+    approver = (lambda question: terminal.agrees(question.text)) if terminal.is_interactive() else None
+    assessment = assess(root, partial(change_since, base), refactor, configuration, show_progress, approver=approver)
     proof = assessment.proof
     status = Status.of(proof.verdict)
     if options.json:
