@@ -62,7 +62,7 @@ HELD_UP = {
     ),
     "it needs a server": (
         {"test_calc.py": begins_with("__import__('socket').create_connection(('127.0.0.1', 9))")},
-        "--allow-network",
+        "--service PORT=COMMAND",
     ),
     "it needs a program": (
         {"test_calc.py": begins_with("__import__('subprocess').run('zz-tool')")},
