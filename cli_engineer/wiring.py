@@ -22,6 +22,7 @@ from cli_engineer.events import StepCompleted, StepStarted
 from cli_engineer.loop import AgenticLoop, Executor, Planner, Reviewer, Verifier
 from cli_engineer.models.gateway import Models
 from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.proof.prepare.during_a_run import RunPreparer
 from cli_engineer.proof.verifier import NoChecks, ProofVerifier
 from cli_engineer.stages.audit.change import OneChange
 from cli_engineer.stages.audit.stages import AuditPlanner, AuditWorker, ChangeVerifier
@@ -64,6 +65,7 @@ class Wiring:
     artifacts: ArtifactManager
     shell: Shell
     watcher: Watcher
+    preparer: RunPreparer
     open_models: Callable[[], Models]
     """Called at most once, and only if some stage needs a model."""
     extra_tools: Sequence[Tool] = ()
@@ -130,12 +132,16 @@ class Wiring:
     def _proof_verifier(self) -> ProofVerifier:
         timeout = self.settings.check_timeout
         if self.custom.executor or not self._is_small(Role.EXECUTOR):
-            return ProofVerifier(CheckRunner(self.shell, timeout), self.artifacts, self.watcher, self.settings)
+            return ProofVerifier(
+                CheckRunner(self.shell, timeout), self.artifacts, self.watcher, self.settings, self.preparer
+            )
         is_the_default = timeout == Settings().check_timeout
         if self.task.works_in_the_run_folder and is_the_default:
             timeout = _SMALL_CHECK_TIMEOUT
         runner = CheckRunner(self.shell, timeout)
-        return ProofVerifier(runner, self.artifacts, self.watcher, self.settings, probes=[SecondAttempts(self._kit)])
+        return ProofVerifier(
+            runner, self.artifacts, self.watcher, self.settings, self.preparer, probes=[SecondAttempts(self._kit)]
+        )
 
     def _reviewer(self) -> Reviewer:
         if self.custom.reviewer:
@@ -169,14 +175,16 @@ class Wiring:
         return StageKit(
             agent=Agent(self._models, self.settings.max_turns),
             prompt_builder=PromptBuilder(
-                self.task, self.artifacts, Network.under(self.settings, self.shell.can_ask_the_user)
+                self.task,
+                self.artifacts,
+                Network.under(self.settings, self.artifacts.workspace.origin, self.shell.can_ask_the_user),
             ),
             artifacts=self.artifacts,
         )
 
     @cached_property
     def _commands(self) -> CommandRunner:
-        return CommandRunner(self.shell, self.artifacts.workspace, self.settings.command_timeout)
+        return CommandRunner(self.shell, self.artifacts.workspace, self.settings.command_timeout, self.preparer)
 
     @cached_property
     def _reading_tools(self) -> list[Tool]:

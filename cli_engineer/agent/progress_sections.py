@@ -33,6 +33,10 @@ def baseline(context: IterationContext) -> Section:
     return Section("The project's checks, before any change", content, Priority.EVIDENCE, _BASELINE, once=True)
 
 
+def failed_setup(context: IterationContext) -> Section:
+    return Section("Set-up", context.setup_fault and prompts.render("setup", fault=context.setup_fault), once=True)
+
+
 def open_problems(context: IterationContext) -> list[Section]:
     """What was wrong after the previous iteration, or when the run was last blocked."""
     return [

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from functools import cached_property, partial
+from pathlib import Path
 
 from cli_engineer.agent import prompts
 from cli_engineer.agent.conversation import Transcript
@@ -22,6 +23,7 @@ from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.core.text import Share, clip_together, joined, listed, size
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ConversationOpened, Notice
+from cli_engineer.workspace.commands.approvals import installs_unasked
 from cli_engineer.workspace.context.excerpts import Excerpt, OpenFile, focused, merged
 from cli_engineer.workspace.context.outline import outline, style
 from cli_engineer.workspace.context.readable import readable, top_above
@@ -50,11 +52,14 @@ class Network(StrEnum):
     ALLOWED = "Commands may use the network and install packages."
     ON_APPROVAL = "Commands reach only loopback, unless the user approves one that asks for the network."
     CLOSED = "Commands reach only loopback and cannot install packages, and nobody is here to approve more."
+    TO_INSTALL = "Commands reach only loopback. Packages that the project's manifests declare are installed for you."
 
     @classmethod
-    def under(cls, settings: Settings, can_ask_the_user: bool) -> str:
+    def under(cls, settings: Settings, project: Path, can_ask_the_user: bool) -> str:
         """With the services, if there are any."""
         without_leave = cls.ON_APPROVAL if can_ask_the_user else cls.CLOSED
+        if installs_unasked(settings, project):
+            without_leave = cls.TO_INSTALL
         access = cls.ALLOWED if settings.allow_network else without_leave
         services = [f"Each finds a fresh server on port {port}." for port in settings.services_by_port]
         return " ".join([access, *services])

@@ -31,6 +31,7 @@ def _web_address(url: str) -> str:
 
 
 _SERVICE = re.compile(r" *([0-9]{1,5}) *=\s*\S.*", re.DOTALL)
+_HOST = re.compile(r"(https?://)?([\w.*-]+|\[::1\])(:(?P<port>[0-9]{1,5}))?(/\S*)?")
 _HIGHEST_PORT = 65535
 
 Url = Annotated[str, AfterValidator(_web_address)]
@@ -173,6 +174,8 @@ class Settings(Table):
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt"] = Field(default="auto", description="The back end.")
     no_sandbox: bool = Field(default=False, description="Run commands unconfined, without asking.")
     allow_network: bool = Field(default=False, description="Let commands use the network and install packages.")
+    install: bool = Field(default=False, description="Set up the project's dependencies, reaching only its indexes.")
+    allow_host: Names = Field(default=(), description="Further hosts that an install may reach, each `NAME[:PORT]`.")
     allow_git: bool = Field(default=False, description="Let commands change `.git` and discard uncommitted work.")
     service: Names = Field(default=(), description="Each `PORT=COMMAND` is started in the sandbox for the tests.")
     allow_port: Ports = Field(default=(), description="Ports of your own loopback that commands may reach.")
@@ -196,6 +199,14 @@ class Settings(Table):
         if len(ports) < len(services):
             raise ValueError("give each a port of its own and a command, as in 6379=fresh_redis")
         return services
+
+    @field_validator("allow_host")
+    @classmethod
+    def _each_names_a_host(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
+        found = [_HOST.fullmatch(host) for host in hosts]
+        if not all(one and int(one["port"] or 0) <= _HIGHEST_PORT for one in found):
+            raise ValueError("give each as a host's name, as in files.example.com, *.example.com or localhost:8080")
+        return hosts
 
     @property
     def services_by_port(self) -> dict[int, str]:

@@ -14,7 +14,7 @@ from cli_engineer.core.storage import digest, user_folder, write_atomically
 GUARDED = frozenset({
     "base_url", "prices", "check", "sandbox", "no_sandbox", "allow_network", "allow_git", "writable", "pass_env",
     "artifacts", "commit", "mcp", "otel_endpoint", "workspace", "address", "allow_test_changes", "endpoints",
-    "readable", "service", "allow_port",
+    "readable", "service", "allow_port", "install", "allow_host",
 })  # fmt: skip
 
 
@@ -29,9 +29,15 @@ def grant(place: str, values: Json) -> None:
         write_atomically(_trust_file(place, values), f"{place}\n".encode(errors="replace"))
 
 
+def file_that_grants(place: str, values: Json) -> Path | None:
+    """Deleting it takes the trust back."""
+    file = _trust_file(place, values)
+    return file if file.exists() else None
+
+
 def withheld(place: str, values: Json) -> Json:
     """The values that `place` sets but has not been trusted with."""
-    if _trust_file(place, values).exists():
+    if file_that_grants(place, values):
         return {}
     return guarded(values)
 

@@ -104,6 +104,8 @@ class IterationContext:
     """The project's linters and the like, which must have no new complaint."""
     baseline: tuple[CheckResult, ...] = ()
     """How the checks stood before the run, as far as they were run then."""
+    setup_fault: str = ""
+    """Why the tests lack their packages though installing is allowed, if they do."""
     was_blocked: str = ""
     """The reason, if this stage said that it was blocked and the run has been resumed since."""
     is_steered: bool = False

@@ -19,6 +19,8 @@ from cli_engineer.proof.assessment import assess_change
 from cli_engineer.proof.bases import Found, change_since
 from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.proof.prepare.outcome import Preparation
+from cli_engineer.proof.prepare.preparer import Preparer
 from cli_engineer.workspace.commands.approvals import Approver
 from cli_engineer.workspace.commands.shell import Shell
 from cli_engineer.workspace.copies import temporary_folder
@@ -72,7 +74,9 @@ def assess(
         change, base, commit, notice = find_change(workspace, VersionStore(workspace, temp / "objects"))
         span.emit(ChangeFound(files=tuple(change.new_files), base=base, commit=commit))
         runner = CheckRunner(Shell(workspace, settings, temp, approver=approver), settings.check_timeout)
-        assessment = assess_change(CheckExecutor(span, change, runner, cleanup), base, began, refactor, settings)
+        preparation = Preparer(runner.shell, settings, cleanup).prepare(span, change) if change.edits else Preparation()
+        executor = CheckExecutor(span, change, runner, cleanup, preparation=preparation)
+        assessment = assess_change(executor, base, began, refactor, settings)
     if notice:
         note = Finding(kind=About.CHECK, weight=Weight.NOTE, message=notice)
         return assessment.but(proof=assessment.proof.adding(note))

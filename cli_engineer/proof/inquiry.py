@@ -66,6 +66,8 @@ class Inquiry:
         """The user's checks, or else the suites of the project and of the packages concerned, then the plan's."""
         if self._users_checks:
             return [compare(check, self.lab) for check in self._users_checks]
+        if self.is_held_up:
+            return []
         further = list(self.intent.checks)
         suites = self._suites(further)
         found = [compare(check, self.lab) for check in suites]
@@ -75,9 +77,15 @@ class Inquiry:
         others = [check for check in further if not any(is_the_same_suite(check.command, s.command) for s in suites)]
         return [*found, *(compare(check, self.lab) for check in others)]
 
+    @property
+    def is_held_up(self) -> bool:
+        """Whether there is no point in running a test, for want of packages. A new project's may not all need them."""
+        could_do_without = self._users_checks or self.change.workspace.from_scratch
+        return bool(self.lab.preparation.hindrance) and not could_do_without
+
     @cached_property
     def gates(self) -> list[Check]:
-        if self._users_checks or self.change.is_only_prose or self.lab.failed_install:
+        if self._users_checks or self.change.is_only_prose or self.lab.preparation.hindrance:
             return []
         return [gate for package in ("", *self.packages) for gate in project_gates(self.change.workspace, package)]
 
@@ -123,7 +131,7 @@ class Inquiry:
 
     @cached_property
     def obstacles(self) -> Obstacles:
-        return Obstacles(self.change, self.lab.runner.shell, self.bearing, self.intent.request)
+        return Obstacles(self.change, self.lab.runner.shell, self.bearing, self.intent.request, self.lab.preparation)
 
     @cached_property
     def tests_not_checked_out(self) -> dict[str, str]:

@@ -11,6 +11,7 @@ from cli_engineer.proof.bearing import Bearing
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.names import file_of
 from cli_engineer.proof.checks.runner import missing_program
+from cli_engineer.proof.prepare.outcome import HOW_TO_INSTALL, Preparation
 from cli_engineer.toolchains.registry import gather
 from cli_engineer.workspace.commands.ports import REFUSED, how_to_provide, refused_ports
 from cli_engineer.workspace.commands.shell import Shell
@@ -40,7 +41,10 @@ class Obstacle(NamedTuple):
 class Obstacles:
     """Reads what the runners have said. It only ever explains a failure, and never turns one into a pass."""
 
-    def __init__(self, change: ChangeSet, shell: Shell, bearing: Bearing, request: str | None) -> None:
+    def __init__(
+        self, change: ChangeSet, shell: Shell, bearing: Bearing, request: str | None, preparation: Preparation
+    ) -> None:
+        self._preparation = preparation
         self._change = change
         self._shell = shell
         self._bearing = bearing
@@ -66,6 +70,10 @@ class Obstacles:
             named or [name for name in self._withheld if file_of(test) in self._users_of(name, only_by_tests=True)]
         )
 
+    def remedy_or(self, usual: str) -> str:
+        """While the project's own packages are not installed, that is the first thing to try."""
+        return f"{HOW_TO_INSTALL}." if self._preparation.would_install else usual
+
     def variables_named_in(self, text: str) -> list[str]:
         return [name for name in self._withheld if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)]
 
@@ -76,10 +84,10 @@ class Obstacles:
             yield Obstacle(f"the sandbox hides {listed(hidden)}", f"--readable {hidden[0]} shows it to the tests.")
         packages = {name for pattern in _MISSING_PACKAGE for name in re.findall(pattern, text)}
         if package := min(packages - self._own_names, default=None) if packages else None:
-            yield Obstacle(f"{package} is not installed", f"Install the project's dependencies, {OR_ANOTHER_COMMAND}")
+            yield Obstacle(f"{package} is not installed", self.remedy_or(self._how_to_get_a_package))
         programs = [name for pattern in _MISSING_PROGRAM for name in re.findall(pattern, text)]
         if program := missing_program(text) or min(programs, default=None):
-            yield Obstacle(f"{program} is not installed", f"Install it, {OR_ANOTHER_COMMAND}")
+            yield Obstacle(f"{program} is not installed", self.remedy_or(f"Install it, {OR_ANOTHER_COMMAND}"))
         if REFUSED.search(text):
             ports = refused_ports(text)
             remedy = (
@@ -96,6 +104,12 @@ class Obstacles:
             yield Obstacle("a connection could not be made", remedy)
         if _READ_ONLY.search(text):
             yield Obstacle("the sandbox refused a write", "Name the folder in the setting `writable`.")
+
+    @property
+    def _how_to_get_a_package(self) -> str:
+        if self._preparation.provision.own:
+            return f"Declare it among the project's dependencies for tests, {OR_ANOTHER_COMMAND}"
+        return f"Install the project's dependencies, {OR_ANOTHER_COMMAND}"
 
     @cached_property
     def _withheld(self) -> list[str]:

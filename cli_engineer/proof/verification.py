@@ -45,7 +45,7 @@ def verify(change: ChangeSet, intent: Intent, executor: CheckExecutor) -> Proof:
     findings: list[Finding] = []
     for probes in _ROUNDS:
         findings += [finding for probe in probes for finding in probe.examine(inquiry)]
-        if any(finding.blocks for finding in findings):
+        if inquiry.is_held_up or any(finding.blocks for finding in findings):
             break
     has_a_writer_who_can_help = inquiry.a_test_would_tell and intent.request is not None
     if any(finding.weight is Weight.UNKNOWN for finding in findings) and not has_a_writer_who_can_help:

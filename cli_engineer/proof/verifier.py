@@ -20,14 +20,14 @@ from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.records.task import Kind
 from cli_engineer.core.text import listed
 from cli_engineer.events import CheckCompleted, ChecksFound, CheckStarted, UnkeptFilesChanged
-from cli_engineer.proof.app.installing import Installer
-from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.discovery import project_checks, project_gates
 from cli_engineer.proof.checks.drafts import DraftScorer
 from cli_engineer.proof.checks.examples import examples_check, located_examples
 from cli_engineer.proof.checks.executor import CheckExecutor, InPlace, baseline_key, environment_hash
 from cli_engineer.proof.checks.runner import CheckRunner
 from cli_engineer.proof.intent import Intent, declared_in, on_a_lowered_bar, planned_checks_of
+from cli_engineer.proof.prepare.during_a_run import RunPreparer, change_of
+from cli_engineer.proof.prepare.outcome import Preparation
 from cli_engineer.proof.verification import verify
 from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.commands.environment import Place
@@ -90,6 +90,7 @@ class ProofVerifier:
         artifacts: ArtifactManager,
         watcher: Watcher,
         settings: Settings,
+        preparer: RunPreparer,
         probes: Sequence[RunProbe] = (),
     ) -> None:
         self._runner = runner
@@ -97,11 +98,14 @@ class ProofVerifier:
         self._watcher = watcher
         self._settings = settings
         self._probes = probes
-        self._installer = Installer(runner, artifacts.workspace, watcher)
+        self._preparer = preparer
 
     def discover(self, context: IterationContext) -> IterationContext:
         self._settled = context.span.once(ChecksFound, lambda: ChecksFound(checks=self._find_checks())).checks
-        self._baseline = Baseline(context.span, self._settled, partial(self._run_in_place, 0), self._artifacts)
+        if context.task.kind is not Kind.ASK:
+            self._preparer.refresh(context.span)
+        in_place = [check for check in self._settled if self._runner.shell.can_run_in_place(check.command)]
+        self._baseline = Baseline(context.span, in_place, partial(self._run_in_place, 0), self._artifacts)
         gates = [] if self._settings.check else project_gates(self._artifacts.workspace)
         installed = tuple(gate.command for gate in gates if self._runner.shell.finds_the_program_of(gate.command))
         return replace(context, checks=tuple(check.command for check in self._settled), gates=installed)
@@ -109,11 +113,12 @@ class ProofVerifier:
     def before_planning(self, context: IterationContext) -> IterationContext:
         if context.task.kind is Kind.ASK:  # a question seldom leads to a change
             return context
-        return replace(context, baseline=self._baseline.take())
+        baseline = self._baseline.take()
+        return replace(context, baseline=baseline, setup_fault=self._preparer.fault_in(baseline))
 
     def before_writing(self, plan: Plan) -> None:
         if not plan.only_reads:
-            self._installer.require_the_network_for(self._artifacts.bus.span(), plan)
+            self._preparer.before_writing(self._artifacts.bus.span(), plan)
             self._baseline.take()
 
     def verify(self, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Proof:
@@ -121,16 +126,16 @@ class ProofVerifier:
         if only_answered_a_question and not self._settings.check:
             evidence = Proof(findings=_unfinished_steps(steps))
         else:
-            failed_install = self._installer.install(context) if context.task.from_scratch else None
+            preparation = self._preparer.for_a_proof(context.span, context.number)
             steadiness = Steadiness(self._artifacts)
-            evidence = steadiness.weigh(context, lambda at: self._prove(at, plan, steps, failed_install))
+            evidence = steadiness.weigh(context, lambda at: self._prove(at, plan, steps, preparation))
         if self._has_left_the_work_undone(context, plan, evidence):
             evidence = evidence.adding(Finding(kind=About.NO_CHANGE, weight=Weight.BLOCKS, message=_NOTHING_CHANGED))
         return evidence.adding(*on_a_lowered_bar(context.attempts, plan))
 
     def draft_scorer(self, context: IterationContext, cleanup: ExitStack) -> DraftScorer:
         """For the drafts of a step. A check that has not run yet may need files that are still to be written."""
-        change = self._change()
+        change = change_of(self._artifacts)
         executor = CheckExecutor(context.span, change, self._runner, cleanup, other_edits=self._other_edits())
         have_run = {result.check for result in context.baseline}
         checks = [check for check in self._settled if check in have_run or context.previous]
@@ -139,9 +144,9 @@ class ProofVerifier:
         return DraftScorer(context, checks, executor)
 
     def _prove(
-        self, context: IterationContext, plan: Plan, steps: Sequence[StepResult], failed_install: CheckResult | None
+        self, context: IterationContext, plan: Plan, steps: Sequence[StepResult], preparation: Preparation
     ) -> Proof:
-        change = self._change()
+        change = change_of(self._artifacts)
         in_place = partial(self._run_in_place, context.number)
         with ExitStack() as cleanup:
             executor = CheckExecutor(
@@ -151,7 +156,7 @@ class ProofVerifier:
                 cleanup,
                 in_place,
                 other_edits=self._other_edits(),
-                failed_install=failed_install,
+                preparation=preparation,
                 run_folder=self._artifacts.folder,
             )
             evidence = verify(change, self._intent(context, plan), executor)
@@ -166,26 +171,11 @@ class ProofVerifier:
         plans = [*context.plans, plan]
         planned = {path for one in plans for step in one.steps for path in step.files}
         outside_the_diff = {path for event in by_steps for path in (*event.kept, *event.lost, *event.moved)}
-        if evidence.is_blocked or self._change().edits or planned & outside_the_diff:
+        if evidence.is_blocked or change_of(self._artifacts).edits or planned & outside_the_diff:
             return False
         is_shown_needless = self._settings.check or declared_in(plans).must_pass
         is_meant_to_change = context.task.asks_for_a_change or any(one.means_to_write for one in plans)
         return is_meant_to_change and not is_shown_needless
-
-    def _change(self) -> ChangeSet:
-        """The run's changes as they are on disk now, without what only its checks wrote."""
-        artifacts = self._artifacts
-        changes = [
-            change for change in artifacts.log.changes if not artifacts.ownership.is_by_checks_alone(change.path)
-        ]
-        edited = set(artifacts.ownership.changed_since())
-        present = [
-            change.but(after=artifacts.store.keep(change.path)) if change.path in edited else change
-            for change in changes
-        ]
-        return ChangeSet(
-            [change for change in present if change.before != change.after], artifacts.workspace, artifacts.store
-        )
 
     def _other_edits(self) -> dict[str, float]:
         """What others have written since the run began. A log that a check writes does not make a result stale."""

@@ -27,6 +27,7 @@ from cli_engineer.events import ModelsChosen, TaskCompleted, TaskResumed, TaskSt
 from cli_engineer.loop import AgenticLoop
 from cli_engineer.models.budget import Ledger
 from cli_engineer.models.gateway import Models
+from cli_engineer.proof.prepare.during_a_run import RunPreparer
 from cli_engineer.runs.conclusion import conclude, return_to_the_latest
 from cli_engineer.runs.delivery.handover import deliver
 from cli_engineer.runs.steering import Steering
@@ -181,6 +182,7 @@ class ActiveRun:
             artifacts=self.artifacts,
             shell=shell,
             watcher=watcher,
+            preparer=RunPreparer(shell, self.artifacts, watcher, settings, self._cleanup),
             open_models=lambda: self._open_models(models),
             extra_tools=[*hooks.tools, *remote_tools],
             custom=hooks.stages,

@@ -51,7 +51,7 @@ _LONGEST_CHECK_OUTPUT = 2000
 
 _LONGEST_SUMMARY_LINE = 600
 _HOW_TO_FIND_OUT = "The work is written. Once its tests can run, `cli-engineer resume` judges it, at no cost."
-_HOW_TO_GO_ON = "Once that is settled, `cli-engineer resume` tries again. It takes flags such as --allow-network."
+_HOW_TO_GO_ON = "Once that is settled, `cli-engineer resume` tries again. It takes flags such as --install."
 
 
 def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: RunEnding) -> Result:

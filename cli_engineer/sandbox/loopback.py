@@ -56,13 +56,13 @@ def _forward(listener: socket.socket) -> None:
 
 def _connect(client: socket.socket, port: int) -> None:
     with client, suppress(OSError), socket.create_connection(("localhost", port)) as server:
-        answering = threading.Thread(target=_copy, args=(server, client), daemon=True)
+        answering = threading.Thread(target=copy_all, args=(server, client), daemon=True)
         answering.start()
-        _copy(client, server)
+        copy_all(client, server)
         answering.join()
 
 
-def _copy(source: socket.socket, target: socket.socket) -> None:
+def copy_all(source: socket.socket, target: socket.socket) -> None:
     with suppress(OSError):
         target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while data := source.recv(_CHUNK_SIZE):

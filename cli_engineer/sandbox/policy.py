@@ -70,6 +70,8 @@ class Policy:
     """By port, the commands that are started in the sandbox first."""
     open_ports: tuple[int, ...] = ()
     """Those of the user's own loopback that it may reach without the `network`."""
+    covers: Mapping[Path, Path] = field(default_factory=dict)
+    """By a folder of the workspace, the one that is shown in its place. Only for a back end that `can_mount`."""
 
     @cached_property
     def in_force(self) -> list[Rule]:
@@ -94,7 +96,7 @@ class Policy:
     def permissions(self) -> tuple[object, ...]:
         """What an approval, or a secret file that the command names, can change."""
         writable = [path for path in self.paths_with(Access.WRITE) if not path.is_relative_to(self.workspace)]
-        return self.network, self.open_ports, *writable, None, *self.paths_with(Access.HIDDEN)
+        return self.network, self.open_ports, *self.covers.values(), *writable, None, *self.paths_with(Access.HIDDEN)
 
     def sealed(self, temp: Path) -> "Policy":
         """It has no network, and can write nothing but `temp`. Only for a back end that `can_seal`."""
@@ -106,7 +108,7 @@ class Policy:
         """In the order in which they have to be made."""
         mounts = [Mount(access, path, path) for access, path in self.in_force]
         if self.stand_in is None:
-            return mounts
+            return [*mounts, *(Mount(Access.WRITE, shown, folder) for folder, shown in self.covers.items())]
         project, original, alias = self.stand_in.project, self.stand_in.original, self.stand_in.alias
         second_views = [
             Mount(Access.READ, original, alias),

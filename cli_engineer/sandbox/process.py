@@ -32,6 +32,8 @@ class Finished:
     """None if the time limit ended it."""
     output: str
     seconds: float
+    refused_hosts: tuple[str, ...] = ()
+    """For an install, those that it asked for and may not reach."""
 
 
 @dataclass(frozen=True)

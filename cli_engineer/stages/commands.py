@@ -2,26 +2,38 @@
 
 import os
 import re
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from cli_engineer.agent.tools.tool import CallContext, Tool, ToolOutput, tool
 from cli_engineer.core.records.files import FileRead
+from cli_engineer.core.secrets import is_secret_file
 from cli_engineer.core.storage import digest, write_atomically
 from cli_engineer.core.text import Share, clip, counted, joined, size
 from cli_engineer.errors import Refusal
 from cli_engineer.proof.checks.discovery import runs_a_suite
 from cli_engineer.proof.checks.runner import without_noise
+from cli_engineer.proof.prepare.during_a_run import RunPreparer
+from cli_engineer.toolchains.registry import installs_into_the_project
+from cli_engineer.workspace.commands.approvals import without_mere_text
 from cli_engineer.workspace.commands.environment import Place
-from cli_engineer.workspace.commands.shell import Session, Shell, scratch_place
+from cli_engineer.workspace.commands.scratch import scratch_place
+from cli_engineer.workspace.commands.session import Session
+from cli_engineer.workspace.commands.shell import Shell
 from cli_engineer.workspace.context.excerpts import OpenFile
+from cli_engineer.workspace.copies import Purpose
 from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.survey import Stamp, walk
 
 _LONGEST_OUTPUT = 20_000
 _AROUND_THE_OUTPUT = 200
 _FILE_NAME = re.compile(r"[\w./@-]+")
+
+_TRIAL_INSTALL = "[The checks have only the packages that the project's own files declare]"
 
 _START = Share(1, 5)
 _END = Share(2, 5)
@@ -60,6 +72,7 @@ class CommandRunner:
     shell: Shell
     workspace: Workspace
     timeout: float
+    preparer: RunPreparer
 
     def session_in_place(self, cleanup: ExitStack) -> Session:
         return Session(self.shell, Place(self.workspace.root), cleanup)
@@ -74,9 +87,32 @@ class CommandRunner:
                 _, place = scratch_place(self.workspace, self.shell, cleanup)
                 return Session(self.shell, place, cleanup)
 
-            yield command_tool(lambda call, command: self.run(session(), call, command))
+            def run(call: CallContext, command: Command) -> ToolOutput:
+                setback = self.preparer.refresh(call.span)
+                return self.run(session(), call, command, setback)
 
-    def run(self, session: Session, call: CallContext, command: Command) -> ToolOutput:
+            yield command_tool(run)
+
+    def run(self, session: Session, call: CallContext, command: Command, setback: str) -> ToolOutput:
+        """`setback` says why the project's packages could not be installed, if that is news."""
+        if command.background or not installs_into_the_project(without_mere_text(command.line)):
+            return self._run(session, call, command, setback)
+        with ExitStack() as cleanup:
+            return self._install(session.place.root, call, command, cleanup)
+
+    def _install(self, root: Path, call: CallContext, command: Command, cleanup: ExitStack) -> ToolOutput:
+        """It runs in a copy, so that the user's packages stay as they are. The files that it edits are brought back."""
+        tree, place = scratch_place(self.workspace, self.shell, cleanup, purpose=Purpose.BARE)
+        before = {path: Stamp.of(tree.root, path) for path in walk(tree.root)}
+        output = self._run(Session(self.shell, place, cleanup), call, command, _TRIAL_INSTALL)
+        for path in walk(tree.root):
+            file = tree.root / path
+            is_written = Stamp.of(tree.root, path) != before.get(path) and file.resolve() == file
+            if is_written and not is_secret_file(path) and (root / path).resolve() == root / path:
+                write_atomically(root / path, file.read_bytes(), stat.S_IMODE(file.stat().st_mode))
+        return output
+
+    def _run(self, session: Session, call: CallContext, command: Command, note: str) -> ToolOutput:
         folder = self._folder(session, command.cwd)
         launch = session.prepare(call.span, command.line, folder, command.network)
         log = self.shell.temp / f"output-{digest(call.span.id.encode())[:6]}.log"
@@ -95,7 +131,7 @@ class CommandRunner:
         if size(shown) > budget and not command.background:
             write_atomically(log, finished.output.encode(errors="replace"), durably=False)
             ending += f"; all the output is in $TMPDIR/{log.name}, for grep or sed"
-        text = joined([abridged(shown, budget), f"[{ending}]"])
+        text = joined([abridged(shown, budget), f"[{ending}]", note])
         return ToolOutput(text, tuple(self._files_printed(command.line, folder, text)))
 
     def _files_printed(self, line: str, folder: str, output: str) -> Iterator[FileRead]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.base import Json
+from cli_engineer.toolchains.preparing import Manager, Needs, Setup
 from cli_engineer.toolchains.project_files import (
     automation_lines,
     folders_with,
@@ -24,11 +25,11 @@ from cli_engineer.toolchains.toolchain import (
     Instrumentation,
     Language,
     Packages,
+    Preparing,
     Project,
     Reporting,
     RunnerOutput,
     Running,
-    Setup,
     Site,
     Tests,
     Toolchain,
@@ -36,6 +37,7 @@ from cli_engineer.toolchains.toolchain import (
 
 _STATES = {"pass": State.PASSED, "fail": State.FAILED, "skip": State.SKIPPED}
 _TEST_FUNCTION = re.compile(r"^func (?!TestMain\()((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
+_REQUIREMENT = re.compile(r"^(?:require |\t)(\S+) (v\S+)$", re.MULTILINE)
 _COMPLAINT = re.compile(r" +[\w.-]+\.go:\d+: ")
 _FAILED_BUILD = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")  # before Go 1.24, this line is not JSON
 _COVERAGE_SUPPORT = """
@@ -78,6 +80,20 @@ def _setup(project: Project) -> Iterator[Setup]:
         if re.search(r"^require\b", text_in(project, folder, "go.mod"), re.MULTILINE):
             yield Setup("go mod tidy", folder=folder, downloads=True)
         yield Setup("go build ./...", folder=folder)
+
+
+def _needs(project: Project, site: Site) -> Needs | None:
+    manifest = project.text("go.mod")
+    direct = [found for found in _REQUIREMENT.findall(manifest) if f"{found[0]} =>" not in manifest]
+    if not direct or (project.root / "vendor").is_dir():
+        return None
+    users = os.environ.get("GOMODCACHE") or Path(os.environ.get("GOPATH") or Path.home() / "go", "pkg/mod")
+    store = site.cache / "go/pkg/mod" if (site.cache / "go/pkg/mod").exists() else Path(users)
+    requirements = tuple(f"{module}@{version}" for module, version in direct)
+    missing = [
+        one for one in requirements if not (store / re.sub("[A-Z]", lambda big: f"!{big[0].lower()}", one)).exists()
+    ]
+    return Needs(steps=(Setup("go mod download"),), requirements=requirements, missing=tuple(missing))
 
 
 def _start(project: Project) -> str | None:
@@ -240,6 +256,10 @@ TOOLCHAIN = Toolchain(
     ),
     packages=Packages(
         installs=(r"\bgo\s+(get|mod\s+(download|tidy|vendor))\b",),
+        managers=(
+            Manager(programs=r"\bgo\b", question='go env GOPROXY | tr ",|" "  "; echo "https://$(go env GOSUMDB)"'),
+        ),
+        index_variables=("GOPROXY",),
         unreachable=(r"dial tcp|proxyconnect",),
         offline={"GOPROXY": "off"},
         caches={"GOCACHE": "go-build"},
@@ -248,6 +268,7 @@ TOOLCHAIN = Toolchain(
         in_home=("~/go/pkg", "$GOPATH/pkg", "$GOMODCACHE", "$GOROOT", "~/.config/go/env", "~/.goenv", "~/.gvm"),
         from_above=(".go-version",),
     ),
+    preparing=Preparing(name="go", needs=_needs, manifests=(r"go\.(mod|sum)",), fills_a_store=True),
     running=Running(setup=_setup, start=_start),
     generated=Generated(lock_files=(r"\.sum",)),
     variables=_variables,

@@ -2,15 +2,17 @@
 
 import re
 import shlex
+import tomllib
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from cli_engineer.core.records.base import Json
 from cli_engineer.toolchains.toolchain import Project
 
 _NOT_THE_PRODUCT = re.compile(r"(^|/)(tests?|__tests__|testdata|fixtures?|examples?|samples?|templates?)/")
 
-_FILES = re.compile(
+AUTOMATION_FILE = re.compile(
     r"Makefile|[Jj]ustfile|tox\.ini|\.pre-commit-config\.yaml"
     r"|\.github/workflows/.*|\.(gitlab-ci|travis)\.yml|\.circleci/config\.yml|azure-pipelines\.yml"
     r"|(scripts?/|bin/)?(run[-_]?)?tests?(\.sh)?"
@@ -51,9 +53,29 @@ def text_in(project: Project, folder: str, name: str) -> str:
     return project.text(str(PurePosixPath(folder, name)))
 
 
+def toml_in(text: str) -> Json:
+    """Empty if it is not valid, which the tool that it is for can put better."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return {}
+
+
+def table(settings: Json, *names: str) -> Json:
+    """Empty if the settings have none there, or something else."""
+    for name in names:
+        inner = settings.get(name)
+        settings = inner if isinstance(inner, dict) else {}
+    return settings
+
+
+def strings(value: object) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list | tuple) else []
+
+
 def automation_lines(project: Project) -> list[str]:
     """Every line of those files that is no comment, without what only launches a program."""
-    texts = [project.text(path) for path in project.listing() if _FILES.fullmatch(path)]
+    texts = [project.text(path) for path in project.listing() if AUTOMATION_FILE.fullmatch(path)]
     lines = [line for text in texts for line in re.sub(r" *\\\n\s*", " ", text).splitlines()]
     lines += [shlex.join(_STRING.findall(call.strip())) for call in _NOXS_COMMAND.findall(project.text("noxfile.py"))]
     plain = [without_launcher(_without_toxs_placeholders(line)) for line in lines]

@@ -51,3 +51,9 @@ def is_project_root(folder: Path) -> bool:
 
 def installs_packages(command: str) -> bool:
     return bool(_INSTALL.search(command))
+
+
+def installs_into_the_project(command: str) -> bool:
+    """As npm does, and Go does not."""
+    patterns = gather(lambda t: t.packages.installs if t.generated.dependency_folders else ())
+    return any(re.search(pattern, command) for pattern in patterns)

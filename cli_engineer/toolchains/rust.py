@@ -1,12 +1,23 @@
 """Rust: cargo, with its workspaces, rustfmt and Clippy."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from cli_engineer.core.records.base import Json
-from cli_engineer.toolchains.project_files import automation_lines, mentions, path_dependencies, spelled_out
+from cli_engineer.toolchains.preparing import Manager, Needs, Setup
+from cli_engineer.toolchains.project_files import (
+    automation_lines,
+    folders_with,
+    mentions,
+    path_dependencies,
+    spelled_out,
+    table,
+    text_in,
+    toml_in,
+)
 from cli_engineer.toolchains.reports import Case, Recording, Report, State, is_one_command, json_object
 from cli_engineer.toolchains.toolchain import (
     Gates,
@@ -14,11 +25,11 @@ from cli_engineer.toolchains.toolchain import (
     Instrumentation,
     Language,
     Packages,
+    Preparing,
     Project,
     Reporting,
     RunnerOutput,
     Running,
-    Setup,
     Site,
     Tests,
     Toolchain,
@@ -40,6 +51,14 @@ _OWN_HARNESS = re.compile(r"\[(\[test\]|lib)\][^\[]*harness\s*=\s*false")
 _NEEDS_A_REGISTRY = re.compile(
     r"""dependencies\][^\[]*^[\w-]+ *= *(["']|\{(?!.*\bpath\b))|dependencies\.\w""", re.MULTILINE
 )
+_TABLES_OF_DEPENDENCIES = (
+    ["dependencies"],
+    ["dev-dependencies"],
+    ["build-dependencies"],
+    ["workspace", "dependencies"],
+)
+_NOT_ALWAYS_FETCHED = ("path", "git", "optional", "workspace")
+_FETCH_ANY_CRATE = """cargo init -q --vcs none --name question && echo 'itoa = "1"' >> Cargo.toml && cargo fetch"""
 # The test harness writes JSON only if this variable is set. As it names no real crate, the compiler stays stable.
 _ALLOW_JSON = "RUSTC_BOOTSTRAP=${RUSTC_BOOTSTRAP:-no_such_crate}"
 _COVERAGE_MARK = (
@@ -75,6 +94,28 @@ def _setup(project: Project) -> Iterator[Setup]:
     if any(map(_NEEDS_A_REGISTRY.search, manifests)):
         yield Setup("cargo fetch", downloads=True)
     yield Setup("cargo build")
+
+
+def _needs(project: Project, site: Site) -> Needs | None:
+    """It goes by names alone, as a lock file also lists what other platforms need."""
+    if not project.text("Cargo.toml") or "vendored-sources" in project.text(".cargo/config.toml"):
+        return None
+    manifests = [toml_in(text_in(project, folder, "Cargo.toml")) for folder in folders_with(project, "Cargo.toml")]
+    tables = [table(manifest, *path) for manifest in manifests for path in _TABLES_OF_DEPENDENCIES]
+    entries = [(name, table(found, name)) for found in tables for name in found]
+    crates = {entry.get("package", name) for name, entry in entries if entry.keys().isdisjoint(_NOT_ALWAYS_FETCHED)}
+    if not crates:
+        return None
+    users = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    store = site.cache / "cargo" if (site.cache / "cargo").exists() else users
+    missing = [crate for crate in sorted(crates) if not any(store.glob(f"registry/cache/*/{crate}-[0-9]*.crate"))]
+    return Needs(
+        steps=(Setup("cargo fetch"),),
+        requirements=tuple(sorted(crates)),
+        missing=tuple(missing),
+        would_gain=True,
+        covers_its_packages="workspace" in manifests[0],
+    )
 
 
 def _start(project: Project) -> str | None:
@@ -181,6 +222,9 @@ TOOLCHAIN = Toolchain(
     ),
     packages=Packages(
         installs=(r"\bcargo\s+(fetch|add|update)\b",),
+        managers=(Manager(programs=r"\bcargo\b", question=_FETCH_ANY_CRATE, is_watched=True),),
+        index_variables=(r"CARGO_REGISTRIES_\w+",),
+        proxy_variables=("CARGO_HTTP_PROXY",),
         unreachable=(r"Could not resolve host|Couldn't resolve|spurious network error",),
         manifests={"cargo": "Cargo.toml"},
         manifest_options=("--manifest-path",),
@@ -192,6 +236,7 @@ TOOLCHAIN = Toolchain(
         from_above=("rust-toolchain.toml", "rust-toolchain"),
         credentials=(".cargo/credentials", ".cargo/credentials.toml"),
     ),
+    preparing=Preparing(name="rust", needs=_needs, manifests=(r"Cargo\.(toml|lock)",), fills_a_store=True),
     running=Running(setup=_setup, start=_start),
     generated=Generated(ignored=("target/",), cache_marks=("CACHEDIR.TAG",), lock_files=(r"Cargo\.lock",)),
     variables=_variables,

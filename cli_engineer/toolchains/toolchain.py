@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from cli_engineer.toolchains.preparing import Manager, Needs, Provision, Setup
 from cli_engineer.toolchains.reports import Recording, Report
 
 
@@ -41,12 +42,19 @@ class Site:
     """The command's working folder, relative to `folder`."""
     temp: Path
     """A folder that commands may write, and that lasts as long as the run."""
+    cache: Path
+    """One that they may write too, and that is this project's from run to run."""
     builds: Path | None
     """For a scratch copy, a folder for build output that lasts from one proof to the next."""
     is_isolated: bool
     """Whether it must pick up no settings from above, as it lies in a run's folder or is a clean copy."""
     is_clean: bool = False
     """Whether this is a clean copy, which must find no package but those that it has installed itself."""
+    provision: Provision = field(default_factory=Provision)
+    is_being_prepared: bool = False
+    """Whether the command is to fill the provision's one environment."""
+    has_trial_installs: bool = False
+    """Whether the command gets what a model has installed by itself. A check has only what the project declares."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,7 +191,14 @@ class Packages:
     """How an ecosystem installs packages, and what its package managers need from the sandbox."""
 
     installs: tuple[str, ...] = ()
-    """Patterns for a command that installs packages, and so needs the network."""
+    """Patterns for a command that installs packages, and so needs an index."""
+    managers: tuple[Manager, ...] = ()
+    index_variables: tuple[str, ...] = ()
+    """Patterns for the names of the variables that say where its indexes are, or hold the credentials for them."""
+    proxy_variables: tuple[str, ...] = ()
+    """Those that name a proxy, and outrank `HTTPS_PROXY`."""
+    chatter: tuple[str, ...] = ()
+    """Patterns for the start of a line that a failed install prints whatever the reason."""
     unreachable: tuple[str, ...] = ()
     """Patterns for what such a command prints if it cannot reach its registry."""
     installed: Callable[[Site], Iterable[Path]] = lambda site: ()
@@ -218,22 +233,27 @@ class Packages:
     """Like `credentials`, but readable while a command may reach the registry."""
 
 
-@dataclass(frozen=True)
-class Setup:
-    """One of the commands that make a new project ready to start."""
+@dataclass(frozen=True, kw_only=True)
+class Preparing:
+    """How an environment is made for a project's tests. `proof/prepare` does it."""
 
-    typed: str
-    """As its owner types it."""
-    folder: str = ""
-    downloads: bool = False
-    stand_in: str | None = None
-    """What does the same here with no network. It is empty if there is nothing to do."""
-    is_worth_telling: bool = True
-    """Whether its success says anything about the project."""
-
-    @property
-    def command(self) -> str:
-        return self.typed if self.stand_in is None else self.stand_in
+    name: str = ""
+    needs: Callable[[Project, Site], Needs | None] = lambda project, site: None
+    """None if the project declares nothing."""
+    groundwork: Callable[[Project, str], Iterable[Setup]] = lambda project, commands: ()
+    """Fetches into `$TOOLS` the managers that these commands use and the user lacks. It runs far from the project."""
+    first_steps: Callable[[Project], Iterable[Setup]] = lambda project: ()
+    """They make the empty environment."""
+    manifests: tuple[str, ...] = ()
+    """Patterns for the names of the files that an environment is made from."""
+    essence: Callable[[str, str], str] = lambda name, text: text
+    """Of such a file, the part that an install depends on."""
+    generates: tuple[str, ...] = ()
+    """Patterns for the names of ignored files that an install may make in the project, and that the tests need."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """For the commands of an install."""
+    fills_a_store: bool = False
+    """Whether packages go into one of the `stores`, which holds all their versions. There is then nothing to keep."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -290,6 +310,7 @@ class Toolchain:
     gates: Gates = Gates()
     output: RunnerOutput = field(default_factory=RunnerOutput)
     packages: Packages = Packages()
+    preparing: Preparing = Preparing()
     running: Running = Running()
     generated: Generated = Generated()
     withheld_variables: tuple[str, ...] = ()

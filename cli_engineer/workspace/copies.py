@@ -2,11 +2,11 @@
 
 Its own files are always copied. What else comes along depends on what the copy is for:
 
-                          scratch copy    working copy    clean copy
-    installed packages    linked          copied          left out
-    small ignored files   copied          copied          left out
-    large ignored files   linked          linked          left out
-    secret files          linked          linked          left out
+                          scratch copy    working copy    bare copy    clean copy
+    installed packages    linked          copied          left out     left out
+    small ignored files   copied          copied          copied       left out
+    large ignored files   linked          linked          linked       left out
+    secret files          linked          linked          linked       left out
 
 Repositories, run folders and build caches never do. The sandbox lets a command in a copy write only the copy, so to it
 the links are read-only. Our own writes go through `make_room_for`. Without a sandbox, see `detach`.
@@ -40,7 +40,7 @@ from cli_engineer.workspace.survey import build_output_among
 
 _LEFT_OUT = (".git", *gather(lambda t: t.generated.bytecode_folders))
 _BUILD_FOLDERS = gather(lambda t: t.generated.build_folders)
-_CACHES_AMONG_PACKAGES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+CACHES_AMONG_PACKAGES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 _LARGEST_COPIED = 20_000_000
 _MOST_IGNORED_BYTES_COPIED = 10_000_000
 _BYTES_FOR_AN_ENTRY = 4096  # what even an empty file or folder costs on disk
@@ -59,6 +59,8 @@ class Purpose(Enum):
     """Trying a check or a command without a trace."""
     WORKING = auto()
     """A whole run, whose tools may write to the installed packages and add to them."""
+    BARE = auto()
+    """Installing its packages afresh."""
     CLEAN = auto()
     """Standing by itself, as its owner would commit it: with nothing that was installed or built."""
 
@@ -82,6 +84,7 @@ class ProjectCopy:
         self.own_files: list[str] = []
         """The project's own files that were copied."""
         self._source = workspace.root
+        self._purpose = purpose
         self._linked_source = through or workspace.root
         self._allowance = _MOST_IGNORED_BYTES_COPIED
         self._now = time.time()
@@ -141,6 +144,8 @@ class ProjectCopy:
 
     def _copy_entry(self, entry: Path, path: str) -> None:
         copy = self.root / path
+        if self._purpose is Purpose.BARE and holds_dependencies(entry):
+            return
         if entry.is_symlink():
             copy.symlink_to(self._target_in_the_copy(entry))
         elif entry.is_dir() and holds_dependencies(entry):
@@ -172,7 +177,7 @@ class ProjectCopy:
                 (copy / entry.name).symlink_to(self._target_in_the_copy(entry))
             elif entry.name.startswith("@") and entry.is_dir():
                 self._link_packages(entry, copy / entry.name)
-            elif entry.name not in _CACHES_AMONG_PACKAGES:
+            elif entry.name not in CACHES_AMONG_PACKAGES:
                 self._link(entry, copy / entry.name)
 
     def _link(self, entry: Path, copy: Path) -> None:
@@ -187,7 +192,7 @@ class ProjectCopy:
                 allowance -= size
                 with writing(self.root / folder):
                     _copy_over(self._source / folder, self.root / folder)
-                    _relocate(self.root / folder, self._source, self.root)
+                    relocate(self.root / folder, self._source, self.root)
 
     def _target_in_the_copy(self, link: Path) -> Path:
         """A link into the project leads into the copy, and a link out of it leads where it did."""
@@ -288,7 +293,7 @@ def _copy_over(folder: Path, links: Path) -> None:
     shutil.copytree(folder, links, symlinks=True)
 
 
-def _relocate(folder: Path, original: Path, copy: Path) -> None:
+def relocate(folder: Path, original: Path, copy: Path) -> None:
     """Scripts and editable installs hold the project's absolute path, which would lead back to the original."""
     old = re.compile(re.escape(os.fsencode(original)) + rb"(?![\w.-])")
     for file in {file for pattern in _FILES_THAT_NAME_THE_PROJECT for file in folder.glob(pattern)}:

@@ -31,7 +31,7 @@ class Source(StrEnum):
     GATE = "gate"
     """It is the project's own linter, formatter check, type checker or build."""
     MANIFEST = "manifest"
-    """It installs, builds or tests a new project, as its manifest implies."""
+    """It installs a project, or builds or tests a new one, as its manifest implies."""
     START = "start"
     """It starts the project."""
 
@@ -42,7 +42,7 @@ class Phase(StrEnum):
     BASELINE = "baseline"
     """To see how it stands before the run has changed anything."""
     INSTALL = "install"
-    """To give a new project the packages that it declares."""
+    """To give a project the packages that it declares."""
     NEAREST = "nearest"
     """To try the tests nearest to the change before all of a slow suite."""
     CHECK = "check"
@@ -157,6 +157,8 @@ class CheckResult(Record):
     marks_by_test: dict[str, tuple[int, ...]] = {}
     """The same by who reached them: a test function or file, `*` for any test, or nothing if that is not known."""
     marks_in_subprocesses: tuple[int, ...] = ()
+    refused_hosts: tuple[str, ...] = ()
+    """For an install, those that it asked for and may not reach."""
 
     @property
     def red(self) -> list[str]:

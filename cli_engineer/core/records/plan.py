@@ -111,6 +111,8 @@ class Plan(Record):
     """How the project is started, to see that it runs."""
     packages: Names = ()
     """Those that have to be downloaded before the work can be checked."""
+    setup: Names = ()
+    """The commands that install what the project's tests need, where that could not be worked out from its files."""
     blocked: str | None = None
     """Why the job cannot be done, in a plan that has no steps."""
     repairs: int | None = Field(default=None, ge=1)

@@ -88,6 +88,8 @@ class VerifyOptions(CommonOptions):
     mutants: Annotated[int | None, _option(_SAFETY, "N", "The most mutants to try.")] = None
     require_verified: Annotated[bool, _switch(_SAFETY, "Exit with 1 unless verified.", "--require-verified")] = False
     allow_test_changes: Annotated[bool, _switch(_SAFETY, "Let existing tests change.", "--allow-test-changes")] = False
+    install: Annotated[bool, _switch(_SAFETY, "Set up the project's dependencies.", "--install")] = False
+    allow_host: Annotated[list[str] | None, _option(_SAFETY, "NAME", "Let installs reach this; repeatable.")] = None
     allow_network: Annotated[bool, _switch(_SAFETY, "Let commands use the network.", "--allow-network")] = False
     pass_env: Annotated[list[str] | None, _option(_SAFETY, "NAME", "Give commands this secret; repeatable.")] = None
     service: Annotated[list[str] | None, _option(_SAFETY, "PORT=CMD", "Start this for the tests; repeatable.")] = None

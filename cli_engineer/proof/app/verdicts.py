@@ -11,6 +11,7 @@ from cli_engineer.proof.app.observation import Course, Observation, Visit, is_a_
 from cli_engineer.proof.app.starter import NO_BROWSER
 from cli_engineer.proof.app.starting import Opening
 from cli_engineer.proof.checks.runner import last_message, missing_program
+from cli_engineer.proof.prepare.outcome import failure_in_words
 from cli_engineer.toolchains.registry import any_of, installs_packages
 
 HOW_TO_GET_A_BROWSER = (
@@ -38,6 +39,8 @@ def _on_a_failure(result: CheckResult) -> Finding:
         return untried(f"{name} was not run, so the project was not tried. {_flag_in(result.output)} lets it run.")
     if missing_program(result.output) == result.check.command.split()[0]:
         return untried(f"{name} did not run, so the project was not tried: {last_message(result.output)}.")
+    if result.refused_hosts:
+        return untried(failure_in_words(result))
     if installs_packages(result.check.command) and _REGISTRY_IS_UNREACHABLE.search(result.output):
         return untried(f"{name} could not reach its registry, so the project was not tried. Check the connection.")
     if result.outcome is Outcome.TIMED_OUT:
@@ -129,7 +132,7 @@ def untried(message: str) -> Finding:
 
 
 def _flag_in(refusal: str) -> str:
-    return "--no-sandbox" if "--no-sandbox" in refusal else "--allow-network"
+    return "--no-sandbox" if "--no-sandbox" in refusal else "--install"
 
 
 def _its_own_error(output: str) -> str:

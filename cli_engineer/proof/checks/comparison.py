@@ -49,7 +49,9 @@ class Comparison:
     def waits_for_packages(self) -> bool:
         """Whether nothing passes in it, in a new project whose packages could not be installed."""
         has_nothing_passing = self.now.outcome is not Outcome.PASSED and not self.now.green
-        return bool(self.executor.failed_install) and has_nothing_passing and self.check.source is not Source.USER
+        return (
+            bool(self.executor.preparation.hindrance) and has_nothing_passing and self.check.source is not Source.USER
+        )
 
     @property
     def was_slow_before(self) -> bool:

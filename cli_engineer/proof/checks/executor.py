@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -19,9 +19,12 @@ from cli_engineer.events import CheckCompleted, CheckStarted, TaskCompleted
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.names import named_as_in
 from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.proof.prepare.outcome import Preparation
+from cli_engineer.toolchains.preparing import Provision
 from cli_engineer.toolchains.registry import gather
 from cli_engineer.workspace.commands.environment import Place
-from cli_engineer.workspace.commands.shell import Shell, scratch_place
+from cli_engineer.workspace.commands.scratch import scratch_place
+from cli_engineer.workspace.commands.shell import Shell
 from cli_engineer.workspace.paths import is_clutter, is_generated_folder, on_disk, recordable
 from cli_engineer.workspace.survey import Stamp
 
@@ -51,9 +54,9 @@ class ScratchCopy:
     One serves a whole proof. Only the files that differ are written between runs, so builds stay warm.
     """
 
-    def __init__(self, change: ChangeSet, shell: Shell, cleanup: ExitStack) -> None:
+    def __init__(self, change: ChangeSet, shell: Shell, cleanup: ExitStack, provision: Provision | None) -> None:
         self._change = change
-        self._tree, self.place = scratch_place(change.workspace, shell, cleanup)
+        self._tree, self.place = scratch_place(change.workspace, shell, cleanup, provision)
         self._replaced: FileStates = {}
         self._stamps = self._stamps_of(self._tree.own_files)
         self._beside_the_project: dict[Path, bytes | None] | None = None
@@ -139,8 +142,7 @@ class CheckExecutor:
     in_place: InPlace | None = None
     other_edits: dict[str, float] | None = None
     """When each file was last written that someone else has changed during the run."""
-    failed_install: CheckResult | None = None
-    """Why a new project does not have its packages."""
+    preparation: Preparation = field(default_factory=Preparation)
     run_folder: Path | None = None
     """Where pictures of its pages are kept."""
 
@@ -154,7 +156,7 @@ class CheckExecutor:
         """On the change as it is. A gate never runs in place, as it may rewrite files."""
         in_place = self.in_place
         key = self._key(check, phase, {})
-        if in_place is None or check.source is Source.GATE:
+        if in_place is None or check.source is Source.GATE or not self.runner.shell.can_run_in_place(check.command):
             result = self._in_the_copy(check, phase, key, {})
         else:
             result = self._once(check, phase, key, lambda span: in_place(span, check, phase))
@@ -197,12 +199,13 @@ class CheckExecutor:
 
     def place_holding(self, files: FileStates) -> Place:
         """The scratch copy, with these files in place of the changed project's."""
-        self._copy.check_out(files)
-        return self._copy.place
+        copy = self._copy_for(files)
+        copy.check_out(files)
+        return copy.place
 
     def fresh_place_holding(self, files: FileStates) -> Place:
         """The same, without what the tests of the last mutant have left in it."""
-        self._copy.forget_the_last_run()
+        self._copy_for(files).forget_the_last_run()
         return self.place_holding(files)
 
     def hash_of_the_change(self, checks: Iterable[Check]) -> str:
@@ -218,7 +221,15 @@ class CheckExecutor:
 
     @cached_property
     def _copy(self) -> ScratchCopy:
-        return ScratchCopy(self.change, self.runner.shell, self.cleanup)
+        return ScratchCopy(self.change, self.runner.shell, self.cleanup, None)
+
+    @cached_property
+    def _copy_with_the_old_packages(self) -> ScratchCopy:
+        return ScratchCopy(self.change, self.runner.shell, self.cleanup, self.preparation.before)
+
+    def _copy_for(self, files: FileStates, phase: Phase | None = None) -> ScratchCopy:
+        is_old = phase is Phase.WITHOUT_THE_CODE or files == self.change.old_files
+        return self._copy_with_the_old_packages if is_old and self.preparation.before else self._copy
 
     @cached_property
     def _environment(self) -> str:
@@ -238,7 +249,7 @@ class CheckExecutor:
         self, check: Check, phase: Phase, key: CheckKey, files: FileStates, timeout: float | None = None
     ) -> CheckResult:
         def run(span: Span) -> CheckCompleted:
-            copy = self._copy
+            copy = self._copy_for(files, phase)
             if check.source is Source.GATE:
                 copy.wait_to_replace(files)
             copy.check_out(files)

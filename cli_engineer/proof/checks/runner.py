@@ -284,6 +284,7 @@ def read_result(check: Check, finished: Finished, cases: Sequence[Case]) -> Chec
         reasons={name: reason for name, reason in skipped.items() if reason},
         unreached=_unreached_among(cases),
         unloaded=tuple(dict.fromkeys(case.name for case in cases if case.state is State.UNLOADED)),
+        refused_hosts=finished.refused_hosts,
         complaints=_complaints_in(finished.output) if is_unexplained else (),
     )
 

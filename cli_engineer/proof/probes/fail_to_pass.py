@@ -52,7 +52,7 @@ def _new_behaviour(inquiry: Inquiry) -> Iterator[Finding]:
     elif experiments and not any(experiment.control for experiment in experiments):
         message = "The tests do not pass in a copy of the project, so they could not be tried on the old code."
         yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message)
-    elif not inquiry.lab.failed_install:  # that has its own finding, and no test could pass
+    elif not inquiry.lab.preparation.hindrance:  # that has its own finding, and no test could pass
         message = "No test fails without this change and passes with it. Add one that does."
         yield Finding(kind=About.FAIL_TO_PASS, weight=Weight.DOUBTS, message=message)
 

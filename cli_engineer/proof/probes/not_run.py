@@ -137,7 +137,7 @@ def _obstacle_of_a_suite(comparison: Comparison, inquiry: Inquiry) -> Obstacle:
     if now.outcome is Outcome.NOT_ALLOWED:
         return Obstacle("it needs an approval", one_line(now.output, 300))
     return inquiry.obstacles.behind(now.output) or Obstacle(
-        last_message(now.output).rstrip(".") or "it fails in silence", _MAKE_THEM_RUN
+        last_message(now.output).rstrip(".") or "it fails in silence", inquiry.obstacles.remedy_or(_MAKE_THEM_RUN)
     )
 
 
@@ -257,7 +257,7 @@ class _Account:
             elif obstacle := obstacles.of_a_failure(test, now) or obstacles.suspected_for(test):
                 yield Absence(test, Why.HELD_UP, obstacle)
             elif any(failure.in_set_up for failure in failures):
-                yield Absence(test, Why.HELD_UP, Obstacle(said, _MAKE_THEM_RUN))
+                yield Absence(test, Why.HELD_UP, Obstacle(said, obstacles.remedy_or(_MAKE_THEM_RUN)))
             elif suite.says_something_else(test):
                 yield Absence(test, Why.RAISES, Obstacle(f"it failed before, but now says {said}", _MAKE_THEM_RUN))
             else:

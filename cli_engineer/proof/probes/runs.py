@@ -18,18 +18,34 @@ from cli_engineer.proof.app.observation import Observation
 from cli_engineer.proof.app.starting import Opening, observe, opening_of
 from cli_engineer.proof.checks.discovery import is_the_same_suite, project_checks
 from cli_engineer.proof.inquiry import Inquiry
+from cli_engineer.proof.prepare.outcome import Setback
 from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.copies import ProjectCopy, Purpose
 from cli_engineer.workspace.files import Workspace
 
 
 class Installs:
-    """Reports why a new project does not have its packages."""
+    """Reports why a project does not have its packages, and what else there is to know of its environment."""
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
-        if result := inquiry.lab.failed_install:
-            inquiry.further_results.append(result)
-            yield verdicts.on_setup(result)
+        preparation = inquiry.lab.preparation
+        for setback in preparation.setbacks:
+            inquiry.further_results += filter(None, [setback.result])
+            if setback.result and inquiry.change.workspace.from_scratch:
+                yield verdicts.on_setup(setback.result)
+            else:
+                check = str(setback.result.check) if setback.result else None
+                yield Finding(kind=About.NOT_RUN, weight=_weight_of(setback, inquiry), message=setback.why, check=check)
+        yield from (Finding(kind=About.CHECK, weight=Weight.NOTE, message=note) for note in preparation.notes)
+
+
+def _weight_of(setback: Setback, inquiry: Inquiry) -> Weight:
+    """A run's writer can mend a manifest that it has broken."""
+    if setback.is_the_changes_fault and inquiry.intent.request is not None:
+        return Weight.BLOCKS
+    if not setback.is_decisive:
+        return Weight.NOTE
+    return Weight.UNKNOWN if inquiry.is_held_up else Weight.DOUBTS
 
 
 class Runs:
@@ -66,7 +82,7 @@ class _NewProject:
             tests=tuple(typed_at_the_root(suite.command, suite.folder) for suite in self._suites),
             start=self._opening.start if self._opening else None,
         )
-        if inquiry.lab.failed_install:
+        if inquiry.lab.preparation.hindrance:
             return []
         with tempfile.TemporaryDirectory(dir=inquiry.lab.runner.shell.temp, ignore_cleanup_errors=True) as parent:
             place = Place(Path(parent, self._project.root.name), is_clean=True)

@@ -19,6 +19,7 @@ from cli_engineer.core.records.plan import Category, Plan, Step
 from cli_engineer.core.records.result import Edited, Result
 from cli_engineer.core.records.task import Task
 from cli_engineer.events import UnkeptFilesChanged
+from cli_engineer.proof.prepare.during_a_run import RunPreparer
 from cli_engineer.runs.active_run import ActiveRun, Hooks
 from cli_engineer.runs.store.folder import RunFolder, lock_workspace, trust_own_run
 from cli_engineer.runs.views.overview import Overview, RunState, artifacts_of
@@ -65,8 +66,9 @@ class Edit:
 
         temp = self._step.enter_context(temporary_folder())
         shell = Shell(artifacts.workspace, self._settings, temp, self.folder.path, approver)
-        runner = CommandRunner(shell, artifacts.workspace, self._settings.command_timeout)
         watcher = self._step.enter_context(closing(Watcher(artifacts, shell.keeper)))
+        preparer = RunPreparer(shell, artifacts, watcher, self._settings, self._step)
+        runner = CommandRunner(shell, artifacts.workspace, self._settings.command_timeout, preparer)
         self.run_command = self._step.enter_context(StepCommands(runner, watcher).runner_for(assignment))
 
     def record(self, event: BaseEvent) -> None:

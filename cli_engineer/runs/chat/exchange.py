@@ -144,7 +144,9 @@ class Exchange:
             memory=chat.memory,
             workspace=self._workspace,
             bus=self._span.bus,
-            network=Network.under(chat.settings, can_ask_the_user=chat.hooks.approver is not None),
+            network=Network.under(
+                chat.settings, self._workspace.origin, can_ask_the_user=chat.hooks.approver is not None
+            ),
             is_for_a_small_model=is_small,
         )
         conversation = Conversation(role=Role.EXECUTOR, subject=self._message, opening=prompt.build)

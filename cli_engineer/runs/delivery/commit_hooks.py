@@ -6,6 +6,7 @@ A model may have edited them, so they run in the sandbox, in a clone that has th
 import os
 import shlex
 import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,11 +17,14 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.records.files import FileStates
 from cli_engineer.core.text import clip, listed
 from cli_engineer.errors import Refusal
+from cli_engineer.proof.change import ChangeSet
+from cli_engineer.proof.prepare.preparer import Preparer
 from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.commands.shell import Shell
 from cli_engineer.workspace.copies import Purpose, detach, temporary_folder
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.git import Branches, Git, repository_top
+from cli_engineer.workspace.lending import lend_to_a_copy
 
 _MESSAGE_FILE = ".git/COMMIT_EDITMSG"
 _ARGUMENTS = {"pre-commit": [], "prepare-commit-msg": [_MESSAGE_FILE, "message"], "commit-msg": [_MESSAGE_FILE]}
@@ -47,9 +51,11 @@ class CommitHooks:
         names = [name for name in _ARGUMENTS if os.access(top / folder / name, os.X_OK)]
         if not names:
             return message
-        with temporary_folder() as temp:
+        with temporary_folder() as temp, ExitStack() as cleanup:
             shell = Shell(self.project, self.settings, temp)
             clone = self._stage(state, parent, branch, Path(tempfile.mkdtemp(dir=shell.temp)))
+            preparer = Preparer(shell, self.settings, cleanup, only_reuses=True)
+            lend_to_a_copy(preparer.prepare(self.span, ChangeSet([], self.project, self.store)).provision, clone.root)
             clones_top = repository_top(clone.root)
             assert clones_top
             if not shell.is_confined:

@@ -163,7 +163,9 @@ class OneChange:
         return f"Changed since {self.base.name}: {files}\n{verdict_and_receipt(proof)}"
 
     def _check_executor(self, span: Span, cleanup: ExitStack) -> CheckExecutor:
-        return CheckExecutor(span, self._change, CheckRunner(self.commands.shell, self.settings.check_timeout), cleanup)
+        runner = CheckRunner(self.commands.shell, self.settings.check_timeout)
+        preparation = self.commands.preparer.for_another_change(span, self._change)
+        return CheckExecutor(span, self._change, runner, cleanup, preparation=preparation)
 
     def _shown(self, paths: Sequence[str], budget: int) -> Excerpt:
         """A file counts as read if none of its diff had to be left out."""

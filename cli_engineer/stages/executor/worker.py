@@ -117,11 +117,12 @@ class StepCommands:
             # People go on working while a suite or a server runs, so what changes meanwhile may be theirs.
             author = unclaimed if only_runs_tests(command.line) else assignment.author
             with assignment.locks.command(assignment.step):
+                setback = self.runner.preparer.refresh(call.span)
                 if command.background and not has_background_work:
                     has_background_work = True
                     watches.enter_context(self.watcher.watching(call.span.child("background"), unclaimed))
                 with self.watcher.watching(call.span, author):
-                    return self.runner.run(session, call, command)
+                    return self.runner.run(session, call, command, setback)
 
         try:
             yield run

@@ -110,6 +110,7 @@ class ModelPlanner:
             progress_sections.baseline(context),
             builder.outline(),
             Section("How to plan", prompts.render("planning"), once=True),
+            progress_sections.failed_setup(context),
             builder.progress(context),
             *progress_sections.open_problems(context),
             Section("Plan", progress_sections.plan_outline(previous.plan, previous.steps) if previous else ""),
@@ -209,6 +210,7 @@ def _intent(given: dict[object, object]) -> Json:
         "requirements": requirements,
         "start": _as_start(given.get("start")),
         "packages": given.get("packages"),
+        "setup": given.get("setup"),
     }
 
 

@@ -1,11 +1,12 @@
 """JavaScript and TypeScript: npm, pnpm, yarn and bun."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from cli_engineer.toolchains.node import checks, running
+from cli_engineer.toolchains.node import checks, installing, running
+from cli_engineer.toolchains.preparing import nearest
 from cli_engineer.toolchains.toolchain import (
     Calling,
     Gates,
@@ -54,6 +55,13 @@ _JAVASCRIPT = Instrumentation(
 )
 _TYPESCRIPT = replace(_JAVASCRIPT, early_return=lambda result: "if (Date.now()) return undefined as any")
 
+# The managers would otherwise fetch another version of themselves, or install again before a script.
+_LEAVE_IT_AS_IT_IS = {
+    "npm_config_manage_package_manager_versions": "false",
+    "npm_config_package_manager_strict": "false",
+    "pnpm_config_verify_deps_before_run": "false",
+    "YARN_NODE_LINKER": "node-modules",
+}
 _IN_HOME = (
     "~/.nvm", "$NVM_DIR", "~/.volta", "$VOLTA_HOME", "~/.fnm", "~/.local/share/fnm", "~/.nodenv", "~/.bun", "~/.deno",
     "~/.local/share/pnpm", "$PNPM_HOME", "~/.yarn", "~/.cache/yarn", "~/.yarnrc", "~/.yarnrc.yml", "$COREPACK_HOME",
@@ -69,6 +77,12 @@ def _linked_packages(site: Site) -> Iterator[Path]:
     for package in (*modules.glob("[!.]*"), *modules.glob("@*/*")):
         if package.is_symlink() and (package / "package.json").is_file():
             yield package
+
+
+def _variables(site: Site, inherited: Mapping[str, str]) -> Mapping[str, str]:
+    if site.is_clean:
+        return {"NODE_PATH": ""}
+    return _LEAVE_IT_AS_IT_IS if nearest(site.provision.own, "node", site.package) else {}
 
 
 TOOLCHAIN = Toolchain(
@@ -125,12 +139,22 @@ TOOLCHAIN = Toolchain(
     ),
     packages=Packages(
         installs=(rf"\b(npm|pnpm|yarn|bun)\s+{_OPTIONS}(i|install|ci|add|update)\b", r"\byarn\s*($|[;&])"),
+        managers=installing.MANAGERS,
+        index_variables=(r"(?i:npm_config_\S*(registry|auth)\w*)", r"NPM_TOKEN|NODE_AUTH_TOKEN|YARN_NPM_\w+"),
+        proxy_variables=("npm_config_proxy", "npm_config_https_proxy"),
+        chatter=(r"npm (warn|notice|(error|ERR!)( A complete log| code| \d*\s*$|$))", r"Progress: ", r"info Visit"),
         unreachable=(r"ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ETIMEDOUT|ERR_PNPM_META_FETCH_FAIL",),
         installed=lambda site: site.project.glob("node_modules/[!.]*"),
         manifests={"npm": "package.json", "pnpm": "package.json", "yarn": "package.json"},
         manifest_options=("--prefix",),
         offline={"npm_config_offline": "true"},
-        caches={"npm_config_cache": "npm", "PNPM_HOME": "pnpm", "YARN_CACHE_FOLDER": "yarn"},
+        caches={
+            "npm_config_cache": "npm",
+            "PNPM_HOME": "pnpm",
+            "YARN_CACHE_FOLDER": "yarn",
+            "YARN_GLOBAL_FOLDER": "yarn-global",
+            "BUN_INSTALL_CACHE_DIR": "bun",
+        },
         borrowed={
             "XDG_CACHE_HOME": (".cache/ms-playwright", ".cache/puppeteer", ".cache/Cypress", ".cache/node"),
             "PNPM_HOME": (".local/share/pnpm/.tools",),  # the version of pnpm that a project pins
@@ -138,8 +162,9 @@ TOOLCHAIN = Toolchain(
         elsewhere=_linked_packages,
         in_home=_IN_HOME,
         from_above=("node_modules", ".nvmrc", ".node-version"),
-        registry_tokens=(".npmrc",),
+        registry_tokens=(".npmrc", ".bunfig.toml"),
     ),
+    preparing=installing.PREPARING,
     running=Running(setup=running.setup, start=running.start, missing_package=running.missing_package),
     generated=Generated(
         ignored=("node_modules/", "dist/", "build/", "coverage/", ".next/", ".svelte-kit/", "*.tsbuildinfo"),
@@ -149,5 +174,5 @@ TOOLCHAIN = Toolchain(
         build_folders=("dist", "build", "coverage"),
         lock_files=(r"-lock\.(json|yaml)", r"\.min\.\w+", r"\.map"),
     ),
-    variables=lambda site, inherited: {"NODE_PATH": ""} if site.is_clean else {},
+    variables=_variables,
 )

@@ -26,6 +26,7 @@ from cli_engineer.toolchains.reports import (
 from cli_engineer.toolchains.toolchain import Project
 
 _MANAGERS_BY_LOCK_FILE = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+_PINNED_MANAGER = re.compile(r"(npm|pnpm|yarn|bun)@(\d+\.\d+\.\d+)")
 _PLACEHOLDER_SCRIPT = "no test specified"  # what `npm init` writes
 GATE_SCRIPT = r"lint|type-?check|check[:-](types|format)|(types|format|fmt|prettier)[:-]check|test:types|build"
 
@@ -72,9 +73,18 @@ def gates(project: Project) -> Iterator[str]:
         yield "node_modules/.bin/tsc --noEmit"
 
 
+def pinned_manager(package_json: str) -> tuple[str, str]:
+    """Its name and its version, which are empty if the project pins none."""
+    found = _PINNED_MANAGER.match(str(json_object(package_json).get("packageManager")))
+    return (found[1], found[2]) if found else ("", "")
+
+
 def manager_of(package: Path) -> str:
     """A member of a monorepo has its lock file further up."""
     for folder in (package, *package.parents):
+        manifest = folder / "package.json"
+        if manifest.is_file() and (pinned := pinned_manager(manifest.read_text(errors="replace"))[0]):
+            return pinned
         for lock_file, manager in _MANAGERS_BY_LOCK_FILE.items():
             if (folder / lock_file).exists():
                 return manager

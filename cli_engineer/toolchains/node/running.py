@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from cli_engineer.toolchains.node.checks import manager_of, scripts_in
+from cli_engineer.toolchains.preparing import Setup
 from cli_engineer.toolchains.project_files import folders_with, text_in
 from cli_engineer.toolchains.reports import json_object
-from cli_engineer.toolchains.toolchain import Project, Setup
+from cli_engineer.toolchains.toolchain import Project
 
 IMPORTS = """
 (import_statement source: (string (string_fragment) @name))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cli_engineer.toolchains.python import checks, environment, running, suite
+from cli_engineer.toolchains.python import checks, environment, installing, running, suite
 from cli_engineer.toolchains.toolchain import (
     Calling,
     Gates,
@@ -89,19 +89,30 @@ TOOLCHAIN = Toolchain(
         missing_program=(r"FileNotFoundError: .* No such file or directory: '([a-z][\w+-]*)'",),
     ),
     packages=Packages(
-        installs=(environment.INSTALL_INTO_PYTHON, r"\buv\s+(sync|add|lock)\b"),
+        installs=(environment.INSTALLS,),
+        managers=installing.MANAGERS,
+        index_variables=(r"(PIP|UV)_\w*(INDEX|FIND_LINKS)\w*", r"POETRY_HTTP_BASIC_\w+"),
+        proxy_variables=("PIP_PROXY",),
+        chatter=(
+            r"\s*(note|hint): ",
+            r"\[notice\]",
+            r"WARNING: ",
+            r"\s*(\[end of output\]|[│╰].*(exit code|See above))",
+        ),
         unreachable=(r"NewConnectionError|ConnectTimeoutError|ProxyError",),
         installed=environment.installed,
         elsewhere=environment.elsewhere,
         lent=running.LENT,
-        before_install=environment.venv_recipe,
+        before_install=environment.before_install,
         offline={"UV_OFFLINE": "1"},
         caches={"PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv"},
         borrowed={"XDG_CACHE_HOME": (".cache/pypoetry", ".cache/pre-commit")},
         in_home=environment.IN_HOME,
         from_above=(".python-version",),
         credentials=(".pypirc",),
+        registry_tokens=(".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml"),
     ),
+    preparing=installing.PREPARING,
     running=Running(setup=running.setup, start=running.start, missing_package=running.missing_package),
     generated=Generated(
         ignored=(".venv/", "__pycache__/", "*.egg-info/", ".pytest_cache/", "build/", "dist/", "htmlcov/"),

@@ -10,10 +10,9 @@ import shutil
 import subprocess
 import sys
 import tokenize
-import tomllib
 import warnings
 from base64 import urlsafe_b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -21,17 +20,19 @@ from pathlib import Path
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.storage import digest, write_atomically
 from cli_engineer.core.text import joined
+from cli_engineer.toolchains.preparing import Prepared, nearest
+from cli_engineer.toolchains.project_files import toml_in
 from cli_engineer.toolchains.toolchain import Site
 
-INSTALL_INTO_PYTHON = r"\bpip[\d.]*\s+(-\S+\s+)*install\b|\b(poetry|pipenv|pdm)\s+(install|add|sync)\b"
+INSTALLS = r"\bpip[\d.]*\s+(-\S+\s+)*install\b|\b(uv|poetry|pipenv|pdm)\s+(install|add|sync|lock)\b"
 
 IN_HOME = (
     "~/.pyenv", "$PYENV_ROOT", "~/.local/lib", "$PYTHONUSERBASE/lib", "$PYTHONPATH", "~/Library/Python",
     "~/.local/share/uv/python", "$XDG_DATA_HOME/uv/python", "$UV_PYTHON_INSTALL_DIR", "~/.local/share/uv/tools",
     "~/.local/share/pypoetry", "$POETRY_HOME", "~/.local/share/hatch", "~/.local/share/pdm", "~/.rye",
     "~/.conda/envs", "~/.conda/environments.txt", "~/.condarc", "$CONDA_EXE", "$MAMBA_EXE", "$MAMBA_ROOT_PREFIX",
-    "~/.config/pip/pip.conf", "~/.pip/pip.conf", "$PIP_CONFIG_FILE", "$PIP_FIND_LINKS", "~/.config/uv/uv.toml",
-    "~/.config/pypoetry/config.toml", "$REQUESTS_CA_BUNDLE", "$PIP_CERT", "~/nltk_data",
+    "$PIP_CONFIG_FILE", "$PIP_FIND_LINKS", "~/.config/pypoetry/config.toml", "$REQUESTS_CA_BUNDLE", "$PIP_CERT",
+    "~/nltk_data",
 )  # fmt: skip
 
 _VENV_NAMES = (".venv", "venv", "env", ".env")
@@ -44,7 +45,16 @@ _PYTEST_SECTIONS = {
     "tox.ini": "[pytest]",
     "setup.cfg": "[tool:pytest]",
 }
-_PRINT_SELF_IF_PYTEST = "import importlib.util, sys; importlib.util.find_spec('pytest') and print(sys.executable)"
+_ALWAYS = {
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONUNBUFFERED": "1",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "RUFF_OUTPUT_FORMAT": "concise",
+}
+_SEES_THE_SYSTEM = re.compile(r"^home = (.*)$(?=[\s\S]*system-site-packages = true)", re.MULTILINE)
+_PRINT_SELF_IF_PYTEST = (
+    "import importlib.util, sys; importlib.util.find_spec('pytest') and print(sys.executable, *sys.path, sep='\\n')"
+)
 _PRINT_PTH_FILE = "import site; [print(f'import site; site.addsitedir({p!r})') for p in site.getsitepackages()]"
 
 _PYTEST_AND_ITS_NEEDS = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
@@ -103,10 +113,7 @@ def _poetrys_home(project: Path) -> Path:
 
 
 def _toml_in(file: Path) -> Json:
-    try:
-        return tomllib.loads(file.read_text(errors="replace"))
-    except (OSError, tomllib.TOMLDecodeError):
-        return {}
+    return toml_in(file.read_text(errors="replace")) if os.path.isfile(file) else {}
 
 
 def _pipenvs(project: Path) -> list[Path]:
@@ -142,28 +149,61 @@ def has_pytest_settings(folder: Path) -> bool:
     return False
 
 
+def of_the_user(site: Site) -> Path | None:
+    return _find_venv(site.project / site.package) or _find_venv(site.project) or _outside_environment_for(site)
+
+
+def package_folders(site: Site) -> list[Path]:
+    """Those from which the tests would get packages, were none prepared."""
+    inherited = [Path(folder) for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
+    if environment := of_the_user(site):
+        settings = environment / "pyvenv.cfg"
+        base = _SEES_THE_SYSTEM.search(settings.read_text(errors="replace") if settings.is_file() else "")
+        prefixes = [environment, *([Path(base[1]).parent] if base else [])]
+        folders = [folder for prefix in prefixes for folder in prefix.glob("lib/*/*-packages")]
+        return [*inherited, *folders, *_folders_in_pth_files(environment)]
+    found = [] if site.is_isolated else _python_with_pytest(site.temp)
+    return [*inherited, *map(Path, filter(None, found[1:] or sys.path))]
+
+
 def variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
-    own = _find_venv(site.project / site.package) or _find_venv(site.project)
-    outside = _outside_environment_for(site)
-    venv = own or site.project / ".venv"  # an install may be about to make it
+    prepared = _venv_among(site.provision.own, site)
     others = inherited.get("PATH", os.defpath).split(os.pathsep)
+    if prepared and site.is_being_prepared:
+        return _ALWAYS | _activating(prepared, others) | {"UV_PYTHON": str(prepared / "bin/python"), "PYTHONPATH": ""}
+    environment = prepared or of_the_user(site)
     if site.is_clean:
         others = [folder for folder in others if not os.path.exists(f"{folder}/../pyvenv.cfg")]
-    if outside and not own:
-        others.insert(0, str(outside / "bin"))
-    programs = [str(venv / "bin"), str(_shims(site.temp, _users_python(site))), *others]
-    active = own or (outside if outside and (outside / "pyvenv.cfg").is_file() else None)
-    return {
+    programs = [str(_shims(site.temp, _python_for(site))), *others]
+    import_path = _import_path(site, environment, inherited.get("PYTHONPATH", ""))
+    active = environment if environment and (environment / "pyvenv.cfg").is_file() else None
+    if environment or site.is_clean:  # in a clean copy, an install is about to make it
+        programs.insert(0, str((environment or site.project / ".venv") / "bin"))
+    if site.has_trial_installs:
+        programs.insert(0, str(_trial_venv(site) / "bin"))
+        import_path += map(str, _trial_venv(site).glob("lib/*/site-packages"))
+    return _ALWAYS | {
         "PATH": os.pathsep.join(programs),
         "VIRTUAL_ENV": str(active or ""),
-        "PYTHONPATH": os.pathsep.join(_import_path(site, own or outside, inherited.get("PYTHONPATH", ""))),
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "PYTHONUNBUFFERED": "1",
-        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "UV_PROJECT_ENVIRONMENT": str(active or (".venv" if site.is_clean else _trial_venv(site))),
+        "UV_NO_SYNC": "1" if active else "0",
+        "PYTHONPATH": os.pathsep.join(import_path),
         "MYPY_CACHE_DIR": str((site.builds or site.temp) / "mypy"),
-        "RUFF_OUTPUT_FORMAT": "concise",
         "PYTEST_ADDOPTS": joined([inherited.get("PYTEST_ADDOPTS", ""), _pytest_options(site)], " "),
     }
+
+
+def _activating(venv: Path, programs: list[str]) -> dict[str, str]:
+    return {
+        "PATH": os.pathsep.join([str(venv / "bin"), *programs]),
+        "VIRTUAL_ENV": str(venv),
+        "UV_PROJECT_ENVIRONMENT": str(venv),
+    }
+
+
+def _venv_among(environments: Sequence[Prepared], site: Site) -> Path | None:
+    prepared = nearest(environments, "python", site.package)
+    return prepared.content / "venv" if prepared else None
 
 
 def _outside_environment_for(site: Site) -> Path | None:
@@ -172,18 +212,20 @@ def _outside_environment_for(site: Site) -> Path | None:
     return _outside_environment(site.origin / site.package) or _outside_environment(site.origin)
 
 
-def venv_recipe(site: Site, command: str) -> str:
-    """Shell commands that first give the project a `.venv`, so that nothing goes into the user's Python or ours."""
-    if _find_venv(site.project) or not re.search(INSTALL_INTO_PYTHON, command):
+def _trial_venv(site: Site) -> Path:
+    """It takes what a command installs, and lasts no longer than the run."""
+    return site.temp / f"venv-{digest(os.fsencode(_python_for(site)))[:8]}"
+
+
+def before_install(site: Site, command: str) -> str:
+    """Nothing goes into the user's environment or ours. A `.pth` file keeps their packages in reach."""
+    if not site.has_trial_installs or not re.search(INSTALLS, command):
         return ""
-    activate = 'export VIRTUAL_ENV="$PWD/.venv"; hash -r; '
-    users_python = _users_python(site)
-    if not users_python:
-        return f"python -m venv .venv && .venv/bin/python -m pip install -q pytest; {activate}"
-    # A .pth file keeps the packages that the project has used so far in reach.
-    python = shlex.quote(users_python)
-    pth_file = '"$(echo .venv/lib/*/site-packages)/inherited.pth"'
-    return f"{python} -m venv .venv && {python} -c {shlex.quote(_PRINT_PTH_FILE)} > {pth_file}; {activate}"
+    python, venv = shlex.quote(_python_for(site)), shlex.quote(str(_trial_venv(site)))
+    packages = f'"$(echo {venv}/lib/*/site-packages)"'
+    make = f"{python} -m venv {venv} && {python} -c {shlex.quote(_PRINT_PTH_FILE)} > {packages}/inherited.pth"
+    exports = f'VIRTUAL_ENV={venv} UV_PROJECT_ENVIRONMENT={venv} UV_NO_SYNC=0 PYTHONPATH="$PYTHONPATH":{packages}'
+    return f"[ -d {venv}/bin ] || {{ {make}; }}; export {exports}; hash -r; "
 
 
 def _pytest_options(site: Site) -> str:
@@ -194,31 +236,32 @@ def _pytest_options(site: Site) -> str:
 
 
 @cache
-def _shims(temp: Path, users_python: str | None) -> Path:
+def _shims(temp: Path, interpreter: str) -> Path:
     """A folder with `python` and `pytest`, for a project that has no environment of its own."""
-    python = shlex.quote(users_python or sys.executable)
+    python = shlex.quote(interpreter)
     folder = temp / f"bin-{digest(os.fsencode(python))[:8]}"
     for name, command in {"python": python, "python3": python, "pytest": "python -m pytest"}.items():
         write_atomically(folder / name, os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'), 0o755, durably=False)
     return folder
 
 
-def _users_python(site: Site) -> str | None:
-    """The user's Python, which has an existing project's dependencies."""
-    if outside := _outside_environment_for(site):
-        return str(outside / "bin/python")
-    return None if site.is_isolated else _python_with_pytest(site.temp)
+def _python_for(site: Site) -> str:
+    """The one that has the project's dependencies, if any has."""
+    environment = _venv_among(site.provision.own, site) or of_the_user(site)
+    if environment and (environment / "bin/python").exists():
+        return str(environment / "bin/python")
+    return next(iter([] if site.is_isolated else _python_with_pytest(site.temp)), sys.executable)
 
 
 @cache
-def _python_with_pytest(temp: Path) -> str | None:
-    """The one on PATH, unless that is our own."""
+def _python_with_pytest(temp: Path) -> list[str]:
+    """The one on PATH, unless that is our own, and then the folders from which it imports."""
     python = shutil.which("python3")
     if not python or Path(python).parent == Path(sys.executable).parent:
-        return None
+        return []
     probe = [python, "-c", _PRINT_SELF_IF_PYTEST]
     found = subprocess.run(probe, cwd=temp, stdin=subprocess.DEVNULL, capture_output=True)
-    return os.fsdecode(found.stdout).strip() or None
+    return os.fsdecode(found.stdout).splitlines()
 
 
 def has_package(environment: Path, name: str) -> bool:
@@ -234,6 +277,9 @@ def _import_path(site: Site, environment: Path | None, inherited: str) -> list[s
         listed = _folders_in_pth_files(environment)
         folders += [folder for folder in listed if _in_the_copy(site, folder).is_relative_to(site.seen_at)]
         folders += _links_to_mapped_packages(site, environment)
+    spare = _venv_among(site.provision.spare, site)
+    if spare and environment:
+        folders.append(_lend_what_it_lacks(spare, environment, site.temp))
     if environment and not has_package(environment, "pytest"):
         folders.append(_lend_pytest(environment, site.temp))
     return [str(_in_the_copy(site, folder)) for folder in dict.fromkeys(folders)]
@@ -279,9 +325,22 @@ def _links_to_mapped_packages(site: Site, environment: Path) -> list[Path]:
     return [links] if links.is_dir() else []
 
 
+def _lend_what_it_lacks(spare: Path, environment: Path, temp: Path) -> Path:
+    """A folder of links to the packages that only the spare environment has."""
+    folder = temp / f"spare-{digest(os.fsencode(f'{spare} {environment}'))[:8]}"
+    if not folder.exists():
+        folder.mkdir(exist_ok=True)
+        for package in spare.glob("lib/*/site-packages/*"):
+            name = package.name.partition("-")[0] + "-*" if package.name.endswith("-info") else package.name
+            if not has_package(environment, name):
+                with suppress(FileExistsError):
+                    (folder / package.name).symlink_to(package)
+    return folder
+
+
 def _lend_pytest(environment: Path, temp: Path) -> Path:
     """A folder of links to our own pytest, and to those of its needs that the environment lacks."""
-    folder = temp / "lent"
+    folder = temp / f"lent-{digest(os.fsencode(environment))[:8]}"
     folder.mkdir(exist_ok=True)
     for name in _PYTEST_AND_ITS_NEEDS:
         found = importlib.util.find_spec(name)

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.base import Json
-from cli_engineer.toolchains.project_files import folders_with, product_files, text_in
+from cli_engineer.toolchains.preparing import Setup
+from cli_engineer.toolchains.project_files import folders_with, product_files, strings, table, text_in
 from cli_engineer.toolchains.python import suite
-from cli_engineer.toolchains.toolchain import Project, Setup
+from cli_engineer.toolchains.toolchain import Project
 
 LENT = ("pytest", "setuptools", "wheel")
 """What we bring ourselves, so that a project which needs no more than these needs no network."""
@@ -42,7 +43,7 @@ def setup(project: Project) -> Iterator[Setup]:
 
 
 def start(project: Project) -> str | None:
-    if scripts := _table(_pyproject(project, ""), "project", "scripts"):
+    if scripts := table(_pyproject(project, ""), "project", "scripts"):
         return f"{shlex.quote(next(iter(scripts)))} --help"
     if project.text("manage.py"):
         return "python manage.py runserver $PORT"
@@ -83,7 +84,7 @@ def _from_packages(project: Project) -> Iterator[Setup]:
         if not ("project" in settings or "build-system" in settings or "setuptools" in script):
             continue  # it only configures tools
         target = f"./{folder}" if folder else "."
-        extras = [name for name in _GROUPS_FOR_TESTING if name in _table(settings, "project", "optional-dependencies")]
+        extras = [name for name in _GROUPS_FOR_TESTING if name in table(settings, "project", "optional-dependencies")]
         with_extras = f"{target}[{','.join(extras)}]" if extras else target
         command = shlex.join(["pip", "install", "-e", with_extras, *_for_testing(settings, "dependency-groups")])
         if "install_requires" in script or _must_be_downloaded(_declared_in(settings)):
@@ -109,15 +110,15 @@ def _all_declared(project: Project) -> set[str]:
 
 def _declared_in(settings: Json) -> list[str]:
     return [
-        *_strings(_table(settings, "build-system").get("requires")),
-        *_strings(_table(settings, "project").get("dependencies")),
+        *strings(table(settings, "build-system").get("requires")),
+        *strings(table(settings, "project").get("dependencies")),
         *_for_testing(settings, "project", "optional-dependencies"),
         *_for_testing(settings, "dependency-groups"),
     ]
 
 
-def _for_testing(settings: Json, *table: str) -> list[str]:
-    return [item for name in _GROUPS_FOR_TESTING for item in _strings(_table(settings, *table).get(name))]
+def _for_testing(settings: Json, *names: str) -> list[str]:
+    return [item for name in _GROUPS_FOR_TESTING for item in strings(table(settings, *names).get(name))]
 
 
 def _requirements_in(text: str) -> list[str]:
@@ -139,18 +140,6 @@ def _pyproject(project: Project, folder: str) -> Json:
         return tomllib.loads(text_in(project, folder, "pyproject.toml"))
     except tomllib.TOMLDecodeError:
         return {"project": {}}  # so that pip says what is wrong with it
-
-
-def _table(settings: Json, *names: str) -> Json:
-    """Empty if the settings have none there, or something else."""
-    for name in names:
-        inner = settings.get(name)
-        settings = inner if isinstance(inner, dict) else {}
-    return settings
-
-
-def _strings(value: object) -> list[str]:
-    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
 
 def _module_of(path: str) -> str:

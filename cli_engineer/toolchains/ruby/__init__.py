@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from cli_engineer.core.text import joined
+from cli_engineer.toolchains.preparing import Manager
 from cli_engineer.toolchains.reports import Recording
 from cli_engineer.toolchains.toolchain import (
     Gates,
@@ -90,6 +91,7 @@ TOOLCHAIN = Toolchain(
     ),
     packages=Packages(
         installs=(r"\bgem\s+(install|update)\b", r"\bbundle\s+(install|add|update)\b", r"\bbundle\s*($|[;&])"),
+        managers=(Manager(programs=r"\b(gem|bundle)\b", question="gem sources"),),
         manifests={"bundle": "Gemfile", "rake": "Rakefile"},
         caches={"BUNDLE_USER_CACHE": "bundler", "GEM_SPEC_CACHE": "gem-specs"},
         stores={"GEM_HOME": "gems"},

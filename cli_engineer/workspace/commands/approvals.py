@@ -3,15 +3,19 @@
 import re
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from pathlib import Path
 
+from cli_engineer.config import trust
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
 from cli_engineer.core.text import one_line
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ApprovalAnswered, TaskResumed
 from cli_engineer.toolchains.registry import installs_packages
+from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.paths import is_run_folder
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,8 @@ class Question:
     text: str
     scope: str
     """In words, all that a lasting yes would allow. Questions that have the same scope get the same answer."""
+    project: Path | None = None
+    """For leave to install, the project for which a terminal remembers a yes."""
 
 
 Approver = Callable[[Question], bool]
@@ -55,7 +61,7 @@ class Topic(StrEnum):
 
 
 _RISKS = {
-    Topic.INSTALL: "installs packages from the network",
+    Topic.INSTALL: "installs packages",
     Topic.NETWORK: "asks for the network",
     Topic.GIT: "changes the repository or may discard uncommitted work",
     Topic.UNCONFINED: "would run unconfined, as no sandbox works here",
@@ -65,8 +71,9 @@ _SCOPES = {
     Topic.NETWORK: "the network",
     Topic.UNCONFINED: "running unconfined",
 }
+_INSTALLING = {"install": True}
 _FLAGS = {
-    Topic.INSTALL: "--allow-network",
+    Topic.INSTALL: "--install",
     Topic.NETWORK: "--allow-network",
     Topic.GIT: "--allow-git",
     Topic.UNCONFINED: "--no-sandbox",
@@ -79,6 +86,31 @@ class Permit:
 
     network: bool
     git: bool
+    indexes: bool = False
+    """Whether it installs packages. It then reaches their indexes, even without the `network`."""
+
+
+def remembering(approver: Approver) -> Approver:
+    """For a person at a terminal, whose leave to install holds for that project from then on."""
+
+    def ask(question: Question) -> bool:
+        if question.project is None:
+            return approver(question)
+        agrees = approver(replace(question, text=f"{question.text} A yes is remembered for this project."))
+        if agrees:
+            trust.grant(str(question.project), _INSTALLING)
+        return agrees
+
+    return ask
+
+
+def remembered_leave(project: Path) -> Path | None:
+    """The file that holds it."""
+    return trust.file_that_grants(str(project), _INSTALLING)
+
+
+def installs_unasked(settings: Settings, project: Path) -> bool:
+    return settings.install or settings.allow_network or bool(remembered_leave(project))
 
 
 def without_mere_text(command: str) -> str:
@@ -89,17 +121,19 @@ def without_mere_text(command: str) -> str:
 class Approvals:
     """Decides what each command may do, and asks the user where the settings do not allow it already."""
 
-    def __init__(self, settings: Settings, approver: Approver | None, confined: bool, in_repository: bool) -> None:
+    def __init__(self, settings: Settings, approver: Approver | None, confined: bool, workspace: Workspace) -> None:
+        self.installs_unasked = installs_unasked(settings, workspace.origin)
+        self._project = None if is_run_folder(workspace.origin.parent) else workspace.origin
         self._settings = settings
         self._approver = approver
         self._confined = confined
-        self._in_repository = in_repository
+        self._in_repository = workspace.git is not None
         self._one_question_at_a_time = threading.Lock()
 
     def may_install(self, span: Span, reason: str) -> bool:
         """Asks before any command needs it."""
-        question = f"{reason}\nInstall packages from the network?"
-        return self._settings.allow_network or self._is_granted(span, Topic.INSTALL, reason, question)
+        question = f"{reason}\nInstall packages, from your package indexes only?"
+        return self.installs_unasked or self._is_granted(span, Topic.INSTALL, reason, question)
 
     def may_open(self, span: Span, port: int) -> bool:
         question = (
@@ -113,23 +147,24 @@ class Approvals:
     ) -> Permit:
         """Raises Refusal if an approval is not given. A command that the user wrote is approved already.
 
-        One that is known to work `offline` is not given the network just because it looks like an install.
+        One that is known to work `offline` is not given the indexes just because it looks like an install.
         """
         settings = self._settings
         actions = without_mere_text(command)
         installs = installs_packages(actions) and not offline
+        needs_network = needs_network and not installs  # a model asks for it, but an install needs only its indexes
         changes_git = self._in_repository and bool(_CHANGES_THE_REPOSITORY.search(actions))
         if not by_user:
-            if installs and not settings.allow_network:
+            if installs and not self.installs_unasked:
                 self._require(span, Topic.INSTALL, command)
-            elif needs_network and not settings.allow_network:
+            if needs_network and not settings.allow_network:
                 self._require(span, Topic.NETWORK, command)
             if changes_git and not settings.allow_git:
                 self._require(span, Topic.GIT, command)
             if not self._confined and not settings.no_sandbox:
                 self._require(span, Topic.UNCONFINED, command)
         return Permit(
-            network=installs or needs_network or settings.allow_network, git=changes_git or settings.allow_git
+            network=needs_network or settings.allow_network, git=changes_git or settings.allow_git, indexes=installs
         )
 
     def _require(self, span: Span, topic: Topic, command: str) -> None:
@@ -154,7 +189,8 @@ class Approvals:
                     return earlier.granted
             if self._approver is None:
                 return False
-            granted = self._approver(Question(question, _scope(topic, command)))
+            project = self._project if topic is Topic.INSTALL else None
+            granted = self._approver(Question(question, _scope(topic, command), project))
             return span.emit(ApprovalAnswered(topic=topic, command=command, granted=granted)).granted
 
 

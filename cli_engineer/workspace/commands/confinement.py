@@ -58,11 +58,14 @@ class Confinement:
     def policy(self, place: Place, permit: Permit, withheld: Sequence[str] = (), unkept: Iterable[str] = ()) -> Policy:
         """The `withheld` files look empty. The `unkept` paths are read-only, as no copy of them is kept."""
         is_in_place = place.root == self._workspace.root
-        writable = [*filter(Path.exists, self.writable), place.root]
+        writable = [*filter(Path.exists, self.writable), *filter(None, [place.fills]), place.root]
         if is_in_place and permit.git and self._workspace.git:
             writable += self._workspace.git.folders()
-        secrets = self._secrets(permit.network)
-        rules = [*self._surroundings(secrets, permit.network), *_rules(Access.WRITE, writable)]
+        can_download = permit.network or permit.indexes
+        secrets = self._secrets(can_download)
+        prepared = [one.folder for one in place.provision or self._environment.provision]
+        rules = [*self._surroundings(secrets, can_download), *_rules(Access.READ, prepared)]
+        rules += _rules(Access.WRITE, writable)
         if is_in_place:
             rules += self._within_the_workspace(permit, unkept)
         opened_by_writing = [path for path in secrets if any(folder in path.parents for folder in writable)]
@@ -76,9 +79,18 @@ class Confinement:
             rules=tuple(rules),
             network=permit.network,
             stand_in=place.stand_in,
-            services={} if is_an_exception else self._settings.services_by_port,
-            open_ports=tuple(self.open_ports),
+            services={} if is_an_exception or place.fills else self._settings.services_by_port,
+            open_ports=() if place.fills else tuple(self.open_ports),
         )
+
+    def for_a_question(self, folder: Path, tools: Sequence[Path]) -> Policy:
+        """A package manager may read its settings, and write only this folder."""
+        rules = [
+            *self._surroundings(self._secrets(True), True),
+            *_rules(Access.READ, tools),
+            Rule(Access.WRITE, folder),
+        ]
+        return Policy(workspace=folder, temp=folder, rules=tuple(rules))
 
     def _surroundings(self, secrets: Sequence[Path], network: bool) -> list[Rule]:
         """The rule for the longer path wins, so showing a folder does not show the credentials in it."""

@@ -12,11 +12,15 @@ from pathlib import Path
 from cli_engineer.core.secrets import is_secret_name
 from cli_engineer.core.storage import digest, user_folder
 from cli_engineer.sandbox.policy import StandIn
-from cli_engineer.toolchains.registry import gather, toolchains
+from cli_engineer.toolchains.preparing import Provision
+from cli_engineer.toolchains.registry import any_of, gather, toolchains
 from cli_engineer.toolchains.toolchain import Site
+from cli_engineer.workspace.commands.approvals import Permit
 from cli_engineer.workspace.paths import is_run_folder
 
-_SHARED_CACHE = "XDG_CACHE_HOME"
+_CACHES = {"XDG_CACHE_HOME": "xdg", **dict(gather(lambda t: t.packages.caches.items()))}
+_OF_AN_INDEX = re.compile(any_of(lambda t: t.packages.index_variables))
+_CREDENTIALS_IN_A_URL = re.compile(r"(?<=://)[^/\s]*@")
 _STORES = dict(gather(lambda t: t.packages.stores.items()))
 _WITHHELD = ("CLI_ENGINEER_", "OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_")
 # Git sets these for its hooks. They would lead a test's own git commands to the user's repository and commit.
@@ -40,6 +44,12 @@ class Place:
     is_clean: bool = False
     """Whether it is a copy that stands by itself, and uses nothing that is installed in the project."""
     stand_in: StandIn | None = None
+    provision: Provision | None = None
+    """If it is not the one that the project has now."""
+    fills: Path | None = None
+    """For a command that prepares an environment, the folder of that which it may write."""
+    has_trial_installs: bool = False
+    """As its Site has it."""
 
     @property
     def seen_at(self) -> Path:
@@ -53,23 +63,16 @@ class Environment:
     def __init__(self, project: Path, origin: Path, temp: Path, passed: Sequence[str], is_confined: bool) -> None:
         """`passed` has patterns for the variables that commands get as the user has them."""
         self.temp = temp
-        self._site = Site(
-            project=project,
-            origin=origin,
-            folder=project,
-            seen_at=project,
-            package="",
-            temp=temp,
-            builds=None,
-            is_isolated=is_run_folder(project.parent),
-        )
+        self.provision = Provision()
+        self._project = project
+        self._origin = origin
         self._passed = passed
         self._is_confined = is_confined
 
     @cached_property
     def cache(self) -> Path:
         """A folder for package caches. It lasts from run to run, and is never shared between projects."""
-        folder = user_folder("cache") / "projects" / digest(os.fsencode(self._site.origin))[:16]
+        folder = user_folder("cache") / "projects" / digest(os.fsencode(self._origin))[:16]
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError:
@@ -77,22 +80,60 @@ class Environment:
             folder.mkdir(exist_ok=True)
         return folder
 
-    def variables(self, place: Place, network: bool) -> dict[str, str]:
-        site = replace(self._site, folder=place.root, seen_at=place.seen_at, package=place.package, builds=place.builds)
+    def site(self, place: Place) -> Site:
+        site = Site(
+            project=self._project,
+            origin=self._origin,
+            folder=place.root,
+            seen_at=place.seen_at,
+            package=place.package,
+            temp=self.temp,
+            cache=self.cache,
+            builds=place.builds,
+            is_isolated=is_run_folder(self._project.parent) or bool(place.fills),
+            provision=place.provision or self.provision,
+            is_being_prepared=bool(place.fills),
+            has_trial_installs=place.has_trial_installs,
+        )
         if place.is_clean:
-            site = replace(site, project=place.root, origin=place.root, is_isolated=True, is_clean=True)
-        variables = self._inherited() | _UNATTENDED | self._caches(network) | {"TMPDIR": str(self.temp)}
-        if not network:
+            alone = replace(
+                site, project=place.root, origin=place.root, provision=Provision(), has_trial_installs=False
+            )
+            return replace(alone, is_isolated=True, is_clean=True)
+        return site
+
+    def variables(self, place: Place, permit: Permit) -> dict[str, str]:
+        site = self.site(place)
+        can_download = permit.network or permit.indexes
+        inherited = self._inherited(with_credentials=permit.indexes and not place.has_trial_installs)
+        variables = inherited | _UNATTENDED | self._caches(can_download) | {"TMPDIR": str(self.temp)}
+        variables["PATH"] = _with_tools(self.tools_for(place), variables.get("PATH", os.defpath))
+        if not can_download:
             variables.update(gather(lambda t: t.packages.offline.items()))
-        if site.is_isolated:
+        if place.fills:
+            variables.update(gather(lambda t: t.preparing.variables.items()), TOOLS=str(site.provision.own[0].tools))
+        if site.is_isolated and not place.fills:
             variables["GIT_CEILING_DIRECTORIES"] = str(place.seen_at.parent)
         for toolchain in toolchains():
             variables.update(toolchain.variables(site, variables))
         return variables
 
-    def before_install(self, command: str) -> str:
+    def variables_for_a_question(self, tools: Sequence[Path], folder: Path) -> dict[str, str]:
+        """For a package manager that is asked about the user's settings. No program of the project's can answer."""
+        inherited = self._inherited(with_credentials=True)
+        programs = [Path(name) for name in inherited.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(name)]
+        path = os.pathsep.join(str(one) for one in programs if not one.resolve().is_relative_to(self._origin))
+        folders = {variable: folder / name for variable, name in (*_CACHES.items(), *_STORES.items())}
+        _update_borrowed_links(folders, network=False)
+        private = {variable: str(place) for variable, place in folders.items()}
+        return inherited | _UNATTENDED | private | {"PATH": _with_tools(tools, path), "TMPDIR": str(folder)}
+
+    def tools_for(self, place: Place) -> list[Path]:
+        return [prepared.tools for prepared in place.provision or self.provision]
+
+    def before_install(self, place: Place, command: str) -> str:
         """Shell commands to put in front of one that installs packages."""
-        return "".join(toolchain.packages.before_install(self._site, command) for toolchain in toolchains())
+        return "".join(toolchain.packages.before_install(self.site(place), command) for toolchain in toolchains())
 
     @property
     def withheld(self) -> list[str]:
@@ -104,10 +145,12 @@ class Environment:
     def installed(self) -> list[str]:
         """Names that change when a package is installed for the project."""
         in_our_stores = [path for name in _STORES.values() for path in (self.cache / name).glob("*/*/*")]
-        return sorted(path.name for path in (*gather(lambda t: t.packages.installed(self._site)), *in_our_stores))
+        prepared = [one.folder for one in self.provision]
+        site = self.site(Place(self._project))
+        return sorted(path.name for path in (*gather(lambda t: t.packages.installed(site)), *in_our_stores, *prepared))
 
     def folders_with_packages(self) -> tuple[Path, ...]:
-        return gather(lambda t: t.packages.elsewhere(self._site))
+        return gather(lambda t: t.packages.elsewhere(self.site(Place(self._project))))
 
     @staticmethod
     def borrowed() -> Iterator[Path]:
@@ -115,20 +158,24 @@ class Environment:
         for variable, paths in gather(lambda t: t.packages.borrowed.items()):
             yield from (_users_own(variable, Path(path)) for path in paths)
 
-    def _inherited(self) -> dict[str, str]:
-        left_out = {*self.withheld, *filter(_OF_ONE_REPOSITORY.fullmatch, os.environ)}
+    def _inherited(self, with_credentials: bool) -> dict[str, str]:
+        """Only an install that no model has written gets the credentials for the user's indexes."""
+        of_indexes = [name for name in os.environ if _OF_AN_INDEX.fullmatch(name) and not self._is_passed(name)]
+        withheld = set(self.withheld).difference(of_indexes if with_credentials else ())
+        left_out = {*withheld, *filter(_OF_ONE_REPOSITORY.fullmatch, os.environ)}
         if "GIT_INDEX_FILE" in os.environ:
             left_out.update(filter(_OF_ONE_COMMIT.fullmatch, os.environ))
-        return {name: value for name, value in os.environ.items() if name not in left_out}
+        variables = dict(os.environ)
+        if not with_credentials:
+            variables |= {name: _CREDENTIALS_IN_A_URL.sub("", variables[name]) for name in of_indexes}
+        return {name: value for name, value in variables.items() if name not in left_out}
 
     def _is_passed(self, name: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in self._passed)
 
     def _caches(self, network: bool) -> dict[str, str]:
         """Point each package manager at a folder that the sandbox lets it write."""
-        folders = {_SHARED_CACHE: self.cache / "xdg"}
-        for variable, name in gather(lambda t: t.packages.caches.items()):
-            folders[variable] = self.cache / name
+        folders = {variable: self.cache / name for variable, name in _CACHES.items()}
         for variable, name in _STORES.items():
             if network or (self.cache / name).exists():
                 folders[variable] = self.cache / name
@@ -136,6 +183,10 @@ class Environment:
         _borrow_unpacked_downloads(folders)
         needed = [variable for variable in folders if self._is_confined or not self._is_passed(variable)]
         return {variable: str(folders[variable]) for variable in needed}
+
+
+def _with_tools(tools: Sequence[Path], path: str) -> str:
+    return os.pathsep.join([*(f"{folder}/{inner}" for folder in tools for inner in ("bin", "node_modules/.bin")), path])
 
 
 def _update_borrowed_links(our_folders: dict[str, Path], network: bool) -> None:

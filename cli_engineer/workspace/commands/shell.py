@@ -5,7 +5,6 @@ import shlex
 import shutil
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -14,13 +13,16 @@ from pathlib import Path
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
 from cli_engineer.core.secrets import is_secret_file
-from cli_engineer.core.storage import exclusive
+from cli_engineer.core.storage import write_atomically
 from cli_engineer.core.text import listed, printable
-from cli_engineer.errors import Busy, Refusal
 from cli_engineer.sandbox import backends
 from cli_engineer.sandbox.guards import restoring_git_settings, restoring_records
-from cli_engineer.sandbox.policy import Access, Policy, StandIn
-from cli_engineer.sandbox.process import HOST, Background, Finished, in_the_background, run_process
+from cli_engineer.sandbox.policy import Access, Policy, Rule, StandIn
+from cli_engineer.sandbox.process import Background, Finished, in_the_background, run_process
+from cli_engineer.sandbox.proxy import Proxy, Reach, serving
+from cli_engineer.toolchains.preparing import Provision
+from cli_engineer.toolchains.registry import installs_into_the_project
+from cli_engineer.toolchains.toolchain import Site
 from cli_engineer.workspace.commands.approvals import Approvals, Approver, Permit, without_mere_text
 from cli_engineer.workspace.commands.confinement import (
     CANNOT_READ,
@@ -30,19 +32,19 @@ from cli_engineer.workspace.commands.confinement import (
     paths_complained_of,
 )
 from cli_engineer.workspace.commands.environment import Environment, Place
+from cli_engineer.workspace.commands.indexes import Indexes, netrc_for, notes_on, variables_for
 from cli_engineer.workspace.commands.ports import how_to_provide, is_in_use, refused_ports
-from cli_engineer.workspace.copies import ProjectCopy, detach, surroundings
+from cli_engineer.workspace.copies import detach
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.kept import Keeper
+from cli_engineer.workspace.lending import Loan
 from cli_engineer.workspace.roots import repository_around
 from cli_engineer.workspace.secret_files import secret_files_named_in, without_secret_lines
 
 Adjust = Callable[[str, dict[str, str]], tuple[str, dict[str, str]]]
 """Adds options and variables to a command once it is approved."""
 
-_SECONDS_FOR_A_HOST_TO_START = 20
-_SECONDS_TO_SETTLE = 2
-_POLL_SECONDS = 0.02
+_SECONDS_FOR_AN_ANSWER = 60
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,9 @@ class Launch:
     """The secret files that it names, which will look empty to it."""
     folder: Path
     """The one in which it works."""
+    reach: Reach | None = None
+    """For an install that does not have the whole network."""
+    only_installs: bool = False
 
 
 class Shell:
@@ -94,7 +99,33 @@ class Shell:
         self.has_its_own_loopback = self._sandbox.can_mount and not settings.allow_network
         self.has_services = bool(settings.service)
         self.can_ask_the_user = approver is not None
-        self._approvals = Approvals(settings, approver, self.is_confined, in_repository=workspace.git is not None)
+        self._approvals = Approvals(settings, approver, self.is_confined, workspace)
+        self.installs_unasked = self._approvals.installs_unasked
+        self._private = temp / "private"
+        self._indexes = Indexes(settings.allow_host, self._ask_a_manager)
+        self._loan: Loan | None = None
+
+    @property
+    def provision(self) -> Provision:
+        """The environments of ours that commands get, and that the reading tools may look into."""
+        return self._environment.provision
+
+    @provision.setter
+    def provision(self, provision: Provision) -> None:
+        self._environment.provision = provision
+        self._workspace.readable = [*self._settings.readable_paths, *(prepared.content for prepared in provision)]
+
+    def can_run_in_place(self, command: str) -> bool:
+        """Not a check that would install into the project, or that would find the user's packages in place of ours."""
+        are_in_the_way = self._loan and self._loan.covers and not self._sandbox.can_mount
+        return not are_in_the_way and not installs_into_the_project(without_mere_text(command))
+
+    def loan(self, store: Path) -> Loan:
+        self._loan = Loan(self._workspace.root, store, self.temp)
+        return self._loan
+
+    def site(self, package: str = "") -> Site:
+        return self._environment.site(Place(self._workspace.root, package))
 
     def run(
         self,
@@ -124,28 +155,71 @@ class Shell:
     ) -> Launch:
         """For running at the workspace's root, or at `place`. Raises Refusal if an approval is not given."""
         permit = self._approvals.permit(span, command, by_user, needs_network, offline)
-        withheld = [] if may_read_secrets else self._secret_files_to_withhold(command)
         place = place or Place(self._workspace.root)
-        variables = self._environment.variables(place, permit.network)
+        if place.fills:
+            permit = replace(permit, indexes=True)
+        elif permit.indexes and not place.is_clean:
+            place = replace(place, has_trial_installs=True)
+        withheld = [] if may_read_secrets else self._secret_files_to_withhold(command)
+        variables = self._environment.variables(place, permit)
+        reach = None
+        if permit.indexes and not permit.network:
+            is_groundwork = place.fills in self._environment.tools_for(place)
+            tools = [] if is_groundwork else self._environment.tools_for(place)
+            reach = self._indexes.reach_of(span, command, tools)
+        before_it = self._environment.before_install(place, without_mere_text(command))
         if adjust:
             command, variables = adjust(command, variables)
         if place.package or place.stand_in:
             command = f"cd {shlex.quote(str(place.seen_at / place.package))} || exit 127\n{command}"
-        if place.root == self._workspace.root:
-            command = self._environment.before_install(without_mere_text(command)) + command
-        program = [shutil.which("bash") or "/bin/sh", "-c", command]
+        program = [shutil.which("bash") or "/bin/sh", "-c", before_it + command]
         policy = self._confinement.policy(place, permit, withheld, self.keeper.read_only)
-        return Launch(program, variables, policy, withheld, place.root / place.package)
+        if self._loan and place.root == self._workspace.root:
+            policy = replace(policy, covers=self._loan.covers)
+        return Launch(program, variables, policy, withheld, place.root / place.package, reach, bool(place.fills))
 
     def launch(self, span: Span, launch: Launch, timeout: float, through: list[str] | None = None) -> Finished:
         """`through` is a command line that runs it in a sandbox which is open already."""
-        arguments = through or self.confined(launch.program, launch.policy)
-        with self._guards(launch.policy, span):
-            finished = run_process(arguments, launch.policy.workspace, launch.variables, timeout, span)
+        with ExitStack() as cleanup:
+            proxy = launch.reach and cleanup.enter_context(serving(launch.reach))
+            if proxy:
+                launch = self._through(proxy, launch, cleanup)
+            arguments = through or self.confined(launch.program, launch.policy)
+            with self._guards(launch.policy, span):
+                finished = run_process(arguments, launch.policy.workspace, launch.variables, timeout, span)
 
         output = self.without_secrets(finished.output)
-        notes = [f"\n[{note}]" for note in self._notes_on_the_sandbox(launch, output)]
-        return replace(finished, output="".join([output, *notes]))
+        refused = tuple(sorted(map(str, proxy.refused))) if proxy else ()
+        notes = [*self._notes_on_the_sandbox(launch, output), *notes_on(refused, proxy.faults if proxy else {})]
+        return replace(finished, output="".join([output, *(f"\n[{note}]" for note in notes)]), refused_hosts=refused)
+
+    def _through(self, proxy: Proxy, launch: Launch, cleanup: ExitStack) -> Launch:
+        assert launch.reach
+        variables = launch.variables | variables_for(proxy, spares_the_loopback=not launch.only_installs)
+        ports = (*launch.policy.open_ports, proxy.server_port, *launch.reach.ports_on_the_loopback)
+        policy = replace(launch.policy, open_ports=tuple(dict.fromkeys(ports)))
+        if launch.only_installs and (logins := netrc_for(launch.reach)):
+            file = self._private_folder(cleanup) / "netrc"
+            write_atomically(file, logins.encode(), 0o600, durably=False)
+            variables["NETRC"] = str(file)
+            policy = replace(policy, rules=(*policy.rules, Rule(Access.READ, file)))
+        return replace(launch, variables=variables, policy=policy)
+
+    def _ask_a_manager(self, span: Span, question: str, tools: Sequence[Path], proxy: Proxy | None) -> str:
+        with ExitStack() as cleanup:
+            folder = self._private_folder(cleanup)
+            variables = self._environment.variables_for_a_question(tools, folder)
+            policy = self._confinement.for_a_question(folder, tools)
+            if proxy:
+                variables |= variables_for(proxy, spares_the_loopback=False)
+                policy = replace(policy, open_ports=(proxy.server_port,))
+            program = ["/bin/sh", "-c", f"exec 2>/dev/null; {question}"]
+            return run_process(self.confined(program, policy), folder, variables, _SECONDS_FOR_AN_ANSWER, span).output
+
+    def _private_folder(self, cleanup: ExitStack) -> Path:
+        """No other command can write it, or any folder above it."""
+        self._private.mkdir(exist_ok=True)
+        return Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=self._private, ignore_cleanup_errors=True)))
 
     def hidden_paths_in(self, output: str) -> list[str]:
         """Those that this output of a command's complains of."""
@@ -178,7 +252,7 @@ class Shell:
         return self._approvals.may_install(span, reason)
 
     def finds_the_program_of(self, command: str) -> bool:
-        path = self._environment.variables(Place(self._workspace.root), network=False).get("PATH")
+        path = self._environment.variables(Place(self._workspace.root), Permit(network=False, git=False)).get("PATH")
         return shutil.which(command.split()[0], path=path) is not None
 
     def confined(self, program: list[str], policy: Policy) -> list[str]:
@@ -229,7 +303,7 @@ class Shell:
             yield f"{listed(launch.withheld)} may hold secrets, and looked empty to this command"
         if self.is_confined and (hidden := hidden_paths_in(output, policy, launch.folder)):
             yield f"The sandbox hides {listed(hidden)}. The user can show a path with --readable"
-        if not policy.network and (ports := self._closed_among(refused_ports(output))):
+        if not policy.network and not launch.only_installs and (ports := self._closed_among(refused_ports(output))):
             truth = (
                 "The sandbox has a loopback of its own, so no server of the user's can be reached, whatever the code"
             )
@@ -250,86 +324,3 @@ class Shell:
             if not self._sandbox.protects_within and self._records and self._records.is_relative_to(policy.workspace):
                 guards.enter_context(restoring_records(self._records, self._spare_records, span))
             yield
-
-
-class Session:
-    """The commands of one conversation. Those in the background go on running until it ends.
-
-    Each sandbox has a network of its own, so once a command is in the background, later ones join its sandbox.
-    """
-
-    def __init__(self, shell: Shell, place: Place, cleanup: ExitStack) -> None:
-        """Whatever is in the background ends when `cleanup` closes."""
-        self.place = place
-        self._shell = shell
-        self._cleanup = cleanup
-        self._hosts: dict[object, tuple[Background, Path]] = {}
-        """By what its sandbox allows, each host and its socket."""
-
-    def prepare(self, span: Span, command: str, folder: str, needs_network: bool) -> Launch:
-        """Raises Refusal if an approval is not given."""
-        place = replace(self.place, package=folder)
-        return self._shell.prepare(span, command, place=place, may_read_secrets=False, needs_network=needs_network)
-
-    def run(self, span: Span, launch: Launch, timeout: float) -> Finished:
-        return self._shell.launch(span, launch, timeout, self._through_a_host(launch))
-
-    def start(self, span: Span, launch: Launch, log: Path) -> Finished:
-        """Start it in the background, and report on its first moments. The code is None if it is still running."""
-        arguments = self._through_a_host(launch) or self._through_a_new_host(span, launch)
-        so_far = self._spawn(arguments, launch, log).after(_SECONDS_TO_SETTLE)
-        return replace(so_far, output=self._shell.without_secrets(so_far.output))
-
-    def _through_a_host(self, launch: Launch) -> list[str] | None:
-        """None unless a sandbox is open that allows just what this command's own would."""
-        host, socket = self._hosts.get(launch.policy.permissions, (None, None))
-        if host is None or host.has_ended:
-            return None
-        return [*HOST, "run", str(socket), *launch.program]
-
-    def _through_a_new_host(self, span: Span, launch: Launch) -> list[str]:
-        folder = Path(tempfile.mkdtemp(dir=self._shell.temp))
-        socket = folder / "socket"
-        self._cleanup.enter_context(self._shell.guarding_git(launch.policy, span))
-        host = self._spawn(self._shell.confined([*HOST, "serve", str(socket)], launch.policy), launch, folder / "log")
-        deadline = time.monotonic() + _SECONDS_FOR_A_HOST_TO_START
-        while not socket.exists():
-            if host.has_ended or time.monotonic() > deadline:
-                raise Refusal("Nothing can run in the background here. Start and use it in one command.")
-            span.sleep(_POLL_SECONDS)
-        self._hosts[launch.policy.permissions] = (host, socket)
-        return [*HOST, "run", str(socket), *launch.program]
-
-    def _spawn(self, arguments: list[str], launch: Launch, log: Path) -> Background:
-        return self._cleanup.enter_context(in_the_background(arguments, self.place.root, launch.variables, log))
-
-
-def scratch_place(workspace: Workspace, shell: Shell, cleanup: ExitStack) -> tuple[ProjectCopy, Place]:
-    """The copy is removed when `cleanup` closes."""
-    parent = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=shell.temp, ignore_cleanup_errors=True)))
-    top = repository_around(workspace.root) if workspace.git else None
-    original = top or workspace.root
-    stand_in = StandIn(workspace.root, original, alias=parent / "original" / original.name)
-    for folder in (parent / "copy", stand_in.alias.parent):
-        folder.mkdir()
-    stand_in.alias.symlink_to(original)
-
-    root = surroundings(workspace, parent / "copy")
-    tree = ProjectCopy(workspace, root, through=stand_in.alias / workspace.root.relative_to(original))
-    if top and shell.is_confined:  # commands ask git for history, and cannot write there
-        (parent / "copy" / top.name / ".git").symlink_to(stand_in.alias / ".git")
-    if not shell.is_confined:
-        detach(parent / "copy", original, stand_in.alias)
-    place = Place(root, builds=_build_folder(shell, cleanup))
-    return tree, replace(place, stand_in=stand_in) if shell.can_stand_in(root, stand_in) else place
-
-
-def _build_folder(shell: Shell, cleanup: ExitStack) -> Path:
-    """The project's lasting one, so that dependencies are built once, unless another copy is using that."""
-    lasting = shell.cache / "builds"
-    lasting.mkdir(exist_ok=True)
-    try:
-        cleanup.enter_context(exclusive(lasting, f"{lasting} is in use."))
-    except Busy:
-        return shell.temp / "builds"
-    return lasting

@@ -14,6 +14,7 @@ from cli_engineer.frontends.messages import about_a_proof
 from cli_engineer.frontends.verifying import assess
 from cli_engineer.proof.bases import change_since
 from cli_engineer.runs.views.narration import narrate
+from cli_engineer.workspace.commands.approvals import remembering
 from cli_engineer.workspace.roots import project_root
 
 
@@ -27,7 +28,7 @@ def verify(
     wanted.check_against(options)
     configuration = options.configuration()
     root = (workspace or project_root(Path.cwd())).expanduser()
-    approver = (lambda question: terminal.agrees(question.text)) if terminal.is_interactive() else None
+    approver = remembering(lambda question: terminal.agrees(question.text)) if terminal.is_interactive() else None
     assessment = assess(root, partial(change_since, base), refactor, configuration, show_progress, approver=approver)
     proof = assessment.proof
     status = Status.of(proof.verdict)

@@ -28,6 +28,7 @@ from cli_engineer.runs.active_run import Hooks
 from cli_engineer.runs.steering import Steering
 from cli_engineer.runs.store.planfile import read_plan
 from cli_engineer.runs.views.narration import LOG_FORMAT, narrate
+from cli_engineer.workspace.commands.approvals import remembering
 
 
 class _Display(Protocol):
@@ -84,7 +85,7 @@ def terminal_hooks(
 
         yield Hooks(
             subscribers=[display.show],
-            approver=(lambda question: display.agrees(question.text)) if terminal.is_interactive() else None,
+            approver=remembering(lambda question: display.agrees(question.text)) if terminal.is_interactive() else None,
             confirm=ask_about_plan if confirm else None,
             steering=steering,
         )
