@@ -41,12 +41,14 @@ def options() -> Rows:
             spelled = f"{', '.join(reversed(option.opts))} {option.metavar or ''}".strip()
             takers.setdefault((spelled, option.help), []).append(name)
 
+    ask_a_model = {name for name, command in COMMANDS.items() if any(p.name == "jobs" for p in command.params)}
+
     def scope(names: list[str]) -> str:
         if len(names) == len(COMMANDS):
             return "all"
-        if "doctor" not in names:
+        if not ask_a_model.issubset(names):
             return ", ".join(map(code, names))
-        return "all that ask a model" + ("" if "verify" not in names else ", `verify`, `hook`")
+        return ", ".join(["all that ask a model", *(code(name) for name in names if name not in ask_a_model)])
 
     rows = [[code(spelled), meaning, scope(names)] for (spelled, meaning), names in takers.items()]
     return [["Option", "Meaning", "Commands"], *sorted(rows, key=lambda row: row[2], reverse=True)]

@@ -27,6 +27,7 @@ _NO_CONNECTION = re.compile(
     r"|\b(ENETUNREACH|ENOTFOUND|EAI_AGAIN|UnknownHostException|Connect(ion)?Error)\b",
     re.IGNORECASE,
 )
+_SUBMODULE = re.compile(r"^\s*path *= *(.*\S)", re.MULTILINE)
 _READ_ONLY = re.compile(r"read-only file system|\bEROFS\b", re.IGNORECASE)
 
 
@@ -72,7 +73,7 @@ class Obstacles:
 
     def remedy_or(self, usual: str) -> str:
         """While the project's own packages are not installed, that is the first thing to try."""
-        return f"{HOW_TO_INSTALL}." if self._preparation.would_install else usual
+        return f"{HOW_TO_INSTALL}." if self._preparation.would_install else self._preparation.misfit or usual
 
     def variables_named_in(self, text: str) -> list[str]:
         return [name for name in self._withheld if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)]
@@ -82,6 +83,8 @@ class Obstacles:
             yield withheld
         if hidden := self._shell.hidden_paths_in(text):
             yield Obstacle(f"the sandbox hides {listed(hidden)}", f"--readable {hidden[0]} shows it to the tests.")
+        if submodule := next((folder for folder in self._empty_submodules if f"{folder}/" in text), None):
+            yield Obstacle(f"the submodule {submodule} is empty", "Run `git submodule update --init`.")
         packages = {name for pattern in _MISSING_PACKAGE for name in re.findall(pattern, text)}
         if package := min(packages - self._own_names, default=None) if packages else None:
             yield Obstacle(f"{package} is not installed", self.remedy_or(self._how_to_get_a_package))
@@ -103,13 +106,19 @@ class Obstacles:
             )
             yield Obstacle("a connection could not be made", remedy)
         if _READ_ONLY.search(text):
-            yield Obstacle("the sandbox refused a write", "Name the folder in the setting `writable`.")
+            yield Obstacle("the sandbox refused a write", self.remedy_or("Name the folder in the setting `writable`."))
 
     @property
     def _how_to_get_a_package(self) -> str:
         if self._preparation.provision.own:
             return f"Declare it among the project's dependencies for tests, {OR_ANOTHER_COMMAND}"
         return f"Install the project's dependencies, {OR_ANOTHER_COMMAND}"
+
+    @cached_property
+    def _empty_submodules(self) -> list[str]:
+        workspace = self._change.workspace
+        folders = _SUBMODULE.findall(workspace.text(".gitmodules"))
+        return [folder for folder in folders if not any((workspace.root / folder).glob("*"))]
 
     @cached_property
     def _withheld(self) -> list[str]:

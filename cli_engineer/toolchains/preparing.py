@@ -50,6 +50,8 @@ class Needs:
     """Whether the steps also install the packages in its folders, as for a workspace."""
     hindrance: str = ""
     """Why it cannot be installed from here, and what to do."""
+    misfit: str = ""
+    """How the user's runtime differs from what it asks for. Its tests may run all the same."""
 
 
 @dataclass(frozen=True, kw_only=True)

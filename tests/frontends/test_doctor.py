@@ -31,9 +31,9 @@ def examine(user, monkeypatch):
 
 def test_doctor_shows_origins_and_whether_each_model_answers(user):
     user.script(planner="OK", executor="OK", reviewer="")
-    out = user.types("doctor", "--jobs", "9", "--json")
+    out = user.types("doctor", "--max-cost", "9", "--json")
     assert out.code == 1 and KEY not in out.out
-    assert out.json["settings"]["jobs"] == {"value": 9, "from": "flag"}
+    assert out.json["settings"]["max_cost"] == {"value": 9, "from": "flag"}
     assert out.json["keys"] == {"OPENAI_API_KEY": "environment"}
     assert "answers" in out.json["models"]["planner"] and "empty" in out.json["models"]["reviewer"]
 
@@ -70,3 +70,26 @@ def test_a_missing_price_fails_only_with_a_limit_on_cost(examine):
     assert examine(able)[0] == 0
     code, trials = examine(able, "--max-cost", "2")
     assert code == 1 and 'Set prices."m"' in trials["price"]
+
+
+def test_doctor_begins_with_what_the_project_needs_and_the_command_for_a_verdict(user, examine):
+    compose = "services:\n  db:\n    image: postgres:17\n  # image: mysql\n"
+    workflow = "services:\n  cache:\n    image: valkey/valkey\n"
+    files = {"requirements.txt": "zzweb==2\n", "test_a.py": "def test_a():\n    import zzweb\n"}
+    user.has(files | {"compose.yaml": compose, ".github/workflows/ci.yml": workflow}, git=True)
+    user.script(m=able)
+    lines = user.types("doctor", "-m", "m", "--allow-port", "6379").out.splitlines()
+    assert lines[1:7] == [
+        "Suite:   python -m pytest -q",
+        "Set-up:  python: to be installed outside the project, with `pip install -r requirements.txt`.",
+        "Missing: zzweb==2",
+        "Servers: valkey on port 6379, in .github/workflows/ci.yml",
+        "         postgres on port 5432, in compose.yaml",
+        "Run:     cli-engineer verify --allow-port=6379 --install --service 5432=fresh_postgres",
+    ]
+
+
+def test_settings_at_their_default_are_shown_only_on_request(user, examine):
+    user.script(m=able)
+    plain, verbose = (user.types("doctor", "-m", "m", "--effort", "low", *words).out for words in ([], ["-v"]))
+    assert "effort" in plain and "max_iterations" not in plain and "max_iterations" in verbose

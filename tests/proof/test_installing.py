@@ -32,16 +32,16 @@ def summary(outcome):
 
 def test_a_package_that_does_not_exist_blocks_with_pips_own_words(user):
     offer_a_wheel(user, "shout", SHOUT)
-    outcome = build(user, USES_SHOUT | {"requirements.txt": "shout==9\n"}, "--allow-network")
+    outcome = build(user, USES_SHOUT | {"requirements.txt": "shout==9\n"}, "--install")
     blocking = [finding["message"] for finding in outcome.json["findings"] if finding["blocks"]]
     assert blocking == ["`pip install -r requirements.txt` fails: ERROR: No matching distribution found for shout==9"]
 
 
-def test_without_the_network_it_cannot_tell_and_no_repair_is_paid_for(user):
+def test_without_leave_to_install_it_cannot_tell_and_no_repair_is_paid_for(user):
     user.script(planner=writing(*USES_SHOUT), executor=blocks(USES_SHOUT))
     outcome = user.builds()
     assert outcome.verdict == (4, False) and outcome.json["iterations"] == 1
-    assert "was not run, so the project was not tried. --allow-network lets it run." in summary(outcome)
+    assert "was not run, so the project was not tried. --install lets it run." in summary(outcome)
     assert "No test fails" not in summary(outcome)
 
 
@@ -82,7 +82,7 @@ def node_project(dependencies, **scripts):
 def test_a_lock_file_is_kept_and_not_sent_and_build_output_is_neither(user):
     shout = offer_a_tarball(user, "shout", "module.exports = (text) => text.toUpperCase()")
     files = node_project({"shout": shout}, build="mkdir -p dist && cp greet.js dist/")
-    outcome = build(user, files, "--allow-network", "-w", "app", checks=["npm run build"])
+    outcome = build(user, files, "--install", "-w", "app", checks=["npm run build"])
     assert outcome.verdict == (0, True) and outcome.json["files"] == sorted([*files, "package-lock.json"])
     assert not any("lockfileVersion" in request.text for request in user.service.requests)
 
@@ -105,7 +105,7 @@ def test_aliases_and_built_in_modules_are_no_undeclared_packages(user):
 def test_a_script_stops_before_the_first_write(user, needs):
     model = user.script(planner=writing(*USES_SHOUT, **needs), executor=blocks(USES_SHOUT))
     stopped = user.builds()
-    assert stopped.code == 1 and "cli-engineer resume --allow-network" in summary(stopped)
+    assert stopped.code == 1 and "cli-engineer resume --install" in summary(stopped)
     assert len(model.requests) == 1 and not stopped.json["files"]
 
 
@@ -113,7 +113,7 @@ def test_it_resumes_with_its_plan_and_installs_the_declared_packages_with_no_cal
     offer_a_wheel(user, "shout", SHOUT)
     model = user.script(planner=writing(*USES_SHOUT, packages=["shout"]), executor=blocks(USES_SHOUT))
     user.builds()
-    outcome = user.types("resume", "--allow-network", "--json")
+    outcome = user.types("resume", "--install", "--json")
     assert outcome.verdict == (0, True) and len(model.requests) == 3
     assert "`pip install -r requirements.txt` works" in summary(outcome)
     assert outcome.json["files"] == sorted(USES_SHOUT)

@@ -1,10 +1,6 @@
 """Small new projects, and a way to have them built."""
 
-import io
-import json
-import tarfile
-import zipfile
-
+from support.index import tarball, wheel
 from support.replies import block, writing
 
 LOGIC = {
@@ -44,12 +40,7 @@ def offer_a_wheel(user, name, code):
     """Has pip find this package, and no other, in a folder."""
     folder = user.cwd.parent / "wheels"
     folder.mkdir(exist_ok=True)
-    info = f"{name}-1.0.dist-info"
-    with zipfile.ZipFile(folder / f"{name}-1.0-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{name}.py", code)
-        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{info}/RECORD", "")
+    (folder / f"{name}-1.0-py3-none-any.whl").write_bytes(wheel(name, code))
     user.sets(PIP_NO_INDEX="1", PIP_FIND_LINKS=str(folder))
 
 
@@ -57,11 +48,6 @@ def offer_a_tarball(user, name, code):
     """Returns what a `package.json` has to say for npm to install this package."""
     folder = user.cwd.parent / "tarballs"
     folder.mkdir(exist_ok=True)
-    files = {"package.json": json.dumps({"name": name, "version": "1.0.0"}), "index.js": code}
-    with tarfile.open(folder / f"{name}.tgz", "w:gz") as tarball:
-        for path, text in files.items():
-            entry = tarfile.TarInfo(f"package/{path}")
-            entry.size = len(text)
-            tarball.addfile(entry, io.BytesIO(text.encode()))
+    (folder / f"{name}.tgz").write_bytes(tarball(name, code))
     user.sets(TARBALLS=str(folder), npm_config_audit="false", npm_config_update_notifier="false")
     return f"file:{folder}/{name}.tgz"

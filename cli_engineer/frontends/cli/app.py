@@ -15,6 +15,7 @@ from cli_engineer.frontends.cli.help import Command, Group
 from cli_engineer.frontends.cli.options import (
     USUAL_HOOK_TIMEOUT,
     CommonOptions,
+    DoctorOptions,
     HookTimeout,
     Publishing,
     Request,
@@ -316,11 +317,11 @@ def prune(
 
 
 @command(_SETUP)
-def doctor(options: RunOptions) -> None:
-    """Show the settings, the model and the sandbox, and try them."""
-    from cli_engineer.frontends.cli.commands.settings import examine
+def doctor(options: DoctorOptions, workspace: Workspace = None) -> None:
+    """Say what this project needs, and try the model and the sandbox."""
+    from cli_engineer.frontends.cli.commands.doctor import examine
 
-    examine(options)
+    examine(options, workspace)
 
 
 @command(_SETUP)
@@ -346,6 +347,6 @@ def trust(
     run: Annotated[str | None, Argument(help="A run from elsewhere.", show_default=False)] = None,
 ) -> None:
     """Trust ./config.toml and ./.mcp.json, or a run's settings."""
-    from cli_engineer.frontends.cli.commands.settings import grant_trust
+    from cli_engineer.frontends.cli.commands.trust import grant_trust
 
     grant_trust(options, run)

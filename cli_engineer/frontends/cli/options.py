@@ -59,6 +59,9 @@ class CommonOptions:
         given = {field.name: getattr(self, field.name) for field in fields(self) if field.name not in _NOT_SETTINGS}
         return {name: value for name, value in given.items() if value is not None and value is not False}
 
+    def only(self, group: type["CommonOptions"]) -> "CommonOptions":
+        return group(**{field.name: getattr(self, field.name) for field in fields(group)})
+
     def as_words(self) -> list[str]:
         """The same settings as arguments for a later command, which may run in another folder."""
         words = [f"--config={self.config.resolve()}"] if self.config else []
@@ -80,27 +83,33 @@ class CommonOptions:
 
 
 @dataclass(frozen=True)
-class VerifyOptions(CommonOptions):
-    """The options of the commands that run checks."""
+class SetupOptions(CommonOptions):
+    """The options that say what a project's tests are, and what they are given."""
 
     check: Annotated[list[str] | None, _option(_SAFETY, "CMD", "A command that must pass; repeatable.")] = None
-    check_timeout: Annotated[float | None, _option(_SAFETY, "S", "Seconds for a check (default 600).")] = None
-    mutants: Annotated[int | None, _option(_SAFETY, "N", "The most mutants to try.")] = None
-    require_verified: Annotated[bool, _switch(_SAFETY, "Exit with 1 unless verified.", "--require-verified")] = False
-    allow_test_changes: Annotated[bool, _switch(_SAFETY, "Let existing tests change.", "--allow-test-changes")] = False
     install: Annotated[bool, _switch(_SAFETY, "Set up the project's dependencies.", "--install")] = False
     allow_host: Annotated[list[str] | None, _option(_SAFETY, "NAME", "Let installs reach this; repeatable.")] = None
     allow_network: Annotated[bool, _switch(_SAFETY, "Let commands use the network.", "--allow-network")] = False
-    pass_env: Annotated[list[str] | None, _option(_SAFETY, "NAME", "Give commands this secret; repeatable.")] = None
     service: Annotated[list[str] | None, _option(_SAFETY, "PORT=CMD", "Start this for the tests; repeatable.")] = None
     allow_port: Annotated[list[int] | None, _option(_SAFETY, "N", "Open this port of yours; repeatable.")] = None
-    readable: Annotated[list[str] | None, _option(_SAFETY, "PATH", "Show this part of your home; repeatable.")] = None
     no_sandbox: Annotated[bool, _switch(_SAFETY, "Run commands unconfined.", "--no-sandbox")] = False
 
 
 @dataclass(frozen=True)
-class RunOptions(VerifyOptions):
-    """The options of the commands that ask a model."""
+class VerifyOptions(SetupOptions):
+    """The options of the commands that run checks."""
+
+    check_timeout: Annotated[float | None, _option(_SAFETY, "S", "Seconds for a check (default 600).")] = None
+    mutants: Annotated[int | None, _option(_SAFETY, "N", "The most mutants to try.")] = None
+    require_verified: Annotated[bool, _switch(_SAFETY, "Exit with 1 unless verified.", "--require-verified")] = False
+    allow_test_changes: Annotated[bool, _switch(_SAFETY, "Let existing tests change.", "--allow-test-changes")] = False
+    pass_env: Annotated[list[str] | None, _option(_SAFETY, "NAME", "Give commands this secret; repeatable.")] = None
+    readable: Annotated[list[str] | None, _option(_SAFETY, "PATH", "Show this part of your home; repeatable.")] = None
+
+
+@dataclass(frozen=True)
+class ModelOptions(CommonOptions):
+    """The options that choose the models."""
 
     model: Annotated[str | None, _option(_MODELS, "NAME", "PROVIDER:NAME, or local.", "--model", "-m")] = None
     planner_model: Annotated[str | None, _option(_MODELS, "NAME", "The model that plans.")] = None
@@ -113,11 +122,23 @@ class RunOptions(VerifyOptions):
     base_url: Annotated[str | None, _option(_MODELS, "URL", "The model's endpoint.")] = None
     context_window: Annotated[int | None, _option(_MODELS, "N", "The model's window in tokens.")] = None
     reply_timeout: Annotated[float | None, _option(_MODELS, "S", "Seconds that a reply may stall.")] = None
+    max_cost: Annotated[float | None, _option(_LIMITS, "USD", "Dollars for the whole run.")] = None
+
+
+@dataclass(frozen=True)
+class DoctorOptions(ModelOptions, SetupOptions):
+    """The options of `doctor`."""
+
+    verbose: Annotated[bool, _switch(_OUTPUT, "Show the default settings too.", "--verbose", "-v")] = False
+
+
+@dataclass(frozen=True)
+class RunOptions(ModelOptions, VerifyOptions):
+    """The options of the commands that ask a model."""
 
     max_iterations: Annotated[int | None, _option(_LIMITS, "N", "Rounds of work (default 5).")] = None
     attempts: Annotated[int | None, _option(_LIMITS, "N", "Independent tries; the first verified one lands.")] = None
     max_tokens: Annotated[int | None, _option(_LIMITS, "N", "Tokens for the whole run.")] = None
-    max_cost: Annotated[float | None, _option(_LIMITS, "USD", "Dollars for the whole run.")] = None
     max_wait: Annotated[float | None, _option(_LIMITS, "S", "Seconds to wait for a quota (default 900).")] = None
     jobs: Annotated[int | None, _option(_LIMITS, "N", "Steps in flight together (default 8).")] = None
 

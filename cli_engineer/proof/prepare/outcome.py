@@ -41,6 +41,8 @@ class Preparation:
     setbacks: list[Setback] = field(default_factory=list)
     would_install: bool = False
     """Whether more would have been installed with the user's leave."""
+    misfit: str = ""
+    """As some package's Needs have it."""
     notes: list[str] = field(default_factory=list)
 
     @property

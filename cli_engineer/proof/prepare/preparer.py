@@ -59,6 +59,7 @@ class Preparer:
         old: list[Prepared | None] = []
         for job in self.jobs(change):
             old_job = self._as_it_was(job)
+            preparation.misfit = preparation.misfit or job.needs.misfit
             new.append(self._for_the_new_code(span, job, old_job, preparation))
             if old_job is job or not with_the_old or preparation.hindrance:
                 old.append(new[-1])

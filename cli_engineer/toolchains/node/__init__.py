@@ -82,6 +82,8 @@ def _linked_packages(site: Site) -> Iterator[Path]:
 def _variables(site: Site, inherited: Mapping[str, str]) -> Mapping[str, str]:
     if site.is_clean:
         return {"NODE_PATH": ""}
+    if checks.manager_of(site.project / site.package) == "npm":  # which warns of each setting that it does not know
+        return {}
     return _LEAVE_IT_AS_IT_IS if nearest(site.provision.own, "node", site.package) else {}
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -65,7 +66,20 @@ def _needs(project: Project, site: Site) -> Needs | None:
         files=(".npmrc",),
         covers_its_packages=_is_a_workspace(project.root),
         hindrance=_hindrance(project, site),
+        misfit=_misfit(str(table(manifest, "engines").get("node", "")), site),
     )
+
+
+def _misfit(wanted: str, site: Site) -> str:
+    oldest = min(map(int, re.findall(r"(?<![\d.<])\d+", wanted)), default=0)
+    node = shutil.which("node")
+    if not oldest or not node:
+        return ""
+    version = subprocess.run([node, "--version"], cwd=site.temp, capture_output=True, text=True).stdout.strip()
+    major = re.match(r"v(\d+)", version)
+    if not major or int(major[1]) >= oldest:
+        return ""
+    return f"The project asks for Node {wanted}, and the one on your PATH is {version}."
 
 
 def _is_a_workspace(folder: Path) -> bool:

@@ -23,6 +23,9 @@ _INCLUDES = re.compile(r"(-r|--requirement|-c|--constraint)[ =]*(\S+)")
 _COMMENT = re.compile(r"(^|\s)#.*|\s--hash\S+")
 _RUNS_TESTS = re.compile(r"pytest|unittest|\btox\b|\bnox\b|\btests?\b")
 _INSTALLS = re.compile(r"(?:pip3? install|(?:uv|poetry|pdm) (?:sync|install|run)|session\.install\()(.*)")
+_GIVEN_TO_PIP = re.compile(r"(?:pip3? install|session\.install\()([^&|;#\n]*)")
+_OPTION_WITH_A_VALUE = re.compile(r"(?<![\w-])(-[rcefit]|--(group|python|target|only-binary|no-binary))[ =\"',]+\S+")
+_WORD = re.compile(r"""[^\s"'()]+""")
 _EXTRAS = re.compile(r"\.\[([\w, -]+)\]|(?:--extras?|-E)[ =]([\w,-]+)")
 _GROUPS = re.compile(r"(?:--group|--with|-G)[ =]([\w,-]+)")
 _TOXS_CONDITION = re.compile(r"[\w{},!.-]+: ")
@@ -117,15 +120,21 @@ class Declared:
 
     @cached_property
     def named_by_the_ci(self) -> tuple[Requirement, ...]:
-        """Any word of its install commands that could be a requirement."""
-        words = [word for command in self._install_commands for word in re.split(r"""[\s"']+""", command)]
-        return _parsed(word for word in words if "/" not in word)
+        """Those that it gives to pip by name. A folder's name must not pass for that of a stranger's package."""
+        lists = [*(found for text in self._automation for found in _GIVEN_TO_PIP.findall(text)), *self._loose["test"]]
+        words = [word for text in lists for word in _WORD.findall(_OPTION_WITH_A_VALUE.sub("", text))]
+        own = {part.removesuffix(".py") for path in self._project.listing() for part in path.split("/")}
+        return tuple(one for one in _parsed(word for word in words if "/" not in word) if one.name not in own)
 
     @cached_property
     def _install_commands(self) -> list[str]:
+        return [*(command for text in self._automation for command in _INSTALLS.findall(text)), *self._loose["test"]]
+
+    @cached_property
+    def _automation(self) -> list[str]:
+        """The text of each such file that runs tests."""
         paths = [*filter(AUTOMATION_FILE.fullmatch, self._project.listing()), "noxfile.py"]
-        texts = [re.sub(r"\\\n", " ", text) for text in map(self._project.text, paths) if _RUNS_TESTS.search(text)]
-        return [*(command for text in texts for command in _INSTALLS.findall(text)), *self._loose["test"]]
+        return [text.replace("\\\n", " ") for text in map(self._project.text, paths) if _RUNS_TESTS.search(text)]
 
     @cached_property
     def _toxs_table(self) -> Json:
