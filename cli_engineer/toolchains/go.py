@@ -37,7 +37,7 @@ from cli_engineer.toolchains.toolchain import (
 
 _STATES = {"pass": State.PASSED, "fail": State.FAILED, "skip": State.SKIPPED}
 _TEST_FUNCTION = re.compile(r"^func (?!TestMain\()((?:Test|Example|Fuzz)\w*)\(", re.MULTILINE)
-_REQUIREMENT = re.compile(r"^(?:require |\t)(\S+) (v\S+)$", re.MULTILINE)
+_REQUIREMENT = re.compile(r"^(?:require |\t)(\S+) (v\S+)( // indirect)?$", re.MULTILINE)
 _COMPLAINT = re.compile(r" +[\w.-]+\.go:\d+: ")
 _FAILED_BUILD = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")  # before Go 1.24, this line is not JSON
 _COVERAGE_SUPPORT = """
@@ -83,17 +83,28 @@ def _setup(project: Project) -> Iterator[Setup]:
 
 
 def _needs(project: Project, site: Site) -> Needs | None:
+    """Go fetches an indirect requirement only if some package needs it, so the lack of one proves nothing."""
     manifest = project.text("go.mod")
-    direct = [found for found in _REQUIREMENT.findall(manifest) if f"{found[0]} =>" not in manifest]
-    if not direct or (project.root / "vendor").is_dir():
+    is_direct = {
+        f"{module}@{version}": not comment
+        for module, version, comment in _REQUIREMENT.findall(manifest)
+        if f"{module} =>" not in manifest
+    }
+    if not is_direct or (project.root / "vendor").is_dir():
         return None
     users = os.environ.get("GOMODCACHE") or Path(os.environ.get("GOPATH") or Path.home() / "go", "pkg/mod")
     store = site.cache / "go/pkg/mod" if (site.cache / "go/pkg/mod").exists() else Path(users)
-    requirements = tuple(f"{module}@{version}" for module, version in direct)
-    missing = [
-        one for one in requirements if not (store / re.sub("[A-Z]", lambda big: f"!{big[0].lower()}", one)).exists()
-    ]
-    return Needs(steps=(Setup("go mod download"),), requirements=requirements, missing=tuple(missing))
+    absent = [one for one in is_direct if not (store / _as_a_folder(one)).exists()]
+    return Needs(
+        steps=(Setup("go mod download"),),
+        requirements=tuple(filter(is_direct.get, is_direct)),
+        missing=tuple(filter(is_direct.get, absent)),
+        would_gain=bool(absent),
+    )
+
+
+def _as_a_folder(module: str) -> str:
+    return re.sub("[A-Z]", lambda capital: f"!{capital[0].lower()}", module)
 
 
 def _start(project: Project) -> str | None:
