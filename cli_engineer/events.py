@@ -155,6 +155,14 @@ class IterationRestored(BaseEvent):
     number: int
     replaced: FileStates
     """The files as the last iteration left them, which a resume returns to."""
+    replaced_scenarios: dict[str, str] = {}
+
+
+class ScenariosRestored(BaseEvent):
+    """The run's scenarios are these from now on, as they were in an iteration or in the attempt that was chosen."""
+
+    type: Literal["scenarios_restored"] = "scenarios_restored"
+    scenarios: dict[str, str]
 
 
 class PlanCreated(BaseEvent):
@@ -279,6 +287,8 @@ class BlocksChecked(BaseEvent):
     type: Literal["blocks_checked"] = "blocks_checked"
     changes: tuple[Change, ...]
     rejections: tuple[Rejection, ...]
+    scenarios: dict[str, str | None] = {}
+    """The new text of each file of scenarios, or None for one that is deleted."""
     sights: tuple[FileRead, ...] = ()
     step: str = ""
     iteration: int = 0
@@ -493,7 +503,7 @@ Event = (
     | ConversationOpened | ContextCompressed | FeedbackGiven | RequestExtended | AdditionsHeard
     | ChatRemembered | ChatEdited
     | ApiCallStarted | TextStreamed | ApiCallRetried | ApiCallCompleted
-    | BlocksChecked | ArtifactCreated | ArtifactUpdated | ArtifactDeleted
+    | BlocksChecked | ArtifactCreated | ArtifactUpdated | ArtifactDeleted | ScenariosRestored
     | ToolStarted | ToolCompleted | ApprovalAnswered
     | SnapshotTaken | UnkeptFilesChanged | EmptyFoldersFound | FilesSetAside
     | ChangeFound | ChangeAssessed | ChecksFound | CheckStarted | CheckCompleted | MutantsTried

@@ -153,6 +153,7 @@ class AgenticLoop:
         assert waiting
         span = span.child("taken_back")
         self.artifacts.restorer.restore(span, waiting.files, context.number)
+        self.artifacts.scenarios.restore(span, waiting.scenarios)
         before_it = replace(context, attempts=context.attempts[: waiting.number - 1])
         attempt = self._verified(span, before_it, waiting.plan, waiting.steps)
         message = f"The attempt to add a test did not work out, and was taken back: {one_line(failure, 400)}"
@@ -174,7 +175,8 @@ class AgenticLoop:
     def _verified(self, span: Span, context: IterationContext, plan: Plan, steps: tuple[StepResult, ...]) -> Attempt:
         evidence = self._verify(span.child("evidence", self._hash_of_outside_edits()), context, plan, steps)
         files = self.artifacts.log.state
-        return Attempt(number=context.number, plan=plan, steps=steps, evidence=evidence, review=None, files=files)
+        attempt = Attempt(number=context.number, plan=plan, steps=steps, evidence=evidence, review=None, files=files)
+        return attempt.but(scenarios=self.artifacts.scenarios.files)
 
     def _complete(self, span: Span, context: IterationContext, attempt: Attempt) -> IterationCompleted:
         """Has it reviewed, unless it goes back to the writer first. A review that it has is kept while that holds."""

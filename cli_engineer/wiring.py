@@ -28,6 +28,7 @@ from cli_engineer.stages.audit.change import OneChange
 from cli_engineer.stages.audit.stages import AuditPlanner, AuditWorker, ChangeVerifier
 from cli_engineer.stages.audit.subject import Subject, WholeProject
 from cli_engineer.stages.commands import CommandRunner
+from cli_engineer.stages.executor.scenarios import StepScenarios, scenario_tool
 from cli_engineer.stages.executor.schedule import ParallelExecutor, StepWorker
 from cli_engineer.stages.executor.worker import ModelWorker, StepCommands
 from cli_engineer.stages.kit import StageKit
@@ -94,7 +95,12 @@ class Wiring:
         also_does_the_steps = self._one_model_plans_and_executes()
         if also_does_the_steps:  # a conversation can be carried on only with the same tools
             extra_tools = [replace(extra, run=_not_while_planning) for extra in self.extra_tools]
-            tools = [*tools, *writing_tools(apply=_not_while_planning), *extra_tools]
+            tools = [
+                *tools,
+                scenario_tool(_not_while_planning),
+                *writing_tools(apply=_not_while_planning),
+                *extra_tools,
+            ]
         planner = ModelPlanner(self._kit, tools, self._commands, also_does_the_steps)
         if self.custom.executor or self._is_small(Role.EXECUTOR):
             return planner
@@ -117,9 +123,10 @@ class Wiring:
             return AuditWorker(self._kit, self._audit_subject, None if is_small else tools, self._audit_report)
         if is_small:
             return SmallWorker(self._kit, self._proof_verifier.draft_scorer)
+        scenarios = StepScenarios(CheckRunner(self.shell, self.settings.check_timeout), self.artifacts, self.preparer)
         if self.task.write_limit:  # it may write only documentation, and a command could write anything
-            return ModelWorker(self._kit, tools, lambda assignment: self._commands.in_a_copy())
-        return ModelWorker(self._kit, tools, StepCommands(self._commands, self.watcher).tool_for)
+            return ModelWorker(self._kit, tools, lambda assignment: self._commands.in_a_copy(), scenarios.tool_for)
+        return ModelWorker(self._kit, tools, StepCommands(self._commands, self.watcher).tool_for, scenarios.tool_for)
 
     def _verifier(self) -> Verifier:
         if self._audit_report and isinstance(self._audit_subject, OneChange):

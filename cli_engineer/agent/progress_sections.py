@@ -1,8 +1,9 @@
 """The sections of a prompt that say how the work stands: the checks, the plan, and what is still wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from cli_engineer.agent import prompts
+from cli_engineer.agent.conversation import Transcript
 from cli_engineer.agent.fitting import Priority, Section, passages
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import CheckResult, Outcome, Source
@@ -12,6 +13,7 @@ from cli_engineer.workspace.context.excerpts import Excerpt
 
 _BASELINE = Share(1, 4, at_most=6000)
 _FAILING_OUTPUT = Share(1, 4, at_most=12_000)
+_SCENARIOS = Share(1, 4, at_most=20_000)
 _LONGEST_ISSUE = 2000
 _MOST_GAPS = 40
 _A_NEW_TEST_FAILS = (
@@ -35,6 +37,22 @@ def baseline(context: IterationContext) -> Section:
 
 def failed_setup(context: IterationContext) -> Section:
     return Section("Set-up", context.setup_fault and prompts.render("setup", fault=context.setup_fault), once=True)
+
+
+def scenarios(files: Mapping[str, str], earlier: Transcript | None = None) -> Section:
+    """Without those that the model has written or been shown in this conversation."""
+    known = "\n".join([earlier.said_to_the_model, *(turn.reply.text for turn in earlier.turns)]) if earlier else ""
+    shown = [
+        f'<scenario filename="{name}">\n{text.strip()}\n</scenario>'
+        for name, text in files.items()
+        if text.strip() not in known
+    ]
+    return passages("Scenarios, which must pass", shown, Priority.EVIDENCE, _SCENARIOS)
+
+
+def known_start(context: IterationContext) -> Section:
+    start = context.task.start
+    return Section("It is started with this, unless the plan says otherwise", start.command if start else "", once=True)
 
 
 def open_problems(context: IterationContext) -> list[Section]:
@@ -74,6 +92,7 @@ def plan_outline(plan: Plan, results: Sequence[StepResult]) -> str:
         lines.append(f"Start: {joined([plan.start.command, plan.start.url or ''], ', answering at ')}")
     lines += [f"Must pass: {name}" for name in plan.must_pass or ()]
     lines += [f"Requirement {requirement.id}: {requirement.text}" for requirement in plan.requirements]
+    lines += [f"Left open, so hold to this: {question}" for question in plan.questions]
     return "\n".join(lines)
 
 

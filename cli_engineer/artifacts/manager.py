@@ -7,6 +7,7 @@ from cli_engineer.artifacts.diffs import readable_diff
 from cli_engineer.artifacts.edits import blocks
 from cli_engineer.artifacts.edits.validation import BlockValidator
 from cli_engineer.artifacts.kept_changes import KeptChanges
+from cli_engineer.artifacts.scenarios import Scenarios
 from cli_engineer.artifacts.undo import Ownership, Restorer, SetAside, Undoer
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import EventBus
@@ -29,6 +30,7 @@ class ArtifactManager:
         self.ownership = Ownership(self.workspace, self.log, self.bus)
         self.set_aside = SetAside(self.workspace, self.store, self.folder)
         self.restorer = Restorer(self.log, self.applier, self.ownership, self.set_aside)
+        self.scenarios = Scenarios(self.workspace, self.folder, self.bus)
         self.kept = KeptChanges(self.workspace, self.bus, self.folder)
         self.undoer = Undoer(self.workspace, self.store, self.log, self.ownership, self.restorer, self.kept)
 

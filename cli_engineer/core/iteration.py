@@ -25,6 +25,8 @@ class Attempt(Record):
     """None until the reviewer has answered. Work that fails its checks, or goes back for tests, is not reviewed."""
     files: FileStates
     """Every file that the run has changed so far."""
+    scenarios: dict[str, str] = {}
+    """The files of the scenarios, as they were by then."""
 
     @property
     def ready(self) -> bool:
@@ -82,7 +84,7 @@ class Attempt(Record):
         failures = [(str(result.check), result.red) for result in self.evidence.failing]
         unfinished = [result.step.files for result in self.steps if not result.is_done]
         answers = [] if self.files else [result.text for result in self.steps]
-        return fingerprint(sorted(self.files.items()), failures, unfinished, answers)
+        return fingerprint(sorted(self.files.items()), sorted(self.scenarios.items()), failures, unfinished, answers)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from cli_engineer.proof.assessment import assess_change
 from cli_engineer.proof.bases import Found, change_since
 from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.checks.runner import CheckRunner
+from cli_engineer.proof.intent import Intent
 from cli_engineer.proof.prepare.outcome import Preparation
 from cli_engineer.proof.prepare.preparer import Preparer
 from cli_engineer.workspace.commands.approvals import Approver
@@ -53,7 +54,9 @@ def assess(
     on_event: OnEvent | None,
     cancelled: threading.Event | None = None,
     approver: Approver | None = None,
+    known: Intent | None = None,
 ) -> Assessment:
+    """`known` has the scenarios and the way to start, where earlier runs have left any."""
     if not root.is_dir():
         raise UsageError(f"{root} is not a folder. Name the project's folder with -w.")
     settings = configuration.settings
@@ -76,7 +79,7 @@ def assess(
         runner = CheckRunner(Shell(workspace, settings, temp, approver=approver), settings.check_timeout)
         preparation = Preparer(runner.shell, settings, cleanup).prepare(span, change) if change.edits else Preparation()
         executor = CheckExecutor(span, change, runner, cleanup, preparation=preparation)
-        assessment = assess_change(executor, base, began, refactor, settings)
+        assessment = assess_change(executor, base, began, refactor, settings, known)
     if notice:
         note = Finding(kind=About.CHECK, weight=Weight.NOTE, message=notice)
         return assessment.but(proof=assessment.proof.adding(note))

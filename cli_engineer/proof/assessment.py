@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from cli_engineer.config.settings import Settings
@@ -34,7 +35,9 @@ _LINES_OF_A_TEST = 10
 _PATH_AND_LINE = re.compile(r"(.*?)(?::(\d+))?", re.DOTALL)
 
 
-def assess_change(executor: CheckExecutor, base: str, read_at: float, refactor: bool, settings: Settings) -> Assessment:
+def assess_change(
+    executor: CheckExecutor, base: str, read_at: float, refactor: bool, settings: Settings, known: Intent | None = None
+) -> Assessment:
     """`read_at` is the time at which the change was read from the disk."""
     change = executor.change
     if not change.edits:
@@ -42,20 +45,24 @@ def assess_change(executor: CheckExecutor, base: str, read_at: float, refactor: 
             kind=About.UNTESTED, weight=Weight.DOUBTS, message="The commits change no file in this folder."
         )
         return Assessment(base=base, proof=Proof(findings=tuple(out_of_sight(change)) or (nothing,)))
-    proof = verify(change, _intent(change, refactor, settings), executor)
+    proof = verify(change, _intent(change, refactor, settings, known or Intent()), executor)
     proof = proof.adding(*_withdrawn_if_edited(change, read_at))
     proof = executor.span.emit(EvidenceWeighed(evidence=proof)).evidence
     return Assessment(base=base, proof=proof, remarks=_remarks_on(proof, change))
 
 
-def _intent(change: ChangeSet, refactor: bool, settings: Settings) -> Intent:
+def _intent(change: ChangeSet, refactor: bool, settings: Settings, known: Intent) -> Intent:
     """The files that changed have to say what is meant."""
     expect = Expect.SAME_BEHAVIOUR if refactor else Expect.NEW_BEHAVIOUR
     if not change.changes_code and any(edit.changes_tests for edit in change.edits):
         expect = Expect.TESTS_ONLY
     checks = tuple(Check(command=command, source=Source.USER) for command in settings.check)
-    return Intent(
-        expect=expect, checks=checks, allow_test_changes=settings.allow_test_changes, most_mutants=settings.mutants
+    return replace(
+        known,
+        expect=expect,
+        checks=checks,
+        allow_test_changes=settings.allow_test_changes,
+        most_mutants=settings.mutants,
     )
 
 

@@ -68,7 +68,7 @@ class Edit:
         if self.part is not Part.CODE:
             return False
         keeps_its_mode = self.change.before and self.change.after and self.change.before.mode == self.change.after.mode
-        if self.new.instrumentation is None or not keeps_its_mode:
+        if self.new.instrumentation is None or self.new.is_a_page or not keeps_its_mode:
             return True
         return self.old.tokens != self.new.tokens
 

@@ -3,12 +3,14 @@
 import re
 from functools import cached_property
 
+from cli_engineer.artifacts.scenarios import FOLDER_NAME
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Page, Phase, Recipe, Source
-from cli_engineer.core.records.files import FileStates
+from cli_engineer.core.records.files import Change, FileStates
 from cli_engineer.core.records.lines import ChangedLine, Difference, MutantCounts
 from cli_engineer.core.records.plan import Expect
+from cli_engineer.proof.app.starting import scenario_suite
 from cli_engineer.proof.bearing import Bearing
-from cli_engineer.proof.change import ChangeSet, Part
+from cli_engineer.proof.change import ChangeSet, Edit, Part
 from cli_engineer.proof.checks.comparison import Comparison, compare
 from cli_engineer.proof.checks.discovery import (
     is_the_same_suite,
@@ -25,7 +27,7 @@ from cli_engineer.proof.differential.comparison import Differential
 from cli_engineer.proof.differential.runner import CallRunner
 from cli_engineer.proof.intent import Intent
 from cli_engineer.proof.obstacles import Obstacles
-from cli_engineer.proof.source import CodePlace, instrumented, places_in_functions
+from cli_engineer.proof.source import CodePlace, SourceFile, instrumented, places_in_functions
 from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.paths import is_test
 
@@ -44,6 +46,7 @@ class Inquiry:
         """Those of the gates, and of installing and starting."""
         self.recipe: Recipe | None = None
         self.pages: list[Page] = []
+        self.proving_tests: tuple[str, ...] = ()
         self.lines: tuple[ChangedLine, ...] = ()
         self.mutants = MutantCounts()
         self.differences: tuple[Difference, ...] = ()
@@ -77,6 +80,31 @@ class Inquiry:
         others = [check for check in further if not any(is_the_same_suite(check.command, s.command) for s in suites)]
         return [*found, *(compare(check, self.lab) for check in others)]
 
+    @cached_property
+    def scenarios(self) -> Comparison | None:
+        """None if there are none, or if the project lacks its packages."""
+        intent = self.intent
+        suite = scenario_suite(self.change.workspace, intent.scenarios, intent.start, self.lab.run_folder)
+        if suite is None or self.lab.preparation.hindrance:
+            return None
+        return compare(self.lab.runner.check_for(suite), self.lab)
+
+    @property
+    def checks_and_scenarios(self) -> list[Comparison]:
+        return [*self.comparisons, *filter(None, [self.scenarios])]
+
+    @cached_property
+    def edits_of_scenarios(self) -> list[Edit]:
+        """Those that an earlier run has left, and that this one has changed."""
+        edits = []
+        for name, old in self.intent.old_scenarios.items():
+            new = self.intent.scenarios.get(name)
+            if new != old:
+                before, after = (self.change.store.add(text.encode()) if text else None for text in (old, new))
+                change = Change(path=f"{FOLDER_NAME}/{name}", before=before, after=after)
+                edits.append(Edit(change, Part.TEST, SourceFile(name, old), SourceFile(name, new or "")))
+        return edits
+
     @property
     def is_held_up(self) -> bool:
         """Whether there is no point in running a test, for want of packages. A new project's may not all need them."""
@@ -99,9 +127,10 @@ class Inquiry:
     @cached_property
     def experiments(self) -> list[Experiment]:
         """One for each check in which something passes, unless no check is worth a copy of the project."""
-        if all(map(self._cannot_show_the_change, self.comparisons)):
+        comparisons = self.checks_and_scenarios
+        if all(map(self._cannot_show_the_change, comparisons)):
             return []
-        return [Experiment(found, self._instrumented_files) for found in self.comparisons if passing_in(found.now)]
+        return [Experiment(found, self._instrumented_files) for found in comparisons if passing_in(found.now)]
 
     @cached_property
     def uncovered(self) -> list[CodePlace] | None:
@@ -114,7 +143,7 @@ class Inquiry:
         if not all(control.is_instrumented for control in controls) or (self.experiments and not controls):
             return None
         traced = {control.result.check for control in controls}
-        others = [found for found in self.comparisons if found.now.tests and found.check not in traced]
+        others = [found for found in self.checks_and_scenarios if found.now.tests and found.check not in traced]
         for comparison in others:
             covered.update(self.lab.trial(comparison.check, Phase.CONTROL, self._instrumented_files).marks)
         return [place for number, place in statements.items() if number not in covered] if controls or others else None
@@ -122,7 +151,9 @@ class Inquiry:
     @cached_property
     def differential(self) -> Differential | None:
         """None if made-up calls could do harm here."""
-        checks = [found.control.result.check for found in self.experiments if found.control]
+        checks = [
+            found.control.result.check for found in self.experiments if found.control and not found.is_of_scenarios
+        ]
         return Differential(self.change, checks, CallRunner(self.lab)) if self.lab.runner.shell.can_seal else None
 
     @cached_property

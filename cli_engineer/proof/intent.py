@@ -1,12 +1,12 @@
 """What a change is meant to do, and how the reviewer's answers settle what its proof leaves open."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from cli_engineer.core.iteration import Attempt
 from cli_engineer.core.records.checks import Check, Outcome, Source, Start
 from cli_engineer.core.records.findings import About, Finding, RequirementReview, ReviewResult, Weight
-from cli_engineer.core.records.plan import Expect, Plan, Requirement
+from cli_engineer.core.records.plan import Expect, Plan, Question, Requirement
 from cli_engineer.core.records.proof import Proof, RequirementStatus, Standing
 from cli_engineer.core.text import listed
 from cli_engineer.proof.checks.names import is_meant_by
@@ -26,7 +26,11 @@ class Intent:
     requirements: tuple[Requirement, ...] = ()
     checks: tuple[Check, ...] = ()
     """The user's, which replace the project's own, and the plan's and the request's, which run beside them."""
+    questions: tuple[Question, ...] = ()
     start: Start | None = None
+    scenarios: Mapping[str, str] = field(default_factory=dict)
+    old_scenarios: Mapping[str, str] = field(default_factory=dict)
+    """As they were before the change."""
     allow_test_changes: bool = False
     most_mutants: int | None = None
     request: str | None = None
@@ -47,10 +51,12 @@ def declared_in(plans: Sequence[Plan]) -> Intent:
     for plan in plans:
         for requirement in plan.requirements:
             requirements.setdefault(requirement.id, requirement)
+    questions = {asked.question: asked for plan in plans for asked in plan.questions}
     return Intent(
         expect=writing[0].expect or Expect.NEW_BEHAVIOUR,
         must_pass=must_pass,
         requirements=tuple(requirements.values()),
+        questions=tuple(questions.values()),
         start=next((plan.start for plan in reversed(plans) if plan.start), None),
     )
 
@@ -94,7 +100,7 @@ def settled(evidence: Proof, review: ReviewResult, requirements: Sequence[Requir
     for requirement in requirements:
         status = _status_of(requirement, answers.get(requirement.id), evidence)
         statuses.append(status)
-        findings += _findings_on(requirement, status.status)
+        findings += _findings_on(requirement, status)
     return evidence.but(findings=findings, requirements=statuses)
 
 
@@ -115,7 +121,13 @@ def _status_of(requirement: Requirement, answer: RequirementReview | None, evide
     if not answer.met:
         return unchecked.but(status=Standing.UNMET)
     tests = [name for name in answer.tests if _ran_and_passed(name, evidence)]
-    return unchecked.but(status=Standing.PROVEN if tests else Standing.REVIEWED, tests=tests)
+    if proving := [name for name in tests if _names_one_of(evidence.proving_tests, name)]:
+        return unchecked.but(status=Standing.PROVEN, tests=proving)
+    return unchecked.but(status=Standing.REVIEWED, tests=tests)
+
+
+def _names_one_of(tests: Sequence[str], name: str) -> bool:
+    return any(is_meant_by(test, name) or test.strip("`") == name.strip("`") for test in tests)
 
 
 def _ran_and_passed(name: str, evidence: Proof) -> bool:
@@ -127,9 +139,10 @@ def _ran_and_passed(name: str, evidence: Proof) -> bool:
     return bool(outcomes) and all(outcomes)
 
 
-def _findings_on(requirement: Requirement, standing: Standing) -> Iterator[Finding]:
+def _findings_on(requirement: Requirement, status: RequirementStatus) -> Iterator[Finding]:
+    """One that says what must stay as it is cannot be proven, so a test that passes is enough to raise no doubt."""
     named = f"Requirement {requirement.id} ({requirement.text.rstrip('.')})"
-    if standing is Standing.UNMET:
+    if status.status is Standing.UNMET:
         yield Finding(kind=About.REQUIREMENT, weight=Weight.BLOCKS, message=f"{named} is not met.")
-    elif requirement.testable and standing is not Standing.PROVEN:
+    elif requirement.testable and not status.tests:
         yield Finding(kind=About.REQUIREMENT, weight=Weight.DOUBTS, message=f"{named} rests on no test that ran.")

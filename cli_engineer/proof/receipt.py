@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.lines import ChangedLine, how_many_to_read
-from cli_engineer.core.records.proof import Proof, RequirementStatus
+from cli_engineer.core.records.plan import Question
+from cli_engineer.core.records.proof import Proof, RequirementStatus, Standing
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.text import joined, listed, one_line
 
@@ -42,7 +43,6 @@ _ORDER = (
     "Read",
     "Unseen",
     "Untested",
-    "Required",
     "Doubt",
     "Note",
 )
@@ -52,6 +52,8 @@ _LONGEST_LINE = 600
 _LONGEST_REQUIREMENT = 200
 _MOST_TESTS_NAMED = 2
 _MOST_TO_READ = 10
+_MOST_REQUIREMENTS = 8
+_MOST_QUESTIONS = 5
 
 
 class Line(NamedTuple):
@@ -68,7 +70,7 @@ class Line(NamedTuple):
         return textwrap.fill(str(self), width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
 
 
-def receipt(findings: Sequence[Finding], requirements: Sequence[RequirementStatus] = ()) -> list[Line]:
+def receipt(findings: Sequence[Finding]) -> list[Line]:
     weightiest_first = sorted(
         findings, key=lambda finding: finding.kind is About.LINE and finding.weight is Weight.NOTE
     )
@@ -78,9 +80,6 @@ def receipt(findings: Sequence[Finding], requirements: Sequence[RequirementStatu
     if held:
         lines.append(Line("Held", ", ".join(held)))
     lines = _with_few_to_read(lines)
-    if requirements:
-        counts = Counter(requirement.status for requirement in requirements)
-        lines.append(Line("Required", ", ".join(f"{count} {status}" for status, count in counts.items())))
     return sorted(dict.fromkeys(lines), key=lambda line: _ORDER.index(line.label))
 
 
@@ -104,13 +103,26 @@ def in_one_line(proof: Proof) -> str:
 
 
 def accounting(requirements: Sequence[RequirementStatus]) -> list[str]:
-    """A line for each requirement, and another for the tests that prove it."""
-    lines = ["Requirements:"] if requirements else []
-    for wanted in requirements:
-        lines.append(str(Line(wanted.status, f"{wanted.id}. {one_line(wanted.text, _LONGEST_REQUIREMENT)}")))
-        if wanted.tests:
-            lines.append(str(Line("", f"by {listed(wanted.tests, _MOST_TESTS_NAMED)}")))
-    return lines
+    """A line for each requirement, and another for its tests. A long list shows those that are not proven."""
+    shown = list(requirements)
+    if len(shown) > _MOST_REQUIREMENTS:
+        shown = [wanted for wanted in shown if wanted.status is not Standing.PROVEN]
+        shown = sorted(shown, key=lambda wanted: list(Standing).index(wanted.status), reverse=True)[:_MOST_REQUIREMENTS]
+    lines = []
+    for wanted in shown:
+        lines.append(Line(wanted.status, f"{wanted.id}. {one_line(wanted.text, _LONGEST_REQUIREMENT)}"))
+        if wanted.status is Standing.PROVEN:
+            lines.append(Line("", f"by {listed(wanted.tests, _MOST_TESTS_NAMED)}"))
+    for status, count in Counter(wanted.status for wanted in requirements if wanted not in shown).items():
+        lines.append(Line(status, f"{count} {'more' if shown else 'of them'}, which the report lists"))
+    return ["Requirements:", *map(str, lines)] if lines else []
+
+
+def open_questions(questions: Sequence[Question]) -> list[str]:
+    lines = [f"  - {one_line(str(question), _LONGEST_LINE)}" for question in questions[:_MOST_QUESTIONS]]
+    if len(questions) > _MOST_QUESTIONS:
+        lines.append(f"  - and {len(questions) - _MOST_QUESTIONS} more, which the report lists")
+    return ["Left open by the request:", *lines] if lines else []
 
 
 def first_to_read(result: Result) -> str:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cli_engineer.artifacts.diffs import LineMatcher
 from cli_engineer.toolchains.registry import language_of
-from cli_engineer.toolchains.toolchain import Instrumentation
-from cli_engineer.workspace.syntax import is_function, parse
+from cli_engineer.toolchains.toolchain import Instrumentation, Language
+from cli_engineer.workspace.syntax import is_function, parse, syntax_error
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -22,6 +22,11 @@ _BLOCK = re.compile(
 _STRING = re.compile(r"string|(raw_|interpreted_)?string_literal|template_string|heredoc_body|regex")
 _ASSIGNMENT = re.compile(r"assignment(_expression)?|variable_declarator|(const|var)_spec|(const|static)_item")
 _CLOSURES = ("arrow_function", "function_expression", "func_literal")
+
+_A_SCRIPT = "script.js"
+_SCRIPT_ELEMENT = re.compile(rb"<!--.*?-->|<script\b(?P<attributes>[^>]*)>(?P<code>.*?)</script", re.DOTALL | re.I)
+_IS_OF_ANOTHER_TYPE = re.compile(rb"""\btype=(?!["']?(module|text/javascript))""")
+_PLACEHOLDER = re.compile(r"\{\{|\{%|<%")
 
 _PUNCTUATION = ("(", ")", "[", "]", "{", "}", ",", ";", ":", "end", "\n")
 
@@ -43,8 +48,13 @@ class SourceFile:
 
     @cached_property
     def instrumentation(self) -> Instrumentation | None:
-        language = language_of(self.path)
-        return language.instrumentation if language else None
+        instrumentation = self._language.instrumentation if self._language else None
+        return replace(instrumentation, calling=None) if instrumentation and self.is_a_page else instrumentation
+
+    @property
+    def is_a_page(self) -> bool:
+        """If so, its code is what stands in its `<script>` elements."""
+        return self.path.endswith(".html")
 
     @cached_property
     def tokens_by_row(self) -> dict[int, list["Node"]]:
@@ -100,7 +110,7 @@ class SourceFile:
         return not is_passed_over and bool(re.fullmatch(self.instrumentation.statements, node.type))
 
     def is_function(self, node: "Node") -> bool:
-        language = language_of(self.path) if node.child_by_field_name("body") else None
+        language = self._language if node.child_by_field_name("body") else None
         return language is not None and (node.type in _CLOSURES or is_function(language, node))
 
     def first_statement(self, function: "Node") -> "Node | None":
@@ -146,8 +156,27 @@ class SourceFile:
 
     @cached_property
     def _root(self) -> "Node | None":
-        language = language_of(self.path)
-        return parse(language, self.text) if language and language.instrumentation else None
+        language = self._language
+        return parse(language, self._code) if language and language.instrumentation else None
+
+    @cached_property
+    def _language(self) -> Language | None:
+        """A template's scripts may be no JavaScript until it is filled in."""
+        if not self.is_a_page:
+            return language_of(self.path)
+        is_plain_javascript = self._code.strip() and syntax_error(_A_SCRIPT, self._code) is None
+        return language_of(_A_SCRIPT) if is_plain_javascript and not _PLACEHOLDER.search(self._code) else None
+
+    @cached_property
+    def _code(self) -> str:
+        """A page's markup is blanked out, so that each byte of its scripts stays where it is."""
+        if not self.is_a_page:
+            return self.text
+        code = bytearray(re.sub(rb"[^\n]", b" ", self._bytes))
+        for script in _SCRIPT_ELEMENT.finditer(self._bytes):
+            if script["code"] and script["code"].strip() and not _IS_OF_ANOTHER_TYPE.search(script["attributes"]):
+                code[script.start("code") : script.end("code") + 1] = script["code"] + b";"
+        return code.decode()
 
     @cached_property
     def _test_nodes(self) -> list["Node"]:

@@ -20,6 +20,7 @@ from cli_engineer.proof.probes.integrity import Expectations, Integrity
 from cli_engineer.proof.probes.not_run import NotRun
 from cli_engineer.proof.probes.regressions import OldFailures, Regressions
 from cli_engineer.proof.probes.runs import Installs, Runs
+from cli_engineer.proof.probes.scenarios import Scenarios, UnusedPages
 from cli_engineer.proof.probes.special_cases import SpecialCases
 
 
@@ -32,10 +33,10 @@ class Probe(Protocol):
 # Once something blocks, the later rounds are not worth their time.
 _ROUNDS: Sequence[Sequence[Probe]] = (
     (Conflicts(), Installs(), Regressions(), Gates()),
-    (OldFailures(),),
+    (OldFailures(), Scenarios()),
     (Runs(),),
     (Differences(),),
-    (NotRun(), Integrity(), Expectations(), SpecialCases(), FailToPass(), Coverage(), Mutation()),
+    (NotRun(), Integrity(), Expectations(), SpecialCases(), FailToPass(), Coverage(), UnusedPages(), Mutation()),
 )
 
 
@@ -61,6 +62,7 @@ def verify(change: ChangeSet, intent: Intent, executor: CheckExecutor) -> Proof:
         requirements=tuple(RequirementStatus(id=wanted.id, text=wanted.text) for wanted in intent.requirements),
         recipe=inquiry.recipe,
         pages=tuple(inquiry.pages),
+        proving_tests=inquiry.proving_tests,
         lines=inquiry.lines,
         mutants=inquiry.mutants,
         differences=inquiry.differences,

@@ -173,6 +173,8 @@ class ProofVerifier:
         outside_the_diff = {path for event in by_steps for path in (*event.kept, *event.lost, *event.moved)}
         if evidence.is_blocked or change_of(self._artifacts).edits or planned & outside_the_diff:
             return False
+        if context.task.kind is Kind.TEST and self._artifacts.scenarios.files != context.task.scenarios:
+            return False
         is_shown_needless = self._settings.check or declared_in(plans).must_pass
         is_meant_to_change = context.task.asks_for_a_change or any(one.means_to_write for one in plans)
         return is_meant_to_change and not is_shown_needless
@@ -193,6 +195,9 @@ class ProofVerifier:
             intent,
             expect=Expect.SAME_BEHAVIOUR if is_a_refactoring else intent.expect,
             checks=(*self._settled, *self._from_the_request(context), *self._from_the_plans(context, plan)),
+            start=intent.start or task.start,
+            scenarios=self._artifacts.scenarios.files,
+            old_scenarios=task.scenarios,
             allow_test_changes=self._settings.allow_test_changes,
             most_mutants=self._settings.mutants,
             request=task.description,

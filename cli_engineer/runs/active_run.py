@@ -27,6 +27,7 @@ from cli_engineer.events import ModelsChosen, TaskCompleted, TaskResumed, TaskSt
 from cli_engineer.loop import AgenticLoop
 from cli_engineer.models.budget import Ledger
 from cli_engineer.models.gateway import Models
+from cli_engineer.proof.app.starting import remember_start
 from cli_engineer.proof.prepare.during_a_run import RunPreparer
 from cli_engineer.runs.conclusion import conclude, return_to_the_latest
 from cli_engineer.runs.delivery.handover import deliver
@@ -139,6 +140,8 @@ class ActiveRun:
         except KeyboardInterrupt as interruption:  # a project's commit hooks may take long
             result = self.conclude(ending_for(interruption))
         result = self.hooks.amend(result)
+        if task.workspace and result.recipe and result.recipe.start:
+            remember_start(result.workspace, result.recipe.start)
         with suppress(StorageError):  # the result still reaches the caller, and `resume` can write it down later
             result = self.span.emit(TaskCompleted(result=result)).result
             write_report(self.folder, self._bus.history, self.artifacts.store)
@@ -151,6 +154,7 @@ class ActiveRun:
         if self.folder.start.task.attempt is None:
             trust_own_run(self.folder)
         self.artifacts.log.save_manifest()
+        self.artifacts.scenarios.save()
         for warning in (*self.configuration.warnings, *warnings_about(standing_rules(self.artifacts.workspace))):
             self.span.notice(warning)
         if self._settings.otel_endpoint:

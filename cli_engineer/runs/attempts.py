@@ -40,7 +40,14 @@ from cli_engineer.runs.conclusion import with_a_doubt
 from cli_engineer.runs.delivery.handover import save_patch
 from cli_engineer.runs.steering import Steering
 from cli_engineer.runs.store.folder import RunFolder
-from cli_engineer.runs.views.overview import Overview, artifacts_of, latest_result, total_usage, usage_by_role
+from cli_engineer.runs.views.overview import (
+    Overview,
+    artifacts_of,
+    latest_result,
+    scenarios_of,
+    total_usage,
+    usage_by_role,
+)
 from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.commands.approvals import Question
 
@@ -265,6 +272,7 @@ def _apply_the_attempt(chosen: Contender, run: ActiveRun) -> Result:
     span = run.span.child("landing", len(run.span.bus.history))
     span.emit(AttemptChosen(number=chosen.number))
     _copy_the_records(theirs, run.artifacts)
+    run.artifacts.scenarios.restore(span, scenarios_of(chosen.folder))
     doubt = _doubt_about_edits_meanwhile(chosen, run) if chosen.result.verified else None
 
     author = Author(f"attempt {chosen.number}", chosen.result.iterations)

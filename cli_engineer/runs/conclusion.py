@@ -14,6 +14,7 @@ from cli_engineer.core.iteration import Attempt
 from cli_engineer.core.records.checks import CheckResult
 from cli_engineer.core.records.files import Origin
 from cli_engineer.core.records.findings import About, Finding
+from cli_engineer.core.records.plan import Question
 from cli_engineer.core.records.proof import Assessment, Proof
 from cli_engineer.core.records.result import (
     Blocked,
@@ -40,10 +41,12 @@ from cli_engineer.events import (
     IterationCompleted,
     IterationRestored,
     IterationStarted,
+    PlanCreated,
     TaskResumed,
     UnkeptFilesChanged,
 )
-from cli_engineer.proof.receipt import Line, accounting, heading, receipt
+from cli_engineer.proof.intent import declared_in
+from cli_engineer.proof.receipt import Line, accounting, heading, open_questions, receipt
 from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.runs.views.overview import artifacts_of, total_usage, usage_by_role
 
@@ -72,6 +75,7 @@ def conclude(span: Span, folder: RunFolder, artifacts: ArtifactManager, ending: 
         iterations=len(span.bus.all(IterationStarted)),
         usage=total_usage(span.bus.history),
         usage_by_role=usage_by_role(span.bus.history),
+        questions=_questions_of(span),
         unheard=tuple(unheard(span)),
         budget_spent=isinstance(ending, OutOfBudget),
         blocked=ending.reason if isinstance(ending, Blocked) else None,
@@ -103,6 +107,11 @@ def with_a_doubt(result: Result, doubt: Finding) -> Result:
         RunFolder(result.run_dir).save_proof(proof.but(findings=(*proof.findings, doubt)))
     summary = result.summary.replace(result.verdict.capitalize(), doubted.verdict.capitalize(), 1)
     return doubted.but(summary=f"{summary}\n{receipt([doubt])[0]}")
+
+
+def _questions_of(span: Span) -> tuple[Question, ...]:
+    plans = [created.plan for created in span.bus.all(PlanCreated)]
+    return declared_in(plans).questions if plans else ()
 
 
 def _status_of(ending: RunEnding) -> Status:
@@ -139,6 +148,7 @@ def _with_findings(result: Result, attempt: Attempt, artifacts: ArtifactManager)
         requirements=attempt.evidence.requirements,
         recipe=attempt.evidence.recipe,
         pages=attempt.evidence.pages,
+        scenarios=attempt.evidence.scenarios,
         lines=attempt.evidence.lines,
         mutants=attempt.evidence.mutants,
         differences=attempt.evidence.differences,
@@ -149,7 +159,12 @@ def _with_findings(result: Result, attempt: Attempt, artifacts: ArtifactManager)
 
 def _abridged(result: CheckResult) -> CheckResult:
     return result.but(
-        tests={}, skipped=(), complaints=(), marks_by_test={}, output=clip(result.output, _LONGEST_CHECK_OUTPUT)
+        tests={},
+        scenarios=(),
+        skipped=(),
+        complaints=(),
+        marks_by_test={},
+        output=clip(result.output, _LONGEST_CHECK_OUTPUT),
     )
 
 
@@ -211,7 +226,8 @@ def _summary_of(
     issues = [str(issue) for issue in result.issues if issue.description not in on_the_receipt]
     notes = [note for note in result.notes if note not in on_the_receipt]
     details = [f"- {one_line(detail, _LONGEST_SUMMARY_LINE)}" for detail in (*issues, *notes)]
-    lines = [opening, *map(str, receipt(result.findings, result.requirements)), *accounting(result.requirements)]
+    lines = [opening, *map(str, receipt(result.findings)), *accounting(result.requirements)]
+    lines += [] if result.status is Status.PLANNED else open_questions(result.questions)  # the plan is shown anyway
     return "\n".join([*lines, *details, *(_about_the_change(result.assessment) if result.assessment else [])])
 
 
@@ -244,10 +260,12 @@ def _best_attempt(span: Span) -> Attempt | None:
 
 
 def _go_back_to(attempt: Attempt, span: Span, artifacts: ArtifactManager) -> None:
-    if attempt.files == artifacts.log.state:
+    files, scenarios = artifacts.log.state, artifacts.scenarios.files
+    if (attempt.files, attempt.scenarios) == (files, scenarios):
         return
     with suppress(StorageError):  # the run still has to end with a result, which will describe the files as they are
-        span.emit(IterationRestored(number=attempt.number, replaced=artifacts.log.state))
+        span.emit(IterationRestored(number=attempt.number, replaced=files, replaced_scenarios=scenarios))
+        artifacts.scenarios.restore(_new_restore_span(span), attempt.scenarios)
         artifacts.restorer.restore(_new_restore_span(span), attempt.files, attempt.number)
 
 
@@ -256,6 +274,7 @@ def return_to_the_latest(span: Span, artifacts: ArtifactManager) -> None:
     turning_points = [event for event in span.bus.history if isinstance(event, IterationRestored | TaskResumed)]
     if turning_points and isinstance(turning_points[-1], IterationRestored):
         artifacts.restorer.restore(_new_restore_span(span), turning_points[-1].replaced)
+        artifacts.scenarios.restore(_new_restore_span(span), turning_points[-1].replaced_scenarios)
 
 
 def _new_restore_span(span: Span) -> Span:

@@ -15,7 +15,7 @@ from cli_engineer.agent import prompts
 from cli_engineer.agent.context import prompt_budget
 from cli_engineer.agent.conversation import Conversation, Feedback, GaveUp, Transcript
 from cli_engineer.agent.fitting import BREAKPOINT, Priority, Section, passages
-from cli_engineer.agent.progress_sections import previous_issues, standing
+from cli_engineer.agent.progress_sections import previous_issues, scenarios, standing
 from cli_engineer.agent.sections import opening
 from cli_engineer.agent.tools.tool import Tool
 from cli_engineer.artifacts.diffs import CONTEXT_FOR_MODELS, readable_diff, renames
@@ -43,6 +43,7 @@ _CHECK_OUTPUT = Share(1, 8, at_most=3000)
 _NOTES = Share(1, 8)
 _MOST_PICTURES = 4
 _DIFFERENCES = "Calls on which the old and the new code differ. Does the request want each?"
+_READINGS = "What the request left open. Hold the work to these readings, unless the user has said otherwise"
 _UNCHANGED = "Similar calls that have not changed. Should any have?"
 _QUESTIONS = "Questions about the tests: does the request call for all of this? Answer in `test_changes_justified`"
 
@@ -98,9 +99,9 @@ class ModelReviewer:
     def _pictures(self, attempt: Attempt) -> list[Image]:
         """A model that cannot see is not sent them."""
         pictures = []
-        for page in attempt.evidence.pages[:_MOST_PICTURES]:
+        for name, file in _pictured(attempt.evidence).items():
             with suppress(OSError, Refusal):
-                pictures.append(Image.of(page.path, (self._kit.artifacts.folder / page.picture).read_bytes()))
+                pictures.append(Image.of(name, (self._kit.artifacts.folder / file).read_bytes()))
         return pictures
 
     def _prompt(
@@ -127,12 +128,21 @@ class ModelReviewer:
             passages(_UNCHANGED, [f"- {call}" for call in evidence.unchanged], Priority.EVIDENCE, _NOTES),
             passages(_QUESTIONS, [f"- {question.message}" for question in questions], Priority.RULES, _NOTES),
             Section("The commands that were run, which a README must agree with", _commands(evidence)),
-            Section("Pages, as any pictures show them", listed([page.path for page in evidence.pages], _MOST_PICTURES)),
+            Section("Scenarios and pages, as any pictures show them", listed(_pictured(evidence), _MOST_PICTURES)),
+            scenarios(attempt.scenarios),
             Section("Requirements", _requirements(context, attempt)),
+            Section(_READINGS, "\n".join(map(str, declared_in([*context.plans, attempt.plan]).questions))),
             Section(part.title, clip(part.text, budget)),
             Section("", "Review it, as JSON."),
         ]
         return opening(prompts.render("reviewer"), sections, budget)
+
+
+def _pictured(evidence: Proof) -> dict[str, str]:
+    """The file of each picture, by what it shows."""
+    files = {scenario.name: scenario.picture for scenario in evidence.scenarios if scenario.picture}
+    files |= {page.path: page.picture for page in evidence.pages}
+    return dict(list(files.items())[:_MOST_PICTURES])
 
 
 def _commands(evidence: Proof) -> str:

@@ -10,6 +10,10 @@ from pathlib import Path, PurePosixPath
 from cli_engineer.core.records.base import Json
 from cli_engineer.toolchains.toolchain import Project
 
+SCENARIOS_IN_A_PROJECT = "tests/scenarios"
+"""Where `export` puts them. At the top, setuptools would take the folder for the project's package."""
+START_OF_THE_SCENARIOS = f"{SCENARIOS_IN_A_PROJECT}/start.json"
+
 _NOT_THE_PRODUCT = re.compile(r"(^|/)(tests?|__tests__|testdata|fixtures?|examples?|samples?|templates?)/")
 
 AUTOMATION_FILE = re.compile(
@@ -30,12 +34,25 @@ _NEEDS_ITS_CONTEXT = re.compile(r"[$`{|;&<>\\]")
 
 
 class ListedOnce:
-    """A Project that is about to be put before every toolchain, each of which would have its files listed again."""
+    """A Project that is about to be put before every toolchain, each of which would have its files listed again.
+
+    Its scenarios are left out, since they are in Python whatever the project is in.
+    """
 
     def __init__(self, project: Project) -> None:
         self.root = project.root
         self.text = project.text
-        self.listing = cache(project.listing)
+        self.listing = cache(lambda: without_scenarios(project.listing()))
+
+
+def keeps_scenarios(project: Project) -> bool:
+    return (project.root / START_OF_THE_SCENARIOS).is_file()
+
+
+def without_scenarios(paths: list[str]) -> list[str]:
+    if START_OF_THE_SCENARIOS not in paths:
+        return paths
+    return [path for path in paths if not path.startswith(f"{SCENARIOS_IN_A_PROJECT}/")]
 
 
 def product_files(project: Project) -> list[str]:

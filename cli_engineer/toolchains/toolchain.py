@@ -264,6 +264,8 @@ class Running:
     """The commands that install and build it, in order."""
     start: Callable[[Project], str | None] = lambda project: None
     """A command that either exits with 0 or starts a service."""
+    tests_as_typed: Callable[[Project, str], str] = lambda project, command: command
+    """Given the command with which we run its tests, the one that its owner needs."""
     missing_package: Callable[[Project, str, str], str | None] = lambda project, importer, module: None
     """Given an installed project, a file and a module that it imports, the package that is lacking, if one is."""
 

@@ -8,8 +8,9 @@ Its own files are always copied. What else comes along depends on what the copy 
     large ignored files   linked          linked          linked       left out
     secret files          linked          linked          linked       left out
 
-Repositories, run folders and build caches never do. The sandbox lets a command in a copy write only the copy, so to it
-the links are read-only. Our own writes go through `make_room_for`. Without a sandbox, see `detach`.
+An unused copy is a scratch copy without the ignored files that look like saved data. Repositories, run folders and
+build caches never come along. The sandbox lets a command in a copy write only the copy, so to it the links are
+read-only. Our own writes go through `make_room_for`. Without a sandbox, see `detach`.
 """
 
 import os
@@ -41,6 +42,7 @@ from cli_engineer.workspace.survey import build_output_among
 _LEFT_OUT = (".git", *gather(lambda t: t.generated.bytecode_folders))
 _BUILD_FOLDERS = gather(lambda t: t.generated.build_folders)
 CACHES_AMONG_PACKAGES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+_SAVED_DATA = re.compile(r"\.((db|sqlite3?)(-\w+)?|jsonl?|csv|log|pickle)$")
 _LARGEST_COPIED = 20_000_000
 _MOST_IGNORED_BYTES_COPIED = 10_000_000
 _BYTES_FOR_AN_ENTRY = 4096  # what even an empty file or folder costs on disk
@@ -57,6 +59,8 @@ class Purpose(Enum):
 
     SCRATCH = auto()
     """Trying a check or a command without a trace."""
+    UNUSED = auto()
+    """Using the program as if for the first time, and with none of its user's data."""
     WORKING = auto()
     """A whole run, whose tools may write to the installed packages and add to them."""
     BARE = auto()
@@ -145,6 +149,8 @@ class ProjectCopy:
     def _copy_entry(self, entry: Path, path: str) -> None:
         copy = self.root / path
         if self._purpose is Purpose.BARE and holds_dependencies(entry):
+            return
+        if self._purpose is Purpose.UNUSED and path not in self._own and _is_saved_data(path):
             return
         if entry.is_symlink():
             copy.symlink_to(self._target_in_the_copy(entry))
@@ -256,6 +262,10 @@ def _fill_with_links(folder: Path, original: Path) -> None:
     folder.mkdir()
     for entry in original.glob("*"):
         (folder / entry.name).symlink_to(entry)
+
+
+def _is_saved_data(path: str) -> bool:
+    return bool(_SAVED_DATA.search(path)) and set(_BUILD_FOLDERS).isdisjoint(path.split("/"))
 
 
 def _is_left_out(entry: Path) -> bool:

@@ -44,7 +44,7 @@ def try_or_recall(runner, mutant):
     inquiry = runner._inquiry
     checks = tuple(comparison.check for comparison in inquiry.comparisons)
     is_plain = all(PLAIN_PYTEST.fullmatch(check.command) for check in checks) and inquiry.lab.runner.shell.is_confined
-    sources = _self_contained_sources(inquiry.change.workspace.root) if is_plain else None
+    sources = _self_contained_sources(inquiry.change.workspace.root) if is_plain and not inquiry.scenarios else None
     if sources is None or _python_files(Path.cwd()) is None:
         return _really_try(runner, mutant)
     changes = frozenset((edit.path, edit.old.text) for edit in inquiry.change.edits)

@@ -6,7 +6,7 @@
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from cli_engineer.core.text import without_thinking
@@ -83,6 +83,7 @@ class Block:
     old: str = ""
     everywhere: bool = False
     """Whether every occurrence of `old` is meant."""
+    is_a_scenario: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,8 @@ def parse(reply: str, cut_short: bool = False) -> ParsedReply:
             body: str | None = ""
             if not mark["self_closing"]:
                 body, position = _cdata_body(text, position) or _plain_body(text, position, name, cut_short)
-            blocks.append(_block(name, body, attributes))
+            is_a_scenario = attributes.get("type", "").lower() in ("scenario", "scenarios")
+            blocks.append(replace(_block(name, body, attributes), is_a_scenario=is_a_scenario))
     prose.append(text[position:])
     return ParsedReply(tuple(blocks), "".join(prose).strip())
 

@@ -236,7 +236,7 @@ class BlockValidator:
             new = rewrite(old, body)
         else:
             unmasked = replace(block, body=body, old=self.workspace.secrets.unmask(block.old, old))
-            new = _edited(path, old, unmasked, exists)
+            new = edited(path, old, unmasked, exists)
         if old and path not in self.disposable:
             loss.refuse_placeholders(path, old, new, block.force)
             if block.action is Action.WRITE and not block.force:
@@ -256,7 +256,7 @@ class BlockValidator:
         raise Refusal(f'Syntax error, {error}\nMend it. If it is right as it is, add force="true" to the tag.')
 
 
-def _edited(path: str, old: str, block: Block, exists: bool) -> str:
+def edited(path: str, old: str, block: Block, exists: bool) -> str:
     try:
         if block.action is Action.PATCH:
             return apply_diff(old, block.body)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from enum import StrEnum
+from typing import Literal
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, field_validator
@@ -34,6 +35,8 @@ class Source(StrEnum):
     """It installs a project, or builds or tests a new one, as its manifest implies."""
     START = "start"
     """It starts the project."""
+    SCENARIO = "scenario"
+    """It runs the scenarios, which use the running program from outside."""
 
 
 class Phase(StrEnum):
@@ -110,6 +113,8 @@ class Check(Record):
     """The package that it runs in, if that is not the whole project."""
     files: tuple[str, ...] = ()
     """If there are any, the runner is asked for these test files alone."""
+    scenarios: str = ""
+    """A hash of the scenarios that it runs, since those are not among the project's files."""
 
     def __str__(self) -> str:
         name = self.title or self.command
@@ -129,6 +134,17 @@ class Failure(Record):
     message: str = ""
     in_set_up: bool = False
     """Whether it was a fixture, a hook or the loading of the file that failed, so that the test never began."""
+
+
+class Scenario(Record):
+    """How one scenario ended, and what its user would then have seen."""
+
+    name: str
+    status: Literal["passed", "failed"]
+    picture: str = ""
+    """A PNG of its page, relative to the run's folder."""
+    transcript: str = ""
+    """Its commands, with what they printed."""
 
 
 class CheckResult(Record):
@@ -159,6 +175,7 @@ class CheckResult(Record):
     marks_in_subprocesses: tuple[int, ...] = ()
     refused_hosts: tuple[str, ...] = ()
     """For an install, those that it asked for and may not reach."""
+    scenarios: tuple[Scenario, ...] = ()
 
     @property
     def red(self) -> list[str]:
@@ -235,3 +252,5 @@ class Page(Record):
     """As in its address, such as `/about.html`."""
     picture: str
     """A PNG of it, relative to the run's folder."""
+    has_controls: bool = False
+    """Whether there is anything to click or to fill in, beside links."""

@@ -50,6 +50,7 @@ class About(StrEnum):
     GATE = "gate"
     RUNS = "runs"
     """The project installs, starts and shows its pages, or does not."""
+    SCENARIO = "scenario"
     FAIL_TO_PASS = "witness"
     PROVES_NOTHING = "proves_nothing"
     """A check that the model chose also passes without the change."""

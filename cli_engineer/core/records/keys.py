@@ -28,6 +28,7 @@ class CheckKey(Record):
     """Those that are not as they were before the change."""
     other_edits: dict[str, float] | None = None
     """When each file was last written that someone else has changed during the run."""
+    scenarios: str = ""
 
 
 class EnvironmentKey(Record):

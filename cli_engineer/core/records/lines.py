@@ -28,6 +28,7 @@ class MutantResult(Record):
 
     outcome: MutantOutcome
     test: str = ""
+    took_scenarios: bool = False
 
 
 class MutantCounts(Record):

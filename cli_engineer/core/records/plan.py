@@ -96,6 +96,18 @@ class Requirement(Record):
     testable: bool = True
 
 
+class Question(Record):
+    """Something that the request leaves open, and the reading that the plan takes."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, extra="forbid")
+
+    question: str = Field(min_length=1)
+    assumed: str = Field(min_length=1)
+
+    def __str__(self) -> str:
+        return f"{self.question} Assumed: {self.assumed}"
+
+
 class Plan(Record):
     """The steps of one iteration, what they are meant to achieve, and the commands that are to check them."""
 
@@ -107,6 +119,8 @@ class Plan(Record):
     must_pass: Names | None = None
     """The tests or test files that are red now and are the task. Empty if none is, and None if it does not say."""
     requirements: tuple[Requirement, ...] = ()
+    questions: tuple[Question, ...] = ()
+    """The weightiest first."""
     start: Start | None = None
     """How the project is started, to see that it runs."""
     packages: Names = ()

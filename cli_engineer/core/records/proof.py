@@ -5,7 +5,7 @@ from enum import StrEnum
 from pydantic import computed_field
 
 from cli_engineer.core.records.base import Record
-from cli_engineer.core.records.checks import CheckResult, Outcome, Page, Recipe, Source
+from cli_engineer.core.records.checks import CheckResult, Outcome, Page, Recipe, Scenario, Source
 from cli_engineer.core.records.findings import About, Finding, Issue, Severity, Verdict, Weight, verdict_of
 from cli_engineer.core.records.lines import ChangedLine, Difference, LineStatus, MutantCounts
 
@@ -21,7 +21,7 @@ class Standing(StrEnum):
     """How far a requirement is known to be met."""
 
     PROVEN = "proven"
-    """The reviewer finds it met, by a test that ran and passed."""
+    """The reviewer finds it met, by a test that fails without the change and catches a mutant, if there is any."""
     REVIEWED = "reviewed"
     """The reviewer finds it met, but names no such test."""
     UNCHECKED = "unchecked"
@@ -48,6 +48,8 @@ class Proof(Record):
     recipe: Recipe | None = None
     """For a new project whose checks pass."""
     pages: tuple[Page, ...] = ()
+    proving_tests: tuple[str, ...] = ()
+    """If there are requirements, the tests that fail without the change and catch a mutant, if there is any."""
     lines: tuple[ChangedLine, ...] = ()
     """Each changed line with logic in it, in order."""
     mutants: MutantCounts = MutantCounts()
@@ -79,6 +81,10 @@ class Proof(Record):
     @property
     def files(self) -> tuple[str, ...]:
         return tuple(sorted(self.hashes))
+
+    @property
+    def scenarios(self) -> tuple[Scenario, ...]:
+        return tuple(scenario for result in self.checks for scenario in result.scenarios)
 
     @property
     def failing(self) -> list[CheckResult]:

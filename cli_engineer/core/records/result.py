@@ -8,10 +8,11 @@ from enum import StrEnum
 from pathlib import Path
 
 from cli_engineer.core.records.base import Record
-from cli_engineer.core.records.checks import CheckResult, Page, Recipe
+from cli_engineer.core.records.checks import CheckResult, Page, Recipe, Scenario
 from cli_engineer.core.records.findings import Finding, Issue, Verdict, verdict_of
 from cli_engineer.core.records.lines import ChangedLine, Difference, MutantCounts
 from cli_engineer.core.records.messages import NO_USAGE, Role, Usage
+from cli_engineer.core.records.plan import Question
 from cli_engineer.core.records.proof import Assessment, RequirementStatus
 
 
@@ -134,6 +135,8 @@ class Result(Record):
     budget_spent: bool = False
     findings: tuple[Finding, ...] = ()
     requirements: tuple[RequirementStatus, ...] = ()
+    questions: tuple[Question, ...] = ()
+    scenarios: tuple[Scenario, ...] = ()
     lines: tuple[ChangedLine, ...] = ()
     mutants: MutantCounts = MutantCounts()
     differences: tuple[Difference, ...] = ()

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.base import Record
+from cli_engineer.core.records.checks import Start
 from cli_engineer.core.records.messages import Image
 
 
@@ -55,6 +56,10 @@ class Task(Record):
     """The earlier requests and conversation that this request follows up."""
     reads: tuple[str, ...] = ()
     """What that conversation has read, each as `path` or `path:10-40`. The planner is shown it."""
+    scenarios: dict[str, str] = {}
+    """By their names, the files of scenarios that the earlier runs have left. The work is held to them."""
+    start: Start | None = None
+    """How those runs have started the project."""
     images: tuple[Image, ...] = ()
     """Pictures that go with the request."""
     base: Base | None = None

@@ -17,6 +17,7 @@ from cli_engineer.frontends.verifying import assess
 from cli_engineer.models.endpoints import choose_endpoint
 from cli_engineer.proof.bases import Found
 from cli_engineer.proof.change import ChangeSet
+from cli_engineer.proof.intent import Intent
 from cli_engineer.runs.chat.chat import Chat, as_a_model_may_see_it, run_for_the_user
 from cli_engineer.runs.chat.edit import latest_to_undo, uncommitted_changes
 from cli_engineer.runs.chat.prompt import check_mentions
@@ -106,9 +107,17 @@ def _verify(chat: Chat, argument: str) -> Output:
 
     state = chat.state
     is_a_refactoring = _is_given("refactor", argument)
+    legacy = state.legacy(state.project)
+    known = Intent(start=legacy.start, scenarios=legacy.scenarios, old_scenarios=legacy.scenarios)
     with chat.turn():
         assessment = assess(
-            state.project, find_change, is_a_refactoring, state.configuration, show, chat.steering.interrupted
+            state.project,
+            find_change,
+            is_a_refactoring,
+            state.configuration,
+            show,
+            chat.steering.interrupted,
+            known=known,
         )
     text = about_a_proof(assessment.proof).strip()
     chat.memory.add(f"The user ran /verify on all that you have changed:\n{clip(text, _LONGEST_REMEMBERED)}")

@@ -1,4 +1,4 @@
 """Tries a project as its owner would: installs it, builds it, starts it, and looks at its pages.
 
-`starter.py` and `browser.py` run inside the sandbox, beside the project, as each sandbox has a network of its own.
+The starter, the browser and the scenarios run inside the sandbox, as each sandbox has a network of its own.
 """

@@ -13,6 +13,7 @@ from playwright.sync_api import Error as BrowserError
 
 from cli_engineer.core.records.checks import THIS_MACHINE
 from cli_engineer.proof.app.observation import Visit, get, is_a_failure, path_of
+from cli_engineer.proof.app.page_marks import record_marks
 
 __all__ = ["BrowserError", "visit_all"]
 
@@ -25,6 +26,7 @@ _LOOKS_AT_A_BLANK_PAGE = 4
 _MILLISECONDS_BETWEEN_LOOKS = 700
 # A page's security policy can forbid a style sheet of ours, but not an animation.
 _HIDE_THE_CONTENT = "document.body.animate({opacity: [0, 0]}, {duration: Infinity})"
+_CONTROLS = "button:visible, input:visible, select:visible, textarea:visible"
 _LINKS = "links => links.map(link => link.href).filter(href => typeof href === 'string')"
 
 
@@ -58,6 +60,8 @@ class _Tab:
         self.linked_pages: list[str] = []
         self._page = browser.new_page(viewport={"width": 1280, "height": 800})
         self._page.set_default_timeout(_MILLISECONDS_TO_LOAD)
+        if "CLI_ENGINEER_REPORTS" in os.environ:
+            record_marks(self._page)
         self._page.on("pageerror", self._on_error)
         self._page.on("console", self._on_message)
         self._page.on("response", self._on_response)
@@ -71,6 +75,7 @@ class _Tab:
                 self._page.wait_for_load_state("networkidle", timeout=_MILLISECONDS_TO_SETTLE)
             is_blank = self._stays_blank()
             visit = visit.but(png=b64encode(self._page.screenshot()).decode(), is_blank=is_blank)
+            visit = visit.but(has_controls=self._page.locator(_CONTROLS).count() > 0)
             self._follow_links()
         except BrowserError as error:
             self._errors.append(error.message.partition("\n")[0])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from cli_engineer.core.records.checks import Check, Source
 from cli_engineer.core.records.findings import About, Finding, Weight
+from cli_engineer.proof.checks.discovery import ecosystem_of
 from cli_engineer.toolchains.preparing import Setup
 from cli_engineer.toolchains.project_files import ListedOnce
 from cli_engineer.toolchains.registry import gather, language_of, toolchains
@@ -22,6 +23,12 @@ def setup_of(project: Workspace) -> tuple[Setup, ...]:
 
 def as_a_check(setup: Setup) -> Check:
     return Check(command=setup.command, source=Source.MANIFEST, title=setup.typed, folder=setup.folder)
+
+
+def as_typed(suite: Check, project: Workspace) -> str:
+    """The command with which its owner runs it."""
+    ecosystem = None if suite.folder else ecosystem_of(suite.command)
+    return ecosystem.running.tests_as_typed(ListedOnce(project), suite.command) if ecosystem else suite.command
 
 
 def typed_at_the_root(command: str, folder: str) -> str:

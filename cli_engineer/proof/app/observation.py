@@ -52,6 +52,7 @@ class Visit(Record):
     """The other hosts from which it could not load a script."""
     console: tuple[str, ...] = ()
     is_blank: bool = False
+    has_controls: bool = False
 
 
 class Observation(Record):

@@ -151,9 +151,9 @@ def _nearest_part_if_slow(check: Check, executor: CheckExecutor) -> Check | None
 
 
 def _with_a_second_try(check: Check, phase: Phase, executor: CheckExecutor) -> Comparison:
-    """A new failure of a check that the user or the project chose may be a flaky one."""
+    """A new failure of a scenario, or of a check that the user or the project chose, may be a flaky one."""
     first = Comparison(executor.now(check, phase), executor)
-    if first.now.outcome is not Outcome.FAILED or check.source not in (Source.USER, Source.PROJECT):
+    if first.now.outcome is not Outcome.FAILED or check.source not in (Source.USER, Source.PROJECT, Source.SCENARIO):
         return first
     if check.source is Source.PROJECT and first.before.blocks and not first.new_failures:
         return first

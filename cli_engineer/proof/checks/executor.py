@@ -25,6 +25,7 @@ from cli_engineer.toolchains.registry import gather
 from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.commands.scratch import scratch_place
 from cli_engineer.workspace.commands.shell import Shell
+from cli_engineer.workspace.copies import Purpose
 from cli_engineer.workspace.paths import is_clutter, is_generated_folder, on_disk, recordable
 from cli_engineer.workspace.survey import Stamp
 
@@ -40,7 +41,8 @@ _CLOCK_TICK = 0.02  # by which a file's time may lag behind the clock
 
 
 def baseline_key(check: Check) -> CheckKey:
-    return CheckKey(command=check.command, folder=check.folder, test_files=check.files, phase=Phase.BASELINE)
+    key = CheckKey(command=check.command, folder=check.folder, test_files=check.files, phase=Phase.BASELINE)
+    return key.but(scenarios=check.scenarios)
 
 
 def environment_hash(span: Span, shell: Shell) -> str:
@@ -54,9 +56,11 @@ class ScratchCopy:
     One serves a whole proof. Only the files that differ are written between runs, so builds stay warm.
     """
 
-    def __init__(self, change: ChangeSet, shell: Shell, cleanup: ExitStack, provision: Provision | None) -> None:
+    def __init__(
+        self, change: ChangeSet, shell: Shell, cleanup: ExitStack, provision: Provision | None, purpose: Purpose
+    ) -> None:
         self._change = change
-        self._tree, self.place = scratch_place(change.workspace, shell, cleanup, provision)
+        self._tree, self.place = scratch_place(change.workspace, shell, cleanup, provision, purpose)
         self._replaced: FileStates = {}
         self._stamps = self._stamps_of(self._tree.own_files)
         self._beside_the_project: dict[Path, bytes | None] | None = None
@@ -148,15 +152,18 @@ class CheckExecutor:
 
     def __post_init__(self) -> None:
         self._runs = Counter[Phase]()
+        self._copies: dict[tuple[Purpose, bool], ScratchCopy] = {}
+        """By their purpose, and whether they have the old packages."""
         self._results: dict[str, CheckResult] = {}
         self._on_the_change: dict[tuple[str, str], CheckResult] = {}
         """By a check's command and folder, the result whose names of tests all the others are given."""
 
     def now(self, check: Check, phase: Phase = Phase.CHECK) -> CheckResult:
-        """On the change as it is. A gate never runs in place, as it may rewrite files."""
+        """On the change as it is. Gates and scenarios never run in place, as they may write files."""
         in_place = self.in_place
         key = self._key(check, phase, {})
-        if in_place is None or check.source is Source.GATE or not self.runner.shell.can_run_in_place(check.command):
+        may_write = check.source in (Source.GATE, Source.SCENARIO)
+        if in_place is None or may_write or not self.runner.shell.can_run_in_place(check.command):
             result = self._in_the_copy(check, phase, key, {})
         else:
             result = self._once(check, phase, key, lambda span: in_place(span, check, phase))
@@ -203,10 +210,12 @@ class CheckExecutor:
         copy.check_out(files)
         return copy.place
 
-    def fresh_place_holding(self, files: FileStates) -> Place:
+    def fresh_place_holding(self, files: FileStates, check: Check | None = None) -> Place:
         """The same, without what the tests of the last mutant have left in it."""
-        self._copy_for(files).forget_the_last_run()
-        return self.place_holding(files)
+        copy = self._copy_for(files, check)
+        copy.forget_the_last_run()
+        copy.check_out(files)
+        return copy.place
 
     def hash_of_the_change(self, checks: Iterable[Check]) -> str:
         """It is the same only for these checks, on the same files and with the same packages."""
@@ -219,17 +228,14 @@ class CheckExecutor:
         earlier = [event.result for event in events if event.phase is Phase.CHECK and event.parent != self.span.id]
         return any(old.check == result.check and old.blocks and set(result.red) <= set(old.red) for old in earlier)
 
-    @cached_property
-    def _copy(self) -> ScratchCopy:
-        return ScratchCopy(self.change, self.runner.shell, self.cleanup, None)
-
-    @cached_property
-    def _copy_with_the_old_packages(self) -> ScratchCopy:
-        return ScratchCopy(self.change, self.runner.shell, self.cleanup, self.preparation.before)
-
-    def _copy_for(self, files: FileStates, phase: Phase | None = None) -> ScratchCopy:
+    def _copy_for(self, files: FileStates, check: Check | None = None, phase: Phase | None = None) -> ScratchCopy:
         is_old = phase is Phase.WITHOUT_THE_CODE or files == self.change.old_files
-        return self._copy_with_the_old_packages if is_old and self.preparation.before else self._copy
+        provision = self.preparation.before if is_old else None
+        purpose = Purpose.UNUSED if check and check.source is Source.SCENARIO else Purpose.SCRATCH
+        key = purpose, bool(provision)
+        if key not in self._copies:
+            self._copies[key] = ScratchCopy(self.change, self.runner.shell, self.cleanup, provision, purpose)
+        return self._copies[key]
 
     @cached_property
     def _environment(self) -> str:
@@ -249,7 +255,7 @@ class CheckExecutor:
         self, check: Check, phase: Phase, key: CheckKey, files: FileStates, timeout: float | None = None
     ) -> CheckResult:
         def run(span: Span) -> CheckCompleted:
-            copy = self._copy_for(files, phase)
+            copy = self._copy_for(files, check, phase)
             if check.source is Source.GATE:
                 copy.wait_to_replace(files)
             copy.check_out(files)

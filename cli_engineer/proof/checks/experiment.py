@@ -7,6 +7,7 @@ from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase,
 from cli_engineer.core.records.files import FileStates
 from cli_engineer.proof.checks.comparison import Comparison, nearest_tests
 from cli_engineer.proof.checks.names import file_of, is_within
+from cli_engineer.proof.checks.scenarios import PATIENCE_FOR_OTHER_CODE
 
 # Old or mutated code may never end. It gets this many times what the right code took, and some seconds more.
 _PATIENCE = 2
@@ -48,6 +49,10 @@ class Experiment:
         self._instrumented_files = instrumented_files
 
     @property
+    def is_of_scenarios(self) -> bool:
+        return self.comparison.check.source is Source.SCENARIO
+
+    @property
     def passing(self) -> list[str]:
         """What passes in the control."""
         return passing_in(self.control.result) if self.control else []
@@ -74,7 +79,8 @@ class Experiment:
         if self.control is None:
             return None
         files = self._change.old_code_with_new_tests
-        limit = self.control.time_limit(_GRACE_FOR_OLD_CODE)
+        waits_in_vain = PATIENCE_FOR_OTHER_CODE * len(self.comparison.now.scenarios)
+        limit = self.control.time_limit(_GRACE_FOR_OLD_CODE + waits_in_vain)
         return self._executor.trial(self.control.result.check, Phase.WITHOUT_THE_CODE, files, limit)
 
     @cached_property

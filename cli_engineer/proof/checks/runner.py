@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cli_engineer.core.bus import Span
-from cli_engineer.core.records.checks import Check, CheckResult, Failure, Outcome, Source
+from cli_engineer.core.records.checks import Check, CheckResult, Failure, Outcome, Scenario, Source
 from cli_engineer.core.text import clip, joined, one_line
 from cli_engineer.errors import Refusal
 from cli_engineer.proof.checks.discovery import missing_manifest, runs_a_suite
 from cli_engineer.proof.checks.names import without_subtest
+from cli_engineer.proof.checks.scenarios import ScenarioSuite, scenarios_of
 from cli_engineer.sandbox.process import Finished
 from cli_engineer.toolchains.registry import any_of, toolchains
 from cli_engineer.toolchains.reports import Case, Launch, Mark, Recording, State, read_lines, read_tap
@@ -85,6 +86,7 @@ class _Run(NamedTuple):
     cases: list[Case]
     marks: set[Mark]
     can_go_on: bool
+    ends: Sequence[Scenario] = ()
 
 
 class CheckRunner:
@@ -96,6 +98,12 @@ class CheckRunner:
         self._upset_by_reporting: set[tuple[str, str]] = set()
         """The command and the folder of each check that passes only if it is not asked for a report."""
         self._launches: dict[tuple[str, str], Launch] = {}
+        self._suites: dict[Check, ScenarioSuite] = {}
+
+    def check_for(self, suite: ScenarioSuite) -> Check:
+        """Only this runner can run it, since a check does not hold the scenarios themselves."""
+        self._suites[suite.check] = suite
+        return suite.check
 
     def run(
         self,
@@ -122,7 +130,8 @@ class CheckRunner:
                 run = self._with_a_report_if_possible(job)
         except Refusal as refusal:
             return CheckResult(check=check, outcome=Outcome.NOT_ALLOWED, output=str(refusal))
-        return _with_marks(read_result(check, run.finished, run.cases), run.marks)
+        result = _with_marks(read_result(check, run.finished, run.cases), run.marks)
+        return result.but(scenarios=list(scenarios_of(result, run.ends))) if check in self._suites else result
 
     def launch_of(self, check: Check) -> Launch | None:
         """How its script has started its runner in the scratch copy, if that is known."""
@@ -179,6 +188,7 @@ class CheckRunner:
 
     def _start(self, job: _Job, tests: tuple[str, ...] = (), asks_for_reports: bool = True) -> _Run:
         check = job.check
+        suite = self._suites.get(check)
         with self.recording(check, job.place, only_tests=job.only_tests) as recording:
             recording = replace(recording, tests=tests)
 
@@ -187,6 +197,9 @@ class CheckRunner:
                     command, variables, _ = self._launches[check.command, check.folder]
                 if job.focus:
                     variables = variables | {"TMPDIR": str(prepare_for_a_mutant(recording, job.focus.tests))}
+                if suite:
+                    command, settings = suite.launch(recording, is_for_a_mutant=job.focus is not None)
+                    return command, asking_for_reports(recording, "", variables)[1] | settings
                 return asking_for_reports(recording, command, variables) if asks_for_reports else (command, variables)
 
             is_the_users = check.source is Source.USER
@@ -199,6 +212,10 @@ class CheckRunner:
                 adjust=adjust,
                 offline=job.offline,
             )
+            if suite:
+                finished = replace(finished, output=_without_the_way_to(recording.reports, finished.output))
+                ends = list(suite.ends_in(recording, self.shell.without_secrets))
+                return self._read(finished, recording)._replace(ends=ends)
             return self._read(finished, recording, None if job.focus or job.place.builds is None else check)
 
     def _read(self, finished: Finished, recording: Recording, launched: Check | None = None) -> _Run:
@@ -217,6 +234,11 @@ class CheckRunner:
             marks=set(recording.read_marks()),
             can_go_on=any(report.can_go_on for report in reports),
         )
+
+
+def _without_the_way_to(folder: Path, output: str) -> str:
+    """Paths in the folder become relative to it, whether they were absolute or led there from elsewhere."""
+    return re.sub(rf"[^\s'\"]*/{re.escape(folder.name)}/", "", output)
 
 
 def _all_said_in(run: _Run) -> str:

@@ -3,6 +3,8 @@
 A change can be verified only if no line is untested, each line that has mutants has one that is caught, and either
 three quarters of all mutants are caught or only one survives. The budget is a count, so that the same bytes get the
 same receipt on any machine.
+
+Scenarios take seconds for each mutant, so they get a sample of the lines. The others that they run are to be read.
 """
 
 import re
@@ -16,6 +18,7 @@ from itertools import groupby
 from cli_engineer.core.records.findings import About, Finding, Weight
 from cli_engineer.core.records.lines import ChangedLine, LineStatus, MutantCounts, MutantOutcome, MutantResult
 from cli_engineer.core.records.plan import Expect
+from cli_engineer.core.storage import digest
 from cli_engineer.core.text import counted, listed, one_line
 from cli_engineer.events import MutantsTried
 from cli_engineer.proof.assertions import body_of
@@ -24,6 +27,7 @@ from cli_engineer.proof.differential.comparison import can_be_called
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.mutation.logic import Logic, logic_among, pragmas_added
 from cli_engineer.proof.mutation.mutants import Kind, Mutant, mutants_of, old_hunks
+from cli_engineer.proof.mutation.proving import proving_tests
 from cli_engineer.proof.mutation.runner import MutantRunner
 from cli_engineer.proof.source import function_names
 from cli_engineer.workspace.syntax import syntax_error
@@ -35,6 +39,8 @@ _SECONDS_BETWEEN_RECORDS = 5
 _MOST_TESTS_NAMED = 3
 _MOST_SURVIVORS_COMPARED = 8
 _LONGEST_CALL = 160
+_USUAL_NUMBER_FOR_SCENARIOS = 20
+_ONLY_USED = "a scenario runs it, but no mutant of it was tried"
 _ONLY_STARTED = "only the start of the program runs it"
 
 
@@ -58,13 +64,16 @@ class _Trials:
         self._runner = runner
         self._planned = planned
         self._span = inquiry.lab.span.child("mutants")
-        self._key = inquiry.lab.hash_of_the_change(comparison.check for comparison in inquiry.comparisons)
+        self._key = inquiry.lab.hash_of_the_change(comparison.check for comparison in inquiry.checks_and_scenarios)
         earlier = [event for event in self._span.bus.all(MutantsTried) if event.key == self._key]
         self._on_record = {name: result for event in earlier for name, result in event.results.items()}
         self._unrecorded: dict[str, MutantResult] = {}
         self._began = self._recorded_at = time.monotonic()
         self._time_limit = inquiry.lab.runner.timeout
+        self._most_for_scenarios = inquiry.intent.most_mutants or _USUAL_NUMBER_FOR_SCENARIOS
         self.ran_out_of_time = False
+        self.left_to_scenarios: set[Mutant] = set()
+        """Those that only scenarios reach, and for which their budget was not enough."""
 
     def run(self, mutant: Mutant) -> None:
         if mutant.id in self._on_record:
@@ -73,10 +82,27 @@ class _Trials:
             self.results[mutant] = MutantResult(outcome=MutantOutcome.INVALID)
         elif time.monotonic() - self._began > self._time_limit:
             self.ran_out_of_time = True
-        else:
-            self.results[mutant] = self._unrecorded[mutant.id] = self._runner.run(mutant)
+        elif result := self._by_tests_and_then_scenarios(mutant):
+            self.results[mutant] = self._unrecorded[mutant.id] = result
             if time.monotonic() - self._recorded_at > _SECONDS_BETWEEN_RECORDS:
                 self.record()
+        else:
+            self.left_to_scenarios.add(mutant)
+
+    def _by_tests_and_then_scenarios(self, mutant: Mutant) -> MutantResult | None:
+        result = self._runner.run(mutant)
+        is_open = result.outcome in (MutantOutcome.SURVIVED, MutantOutcome.UNREACHED)
+        if not is_open or not self._runner.scenarios_reach(mutant):
+            return result
+        if self._has_scenarios_to_spend_on(mutant):
+            return self._runner.run_scenarios(mutant)
+        return result if result.outcome is MutantOutcome.SURVIVED else None
+
+    def _has_scenarios_to_spend_on(self, mutant: Mutant) -> bool:
+        """A line that they have begun with is carried on until one of its mutants is caught."""
+        spent = [other for other, result in self.results.items() if result.took_scenarios]
+        on_its_line = [other for other in spent if (other.source, other.lines[0]) == (mutant.source, mutant.lines[0])]
+        return len(spent) < self._most_for_scenarios or (bool(on_its_line) and not self.caught(on_its_line))
 
     def record(self) -> None:
         if self._unrecorded:
@@ -184,7 +210,12 @@ class _Judgement:
             runner = MutantRunner(inquiry, cleanup, counts=lambda test: True)
             self._trials = _Trials(inquiry, runner, planned)
             to_try = [_Line(line.path, line.number, mutants=self._reachable_in(line)) for line in self._lines]
+            if inquiry.scenarios:  # whose sample would otherwise be the first lines of the first file
+                to_try.sort(key=lambda line: digest(f"{line.path}:{line.number}".encode()))
             _try_them(to_try, self._trials, most)
+            if inquiry.intent.requirements:
+                has_mutants = self._counts().total > 0
+                inquiry.proving_tests = proving_tests(inquiry, runner, self._trials.results if has_mutants else None)
         self._telling = dict(self._calls_that_tell_survivors_apart())
         statuses = list(map(self._status_of, self._lines))
         inquiry.lines = tuple(statuses)
@@ -244,6 +275,8 @@ class _Judgement:
             survivors = list(dict.fromkeys([*(mutant.what for mutant in told), *survivors]))
             call = f"; `{_abridged(self._telling[told[0]])}` would tell them apart" if told else ""
             return known.but(survivors=survivors, why=f"tests pass {_either(survivors, 1 if told else 2)}{call}")
+        if not caught and not trials.left_to_scenarios.isdisjoint(line.mutants):
+            return known.but(why=_ONLY_USED)
         if not caught and any(mutant not in trials.results for mutant in line.mutants):
             return known.but(why="none of its mutants was tried")
         return known.but(status=LineStatus.TESTED, code="")
@@ -317,12 +350,12 @@ class _Judgement:
             if why:
                 first, *rest = (status.line for status, _ in group)
                 span = f"{first}-{rest[-1]}" if rest else str(first)
-                message = f"{path}:{span} {re.sub(r'(?<=runs )it$', 'them', why) if rest else why}"
+                message = f"{path}:{span} {_in_the_plural(why) if rest else why}"
                 weight = Weight.DOUBTS if costs_verified else Weight.NOTE
                 yield Finding(kind=About.LINE, weight=weight, message=message, location=f"{path}:{first}")
 
     def _costs_verified(self, status: ChangedLine, line: _Line) -> bool:
-        if status.status is LineStatus.TESTED or status.why == _ONLY_STARTED:
+        if status.status is LineStatus.TESTED or status.why in (_ONLY_STARTED, _ONLY_USED):
             return False
         if status.status is LineStatus.UNTESTED or not status.survivors:
             return True
@@ -381,6 +414,10 @@ def _changed_among(tests: list[str], inquiry: Inquiry) -> list[str]:
 def _tally(counts: MutantCounts) -> str:
     tally = f"tests caught {counts.killed:,} of {counted(counts.killed + counts.survived, 'mutant')}"
     return f"{tally} ({counts.not_tried:,} more not tried)" if counts.not_tried else tally
+
+
+def _in_the_plural(why: str) -> str:
+    return why if "`" in why else re.sub(r"\bit\b", "them", why)
 
 
 def _abridged(call: str) -> str:

@@ -2,9 +2,11 @@
 
 The tests nearest to the change go first. A mutant survives only once every other test that reaches it has passed too.
 Whatever is run on a mutant is first run in the same way on the real code, and only what passes there can catch it.
+Scenarios are slow, so they are run only when they are asked for.
 """
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,6 +17,7 @@ from cli_engineer.core.records.lines import MutantOutcome, MutantResult
 from cli_engineer.proof.checks.experiment import Experiment, could_not_start, passing_in
 from cli_engineer.proof.checks.names import file_of, named_as_in, without_parameters
 from cli_engineer.proof.checks.runner import Focus
+from cli_engineer.proof.checks.scenarios import PATIENCE_FOR_OTHER_CODE
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.mutation.mutants import Kind, Mutant
 from cli_engineer.proof.mutation.resident import ResidentRunner
@@ -70,11 +73,39 @@ class MutantRunner:
         self._on_the_real_code: dict[Selection, CheckResult | None] = {}
         self._sees_the_source: dict[Check, bool] = {}
         self._ranks: dict[str, tuple[bool, bool]] = {}
+        self.catchers: set[str] = set()
+        """The test functions that have caught a mutant, as the first to do so or not."""
+        self._passed_on: dict[Mutant, set[str]] = defaultdict(set)
 
     def run(self, mutant: Mutant) -> MutantResult:
+        return self._run_in(self._traces(), mutant)
+
+    def scenarios_reach(self, mutant: Mutant) -> bool:
+        return any(_who_reaches(mutant, trace, experiment) is not None for experiment, trace in self._scenarios())
+
+    def run_scenarios(self, mutant: Mutant) -> MutantResult:
+        return self._run_in(self._scenarios(), mutant).but(took_scenarios=True)
+
+    def likeliest_for(self, test: str, experiment: Experiment, mutants: Sequence[Mutant]) -> list[Mutant]:
+        """Those that it may yet catch. The fewer other tests reach one, the more it is this test's business."""
+        assert experiment.control
+        others: dict[Mutant, int] = {}
+        for mutant in mutants:
+            reached_by = _who_reaches(mutant, experiment.control.result, experiment)
+            is_reached = reached_by is not None and (not reached_by or bool(reached_by & {test, file_of(test)}))
+            if is_reached and test not in self._passed_on[mutant]:
+                others[mutant] = len(reached_by or experiment.passing)
+        return sorted(others, key=others.__getitem__)
+
+    def run_one(self, test: str, experiment: Experiment, mutant: Mutant) -> None:
+        """What comes of it is in `catchers`."""
+        assert experiment.control
+        self._by_the_quickest_way(mutant, experiment.control.result, {test})
+
+    def _run_in(self, traces: Iterable[tuple[Experiment, CheckResult]], mutant: Mutant) -> MutantResult:
         outcome = MutantOutcome.UNREACHED
         already_run: set[str] = set()
-        for experiment, trace in self._traces():
+        for experiment, trace in traces:
             reached_by = _who_reaches(mutant, trace, experiment)
             if reached_by is None or (reached_by and already_run.issuperset(reached_by)):
                 continue
@@ -92,7 +123,8 @@ class MutantRunner:
             reached_by and "" not in reached_by and set(mutant.marks).isdisjoint(trace.marks_in_subprocesses)
         )
         can_fork = any(toolchain.reporting.can_fork(mutant.source.path) for toolchain in toolchains())
-        may_stay = not self._executor.runner.shell.has_services  # those have to be fresh for each mutant
+        # Services have to be fresh for each mutant, and the program that a scenario uses is in another process.
+        may_stay = not self._executor.runner.shell.has_services and trace.check.source is not Source.SCENARIO
         if may_stay and can_fork and is_met_in_a_test and any("::" in test for test in trace.marks_by_test):
             yield Way.FORK
         launch = self._executor.runner.launch_of(trace.check)
@@ -102,11 +134,15 @@ class MutantRunner:
 
     def _traces(self) -> Iterator[tuple[Experiment, CheckResult]]:
         """The coverage of all of a suite's tests is measured only once a mutant has got past the nearest."""
-        experiments = self._inquiry.experiments
+        experiments = [experiment for experiment in self._inquiry.experiments if not experiment.is_of_scenarios]
         yield from ((experiment, experiment.control.result) for experiment in experiments if experiment.control)
         for experiment in experiments:
             if experiment.control and experiment.control.result.check != experiment.comparison.check:
                 yield experiment, experiment.control_of_all_its_tests
+
+    def _scenarios(self) -> list[tuple[Experiment, CheckResult]]:
+        experiments = [experiment for experiment in self._inquiry.experiments if experiment.is_of_scenarios]
+        return [(experiment, experiment.control.result) for experiment in experiments if experiment.control]
 
     def _by_the_quickest_way(self, mutant: Mutant, trace: CheckResult, reached_by: set[str]) -> MutantResult:
         if trace.tests and not any(map(self._counts, trace.green)):
@@ -154,7 +190,14 @@ class MutantRunner:
             again = self._run(None, selection, self._executor.runner.timeout)
             if again and again.seconds > real.seconds * _SLOWER_MACHINE:
                 result = self._run(mutant, selection, _time_limit(again, selection))
-        return self._judge(mutant, named_as_in(real, result), real) if result else None
+        if result is None:
+            return None
+        result = named_as_in(real, result)
+        judged = self._judge(mutant, result, real)
+        if judged.outcome.is_caught:
+            self.catchers.update(map(without_parameters, {judged.test, *set(result.red).intersection(real.green)}))
+        self._passed_on[mutant].update(map(without_parameters, result.green))
+        return judged
 
     def _run(self, mutant: Mutant | None, selection: Selection, seconds: float) -> CheckResult | None:
         executor = self._executor
@@ -166,7 +209,7 @@ class MutantRunner:
                 self._residents[loaded] = self._cleanup.enter_context(closing(ResidentRunner(loaded, executor, forks)))
             return self._residents[loaded].run(mutant, selection.tests, check.files, seconds)
         focus = Focus(selection.tests, is_direct=selection.way is Way.DIRECT)
-        place = executor.fresh_place_holding(mutant.as_files(executor.change) if mutant else {})
+        place = executor.fresh_place_holding(mutant.as_files(executor.change) if mutant else {}, check)
         return executor.runner.run(executor.span, check, place, only_tests=True, timeout=seconds, focus=focus)
 
     def _can_start_directly(self, trace: CheckResult) -> bool:
@@ -192,7 +235,10 @@ class MutantRunner:
             first = min(failing, key=lambda test: (self._rank(without_parameters(test)), test))
             kinds = {failure.kind for failure in result.failures.get(first, ())}
             is_a_misfit = not kinds.isdisjoint(_SHOWS_ONLY_A_MISFIT.get(mutant.kind, ()))
-            return _INVALID if is_a_misfit else MutantResult(outcome=MutantOutcome.KILLED, test=first)
+            has_not_started = result.check.source is Source.SCENARIO and result.failures[first][0].in_set_up
+            return (
+                _INVALID if is_a_misfit or has_not_started else MutantResult(outcome=MutantOutcome.KILLED, test=first)
+            )
         if any(could_not_start(test, result) for test in sound) and not result.unreached:
             return _INVALID
         has_crashed = result.unreached and result.unreached[0] in sound and not set(result.red) - set(real.red)
@@ -211,4 +257,9 @@ def _who_reaches(mutant: Mutant, trace: CheckResult, experiment: Experiment) -> 
 
 
 def _time_limit(real: CheckResult, selection: Selection) -> float:
-    return _PATIENCE * real.seconds + (_GRACE_FOR_A_FORK if selection.way is Way.FORK else _GRACE_FOR_A_PROCESS)
+    waits_in_vain = PATIENCE_FOR_OTHER_CODE if selection.check.source is Source.SCENARIO else 0
+    return (
+        _PATIENCE * real.seconds
+        + waits_in_vain
+        + (_GRACE_FOR_A_FORK if selection.way is Way.FORK else _GRACE_FOR_A_PROCESS)
+    )

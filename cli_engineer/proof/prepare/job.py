@@ -12,7 +12,7 @@ from cli_engineer.core.records.files import FileStates
 from cli_engineer.core.storage import digest
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.toolchains.preparing import Needs, Setup
-from cli_engineer.toolchains.project_files import product_files
+from cli_engineer.toolchains.project_files import product_files, without_scenarios
 from cli_engineer.toolchains.registry import language_of, toolchains
 from cli_engineer.toolchains.toolchain import Toolchain
 from cli_engineer.workspace.paths import is_machine_made, on_disk
@@ -50,7 +50,8 @@ class PackageFiles:
             path for path, version in self.replaced.items() if not version
         }
         prefix = f"{self.package}/" if self.package else ""
-        return sorted(path.removeprefix(prefix) for path in paths if path.startswith(prefix))
+        own = sorted(path.removeprefix(prefix) for path in paths if path.startswith(prefix))
+        return without_scenarios(own)
 
 
 @dataclass(frozen=True)

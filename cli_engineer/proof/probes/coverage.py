@@ -47,6 +47,7 @@ def _tests_that_never_ran(inquiry: Inquiry) -> Iterator[Finding]:
     if not results or not names_its_files:
         return
     changed = [edit.path for edit in inquiry.change.edits if edit.change.after and is_a_test_program(edit.path)]
+    files_that_ran |= set(map(file_of, inquiry.scenarios.now.tests if inquiry.scenarios else ()))
     idle = [path for path in changed if not any(is_within(path, whole) for whole in files_that_ran)]
     rests_on_them = inquiry.expect is Expect.TESTS_ONLY and idle == changed
     for path in idle:

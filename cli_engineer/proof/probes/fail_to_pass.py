@@ -19,11 +19,11 @@ class FailToPass:
     """New behaviour needs such a test. A change that is meant to keep the behaviour must not have one."""
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
-        if not inquiry.comparisons and inquiry.change.changes_code:
+        if not inquiry.checks_and_scenarios and inquiry.change.changes_code:
             yield _untested("No tests or checks were found. Name a command with --check.")
         elif inquiry.expect is Expect.SAME_BEHAVIOUR and inquiry.change.changes_code:
             yield from _changed_behaviour(inquiry)
-        elif inquiry.expect is not Expect.TESTS_ONLY or not inquiry.comparisons:
+        elif inquiry.expect is not Expect.TESTS_ONLY or not inquiry.checks_and_scenarios:
             yield from _new_behaviour(inquiry)
 
 

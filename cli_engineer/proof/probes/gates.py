@@ -75,7 +75,7 @@ class Conflicts:
 def _are_quoted(markers: list[re.Match[str]], edit: Edit) -> bool:
     """Whether the file only shows a conflict: in a string, in a block of code in a document, or as a test's data."""
     text = edit.new.text
-    if edit.new.instrumentation:
+    if edit.new.instrumentation and not edit.new.is_a_page:
         rows = [text.count("\n", 0, marker.start()) for marker in markers]
         first_tokens = [edit.new.tokens_by_row[row][0] for row in rows if row in edit.new.tokens_by_row]
         return all(token.start_point.column > 0 for token in first_tokens)

@@ -13,6 +13,7 @@ from cli_engineer.proof.checks.comparison import Comparison, is_a_test_program
 from cli_engineer.proof.checks.experiment import Experiment, passing_in
 from cli_engineer.proof.checks.names import file_of, function_of, is_within, location_of, own_name_of
 from cli_engineer.proof.inquiry import Inquiry
+from cli_engineer.toolchains.project_files import SCENARIOS_IN_A_PROJECT
 from cli_engineer.toolchains.registry import any_of
 from cli_engineer.workspace.syntax import definitions
 
@@ -37,7 +38,10 @@ class Integrity:
                 yield from _green_by_tests_alone(experiment, change)
         runners_name_the_tests = any(suite.before.green and suite.now.tests for suite in suites)
         for edit in change.edits:
-            yield from _weakened_in_the_text(edit, change, runners_name_the_tests)
+            is_a_scenario = is_within(edit.path, SCENARIOS_IN_A_PROJECT)
+            yield from _weakened_in_the_text(edit, change, runners_name_the_tests and not is_a_scenario)
+        for edit in inquiry.edits_of_scenarios:
+            yield from _weakened_in_the_text(edit, change, runners_name_the_tests=False)
 
 
 def _has_a_baseline(comparison: Comparison, change: ChangeSet) -> bool:
@@ -139,7 +143,7 @@ class Expectations:
     """Reads the changes to existing tests, those that share a file with the code included."""
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
-        for edit in inquiry.change.edits:
+        for edit in (*inquiry.change.edits, *inquiry.edits_of_scenarios):
             if not edit.changes_tests or edit.is_new or _is_a_removed_program(edit):
                 continue
             if lost := lines_lost(edit, inquiry.change):

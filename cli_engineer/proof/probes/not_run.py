@@ -29,6 +29,7 @@ from cli_engineer.proof.checks.names import file_of, function_of, is_within, loc
 from cli_engineer.proof.checks.runner import last_message
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.obstacles import OR_ANOTHER_COMMAND, Obstacle
+from cli_engineer.toolchains.project_files import without_scenarios
 from cli_engineer.toolchains.registry import any_of, language_of
 from cli_engineer.workspace.paths import is_prose, is_test_setting
 
@@ -326,7 +327,7 @@ class _Account:
     def _idle_test_files(self) -> list[str]:
         """None is known to be if a check does not say which files it has run. One that a test imports is a helper."""
         change = self._inquiry.change
-        listing = set(change.listing)
+        listing = set(without_scenarios(change.listing))
         heard_of = {
             file_of(test) for result in self._results for test in (*result.tests, *result.skipped, *result.unreached)
         }

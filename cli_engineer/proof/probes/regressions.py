@@ -30,7 +30,7 @@ class Regressions:
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
         for comparison in inquiry.comparisons:
-            yield from _flakiness(comparison)
+            yield from flakiness(comparison)
             yield from _judge(comparison, inquiry)
         yield from _must_pass(inquiry)
 
@@ -129,7 +129,7 @@ def _not_started(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:
         yield _failure(now, [], inquiry)
 
 
-def _flakiness(comparison: Comparison) -> Iterator[Finding]:
+def flakiness(comparison: Comparison) -> Iterator[Finding]:
     first = comparison.first_try
     second = comparison.now
     if first and (second.outcome is Outcome.PASSED or set(second.red) < set(first.red)):
@@ -139,8 +139,8 @@ def _flakiness(comparison: Comparison) -> Iterator[Finding]:
 
 
 def _must_pass(inquiry: Inquiry) -> Iterator[Finding]:
-    results = [comparison.now for comparison in inquiry.comparisons]
     for name in inquiry.intent.must_pass or ():
+        results = [comparison.now for comparison in inquiry.checks_and_scenarios]
         for result in results:
             if red := [test for test in result.red if is_meant_by(test, name) or is_meant_by(name, test)]:
                 yield _failure(result, red, inquiry).but(kind=About.MUST_PASS)

@@ -1,4 +1,4 @@
-"""Does a new project install from its own manifest, start, answer, and load in a browser?"""
+"""Does the project start, answer and load in a browser, and does a new one install from its own manifest?"""
 
 import tempfile
 import time
@@ -10,18 +10,22 @@ from pathlib import Path
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Page, Recipe, Source, Start
 from cli_engineer.core.records.findings import About, Finding, Weight
-from cli_engineer.core.storage import digest, write_atomically
+from cli_engineer.core.text import fingerprint, listed
 from cli_engineer.errors import Refusal
 from cli_engineer.proof.app import verdicts
-from cli_engineer.proof.app.installing import as_a_check, setup_of, typed_at_the_root, undeclared_packages
+from cli_engineer.proof.app.installing import as_a_check, as_typed, setup_of, typed_at_the_root, undeclared_packages
 from cli_engineer.proof.app.observation import Observation
-from cli_engineer.proof.app.starting import Opening, observe, opening_of
+from cli_engineer.proof.app.starting import Opening, is_served, known_start, observe, opening_of
+from cli_engineer.proof.change import Part
 from cli_engineer.proof.checks.discovery import is_the_same_suite, project_checks
+from cli_engineer.proof.checks.runner import missing_program
+from cli_engineer.proof.checks.scenarios import keep_a_picture
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.prepare.outcome import Setback
 from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.copies import ProjectCopy, Purpose
 from cli_engineer.workspace.files import Workspace
+from cli_engineer.workspace.paths import is_run_folder
 
 
 class Installs:
@@ -49,14 +53,24 @@ def _weight_of(setback: Setback, inquiry: Inquiry) -> Weight:
 
 
 class Runs:
-    """An existing project is started only if the plan says how, and with the packages that it has."""
+    """An existing project is started with the packages that it has, if the way is known or its pages have changed."""
 
     def examine(self, inquiry: Inquiry) -> list[Finding]:
-        if inquiry.change.workspace.from_scratch:
+        change = inquiry.change
+        project = change.workspace
+        if project.from_scratch:
             return _NewProject(inquiry).findings()
-        if inquiry.intent.start and inquiry.change.changes_code:
-            return _existing_project(inquiry, Opening(inquiry.intent.start))
-        return []
+        served = [edit.path for edit in change.edits if edit.part is not Part.TEST and is_served(edit.path, project)]
+        if not served and not change.changes_code:
+            return []
+        if start := inquiry.intent.start:
+            return _existing_project(inquiry, opening_of(project, start) or Opening(start), Weight.DOUBTS)
+        known = known_start(project)
+        opening = opening_of(project, known) if known or served else None
+        if opening and (known or not opening.start.command.endswith("--help")):
+            return _existing_project(inquiry, opening, Weight.NOTE)
+        message = f"The program was not started to see {listed(served, 2)} at work, as the way to do so is not known."
+        return [verdicts.untried(message).but(weight=Weight.NOTE)] if served else []
 
 
 class _NewProject:
@@ -79,7 +93,7 @@ class _NewProject:
         inquiry = self._inquiry
         inquiry.recipe = Recipe(
             setup=tuple(typed_at_the_root(setup.typed, setup.folder) for setup in self._setup),
-            tests=tuple(typed_at_the_root(suite.command, suite.folder) for suite in self._suites),
+            tests=tuple(typed_at_the_root(as_typed(suite, self._project), suite.folder) for suite in self._suites),
             start=self._opening.start if self._opening else None,
         )
         if inquiry.lab.preparation.hindrance:
@@ -120,7 +134,8 @@ class _NewProject:
 
     def _test(self, place: Place) -> list[Finding]:
         for suite in (suite for suite in self._suites if self._outcome_in_place(suite) is Outcome.PASSED):
-            check = suite.but(source=Source.MANIFEST, title=f"{suite.command}, in a clean copy")
+            command = as_typed(suite, self._project)
+            check = suite.but(command=command, source=Source.MANIFEST, title=f"{command}, in a clean copy")
             if failure := self._run(check, place, offline=True):
                 return failure
         return []
@@ -140,24 +155,33 @@ class _NewProject:
         return None
 
 
-def _existing_project(inquiry: Inquiry, opening: Opening) -> list[Finding]:
-    """It may need a database or a key that is not here, so a failure blocks only if the old code starts."""
+def _existing_project(inquiry: Inquiry, opening: Opening, if_untried: Weight) -> list[Finding]:
+    """It may need a database or a key that is not here, so a fault blocks only if the old code does not have it."""
     start = _OneStart(inquiry, opening, inquiry.lab.place_holding({}), installs_programs=False)
+    if start.lacks_its_program and is_run_folder(inquiry.change.workspace.root.parent):
+        return _NewProject(inquiry).findings()  # which installs it, as the run that built it did
     start.put_on_record()
     if start.successes:
         _trace_the_start(inquiry, opening)
+    faults = [fault if fault.blocks else fault.but(weight=if_untried) for fault in start.faults]
     if start.result.outcome is not Outcome.FAILED:
-        return [*start.faults, *_holds(start.successes)]
+        return [*faults, *_holds(start.successes)]
     old = _OneStart(inquiry, opening, inquiry.lab.place_holding(inquiry.change.old_files), installs_programs=False)
     if old.result.outcome is not Outcome.FAILED:
-        return start.faults
+        return faults
+    old_faults = {fingerprint(fault.message) for fault in old.faults}
     excuse = "It did not work before the change either."
-    return [fault.but(weight=Weight.DOUBTS, message=f"{fault.message} {excuse}") for fault in start.faults]
+    return [
+        fault
+        if old.successes and fingerprint(fault.message) not in old_faults
+        else fault.but(weight=if_untried, message=f"{fault.message} {excuse}")
+        for fault in faults
+    ]
 
 
 def _trace_the_start(inquiry: Inquiry, opening: Opening) -> None:
     """A line that the start runs has been run. That is worth a second start only if the tests leave some line out."""
-    if not any(comparison.now.green for comparison in inquiry.comparisons) or not inquiry.uncovered:
+    if not any(comparison.now.green for comparison in inquiry.checks_and_scenarios) or not inquiry.uncovered:
         return
     executor = inquiry.lab
     place = executor.place_holding(inquiry.instrumented_files())
@@ -198,6 +222,10 @@ class _OneStart:
         return [verdict.but(check=check) for verdict in self._verdicts if verdict.weight is not Weight.HOLDS]
 
     @property
+    def lacks_its_program(self) -> bool:
+        return self.result.outcome is Outcome.CANNOT_START and bool(missing_program(self.result.output))
+
+    @property
     def answered_at(self) -> str | None:
         return self._seen.url if self._seen else None
 
@@ -207,10 +235,8 @@ class _OneStart:
         folder = self._inquiry.lab.run_folder
         for visit in self._seen.visits if self._seen else ():
             if folder and visit.png:
-                png = b64decode(visit.png)
-                page = Page(path=visit.path, picture=f"pages/{digest(png)[:12]}.png")
-                write_atomically(folder / page.picture, png)
-                self._inquiry.pages.append(page)
+                picture = keep_a_picture(b64decode(visit.png), folder)
+                self._inquiry.pages.append(Page(path=visit.path, picture=picture, has_controls=visit.has_controls))
 
     @property
     def _outcome(self) -> Outcome:

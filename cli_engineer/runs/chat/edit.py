@@ -88,7 +88,8 @@ class Edit:
         log = self.artifacts.log
         has_overwritten = any(change.before for change in log.unclaimed)
         has_changed_others = any(event.can_be_undone for event in self.artifacts.bus.all(UnkeptFilesChanged))
-        return bool(log.changes) or has_overwritten or has_changed_others or self.folder.set_aside.exists()
+        has_written = bool(log.changes) or self.artifacts.scenarios.files != self._task.scenarios
+        return has_written or has_overwritten or has_changed_others or self.folder.set_aside.exists()
 
 
 def latest_to_undo(runs: Sequence[RunFolder]) -> RunFolder | None:

@@ -61,6 +61,7 @@ class Delegate:
         so_far = [event for event in self.events if not isinstance(event, ToolStarted) or event.span in answered]
         history = "\n\n".join([*chat.memory.entries, account_of(self.message, so_far, _LONGEST_OUTPUT)])
         task = Interpreter().interpret(request, workspace=workspace, new=bool(new_project), history=history)
+        task = chat.legacy(task.workspace).handed_to(task)
         if task.workspace == chat.project:
             task = task.but(reads=self._reads())
         configuration = _within_the_chat(chat.configuration)
@@ -209,6 +210,7 @@ class Exchange:
             raise Refusal(_NO_PROJECT)
 
         task = Interpreter().interpret(self._message, workspace=root).but(from_scratch=False)
+        task = self._chat.legacy(root).handed_to(task)
         try:
             edit = self._edit = Edit(task, self._workspace, self._chat.configuration)
         except Busy as busy:

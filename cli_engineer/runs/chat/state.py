@@ -14,7 +14,7 @@ from cli_engineer.events import ChatEdited, ChatRemembered, RequestExtended, Too
 from cli_engineer.models.gateway import Models
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.runs.active_run import Hooks
-from cli_engineer.runs.delivery.export import home_of
+from cli_engineer.runs.delivery.export import Legacy, home_of, legacy_of
 from cli_engineer.runs.store.folder import RunFolder, require_trust
 from cli_engineer.runs.views.narration import describe_call
 from cli_engineer.workspace.files import Workspace
@@ -80,6 +80,11 @@ class ChatState:
             return self.named_workspace
         require_trust(runs[-1], only="workspace")
         return home_of(runs[-1])
+
+    def legacy(self, project: Path | None) -> Legacy:
+        """What the latest run or edit has left, if it was in this project."""
+        runs = self.runs()
+        return legacy_of(runs[-1], project) if runs and home_of(runs[-1]) == project else Legacy()
 
     def copy_events_to(self, journal: Subscriber | None, since: int | None = None) -> None:
         """Write them to a second journal too, beginning at this place in the history. None ends that."""

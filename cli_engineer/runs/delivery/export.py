@@ -5,20 +5,24 @@ import shutil
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cli_engineer.artifacts.manager import ArtifactManager
 from cli_engineer.config import trust
 from cli_engineer.core.bus import EventBus
-from cli_engineer.core.records.checks import Recipe
+from cli_engineer.core.records.checks import Recipe, Start
 from cli_engineer.core.records.result import Result
+from cli_engineer.core.records.task import Task
 from cli_engineer.core.storage import write_atomically, writing
 from cli_engineer.core.text import clip, listed
 from cli_engineer.errors import StorageError, UsageError
-from cli_engineer.events import ProjectExported, RequestExtended
+from cli_engineer.events import PlanCreated, ProjectExported, RequestExtended
+from cli_engineer.proof.app.starting import opening_of, remember_start
+from cli_engineer.proof.checks.scenarios import FIXTURES
 from cli_engineer.runs.store.folder import RunFolder, lock_workspace, require_trust
-from cli_engineer.runs.views.overview import Overview, RunState
+from cli_engineer.runs.views.overview import Overview, RunState, scenarios_of
+from cli_engineer.toolchains.project_files import SCENARIOS_IN_A_PROJECT, START_OF_THE_SCENARIOS, keeps_scenarios
 from cli_engineer.workspace.copies import ProjectCopy, Purpose
 from cli_engineer.workspace.files import Workspace
 from cli_engineer.workspace.paths import is_run_folder
@@ -40,6 +44,29 @@ class Export:
     verdict: str
 
 
+@dataclass(frozen=True)
+class Legacy:
+    """What the work that follows a run is held to."""
+
+    scenarios: dict[str, str] = field(default_factory=dict)
+    start: Start | None = None
+
+    def handed_to(self, task: Task) -> Task:
+        return task.but(scenarios=self.scenarios, start=self.start)
+
+
+def legacy_of(run: RunFolder, project: Path | None = None) -> Legacy:
+    """For work in `project`. One that keeps its scenarios itself takes none from the run."""
+    task = run.start.task
+    overview = Overview.of(run)
+    legacy = Legacy(task.scenarios, task.start)
+    if overview.status is not RunState.UNDONE:
+        planned = [created.plan.start for created in run.deciding_run.events_of(PlanCreated)]
+        tried = overview.result.recipe.start if overview.result and overview.result.recipe else None
+        legacy = Legacy(scenarios_of(run), next(filter(None, [tried, *planned[::-1], task.start]), None))
+    return Legacy({}, legacy.start) if project and keeps_scenarios(Workspace(project)) else legacy
+
+
 def export(run: RunFolder, destination: Path) -> Export:
     """Raises UsageError, with nothing written, unless the destination is new or empty."""
     require_trust(run, only="workspace")
@@ -53,6 +80,7 @@ def export(run: RunFolder, destination: Path) -> Export:
         raise UsageError(f"{run.name} was undone. `cli-engineer replay {run.name}` builds it again.")
     first_result = Overview.of(origin).result
     recipe = first_result.recipe if first_result else None
+    legacy = legacy_of(run)
 
     with run.lock(), lock_workspace(run.workspace):
         with _whole_or_not_at_all(destination) as copy:
@@ -60,11 +88,13 @@ def export(run: RunFolder, destination: Path) -> Export:
             files = ProjectCopy(Workspace(run.workspace), copy, Purpose.CLEAN, written).own_files
             if not files:
                 raise UsageError(f"There is nothing to export, as {run.workspace} holds no files.")
-            added = _add_what_is_lacking(copy, files, recipe)
+            added = _add_what_is_lacking(copy, files, recipe, legacy)
         bus = EventBus(run.recorder(), run.events())
         bus.span(f"export:{len(bus.history)}").emit(ProjectExported(path=str(destination)))
     with suppress(StorageError):  # a follow-up then works on the run's own copy, and says so
         trust.grant(_place(run), {"workspace": str(destination)})
+    if legacy.start:
+        remember_start(destination, legacy.start)
     return Export(destination, files, added, recipe, overview.verdict)
 
 
@@ -122,8 +152,8 @@ def _whole_or_not_at_all(destination: Path) -> Iterator[Path]:
             shutil.rmtree(unfinished, ignore_errors=True)
 
 
-def _add_what_is_lacking(project: Path, files: list[str], recipe: Recipe | None) -> list[str]:
-    lacking = {}
+def _add_what_is_lacking(project: Path, files: list[str], recipe: Recipe | None, legacy: Legacy) -> list[str]:
+    lacking = {path: text for path, text in _files_of_the_scenarios(project, legacy).items() if path not in files}
     if ".gitignore" not in files:
         lacking[".gitignore"] = gitignore_for(files)
     if recipe and recipe.commands and not any(path.lower().startswith("readme") for path in files):
@@ -131,6 +161,17 @@ def _add_what_is_lacking(project: Path, files: list[str], recipe: Recipe | None)
     for name, text in lacking.items():
         write_atomically(project / name, text.encode())
     return list(lacking)
+
+
+def _files_of_the_scenarios(project: Path, legacy: Legacy) -> dict[str, str]:
+    """With their fixtures, so that plain pytest runs them."""
+    if not legacy.scenarios:
+        return {}
+    opening = opening_of(Workspace(project), legacy.start)
+    start = opening.start.model_dump_json(indent=2) if opening else "{}"
+    files = {**legacy.scenarios, "conftest.py": FIXTURES.read_text("utf-8")}
+    in_the_project = {f"{SCENARIOS_IN_A_PROJECT}/{Path(name).name}": text for name, text in files.items()}
+    return in_the_project | {START_OF_THE_SCENARIOS: f"{start}\n"}
 
 
 def closing_words(result: Result) -> list[str]:

@@ -143,9 +143,7 @@ def _commit_message(task: Task, result: Result) -> str:
     paragraphs = [
         one_line(subject, _WIDTH),
         "" if says_it_all else "\n".join(map(_wrapped, request.splitlines())),
-        "\n".join(
-            [_wrapped(opening), *(line.wrapped(_WIDTH) for line in receipt(result.findings, result.requirements))]
-        ),
+        "\n".join([_wrapped(opening), *(line.wrapped(_WIDTH) for line in receipt(result.findings))]),
     ]
     return printable(joined(paragraphs, "\n\n")) + "\n"
 

@@ -162,6 +162,7 @@ def _spelled_check(key: keys.CheckKey) -> str:
         changed_files = sorted((path, _spelled_version(version)) for path, version in key.changed_files.items())
         other_edits = None if key.other_edits is None else sorted(key.other_edits.items())
         circumstances += f" {changed_files!r}, {other_edits!r}"
+    circumstances += key.scenarios
     return f"({key.command!r}, {key.folder!r}, {key.test_files!r}, ({circumstances}))"
 
 

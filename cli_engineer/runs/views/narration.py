@@ -24,6 +24,8 @@ _TRIALS = {
     Phase.REPRODUCTION_BEFORE: "the same on the old code",
 }
 
+_MOST_QUESTIONS = 3
+
 LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 
 
@@ -105,7 +107,9 @@ def _about_the_work(event: BaseEvent) -> str:
             return f"    {event.type.removeprefix('artifact_')} {event.path}"
         case events.BlocksChecked():
             refusals = [f"{rejection.path}: {rejection.reason}" for rejection in event.rejections]
-            return "\n".join(f"    refused {one_line(refusal, 140)}" for refusal in refusals)
+            lines = [f"{'wrote' if text else 'deleted'} the scenario {name}" for name, text in event.scenarios.items()]
+            lines += [f"refused {one_line(refusal, 140)}" for refusal in refusals]
+            return "\n".join(f"    {line}" for line in lines)
         case events.ToolStarted():
             return f"    {describe_call(event.call)}"
     return ""
@@ -116,7 +120,8 @@ def _about_a_plan(plan: Plan) -> str:
         return f"blocked: {one_line(plan.blocked, 200)}"
     if plan.repairs:
         return f"it goes back to step {one_line(listed([step.id for step in plan.steps]))}"
-    return f"planned {counted(len(plan.steps), 'step')}"
+    questions = [f"  left open: {one_line(str(question), 300)}" for question in plan.questions[:_MOST_QUESTIONS]]
+    return "\n".join([f"planned {counted(len(plan.steps), 'step')}", *questions])
 
 
 def _about_the_verdict(event: BaseEvent) -> str:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from cli_engineer.artifacts.manager import ArtifactManager
+from cli_engineer.artifacts.scenarios import Scenarios
 from cli_engineer.core.bus import BaseEvent, EventBus
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.files import Origin
@@ -13,7 +14,17 @@ from cli_engineer.core.records.messages import Role, Usage
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.secrets import Secrets
 from cli_engineer.errors import Busy
-from cli_engineer.events import ApiCallCompleted, ApiCallRetried, ArtifactEvent, TaskCompleted, TaskResumed, TaskUndone
+from cli_engineer.events import (
+    ApiCallCompleted,
+    ApiCallRetried,
+    ArtifactEvent,
+    BlocksChecked,
+    ScenariosRestored,
+    TaskCompleted,
+    TaskResumed,
+    TaskStarted,
+    TaskUndone,
+)
 from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.workspace.files import Workspace
 
@@ -108,3 +119,9 @@ def artifacts_of(folder: RunFolder, secrets: Secrets | None = None) -> ArtifactM
     """The run's files as it left them, whether or not it has been undone since. This is for reading only."""
     history = [event for event in folder.events_of(ArtifactEvent) if event.origin is not Origin.UNDO]
     return ArtifactManager(Workspace(folder.workspace, secrets), folder.path, EventBus(history=history))
+
+
+def scenarios_of(folder: RunFolder) -> dict[str, str]:
+    """The files of its scenarios, as it left them."""
+    history = folder.events(TaskStarted, BlocksChecked, ScenariosRestored)
+    return Scenarios(Workspace(folder.workspace), folder.path, EventBus(history=history)).files

@@ -12,6 +12,7 @@ from cli_engineer.core.records.plan import Category, Step
 from cli_engineer.core.records.task import is_documentation
 from cli_engineer.core.text import Share, joined
 from cli_engineer.events import ConversationOpened
+from cli_engineer.stages.executor.scenarios import how_to_write_scenarios
 from cli_engineer.stages.executor.schedule import Assignment
 from cli_engineer.stages.kit import StageKit
 
@@ -45,6 +46,7 @@ def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Tra
         builder.guidance.skills(),
         BREAKPOINT,  # the planner's prompt is the same up to here
         Section("How to write", prompts.render("writing", blocks=prompts.render("blocks")), once=True),
+        how_to_write_scenarios(assignment, kit.artifacts),
         progress_sections.baseline(context),
         *([] if knows_the_problems else progress_sections.open_problems(context)),
         passages("What the planner found", findings, Priority.BACKGROUND, _PLANNERS_FINDINGS),
@@ -56,6 +58,7 @@ def step_prompt(kit: StageKit, assignment: Assignment, budget: int, earlier: Tra
         earlier_findings(assignment, earlier),
         builder.guidance.folder_rules([path_and_lines(read)[0] for read in (*step.files, *step.reads)], earlier),
         places_in_files(kit.workspace, reads, subject, earlier.seen, files_limit),
+        progress_sections.scenarios(kit.artifacts.scenarios.files, earlier),
         progress_sections.resumed(context),
         _repair_instructions(assignment, earlier) if is_a_repair else step_instructions(step, knows_the_plan),
         Section("", ACT_NOW if kit.agent.echoes(Role.EXECUTOR) and not step.only_reads else ""),

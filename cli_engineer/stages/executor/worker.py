@@ -33,9 +33,14 @@ class ModelWorker:
     """Has the executor's model carry out a step, in the conversation that led to it if there is one."""
 
     def __init__(
-        self, kit: StageKit, tools: Sequence[Tool], commands: Callable[[Assignment], AbstractContextManager[Tool]]
+        self,
+        kit: StageKit,
+        tools: Sequence[Tool],
+        commands: Callable[[Assignment], AbstractContextManager[Tool]],
+        scenarios: Callable[[Assignment], Tool],
     ) -> None:
-        """`commands` gives a step its `run_command`. That and the writing tools are offered beside `tools`."""
+        """`commands` and `scenarios` give a step the tools that run those, beside `tools` and the writing tools."""
+        self._scenarios = scenarios
         self._kit = kit
         self._tools = tools
         self._commands = commands
@@ -55,7 +60,7 @@ class ModelWorker:
                 thread=thread_of(step.id, assignment.plan, assignment.context),
                 images=assignment.context.task.images,
                 handle_reply=replies.handle,
-                tools=[*self._tools, run_command, *writing_tools(writer.apply_for_a_tool)],
+                tools=[*self._tools, run_command, self._scenarios(assignment), *writing_tools(writer.apply_for_a_tool)],
                 seen=writer.seen,
             )
             outcome = self._kit.agent.run(assignment.context.span, conversation)

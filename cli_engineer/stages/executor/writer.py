@@ -40,6 +40,7 @@ class StepWriter:
         self.seen = seen or FilesSeen()
         self.applied: FileStates = {}
         """What the step's blocks have made of each file."""
+        self.scenarios: dict[str, str | None] = {}
         self.refused: dict[str, str] = {}
         """By path, why the latest write to it was refused."""
         self._kit = kit
@@ -58,9 +59,15 @@ class StepWriter:
         author = self._assignment.author
 
         def validate() -> BlocksChecked:
-            return self._validator(turn).validate(blocks).but(step=author.step, iteration=author.iteration)
+            files, scenarios = self._kit.artifacts.scenarios.sort_out(blocks)
+            texts, rejections = self._kit.artifacts.scenarios.validate(scenarios, self._claim)
+            checked = self._validator(turn).validate(files).but(step=author.step, iteration=author.iteration)
+            return checked.but(scenarios=texts, rejections=(*checked.rejections, *rejections))
 
         checked = turn.once(BlocksChecked, validate)
+        if checked.scenarios:
+            self.scenarios |= checked.scenarios
+            self._kit.artifacts.scenarios.save()
         conflicts = self._kit.artifacts.applier.apply_reply(turn, checked.changes, author)
         self.seen.add(checked.sights)
 
@@ -68,13 +75,13 @@ class StepWriter:
         refused = {rejection.path: rejection.reason for rejection in checked.rejections}
         refused |= dict.fromkeys(conflicts, "Someone else has just changed the file. Read it again.")
         self.applied |= written
-        for path in written:
+        for path in (*written, *checked.scenarios):
             self.refused.pop(path, None)
         self.refused |= refused
 
         messages = _not_written(refused)
-        if refused and written:
-            messages.append(f"Written, so do not send again: {listed(written, 30)}.")
+        if refused and (written or checked.scenarios):
+            messages.append(f"Written, so do not send again: {listed([*written, *checked.scenarios], 30)}.")
         return messages
 
     def apply_for_a_tool(self, span: Span, block: Block) -> ToolOutput:
@@ -146,7 +153,7 @@ class ReplyHandler:
         self._may_be_stuck = may_be_stuck
         self._reminder = reminder
         self._stuck: tuple[Stuck, str] | None = None
-        self._applied_before: FileStates = {}
+        self._written_before = self._written
         self._closing_words = ""
         self._has_used_tools = False
 
@@ -171,9 +178,13 @@ class ReplyHandler:
         elif means_to_finish and not _SAYS_NO_CHANGE_IS_NEEDED.search(parsed.prose) and self._owes_files(turn):
             problems.append(self._reminder)
 
-        has_progressed = self._writer.applied != self._applied_before  # by these blocks, or by the last turn's tools
-        self._applied_before = dict(self._writer.applied)
-        return Feedback("\n".join(problems), fingerprint(self._writer.applied) if has_progressed else "")
+        has_progressed = self._written != self._written_before  # by these blocks, or by the last turn's tools
+        self._written_before = self._written
+        return Feedback("\n".join(problems), fingerprint(self._written) if has_progressed else "")
+
+    @property
+    def _written(self) -> dict[str, object]:
+        return {**self._writer.scenarios, **self._writer.applied}
 
     def result(self, outcome: Reply | GaveUp) -> StepResult:
         if self._stuck:
@@ -195,7 +206,8 @@ class ReplyHandler:
         step = self._assignment.step
         if turn.recorded(FeedbackGiven):  # it did at the time, whatever later turns went on to write
             return True
-        if self._writer.files:
+        may_be_about_scenarios = step.category is Category.TESTING or self._assignment.context.previous
+        if self._writer.files or (self._writer.scenarios and may_be_about_scenarios):
             return False
         if step.category in (Category.TESTING, Category.FILE_OPERATION) and self._has_used_tools:
             return False  # running tests or installing packages changes no file

@@ -1,10 +1,11 @@
 """The standard planner: a model looks into the task, and into what went wrong so far, and makes a plan.
 
-In a new project, each point of a request that is written as a list has to become a requirement.
+In a new project whose plan names no requirements, the points of a request that is written as a list become them.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 from pydantic import ValidationError
@@ -19,7 +20,7 @@ from cli_engineer.core.bus import Span
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.base import Json, explain
 from cli_engineer.core.records.messages import Options, Reply, Role
-from cli_engineer.core.records.plan import Expect, Plan, Requirement, Step, Stuck
+from cli_engineer.core.records.plan import Expect, Plan, Question, Requirement, Step, Stuck
 from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import CODE_BLOCK, Share
 from cli_engineer.errors import Refusal
@@ -33,7 +34,17 @@ from cli_engineer.workspace.paths import is_machine_made
 _NOTES = Share(1, 10)
 _EDITS = Share(1, 4)
 _NEW_FILES = Share(1, 2, at_most=40_000)
-_FIELDS_ASKED_FOR = ("steps", "checks", "expect", "must_pass", "requirements", "start", "packages", "blocked")
+_FIELDS_ASKED_FOR = (
+    "steps",
+    "checks",
+    "expect",
+    "must_pass",
+    "requirements",
+    "questions",
+    "start",
+    "packages",
+    "blocked",
+)
 _PLAN_THE_REPAIR = (
     "Find the cause, and plan only what is still wrong, as JSON. Say in the description what the cause is. "
     "Until then, commands run in a copy."
@@ -41,10 +52,6 @@ _PLAN_THE_REPAIR = (
 _PLAN_FOR_THE_ADDITIONS = (
     "The user has added to the request. Plan what is still to do, as JSON. "
     "Repeat `expect`, `must_pass`, the checks and the requirements word for word, but for what the user has taken back."
-)
-_ONE_FOR_EACH_POINT = (
-    "The request lists {points} points, and the plan has {requirements} requirements. "
-    "Send the whole plan again, with a requirement for each point that asks for something."
 )
 
 _FIELD_SYNONYMS = {
@@ -89,7 +96,7 @@ class ModelPlanner:
                 opening=partial(self._prompt, context),
                 thread=MAIN_THREAD,
                 images=context.task.images,
-                handle_reply=_PlanCheck(points),
+                handle_reply=_check_the_plan,
                 tools=tools,
                 options=options,
             )
@@ -111,6 +118,8 @@ class ModelPlanner:
             builder.outline(),
             Section("How to plan", prompts.render("planning"), once=True),
             progress_sections.failed_setup(context),
+            progress_sections.scenarios(self._kit.artifacts.scenarios.files, earlier),
+            progress_sections.known_start(context),
             builder.progress(context),
             *progress_sections.open_problems(context),
             Section("Plan", progress_sections.plan_outline(previous.plan, previous.steps) if previous else ""),
@@ -146,25 +155,15 @@ def _closing(context: IterationContext) -> str:
     return "Plan the missing tests, as JSON." if context.previous is context.waiting else _PLAN_THE_REPAIR
 
 
-class _PlanCheck:
-    """Sends back a plan that cannot be used and, once, one that seems to drop some of the request's points."""
-
-    def __init__(self, points: list[str]) -> None:
-        self._points = points
-
-    def __call__(self, turn: Span, reply: Reply) -> Feedback:
-        if reply.calls:
-            return Feedback()
-        try:
-            plan = parse_plan(reply.text)
-        except Refusal as refusal:
-            advice = " Your reply hit the output limit, so be briefer." if reply.cut_short else ""
-            return Feedback(f"That plan cannot be used: {refusal}.{advice} Send the whole plan again as JSON.")
-        if not 0 < len(plan.requirements) < len(self._points):
-            return Feedback()
-        reminder = _ONE_FOR_EACH_POINT.format(points=len(self._points), requirements=len(plan.requirements))
-        self._points = []
-        return Feedback(reminder)
+def _check_the_plan(turn: Span, reply: Reply) -> Feedback:
+    """Sends back one that cannot be used."""
+    try:
+        if not reply.calls:
+            parse_plan(reply.text)
+    except Refusal as refusal:
+        advice = " Your reply hit the output limit, so be briefer." if reply.cut_short else ""
+        return Feedback(f"That plan cannot be used: {refusal}.{advice} Send the whole plan again as JSON.")
+    return Feedback()
 
 
 def parse_plan(reply: str) -> Plan:
@@ -208,10 +207,18 @@ def _intent(given: dict[object, object]) -> Json:
         "expect": expect if expect in list(Expect) else None,
         "must_pass": given.get("must_pass"),
         "requirements": requirements,
+        "questions": list(_questions_among(given.get("questions"))),
         "start": _as_start(given.get("start")),
         "packages": given.get("packages"),
         "setup": given.get("setup"),
     }
+
+
+def _questions_among(given: object) -> Iterator[Question]:
+    """One that cannot be read is not worth another call."""
+    for question in given if isinstance(given, list) else ():
+        with suppress(ValidationError):
+            yield Question.model_validate(question, extra="ignore")
 
 
 def _as_start(start: object) -> Json | None:

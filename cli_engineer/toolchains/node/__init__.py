@@ -23,15 +23,15 @@ from cli_engineer.toolchains.toolchain import (
 )
 
 _OPTIONS = r"(-\S+\s+((?!run|test|exec)\S+\s+)?)*"  # such as `--prefix web`
-# Inside `eval`, the mark means the same to CommonJS, to modules and to a type checker. A browser passes over it.
+# Inside `eval`, the mark means the same to CommonJS, to modules and to a type checker. A page is given a function.
 _TEST_FILE = (
     "globalThis.__vitest_worker__?.filepath ?? process.env.CLI_ENGINEER_TEST"
     " ?? globalThis.expect?.getState?.().testPath ?? ''"
 )
 _COVERAGE_MARK = (
-    """eval("globalThis.process?.getBuiltinModule && ((test) => process['markNUMBER' + test] ||= """
+    """eval("globalThis.process?.getBuiltinModule ? ((test) => process['markNUMBER' + test] ||= """
     """!process.getBuiltinModule('fs').appendFileSync(process.env.CLI_ENGINEER_REPORTS + '/mark-NUMBER', """
-    f"""test + String.fromCharCode(10)))({_TEST_FILE})")"""
+    f"""test + String.fromCharCode(10)))({_TEST_FILE}) : globalThis.cliEngineerMark?.(NUMBER)")"""
 )
 
 

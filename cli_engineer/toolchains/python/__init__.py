@@ -113,7 +113,12 @@ TOOLCHAIN = Toolchain(
         registry_tokens=(".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml"),
     ),
     preparing=installing.PREPARING,
-    running=Running(setup=running.setup, start=running.start, missing_package=running.missing_package),
+    running=Running(
+        setup=running.setup,
+        start=running.start,
+        tests_as_typed=running.tests_as_typed,
+        missing_package=running.missing_package,
+    ),
     generated=Generated(
         ignored=(".venv/", "__pycache__/", "*.egg-info/", ".pytest_cache/", "build/", "dist/", "htmlcov/"),
         dependency_folders=(".venv", "site-packages"),

@@ -12,6 +12,7 @@ from cli_engineer.core.records.base import Json
 from cli_engineer.toolchains.preparing import Setup
 from cli_engineer.toolchains.project_files import folders_with, product_files, strings, table, text_in
 from cli_engineer.toolchains.python import suite
+from cli_engineer.toolchains.python.environment import has_pytest_settings
 from cli_engineer.toolchains.toolchain import Project
 
 LENT = ("pytest", "setuptools", "wheel")
@@ -32,14 +33,21 @@ def setup(project: Project) -> Iterator[Setup]:
         return
     installs = [*_from_requirements_files(project), *_from_packages(project)]
     needs_pip = any(install.command for install in installs)
+    needs_pytest = "pytest" in tests_as_typed(project, suite.test_command(project) or "")
     yield Setup(
         "python3 -m venv .venv && . .venv/bin/activate",
         stand_in="python -m venv .venv" if needs_pip else "python -m venv --without-pip .venv",
         is_worth_telling=False,
     )
     yield from installs
-    if "pytest" in (suite.test_command(project) or "") and "pytest" not in _all_declared(project):
+    if needs_pytest and "pytest" not in _all_declared(project):
         yield Setup("pip install pytest", stand_in="")
+
+
+def tests_as_typed(project: Project, command: str) -> str:
+    """We run every suite with pytest, since it tells us more. The owner of one that unittest finds needs none."""
+    is_declared = "pytest" in _all_declared(project) or has_pytest_settings(project.root)
+    return command if is_declared or command != suite.PLAIN_PYTEST else suite.with_unittest_alone(project) or command
 
 
 def start(project: Project) -> str | None:

@@ -7,12 +7,16 @@ Their other options serve their own setting, with its plugins and its share of t
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 from cli_engineer.core.text import joined
 from cli_engineer.toolchains.project_files import automation_lines, spelled_out
 from cli_engineer.toolchains.python.environment import environment_of, has_package, has_pytest_settings
 from cli_engineer.toolchains.toolchain import Project
 
+PLAIN_PYTEST = "python -m pytest -q"
+
+_NEEDS_PYTEST = re.compile(r"\bpytest\b|^(async )?def test|^class Test\w*(\(\))?:", re.MULTILINE)
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
 _SETTINGS_FILES = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
 _OWN_RUNNERS = ("runtests.py", "run_tests.py", "tests/runtests.py", "tests/run_tests.py")
@@ -101,7 +105,21 @@ def _usual_runner(project: Project, test_files: Sequence[str]) -> str | None:
         return "python -m unittest discover -s tests" if is_no_package else "python -m unittest discover"
     if all(path.endswith("tests.py") for path in test_files):
         return "python -m pytest -q -o 'python_files=tests.py'"
-    return "python -m pytest -q"
+    return PLAIN_PYTEST
+
+
+def with_unittest_alone(project: Project) -> str | None:
+    """The command, if all its tests lie in one folder and are of the kind that unittest finds."""
+    files = [PurePosixPath(path) for path in project.listing() if _TEST_FILE.search(path)]
+    folders = {str(file.parent) for file in files}
+    are_found = all(
+        file.name.startswith("test") and not _NEEDS_PYTEST.search(project.text(str(file))) for file in files
+    )
+    if len(folders) != 1 or not are_found or any(path.endswith("conftest.py") for path in project.listing()):
+        return None
+    [folder] = folders
+    is_found_from_the_top = folder == "." or f"{folder}/__init__.py" in project.listing()
+    return "python -m unittest discover" + ("" if is_found_from_the_top else f" -s {shlex.quote(folder)}")
 
 
 def _pytest_for_unusual_names(project: Project) -> str | None:

@@ -40,7 +40,7 @@ def scratch_place(
     if not shell.is_confined:
         detach(parent / "copy", original, stand_in.alias)
     provision = provision or shell.provision
-    if purpose is Purpose.SCRATCH:
+    if purpose is not Purpose.BARE:
         lend_to_a_copy(provision, root)
     place = Place(root, builds=_build_folder(shell, cleanup), provision=provision)
     return tree, replace(place, stand_in=stand_in) if shell.can_stand_in(root, stand_in) else place

@@ -14,6 +14,7 @@ from cli_engineer.runs.delivery.export import export, how_to_run
 from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.runs.undo import undo
 from cli_engineer.runs.views.overview import artifacts_of, latest_result
+from cli_engineer.toolchains.project_files import SCENARIOS_IN_A_PROJECT
 
 
 def print_diff(folder: RunFolder, as_json: bool, only_statistics: bool) -> None:
@@ -68,7 +69,10 @@ def export_run(run: RunFolder, destination: Path, as_json: bool) -> None:
         terminal.say_json({"run_dir": run.path, "path": done.path, "files": sorted([*done.files, *done.added])})
         return
     lines = [f"Copied {counted(len(done.files), 'file')} to {done.path}. The run ended {done.verdict}."]
-    if done.added:
-        lines.append(f"Added what it lacked: {listed(done.added)}.")
+    scenarios = [path for path in done.added if path.startswith(SCENARIOS_IN_A_PROJECT)]
+    if lacked := [path for path in done.added if path not in scenarios]:
+        lines.append(f"Added what it lacked: {listed(lacked)}.")
+    if scenarios:
+        lines.append(f"`pytest {SCENARIOS_IN_A_PROJECT}` runs its scenarios. Those with pages need playwright too.")
     lines.append('`cli-engineer run --continue "REQUEST"` now works on this copy.')
     terminal.say("\n".join([*lines, *how_to_run(done.recipe, str(done.path))]))

@@ -11,6 +11,7 @@ from cli_engineer.errors import UsageError
 from cli_engineer.events import PlanCreated, ReviewCompleted
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import CommonOptions
+from cli_engineer.frontends.cli.ui import formatting
 from cli_engineer.frontends.cli.ui.formatting import attempts_text, plan_text
 from cli_engineer.runs.store.folder import DATE_AND_TIME_LENGTH, RunFolder
 from cli_engineer.runs.store.prune import prune
@@ -104,7 +105,7 @@ def report_on(folder: RunFolder, options: CommonOptions) -> None:
 
 def _as_json(details: _Details) -> Json:
     overview = details.overview
-    fields = overview.result.model_dump(mode="json") if overview.result else {}
+    fields = formatting.as_json(overview.result) if overview.result else {}
     fields |= overview.model_dump(mode="json", exclude={"result"})
     fields["plan"] = details.plan.model_dump(mode="json") if details.plan else None
     fields["review"] = details.review.model_dump(mode="json") if details.review else None

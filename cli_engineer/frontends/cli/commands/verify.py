@@ -9,6 +9,7 @@ from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.result import Status
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import Format, Publishing, VerifyOptions
+from cli_engineer.frontends.cli.ui import formatting
 from cli_engineer.frontends.cli.ui.formatting import exit_code, publish, tell_beside
 from cli_engineer.frontends.messages import about_a_proof
 from cli_engineer.frontends.verifying import assess
@@ -33,7 +34,7 @@ def verify(
     proof = assessment.proof
     status = Status.of(proof.verdict)
     if options.json:
-        terminal.say_json({"status": status, "base": assessment.base, **proof.model_dump(mode="json")})
+        terminal.say_json({"status": status, "base": assessment.base, **formatting.as_json(proof)})
     elif wanted.format is Format.TEXT:
         terminal.say(about_a_proof(assessment.proof))
     publish(assessment, root.resolve(), wanted)

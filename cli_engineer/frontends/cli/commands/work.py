@@ -21,7 +21,7 @@ from cli_engineer.proof.bases import base_to_audit
 from cli_engineer.runs import driver
 from cli_engineer.runs.active_run import Hooks
 from cli_engineer.runs.delivery.branching import following_up, on_a_new_branch
-from cli_engineer.runs.delivery.export import history_after, home_of
+from cli_engineer.runs.delivery.export import history_after, home_of, legacy_of
 from cli_engineer.runs.driver import Consultant
 from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.runs.store.planfile import read_plan
@@ -127,7 +127,9 @@ def run_plan(options: WorkOptions, path: Path, request: str | None, start: Start
             new=new or workspace is None,
             history=file.task.history,
         )
-        task = task.but(images=file.task.images, base=file.task.base)
+        task = task.but(
+            images=file.task.images, base=file.task.base, scenarios=file.task.scenarios, start=file.task.start
+        )
     else:
         descriptions = "\n".join(step.description for step in file.steps)
         request = start.request(request or file.task or descriptions)
@@ -138,6 +140,7 @@ def run_plan(options: WorkOptions, path: Path, request: str | None, start: Start
 def follow_up(options: WorkOptions, run_name: str | None, request: str | None, start: Start) -> None:
     earlier = options.find_run(run_name)
     task = Interpreter().interpret(start.request(request), workspace=home_of(earlier), history=history_after(earlier))
+    task = legacy_of(earlier, task.workspace).handed_to(task)
     _start(options, following_up(earlier, task, start.branch), start)
 
 

@@ -3,8 +3,9 @@
 import os
 from pathlib import Path, PurePosixPath
 
+from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.plan import Plan
-from cli_engineer.core.records.proof import Assessment
+from cli_engineer.core.records.proof import Assessment, Proof
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.storage import writing
 from cli_engineer.core.text import listed, one_line
@@ -34,6 +35,15 @@ def exit_code(status: Status, is_verified: bool, must_be_verified: bool) -> Exit
     return _EXIT_CODES[status]
 
 
+def as_json(verdict: Result | Proof) -> Json:
+    """What `--json` prints. Each of its `lines` is short, and `line_notes` has the rest."""
+    brief = {"path", "line", "status"}
+    return verdict.model_dump(mode="json") | {
+        "lines": [line.model_dump(mode="json", include=brief) for line in verdict.lines],
+        "line_notes": {line.location: line.model_dump(mode="json", exclude=brief) for line in verdict.lines},
+    }
+
+
 def plan_text(plan: Plan) -> str:
     lines = []
     for step in plan.steps:
@@ -45,6 +55,7 @@ def plan_text(plan: Plan) -> str:
         lines.append(f"Packages: {listed(plan.packages, 30)}")
     if plan.start:
         lines.append(f"Start: {plan.start.command}")
+    lines += [f"Left open: {question}" for question in plan.questions]
     return "\n".join(lines)
 
 

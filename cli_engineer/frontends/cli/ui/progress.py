@@ -23,7 +23,7 @@ from cli_engineer.errors import Stopped, UsageError
 from cli_engineer.events import TaskCompleted
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import Format, RunOptions, WorkOptions
-from cli_engineer.frontends.cli.ui.formatting import exit_code, plan_text, result_text, tell_beside
+from cli_engineer.frontends.cli.ui.formatting import as_json, exit_code, plan_text, result_text, tell_beside
 from cli_engineer.runs.active_run import Hooks
 from cli_engineer.runs.steering import Steering
 from cli_engineer.runs.store.planfile import read_plan
@@ -106,7 +106,7 @@ def exit_with(result: Result, options: WorkOptions, settings: Settings, form: Fo
     if options.stream_json:
         terminal.say_json(TaskCompleted(result=result, span="run", time=time.time()).model_dump(mode="json"))
     elif options.json:
-        terminal.say_json(result.model_dump(mode="json"))
+        terminal.say_json(as_json(result))
 
     if result.status is Status.FAILED or form is not Format.TEXT:
         tell_beside(form, result.summary)

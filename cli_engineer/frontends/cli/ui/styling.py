@@ -41,7 +41,11 @@ def _style(event: BaseEvent) -> str:
             return "green" if event.result.outcome is Outcome.PASSED else "red"
         case events.ReviewCompleted():
             return "green" if event.review.approves else "red"
-        case events.Notice() | events.ApiCallRetried() | events.BlocksChecked() | events.StepCompleted():
+        case events.Notice() | events.ApiCallRetried() | events.StepCompleted():
+            return "yellow"
+        case events.BlocksChecked() if event.rejections:
+            return "yellow"
+        case events.PlanCreated() if event.plan.questions:
             return "yellow"
     return ""
 

@@ -1,6 +1,7 @@
 """Writes a run's report.html, with its time line. The templates of this folder escape every value."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,15 +13,18 @@ from typing import TYPE_CHECKING
 from cli_engineer import events
 from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.bus import BaseEvent
+from cli_engineer.core.records.checks import Scenario
 from cli_engineer.core.records.findings import Verdict
 from cli_engineer.core.records.lines import how_many_to_read
 from cli_engineer.core.records.messages import Image
+from cli_engineer.core.records.proof import Standing
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.storage import write_atomically
 from cli_engineer.core.text import clip, counted, printable
 from cli_engineer.errors import Refusal
 from cli_engineer.events import ModelsChosen
-from cli_engineer.proof.receipt import Line, accounting, heading, receipt
+from cli_engineer.proof.checks.names import is_meant_by
+from cli_engineer.proof.receipt import Line, accounting, heading, open_questions, receipt
 from cli_engineer.runs.delivery.export import closing_words
 from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.runs.views.narration import narrate
@@ -43,7 +47,7 @@ def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: Version
     if (chosen := folder.deciding_run) != folder:
         root = span_tree(chosen.events())
         store = store.at(chosen.objects)
-    lines = receipt(result.findings, result.requirements) if result else []
+    lines = receipt(result.findings) if result else []
     page = render(
         "page.html",
         title=folder.start.task.goal,
@@ -52,6 +56,7 @@ def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: Version
         result=result,
         receipt=lines,
         rest_of_the_summary=_rest_of_the_summary(result, lines) if result else "",
+        scenarios=_scenarios_by_requirement(result) if result else {},
         pictures=_pictures(folder, result) if result else {},
         folder=shlex.quote(str(result.workspace)) if result else "",
         tone=_tone_of(result.verdict if result else ""),
@@ -68,21 +73,31 @@ def write_report(folder: RunFolder, history: Sequence[BaseEvent], store: Version
 
 def _rest_of_the_summary(result: Result, lines: Sequence[Line]) -> str:
     """Without the parts that the page shows in its own way."""
-    shown = {*map(str, lines), *accounting(result.requirements)}
+    shown = {*map(str, lines), *accounting(result.requirements), *open_questions(result.questions)}
     text = result.summary.removeprefix(heading(result.verdict, result.lines))
     text = text.removeprefix(heading(result.verdict, ()))
     text = text.replace("\n".join(closing_words(result)), "")
     return "\n".join(line for line in text.split("\n") if line not in shown).strip()
 
 
+def _scenarios_by_requirement(result: Result) -> dict[str | None, list[Scenario]]:
+    """Each goes with the first that it proves, or else with None."""
+    proven = [wanted for wanted in result.requirements if wanted.status is Standing.PROVEN]
+    scenarios: dict[str | None, list[Scenario]] = defaultdict(list)
+    for scenario in result.scenarios:
+        ids = (wanted.id for wanted in proven if any(is_meant_by(scenario.name, name) for name in wanted.tests))
+        scenarios[next(ids, None)].append(scenario)
+    return scenarios
+
+
 def _pictures(folder: RunFolder, result: Result) -> dict[str, str]:
-    """By each page's path, its picture as a data URL, so that the report can be sent on as one file."""
+    """By its path, each picture as a data URL, so that the report can be sent on as one file."""
     pictures = {}
-    for page in result.pages:
-        file = folder.path / page.picture
+    for path in (*(page.picture for page in result.pages), *(scenario.picture for scenario in result.scenarios)):
+        file = folder.path / path
         if file.resolve().is_relative_to(folder.path):
             with suppress(OSError, Refusal):
-                pictures[page.path] = Image.of(page.path, file.read_bytes()).data_url
+                pictures[path] = Image.of(path, file.read_bytes()).data_url
     return pictures
 
 

@@ -53,7 +53,7 @@ class Recorder:
     """With pytest-xdist, the workers record what they collect, and the main process records the results."""
 
     def __init__(self, config: Any) -> None:
-        self.root = str(config.rootdir)
+        self.root = os.environ.get("CLI_ENGINEER_TEST_ROOT") or str(config.rootdir)
         self.is_a_worker = hasattr(config, "workerinput")
 
     @pytest.hookimpl(tryfirst=True)
