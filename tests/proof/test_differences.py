@@ -197,7 +197,7 @@ def test_a_hunk_that_no_test_needs_costs_verified_if_a_call_tells_it_apart(compa
     versions = old % ("host == 'a.test'", "n // 2"), old % (test, "(n + 1) // 2")
     out = compare(*versions, "assert allowed('a.test') > allowed('b')", new_body="assert half(3) == half(4) == 2")
     assert out.verdict == (0, verified)
-    assert out.json["lines"][0]["why"].endswith("')` would tell them apart") != verified
+    assert next(iter(out.json["line_notes"].values()))["why"].endswith("')` would tell them apart") != verified
 
 
 def test_so_does_one_that_has_only_swapped_an_operator(compare):
@@ -205,7 +205,10 @@ def test_so_does_one_that_has_only_swapped_an_operator(compare):
     new = old.replace("> 20", ">= 20").replace("n // 2", "(n + 1) // 2")
     tests = "assert [fee(1), fee(19), fee(21), fee(1, True)] == [4, 4, 9, 8]"
     out = compare(old, new, tests, new_body="assert half(3) == half(4) == 2")
-    assert out.verdict == (0, False) and "`fee(20)` would tell them apart" in out.json["lines"][0]["why"]
+    assert (
+        out.verdict == (0, False)
+        and "`fee(20)` would tell them apart" in next(iter(out.json["line_notes"].values()))["why"]
+    )
 
 
 def test_the_writer_is_given_the_call_and_the_reviewer_what_has_and_has_not_changed(user):

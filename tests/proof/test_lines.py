@@ -34,6 +34,10 @@ def judge(user):
     return judge
 
 
+def notes(result):
+    return list(result["line_notes"].values())
+
+
 def lines(out, status):
     return [f"{line['path']}:{line['line']}" for line in out.json["lines"] if line["status"] == status]
 
@@ -50,9 +54,9 @@ def test_thorough_tests_verify_it_and_a_sample_touches_every_line(judge, user):
     out = judge({"prime.py": PRIME, "test_prime.py": THOROUGH})
     total = out.json["mutants"]["total"]
     assert out.verdict == (0, True) and out.json["mutants"]["not_tried"] == 0
-    assert out.json["lines"][0]["tests"] == ["test_prime.py::test_small"]
+    assert notes(out.json)[0]["tests"] == ["test_prime.py::test_small"]
     sample = user.verifies("--mutants", "6").json
-    assert sample["mutants"]["not_tried"] == total - 6 and all(line["tests"] for line in sample["lines"])
+    assert sample["mutants"]["not_tried"] == total - 6 and all(line["tests"] for line in notes(sample))
 
 
 def test_a_line_whose_effect_no_test_checks_is_weak(judge):
@@ -60,7 +64,7 @@ def test_a_line_whose_effect_no_test_checks_is_weak(judge):
     test = "from cart import total\n\n\ndef test_total():\n    assert total([3, 4], []) == 14\n"
     out = judge({"cart.py": code, "test_cart.py": test})
     assert out.verdict == (0, False) and lines(out, "weak") == ["cart.py:2"]
-    assert out.json["lines"][0]["survivors"] == ["without `sales.append(prices)`"]
+    assert notes(out.json)[0]["survivors"] == ["without `sales.append(prices)`"]
 
 
 def test_a_hunk_that_no_test_needs_is_pointed_at_and_does_not_cost_verified(judge):
@@ -70,7 +74,7 @@ def test_a_hunk_that_no_test_needs_is_pointed_at_and_does_not_cost_verified(judg
     }
     tidied = {"host.py": "def allowed(host):\n    return host in ['a.test']\n"}
     out = judge({"prime.py": PRIME, "test_prime.py": THOROUGH, **tidied}, having=having)
-    [weak] = [line for line in out.json["lines"] if line["path"] == "host.py"]
+    weak = out.json["line_notes"]["host.py:2"]
     assert out.verdict == (0, True) and "with the old code back" in weak["survivors"]
 
 
@@ -83,14 +87,14 @@ def test_a_mutant_is_caught_by_a_test_in_a_file_that_is_far_from_the_change(judg
     code = "def fee(n):\n    return n * 1 if n else None\n"
     test = "import fee\n\n\ndef test_none():\n    assert fee.fee(0) is None\n"
     out = judge({"fee.py": code, "test_fee.py": test}, having=having)
-    assert "test_far.py::test_price" in out.json["lines"][0]["tests"]
+    assert "test_far.py::test_price" in notes(out.json)[0]["tests"]
 
 
 def test_a_mutant_that_hangs_is_caught_by_the_test_that_hung(judge):
     code = "def count(n):\n    steps = 0\n    while n:\n        n -= 1\n        steps += 1\n    return steps\n"
     tests = "from loop import count\n\n\ndef test_a():\n    assert count(0) == 0\n\n\ndef test_b():\n"
     out = judge({"loop.py": code, "test_loop.py": f"{tests}    assert count(1) == 1\n"})
-    [line] = [line for line in out.json["lines"] if line["line"] == 4]
+    line = out.json["line_notes"]["loop.py:4"]
     assert out.verdict == (0, True) and line["tests"] == ["test_loop.py::test_b"]
 
 
@@ -178,7 +182,7 @@ def test_forks_and_plain_runs_agree_on_every_mutant(user, monkeypatch):
     user.has({"stages.py": AT_EVERY_STAGE, "test_stages.py": TESTS_OF_EVERY_STAGE})
     [quick, plain], ways = by_both_paths(user, monkeypatch)
     assert ways == {Way.FORK, Way.PLAIN} and quick["mutants"]["survived"] and quick["mutants"]["killed"] > 10
-    assert quick["mutants"] == plain["mutants"] and quick["lines"] == plain["lines"]
+    assert quick["mutants"] == plain["mutants"] and notes(quick) == notes(plain)
 
 
 def test_a_loaded_vitest_and_plain_runs_agree_on_every_mutant(user, monkeypatch):
@@ -191,7 +195,7 @@ def test_a_loaded_vitest_and_plain_runs_agree_on_every_mutant(user, monkeypatch)
     user.has({"test/half.test.mjs": f"{test}test('half', () => expect(half(4)).toBe(2));\n"})
     [quick, plain], ways = by_both_paths(user, monkeypatch)
     assert ways == {Way.RESIDENT} and quick["mutants"]["survived"] and quick["mutants"]["killed"] > 4
-    assert quick["mutants"] == plain["mutants"] and quick["lines"] == plain["lines"]
+    assert quick["mutants"] == plain["mutants"] and notes(quick) == notes(plain)
 
 
 def test_past_the_usual_number_each_line_still_gets_a_catch(judge, monkeypatch):

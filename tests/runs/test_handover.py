@@ -51,12 +51,40 @@ def test_a_plan_with_no_requirements_gets_one_for_each_point(user):
     assert [wanted["text"] for wanted in build(user, LOGIC, request=LISTS).json["requirements"]] == POINTS
 
 
-def test_a_plan_that_drops_points_is_sent_back_once(user):
-    build(user, LOGIC, request=LISTS, requirements=POINTS[:5])
-    _, second = user.service.asked("planner")
-    assert "lists 12 points, and the plan has 5" in second.last
-    build(user, LOGIC, "--new", request=LISTS, requirements=POINTS)
-    assert len(user.service.asked("planner")) == 1
+def test_a_plan_is_not_sent_back_over_its_count_of_requirements(user):
+    outcome = build(user, LOGIC, request=LISTS, requirements=POINTS[:5])
+    assert len(user.service.asked("planner")) == 1 and len(outcome.json["requirements"]) == 5
+
+
+def test_a_long_list_shows_what_is_not_proven_and_counts_the_rest(user):
+    answers = [{"id": f"R{number}", "met": True, "tests": ["test_greet"]} for number in range(1, 12)]
+    user.script(
+        planner=writing(*LOGIC, requirements=POINTS), executor=blocks(LOGIC), reviewer=approve(requirements=answers)
+    )
+    assert user.builds().json["summary"].partition("Requirements:\n")[2].split("\n")[:2] == [
+        "  unchecked R12. It does thing 12.",
+        "  proven    11 more, which the report lists",
+    ]
+
+
+def test_what_the_request_left_open_is_told_to_everyone_at_no_cost(user):
+    asked = [{"question": "Is <b>2.5</b> a count?", "assumed": "It is refused."}]
+    model = user.script(planner=writing("a.py", questions=[*asked, "What else?"]), executor=WHOLE)
+    outcome = user.builds()
+    assert outcome.json["questions"] == asked and len(model.requests) == 3
+    assert outcome.err.index("left open: Is <b>2.5</b> a count? Assumed: It is refused.") < outcome.err.index("step 1")
+    assert all(
+        "It is refused." in text for text in (*(ask.text for ask in model.requests[1:]), outcome.json["summary"])
+    )
+    assert "<li>Is &lt;b&gt;2.5" in (outcome.run_dir / "report.html").read_text()
+
+
+def test_a_unittest_project_is_not_told_to_install_pytest(user):
+    tests = "import unittest\n\nfrom greet import greet\n\n\nclass Greeting(unittest.TestCase):\n"
+    tests += "    def test_it(self):\n        self.assertEqual(greet('a'), 'hello a')\n"
+    outcome = build(user, {"greet.py": LOGIC["greet.py"], "tests/test_greet.py": tests})
+    assert outcome.verdict == (0, True) and "pytest" not in json.dumps(outcome.json["recipe"])
+    assert outcome.json["recipe"]["tests"] == ["python -m unittest discover -s tests"]
 
 
 @pytest.mark.parametrize(
