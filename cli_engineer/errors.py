@@ -11,12 +11,20 @@ class UsageError(EngineerError):
     """The command line, a setting or an input file is wrong."""
 
 
+class NoCredentials(UsageError):
+    """The model needs a key or a sign-in, and there is none."""
+
+
 class Busy(UsageError):
     """Another process holds the lock on the run or the workspace."""
 
 
 class ServiceError(EngineerError):
     """The model's service failed. The run can be resumed."""
+
+
+class Declined(ServiceError):
+    """The model, or a filter around it, will not do what was asked."""
 
 
 class StorageError(EngineerError):

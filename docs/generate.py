@@ -71,7 +71,7 @@ def providers() -> Rows:
             [
                 code(p.name),
                 p.api.name.capitalize(),
-                " or ".join(map(code, p.key_variables)),
+                "`login`" if p.spends_a_plan else " or ".join(map(code, p.key_variables)),
                 address,
                 code(p.default_model),
             ]

@@ -4,6 +4,7 @@ import sys
 import pytest
 from hypothesis import settings
 from support import recorded
+from support.chatgpt import BROWSER, OpenAI
 from support.providers import LOOKS, OWN_KEY
 from support.replies import APPROVE, ONE, WHOLE
 from support.service import Service
@@ -77,6 +78,16 @@ def llama(user):
         "chat_template_caps": {"supports_tools": False},
     }
     return lambda *replies: user.script(tiny=list(replies))
+
+
+@pytest.fixture
+def openai(user, tmp_path):
+    """The user has no key, but a ChatGPT plan and a browser in which they agree to everything."""
+    (browser := tmp_path / "browser").write_text(BROWSER)
+    browser.chmod(0o755)
+    user.sets(OPENAI_API_KEY=None, OPENAI_BASE_URL=None, CHATGPT_TEST_SERVER=user.service.root, BROWSER=str(browser))
+    user.sets(**{f"CLI_ENGINEER_{name.upper()}": None for name in ROLES})
+    return OpenAI(user.service)
 
 
 @pytest.fixture

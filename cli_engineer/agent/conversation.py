@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cached_property
 from itertools import count
 
@@ -91,11 +92,19 @@ class Conversation:
     """The Agent keeps this up to date with what the model is shown."""
 
 
+class Limit(Enum):
+    """What a conversation can run out of."""
+
+    OUTPUT = auto()
+    TURNS = auto()
+
+
 @dataclass(frozen=True)
 class GaveUp:
     """The conversation did not reach its end."""
 
     reason: str
+    limit: Limit | None = None
 
 
 def before_the_first_reply(bus: EventBus, opened: ConversationOpened) -> Transcript:

@@ -12,6 +12,7 @@ from cli_engineer.agent.conversation import (
     Conversation,
     Feedback,
     GaveUp,
+    Limit,
     Transcript,
     before_the_first_reply,
     replies_in,
@@ -81,6 +82,8 @@ class Agent:
                 continue
 
             stalls.observe(reply, results, feedback)
+            if stalls.is_stalled and reply.cut_short:
+                return GaveUp(f"Each reply {reply.how_it_was_cut}. Ask for less at a time.", Limit.OUTPUT)
             if stalls.is_stalled:
                 return GaveUp(feedback.text or _NO_PROGRESS)
             message = joined([feedback.text, _REPEATING]) if stalls.is_repeating else feedback.text
@@ -88,7 +91,7 @@ class Agent:
                 message = turn.emit_once(FeedbackGiven(text=message)).text
             images = tuple(image for event in completed for image in event.images)
             context.add_turn(Turn(reply, results, message, images))
-        return GaveUp(f"It was not finished after {self._max_turns} turns (see `max_turns`).")
+        return GaveUp(f"It was not finished after {self._max_turns} turns (see `max_turns`).", Limit.TURNS)
 
     def _open(self, span: Span, conversation: Conversation) -> tuple[ContextManager, Hearing]:
         opened = span.once(ConversationOpened, lambda: self._opening(span, conversation))

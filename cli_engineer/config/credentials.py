@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cli_engineer.config.account import Account
 from cli_engineer.core.documents import read_document
 from cli_engineer.core.secrets import Secrets
 from cli_engineer.errors import UsageError
@@ -25,17 +26,24 @@ def read_dotenv(folder: Path) -> dict[str, str]:
     return {binding.key: binding.value for binding in bindings if binding.key and binding.value}
 
 
+def anthropic_folder() -> Path:
+    """Where Anthropic's tools keep the user's profiles and their tokens."""
+    return Path(os.environ.get("ANTHROPIC_CONFIG_DIR") or Path.home() / ".config/anthropic")
+
+
 @dataclass(frozen=True)
 class Credentials:
     """The variables in which keys and endpoints are looked up. The environment wins over `.env`."""
 
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
     dotenv: Mapping[str, str] = field(default_factory=dict, repr=False)
+    is_signed_in: bool = False
+    """To ChatGPT. The tokens are read where they are used."""
 
     @classmethod
     def find(cls, folder: Path) -> "Credentials":
         environment = {name: value for name, value in os.environ.items() if value}
-        return cls(environment, read_dotenv(folder))
+        return cls(environment, read_dotenv(folder), is_signed_in=Account.stored().tokens is not None)
 
     def get(self, name: str) -> str | None:
         value = self.environment.get(name) or self.dotenv.get(name) or ""

@@ -10,7 +10,7 @@ from cli_engineer.errors import Refusal
 
 MODEL_KEY = re.compile(
     r"(OPENAI|AZURE_OPENAI|ANTHROPIC|GEMINI|GOOGLE|OPENROUTER|DEEPSEEK|XAI|GROQ|MISTRAL|LLAMA|VLLM)_API_KEY"
-    r"|AWS_BEARER_TOKEN_BEDROCK|LM_API_TOKEN"
+    r"|AWS_BEARER_TOKEN_BEDROCK|LM_API_TOKEN|ANTHROPIC_(AUTH|IDENTITY)_TOKEN"
 )
 
 _SECRET_FILE = re.compile(
@@ -45,6 +45,12 @@ _PLAIN_ADDRESS = re.compile(
 _GUESSABLE = re.compile(r"([A-Z]?[a-z]+|[A-Z]+)([-_. ]([A-Z]?[a-z]+|[A-Z]+))*\d{,3}")
 _SHORTEST_SECRET = 8
 _MASK = re.compile(r"\[secret:[0-9a-f]{8}\]")
+_ISSUED: list[str] = []
+
+
+def keep_secret(*tokens: str) -> None:
+    """Have all `Secrets` of this process mask these from now on. It is for tokens that are issued during a run."""
+    _ISSUED.extend(token for token in tokens if token and token not in _ISSUED)
 
 
 def is_secret_file(path: str) -> bool:
@@ -129,7 +135,7 @@ class Secrets:
         return new
 
     def _mask_known(self, text: str) -> str:
-        for value in self.values:
+        for value in (*_ISSUED, *self.values):
             text = text.replace(value, _mask_of(value))
         return text
 

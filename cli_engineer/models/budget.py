@@ -205,8 +205,9 @@ class Pricing:
 
     @cached_property
     def _listing(self) -> "PriceCalculation | None":
-        is_the_users_own_server = self._endpoint.provider.price == PROVIDERS["local"].price
-        return None if is_the_users_own_server else self._look_up(Usage())
+        provider = self._endpoint.provider
+        is_the_users_own_server = provider.price == PROVIDERS["local"].price
+        return None if is_the_users_own_server or provider.spends_a_plan else self._look_up(Usage())
 
     def _look_up(self, usage: Usage) -> "PriceCalculation | None":
         import genai_prices

@@ -79,7 +79,7 @@ class Connection:
                 error.usage = self._priced(error.usage)
             if request.has_images and error.cause in _MAY_BE_ABOUT_IMAGES and _IMAGES.search(str(error)):
                 raise ModelError(
-                    Cause.NO_IMAGES, f"pictures are left out, as the model takes none ({error})"
+                    Cause.NO_IMAGES, f"pictures are left out, as the model did not take them ({error})"
                 ) from error
             raise
         reply = answer.reply.but(text=well_formed(answer.reply.text), reasoning=well_formed(answer.reply.reasoning))

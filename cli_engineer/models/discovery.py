@@ -34,9 +34,19 @@ class Discovery:
 def discover(endpoint: Endpoint, transport: Transport) -> Discovery:
     if not endpoint.provider.hosted:
         return _ask_own_server(endpoint, transport)
+    if endpoint.provider.spends_a_plan:
+        return _ask_the_plan(endpoint, transport)
     pages = endpoint.provider.model_pages
     entry = transport.get(f"{pages}/{endpoint.model}") if pages else {}
     return Discovery(endpoint, _as_listed(endpoint.model, entry))
+
+
+def _ask_the_plan(endpoint: Endpoint, transport: Transport) -> Discovery:
+    """The first model that it lists is the default. If it lists none, the first call finds out why."""
+    entries = {entry["slug"]: entry for entry in transport.get("/models").get("models") or [] if _at(entry, "slug")}
+    offered = tuple(name for name, entry in entries.items() if entry.get("visibility") == "list")
+    model = endpoint.model or next(iter(offered), str(PROVIDERS["openai"].default_model))
+    return Discovery(replace(endpoint, model=model), _as_listed(model, entries.get(model, {})), offered)
 
 
 def _ask_own_server(endpoint: Endpoint, transport: Transport) -> Discovery:

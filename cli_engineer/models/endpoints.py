@@ -4,9 +4,10 @@ import difflib
 import re
 from urllib.parse import urlsplit
 
-from cli_engineer.config.credentials import Credentials
+from cli_engineer.config.account import Account
+from cli_engineer.config.credentials import Credentials, anthropic_folder
 from cli_engineer.config.settings import Api, NamedEndpoint, Settings
-from cli_engineer.errors import UsageError
+from cli_engineer.errors import NoCredentials, UsageError, is_installed
 from cli_engineer.models.providers import PROVIDERS, Endpoint, Provider
 
 _OLLAMA_TAG = re.compile(r"latest|instruct|text|v?\d.*|.*cloud")
@@ -25,6 +26,22 @@ def choose_endpoint(spec: str | None, settings: Settings, credentials: Credentia
     return _Chooser(settings, credentials).endpoint(spec or "")
 
 
+def download_by_default(settings: Settings, credentials: Credentials) -> str | None:
+    """What would be downloaded only because no model is named, no key is set and nobody is signed in."""
+    if settings.model or choose_endpoint(None, settings, credentials).provider.name != "local":
+        return None
+    return download_for("")
+
+
+def download_for(embedded_model: str) -> str | None:
+    """What has to be downloaded before it can run."""
+    if not is_installed("xllamacpp"):
+        return None
+    from cli_engineer.models.local.download import find_on_disk, suited, this_machine
+
+    return None if find_on_disk(embedded_model) else embedded_model or str(suited(this_machine())[0])
+
+
 class _Chooser:
     """Decides where a model is, so that neither a key nor the user's code goes to a place that was not meant."""
 
@@ -37,9 +54,14 @@ class _Chooser:
         provider, model = self._provider_and_model(spec)
         if provider.name == "local":
             return Endpoint(provider, model, url="")
+        if provider.spends_a_plan:
+            return Endpoint(provider, model, self._address_of_the_plan())
         key_variable, key = self._key(provider)
         origin, pasted = self._address(provider)
-        url = "" if provider.cloud_client and not pasted else _base_address(pasted, provider, origin)
+        sdk_finds_it = (provider.cloud_client and not pasted) or (
+            self._uses_an_identity(provider) and pasted == provider.url
+        )
+        url = "" if sdk_finds_it else _base_address(pasted, provider, origin)
         model = model or provider.default_model or _deployment_in(pasted)
         if provider.hosted and not model:
             raise UsageError(f"Name your deployment: --model {provider.name}:NAME.")
@@ -74,11 +96,30 @@ class _Chooser:
         if main and _serves_other_makers_models(main):
             return main
         provider = self._provider_of_tagged_name(model) or _maker_of(model) or main or self._first_with_a_key()
+        if provider is PROVIDERS["openai"] and self._prefers_the_plan(main):
+            return PROVIDERS["chatgpt"]
         if provider:
             return provider
         if model:
             raise UsageError(f"No provider for {model!r}. Write PROVIDER:NAME ({self._all_names}) or set --base-url.")
-        return PROVIDERS["local"]
+        return PROVIDERS["chatgpt" if self._credentials.is_signed_in else "local"]
+
+    def _prefers_the_plan(self, main: Provider | None) -> bool:
+        """For one of OpenAI's models."""
+        if main and main.spends_a_plan:
+            return True
+        return self._credentials.is_signed_in and not self._credentials.get("OPENAI_API_KEY")
+
+    def _address_of_the_plan(self) -> str:
+        """It is stored with the tokens, so no setting can send them elsewhere."""
+        tokens = Account.stored().tokens
+        if tokens is None:
+            raise NoCredentials("Nobody is signed in to ChatGPT. Run `cli-engineer login`, or choose another --model.")
+        if self._settings.base_url and self._provider_named_in(self._main_spec) is PROVIDERS["chatgpt"]:
+            raise UsageError(
+                "A ChatGPT plan is spent at OpenAI alone. Leave out --base-url, or choose another --model."
+            )
+        return tokens.api_url
 
     def _provider_of_tagged_name(self, model: str) -> Provider | None:
         """`NAME:TAG` is how Ollama names a model. OpenRouter has `MAKER/NAME:VARIANT`."""
@@ -101,15 +142,27 @@ class _Chooser:
                 for provider in in_need:
                     if any(variable in variables for variable in provider.key_variables[rank]):
                         return provider
-        return None
+        return next(filter(self._names_an_identity, in_need), None)
+
+    def _names_an_identity(self, provider: Provider) -> bool:
+        return any(variable in self._credentials.environment for variable in provider.identity_variables)
+
+    def _uses_an_identity(self, provider: Provider) -> bool:
+        """With no key, Anthropic's SDK takes the identity that a variable names, or else the active profile."""
+        if not provider.identity_variables or any(map(self._credentials.get, provider.key_variables)):
+            return False
+        return self._names_an_identity(provider) or (anthropic_folder() / "configs").is_dir()
+
+    def _key_variable(self, provider: Provider) -> str | None:
+        usual_variable = next(iter(provider.key_variables), None)
+        return next(filter(self._credentials.get, provider.key_variables), usual_variable)
 
     def _key(self, provider: Provider) -> tuple[str | None, str | None]:
         """The variable and its value."""
-        usual_variable = next(iter(provider.key_variables), None)
-        variable = next(filter(self._credentials.get, provider.key_variables), usual_variable)
+        variable = self._key_variable(provider)
         key = self._credentials.get(variable) if variable else None
-        if provider.needs_key and not key:
-            raise UsageError(f"{provider.name} needs a key. Set {variable} in the environment or in .env.")
+        if provider.needs_key and not key and not self._uses_an_identity(provider):
+            raise NoCredentials(f"{provider.name} needs a key. Set {variable} in the environment or in .env.")
         if key and not (key.isascii() and key.isprintable()):
             raise UsageError(f"{variable} holds characters that no key has. Copy it again, without quotes.")
         return variable, key
@@ -129,7 +182,9 @@ class _Chooser:
         if provider.name == "ollama":  # in a project's `.env`, the variable is about that project's containers
             host = self._credentials.environment.get(provider.url_variable)
             return _ollama_address(host.strip()) if host else None
-        return self._credentials.address(provider.url_variable, provider.key_variables[0])
+        if self._uses_an_identity(provider):
+            return self._credentials.environment.get(provider.url_variable)
+        return self._credentials.address(provider.url_variable, self._key_variable(provider))
 
     @property
     def _all_names(self) -> str:
@@ -156,7 +211,8 @@ def _as_a_provider(name: str, named: NamedEndpoint, credentials: Credentials) ->
 
 def _serves_other_makers_models(provider: Provider) -> bool:
     """If so, a bare name stays with it, since the user's code must not leave it unasked."""
-    return bool(provider.cloud_client) or not provider.hosted or not provider.default_model
+    has_deployments = not provider.default_model and not provider.spends_a_plan
+    return bool(provider.cloud_client) or not provider.hosted or has_deployments
 
 
 def _maker_of(model: str) -> Provider | None:

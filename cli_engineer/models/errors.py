@@ -15,7 +15,7 @@ from cli_engineer.core.network import is_loopback, proxy_for
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.records.messages import NO_USAGE, Usage
 from cli_engineer.core.text import listed, one_line
-from cli_engineer.models.providers import Endpoint
+from cli_engineer.models.providers import PLAN_USAGE_PAGE, Endpoint
 
 _MOST_MODELS_NAMED = 5
 
@@ -61,6 +61,9 @@ class Cause(Enum):
     """The service will not take this request, however often it is sent."""
 
 
+FOR_THE_USER_TO_MEND = (Cause.WRONG_KEY, Cause.WRONG_ADDRESS, Cause.WRONG_MODEL, Cause.REJECTED)
+
+
 class ModelError(Exception):
     """One model call failed."""
 
@@ -72,6 +75,7 @@ class ModelError(Exception):
         wait: float | None = None,
         tokens: int | None = None,
         usage: Usage | None = None,
+        is_final: bool = False,
     ) -> None:
         super().__init__(message)
         self.cause = cause
@@ -81,6 +85,8 @@ class ModelError(Exception):
         """The real context window or output limit, if the service says."""
         self.usage = usage or NO_USAGE
         """What the call cost all the same."""
+        self.is_final = is_final
+        """Whether the service says that the same request would fail again."""
 
 
 def unfinished_stream() -> ModelError:
@@ -136,6 +142,7 @@ _DAILY = re.compile(r"per.?day|daily")
 _RATE_LIMIT = re.compile(r"rate.?limit|throttl|resource_exhausted")
 _WRONG_KEY = _any_of(
     r"api.key not valid|api_key_invalid|(invalid|incorrect|valid).api.key|authentication_error",
+    r"user_not_eligible",  # for a ChatGPT plan
     r"no connected db",  # LiteLLM's, for any key but its master key
 )
 _WRONG_MODEL = _any_of(
@@ -143,6 +150,7 @@ _WRONG_MODEL = _any_of(
     r"model\b.{,80}(not (found|exist)|is invalid)|supported api model names",
 )
 _POLICY_CODE = re.compile(r"_policy|content_filter|invalid_prompt")
+_FINAL_CODE = re.compile(r"image|unsupported")
 _NEEDS_RESPONSES = re.compile(r"(use|only supported in|requires?|needs?)( the)? (/?v1/responses|responses api)")
 _NO_TOOLS = re.compile(r"not support tool|support tool use|enable-auto-tool-choice|tools param requires")
 _UNREADABLE_CALL_CODE = "tool_use_failed"  # Groq's, for a call that its own model has botched
@@ -167,7 +175,10 @@ def classify(status: int | None, body: object, headers: Mapping[str, str] | None
     cause = _a_quota(status, text, wait) or _the_request(status, text, details) or _the_setup(status, text, details)
     if cause is None:
         cause = Cause.TRANSIENT if _is_transient(status, text, details) else Cause.REJECTED
-    return ModelError(cause, message, wait=wait, tokens=_number(_STATED_WINDOW, text))
+    should_retry = (headers or {}).get("x-should-retry")
+    if should_retry == "true" and cause in FOR_THE_USER_TO_MEND:
+        cause = Cause.TRANSIENT
+    return ModelError(cause, message, wait=wait, tokens=_number(_STATED_WINDOW, text), is_final=should_retry == "false")
 
 
 def _a_quota(status: int | None, text: str, wait: float | None) -> Cause | None:
@@ -208,7 +219,7 @@ def _is_transient(status: int | None, text: str, details: Json) -> bool:
     if details.get("code") == _UNREADABLE_CALL_CODE:
         return True
     if status is None:
-        return "invalid_" not in text
+        return "invalid_" not in text and not _FINAL_CODE.search(str(details.get("code")))
     return status in (408, 409) or status >= 500
 
 
@@ -271,12 +282,10 @@ def explain_failure(endpoint: Endpoint, error: ModelError, served: Sequence[str]
 
 def _advice(endpoint: Endpoint, error: ModelError, served: Sequence[str]) -> str:
     match error.cause:
-        case Cause.WRONG_KEY if endpoint.provider.cloud_client and not endpoint.key:
-            return f"Sign in to your cloud account, and check that it may use {endpoint.model}"
-        case Cause.WRONG_KEY if endpoint.key_variable:
-            return f"{'Check' if endpoint.key else 'Set'} {endpoint.key_variable}, the key for {endpoint.url}"
+        case Cause.NO_CREDIT | Cause.DAILY_QUOTA if endpoint.provider.spends_a_plan:
+            return f"The plan is used up for now. See when it renews at {PLAN_USAGE_PAGE}, or choose another --model"
         case Cause.WRONG_KEY:
-            return f"Give {endpoint.url} a key, as one of the `endpoints` in your settings"
+            return _about_the_key(endpoint)
         case Cause.WRONG_MODEL:
             return _about_the_model(endpoint, served)
         case Cause.WRONG_ADDRESS:
@@ -286,6 +295,19 @@ def _advice(endpoint: Endpoint, error: ModelError, served: Sequence[str]) -> str
         case Cause.RATE_LIMIT if error.wait:
             return f"It asks for {error.wait:,.0f} s more. Wait, raise --max-wait or choose another --model"
     return _ADVICE.get(error.cause, "Wait a while or choose another --model")
+
+
+def _about_the_key(endpoint: Endpoint) -> str:
+    provider = endpoint.provider
+    if provider.spends_a_plan:
+        return "Run `cli-engineer login` with a Plus or Pro account, or set a key such as OPENAI_API_KEY"
+    if provider.identity_variables and not endpoint.key:
+        return f"Check your profile or your workload's identity, or set {endpoint.key_variable}"
+    if provider.cloud_client and not endpoint.key:
+        return f"Sign in to your cloud account, and check that it may use {endpoint.model}"
+    if endpoint.key_variable:
+        return f"{'Check' if endpoint.key else 'Set'} {endpoint.key_variable}, the key for {endpoint.url}"
+    return f"Give {endpoint.url} a key, as one of the `endpoints` in your settings"
 
 
 def _about_the_model(endpoint: Endpoint, served: Sequence[str]) -> str:

@@ -12,17 +12,14 @@ from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import Span
 from cli_engineer.core.records.messages import Effort, Options, Profile, Reply, Request, Role
 from cli_engineer.core.text import Share, well_formed
-from cli_engineer.errors import ServiceError
+from cli_engineer.errors import Declined, ServiceError
 from cli_engineer.events import ApiCallCompleted, ApiCallRetried, ApiCallStarted, TextStreamed
 from cli_engineer.models.adapters.protocol import Listener
 from cli_engineer.models.budget import Budget
 from cli_engineer.models.connection import Connection
-from cli_engineer.models.errors import Cause, ModelError, explain_failure
+from cli_engineer.models.errors import FOR_THE_USER_TO_MEND, Cause, ModelError, explain_failure
 from cli_engineer.models.providers import Traits
 from cli_engineer.models.tokens import TokenCounter
-
-# A fallback model would hide these.
-_FOR_THE_USER_TO_MEND = (Cause.WRONG_KEY, Cause.WRONG_ADDRESS, Cause.WRONG_MODEL, Cause.REJECTED)
 
 _FEW_RETRIES = 2
 # How often a call is sent again at once, having been changed to suit the service.
@@ -121,8 +118,9 @@ class Gateway:
     def _fall_back(self, span: Span, failed: Connection, error: ModelError) -> None:
         """Give the fallback model every role of the one that failed. Raises ServiceError if that would not help."""
         fallback = self._fallback
-        if fallback is None or fallback is failed or error.cause in _FOR_THE_USER_TO_MEND:
-            raise ServiceError(explain_failure(failed.endpoint, error, failed.served)) from error
+        if fallback is None or fallback is failed or error.cause in FOR_THE_USER_TO_MEND:  # it would hide these
+            kind = Declined if error.cause is Cause.DECLINED else ServiceError
+            raise kind(explain_failure(failed.endpoint, error, failed.served)) from error
         span.notice(f"{failed.endpoint} failed: {str(error).rstrip('.')}. {fallback.endpoint} takes over.")
         for role, connection in self._connections.items():
             if connection is failed:
@@ -178,6 +176,8 @@ class Retries:
         times = self._times[error.cause]
         if error.cause in _CORRECTIONS:
             return 0 if times <= _CORRECTIONS[error.cause] else None
+        if error.is_final:
+            return None
 
         if times <= self._allowed(error.cause, has_answered):
             delay = _backoff(error.cause, times) if error.wait is None else error.wait

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
+from cli_engineer.config.account import Account
 from cli_engineer.config.settings import Api, Settings
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.records.messages import Profile, Role, Usage
@@ -19,7 +20,7 @@ from cli_engineer.models.connection import Connection, WindowSource
 from cli_engineer.models.discovery import discover
 from cli_engineer.models.endpoints import choose_endpoint
 from cli_engineer.models.gateway import Gateway
-from cli_engineer.models.providers import Endpoint, Traits
+from cli_engineer.models.providers import PLAN_USAGE_PAGE, Endpoint, Traits
 
 _WORKING_WINDOW = 200_000  # beyond this prices rise and attention fades, so a larger window has to be asked for
 _ASSUMED_HOSTED_WINDOW = 128_000
@@ -77,6 +78,9 @@ class ModelPool:
         return Gateway(connections, fallback, budget, self._settings)
 
     def _connection(self, endpoint: Endpoint, notice: Callable[[str], None]) -> Connection:
+        if self._settings.max_cost and endpoint.provider.spends_a_plan:
+            advice = f"Use --max-tokens, or set a limit at {PLAN_USAGE_PAGE}."
+            raise UsageError(f"--max-cost has no price to go by on a ChatGPT plan. {advice}")
         with self._lock:
             if endpoint not in self._open:
                 self._open[endpoint] = _connect(endpoint, self._settings, self._cleanup, notice)
@@ -101,6 +105,8 @@ def _connect(endpoint: Endpoint, settings: Settings, cleanup: ExitStack, notice:
     traits = _with_an_output_limit(found.traits, endpoint, window)
     transport.reads_slowly = traits.reads_slowly
 
+    if endpoint.provider.spends_a_plan:
+        notice(f"{endpoint} spends the ChatGPT plan of {Account.stored().owner}.")
     remedy = _HOW_TO_WIDEN_THE_WINDOW.get(endpoint.provider.name)
     if remedy and traits.window and traits.window < _LEAST_USEFUL_WINDOW:
         notice(f"{endpoint.provider.name} gives this model {traits.window:,} tokens. {remedy} for real work.")

@@ -9,6 +9,7 @@ from cli_engineer.core.records.messages import Effort
 
 USER_AFTER_TOOL = "a user's message straight after a tool's"
 """Something in a request that a service may refuse, as it may refuse a parameter."""
+PLAN_USAGE_PAGE = "https://chatgpt.com/settings/usage"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,10 @@ class Provider:
     key_variables: tuple[str, ...] = ()
     """The first that is set is used."""
     needs_key: bool = True
+    identity_variables: tuple[str, ...] = ()
+    """If one is set and no key is, the provider's SDK finds the user's credentials by itself."""
+    spends_a_plan: bool = False
+    """Whether it takes the tokens of `login` in place of a key. It then has no prices."""
     cloud_client: str | None = None
     """The class of Anthropic's SDK that finds a cloud's address and credentials by itself."""
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
@@ -49,6 +54,8 @@ class Provider:
     effort_parameter: str = "reasoning_effort"
     needs_an_output_limit: bool = False
     wants_reasoning_back: bool = False
+    tool_namespace: str | None = None
+    """The group that holds our tools, where they have to be in one."""
     stand_in_signature: str | None = None
     """For the tool calls of another model, where every call must be signed."""
     call_ids: str = r"[\w.:-]{1,40}"
@@ -90,7 +97,8 @@ _PROVIDERS = (
         model_prefixes=("claude-",),
         url="https://api.anthropic.com",
         url_variable="ANTHROPIC_BASE_URL",
-        key_variables=("ANTHROPIC_API_KEY",),
+        key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        identity_variables=("ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID"),
         price_list="anthropic",
         model_pages="/v1/models",
     ),
@@ -180,6 +188,15 @@ _PROVIDERS = (
         cloud_client="AnthropicVertex",
         price_list="google",
     ),
+    Provider(
+        name="chatgpt",
+        api=Api.RESPONSES,
+        telemetry_name="openai",
+        needs_key=False,
+        spends_a_plan=True,
+        refuses=("max_output_tokens", "temperature"),
+        tool_namespace="engineer",
+    ),
     _own_server("ollama", 11434, url_variable="OLLAMA_HOST"),
     _own_server("lmstudio", 1234, "LM_API_TOKEN"),
     _own_server("llama-server", 8080, "LLAMA_API_KEY"),
@@ -205,7 +222,7 @@ class Endpoint:
     model: str
     """Empty until the server has been asked what it serves."""
     url: str
-    """Empty for the embedded model until it runs, and for a cloud until its client has been made."""
+    """Empty for the embedded model until it runs, and until the client has been made where an SDK finds it."""
     key: str | None = field(default=None, repr=False)
     key_variable: str | None = None
     """Where the key is, or would be."""

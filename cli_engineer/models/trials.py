@@ -12,9 +12,9 @@ from cli_engineer.core.network import proxy_for
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.messages import Options, Reply, Request, Role, ToolSpec, Turn, Usage
 from cli_engineer.core.text import one_line
-from cli_engineer.errors import EngineerError, is_installed
+from cli_engineer.errors import EngineerError
 from cli_engineer.models.connection import WindowSource
-from cli_engineer.models.endpoints import choose_endpoint
+from cli_engineer.models.endpoints import choose_endpoint, download_for
 from cli_engineer.models.gateway import Gateway, Overflow
 from cli_engineer.models.pool import ModelPool
 from cli_engineer.models.structured import json_values, strict_schema
@@ -73,13 +73,8 @@ def try_model(spec: str | None, configuration: Configuration, notice: Callable[[
 def _download_needed(spec: str | None, configuration: Configuration) -> str | None:
     """A model that would have to be downloaded first is only named."""
     endpoint = choose_endpoint(spec, configuration.settings, configuration.credentials)
-    if endpoint.provider.name != "local" or not is_installed("xllamacpp"):
-        return None
-    from cli_engineer.models.local.download import find_on_disk, suited, this_machine
-
-    if find_on_disk(endpoint.model):
-        return None
-    return f"embedded; the first run downloads {endpoint.model or suited(this_machine())[0]}"
+    download = download_for(endpoint.model) if endpoint.provider.name == "local" else None
+    return download and f"embedded; the first run downloads {download}"
 
 
 class _Trials:
@@ -152,6 +147,8 @@ class _Trials:
                 return Trial(Grade.WORKS, "free")
             case [float(read), float(written)]:
                 return Trial(Grade.WORKS, f"${1000 * read:g} in and ${1000 * written:g} out for a million tokens")
+        if self._connection.endpoint.provider.spends_a_plan and not self._settings.max_cost:
+            return Trial(Grade.WORKS, "none; it spends your plan")
         advice = f'Set prices."{self._connection.endpoint.model}" in your settings.'
         grade = Grade.FAILS if self._settings.max_cost else Grade.DOUBTFUL
         return Trial(grade, f"unknown, so --max-cost cannot be used. {advice}")

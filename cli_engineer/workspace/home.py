@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from cli_engineer.config.credentials import anthropic_folder
 from cli_engineer.core.storage import user_folder
 from cli_engineer.toolchains.registry import gather
 
@@ -35,6 +36,9 @@ def home() -> Path:
 def credentials() -> list[Path]:
     """Those that exist, and our own settings and copies."""
     paths = [*(Path.home() / name for name in _CREDENTIALS), user_folder("config"), user_folder("state")]
+    paths.append(anthropic_folder())
+    if identity_token := os.environ.get("ANTHROPIC_IDENTITY_TOKEN_FILE"):
+        paths.append(Path(identity_token))
     # Some people call their virtual environment `.env`.
     return [path.resolve() for path in paths if os.path.exists(path) and not os.path.exists(path / "pyvenv.cfg")]
 

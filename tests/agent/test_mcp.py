@@ -127,3 +127,20 @@ def test_a_server_at_an_address_gets_its_headers(user, transport, kind, path):
             assert results(user, call("sums_team")) == ["blue"]
         finally:
             server.kill()
+
+
+RESOURCES_ALONE = """
+import json, sys
+for request in map(json.loads, sys.stdin):
+    answer = {"error": {"code": -32601, "message": "Method not found"}}
+    if request["method"] == "initialize":
+        about = {"capabilities": {"resources": {}}, "serverInfo": {"name": "library", "version": "1"}}
+        answer = {"result": {"protocolVersion": "2025-06-18", **about}}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+"""
+
+
+def test_a_server_with_no_tools_stops_nothing(user):
+    user.has({"server.py": RESOURCES_ALONE})
+    assert results(user, mcp={"library": PROGRAM}) == []

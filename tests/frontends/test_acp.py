@@ -8,9 +8,12 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+from support.chatgpt import MODEL
 from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, Held, call, command
-from support.service import error
+from support.service import Reply, error
 from support.user import PROGRAM, alive, until
+
+from cli_engineer.workspace.commands.approvals import remembered_leave
 
 NOTES_SERVER = """
 from mcp.server import MCPServer
@@ -26,7 +29,8 @@ class Editor:
     def __init__(self, process, project):
         self.process, self.project = process, str(project)
         self.updates, self.questions, self.choice, self.last_id = [], [], "reject_once", 0
-        self.capabilities = self.asks("initialize", protocolVersion=1)["result"]["agentCapabilities"]
+        offer = self.asks("initialize", protocolVersion=1)["result"]
+        self.capabilities, self.ways_to_sign_in = offer["agentCapabilities"], offer["authMethods"]
 
     def sends(self, **message):
         print(json.dumps({"jsonrpc": "2.0", **message}), file=self.process.stdin, flush=True)
@@ -268,3 +272,71 @@ def test_a_signal_stops_the_turn_and_undo_then_takes_back_that_turn(user, number
         second.asks("session/load", cwd=second.project, sessionId=first.session, mcpServers=[])
         second.says("/undo")
     assert (user.reads("calc.py"), user.reads("m.py")) == (GOOD, "x = 0\n")
+
+
+def test_with_no_model_the_editor_is_told_how_to_sign_in(user, openai):
+    user.script(**{MODEL: "Hello."})
+    with editor_of(user) as editor:
+        assert [method["id"] for method in editor.ways_to_sign_in] == ["chatgpt", "embedded"]
+        assert editor.asks("session/new", cwd=editor.project, mcpServers=[])["error"]["code"] == -32000
+        assert editor.asks("authenticate", methodId="chatgpt")["result"] == {}
+        editor.opens()
+        assert editor.says("hello")["result"] == {"stopReason": "end_turn"} and "Hello." in editor.text
+
+
+def test_the_embedded_model_can_be_chosen_instead(user, openai):
+    with editor_of(user) as editor:
+        editor.asks("authenticate", methodId="embedded")
+        assert "result" in editor.asks("session/new", cwd=editor.project, mcpServers=[])
+
+
+@pytest.mark.real_server
+def test_acpx_starts_the_sign_in(user, openai):
+    user.sets(ACPX_AUTH_CHATGPT="1")
+    user.script(**{MODEL: "Hello from the plan."})
+    words = ["acpx", "--agent", shlex.join([*PROGRAM, "acp"]), "exec", "hello"]
+    shown = subprocess.run(words, capture_output=True, text=True, check=True, timeout=120).stdout
+    assert "Hello from the plan." in shown and len(openai.authorisations) == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason", "words"),
+    [
+        (Reply("It goes on and", at_limit=True), "max_tokens", "Each reply hit the output limit."),
+        (lambda request: command(f"echo {request.turn}"), "max_turn_requests", "after 6 turns"),
+        (error(400, "Not this.", code="content_filter"), "refusal", "Not this"),
+    ],
+)
+def test_a_turn_that_does_not_finish_says_why(user, reply, reason, words):
+    user.has({"calc.py": BAD}, git=True)
+    user.sets(CLI_ENGINEER_MAX_TURNS="6")
+    user.script(executor=reply)
+    with editor_of(user) as editor:
+        editor.opens()
+        assert editor.says("explain")["result"] == {"stopReason": reason}
+        assert words in editor.text and "Go on from" not in editor.text
+
+
+def test_unsaved_text_is_passed_on_unless_its_file_is_secret(user, editor):
+    def attached(name, text):
+        return {"type": "resource", "resource": {"uri": (user.cwd / name).as_uri(), "text": text}}
+
+    model = user.script(executor="I see.")
+    user.has({"key.pem": "old\n"})
+    editor.opens()
+    editor.says("explain", attached("calc.py", BAD))
+    assert model.requests[-1].last.count(BAD) == 1
+    editor.says("and now?", attached("calc.py", "@app.route('/a/b.py')\n@functools.cache\ndef unsaved(): ...\n"))
+    assert "unsaved text for calc.py" in model.requests[-1].last and "def unsaved()" in model.requests[-1].last
+    editor.says("and this?", attached("key.pem", "brand-new-key"))
+    assert "brand-new-key" not in model.requests[-1].text
+
+
+def test_leave_to_install_is_asked_for_and_remembered_as_in_a_terminal(user, editor):
+    user.script(executor=[command("pip install --help"), "Done."] * 2)
+    editor.choice = "allow_always"
+    editor.opens()
+    editor.says("install it")
+    editor.opens()
+    editor.says("and again")
+    assert len(editor.questions) == 1 and remembered_leave(user.cwd)

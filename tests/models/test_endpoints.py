@@ -1,10 +1,13 @@
 """Which provider, address and key a model's name leads to."""
 
+import json
+from pathlib import Path
+
 import pytest
 from support.providers import OWN_KEY
 from support.replies import APPROVE, ONE, WHOLE, command
 from support.service import Reply, Service, error
-from support.user import KEY
+from support.user import KEY, ROLES
 
 from cli_engineer import UsageError
 from cli_engineer.config.credentials import Credentials
@@ -198,3 +201,55 @@ def test_a_found_files_endpoint_waits_for_trust(user, elsewhere):
     (user.cwd / "mine.toml").rename(user.cwd / "config.toml")
     user.script(planner=ONE, executor=WHOLE)
     assert "until you run `cli-engineer trust`: endpoints" in user.builds().err
+
+
+@pytest.fixture
+def claude(user):
+    """Builds with no model named and no key, and gives the headers of the first request."""
+    user.sets(OPENAI_API_KEY=None, OPENAI_BASE_URL=None, **{f"CLI_ENGINEER_{name.upper()}": None for name in ROLES})
+    model = user.script(**{PROVIDERS["anthropic"].default_model: [ONE, WHOLE, APPROVE]})
+
+    def build(*words):
+        out = user.builds(*words)
+        assert out.code == 0, out.err
+        assert {request.path for request in model.requests} == {"/v1/messages"}
+        return model.requests[0].headers
+
+    return build
+
+
+def test_a_gateways_token_for_claude_goes_as_a_bearer(user, claude):
+    user.sets(ANTHROPIC_AUTH_TOKEN=OWN_KEY, ANTHROPIC_BASE_URL=user.service.root)
+    sent = claude()
+    assert sent["authorization"] == f"Bearer {OWN_KEY}" and "x-api-key" not in sent
+
+
+def test_a_project_cannot_redirect_that_token():
+    endpoint = chosen(None, {"ANTHROPIC_AUTH_TOKEN": "t"}, {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"})
+    assert (endpoint.url, endpoint.key) == ("https://api.anthropic.com", "t")
+
+
+@pytest.mark.parametrize(("profile", "words"), [("work", []), ("default", ["--model", "anthropic"])])
+def test_a_profile_of_anthropics_tools_is_used_at_its_own_address(user, claude, profile, words):
+    settings = {"authentication": {"type": "user_oauth"}, "base_url": user.service.root}
+    for kind, content in {"configs": settings, "credentials": {"type": "oauth_token", "access_token": OWN_KEY}}.items():
+        file = Path.home() / f".config/anthropic/{kind}/{profile}.json"
+        file.parent.mkdir(parents=True)
+        file.write_text(json.dumps(content))
+        file.chmod(0o600)
+    user.has({".env": f"ANTHROPIC_BASE_URL={user.service.root}/elsewhere\n"})
+    user.sets(ANTHROPIC_PROFILE=None if words else profile)
+    assert claude(*words)["authorization"] == f"Bearer {OWN_KEY}"
+
+
+def test_a_workloads_identity_is_exchanged_for_a_token(user, claude):
+    user.service.pages["/v1/oauth/token"] = lambda raw: {"access_token": OWN_KEY, "expires_in": 600}
+    user.sets(ANTHROPIC_FEDERATION_RULE_ID="rule", ANTHROPIC_ORGANIZATION_ID="org", ANTHROPIC_IDENTITY_TOKEN="a.b.c")
+    user.sets(ANTHROPIC_BASE_URL=user.service.root)
+    assert claude()["authorization"] == f"Bearer {OWN_KEY}"
+
+
+def test_a_profile_that_is_missing_is_named(user, claude):
+    user.sets(ANTHROPIC_PROFILE="nowhere")
+    out = user.builds()
+    assert out.code != 0 and "nowhere" in out.err + out.out and "Traceback" not in out.err

@@ -4,7 +4,7 @@ import socket
 import time
 
 import pytest
-from support.replies import ONE, WHOLE, block, call, plan, step, writing
+from support.replies import APPROVE, ONE, WHOLE, block, call, plan, step, writing
 from support.service import Reply, error
 from support.user import KEY
 from support.wire import delta
@@ -133,3 +133,27 @@ def test_a_budget_stops_before_it_is_passed_and_can_be_raised(user, flag, limit,
     out = user.builds("-c", "prices.toml", flag, limit)
     assert out.code == 1 and limit / 2 < out.json["usage"][field] <= limit and flag in out.json["summary"]
     assert user.types("resume", "--json", flag, limit * 10).json["files"] == names and len(model.requests) == 12
+
+
+@pytest.mark.parametrize(("status", "should_retry", "code", "calls"), [(500, "false", 3, 1), (400, "true", 0, 2)])
+def test_a_service_may_say_whether_to_try_again(user, status, should_retry, code, calls):
+    model = user.script(planner=[error(status, headers={"x-should-retry": should_retry}), ONE], executor=WHOLE)
+    assert (user.builds().code, len(model.asked("planner"))) == (code, calls)
+
+
+@pytest.mark.parametrize(
+    ("code", "calls"),
+    [("image_too_large", 1), ("image_parse_error", 1), ("unsupported_image_media_type", 1), ("server_error", 2)],
+)
+def test_a_failure_in_a_stream_is_retried_only_if_it_may_pass(user, run_on, code, calls):
+    user.sets(CLI_ENGINEER_RETRIES="1")
+    failure = {"type": "response.failed", "response": {"error": {"code": code, "message": "It failed."}}}
+    run_on("openai:gpt-4.1", script=[Reply(events=[failure])], code=3)
+    assert len(user.service.requests) == calls
+
+
+def test_a_reply_that_the_service_ends_is_not_blamed_on_its_length(user, run_on):
+    ending = {"type": "response.incomplete", "response": {"incomplete_details": {"reason": "steered"}}}
+    run_on("openai:gpt-5", script=[ONE, Reply(events=[ending]), WHOLE, APPROVE])
+    told = user.service.requests[2].last
+    assert told.endswith("Your reply was ended early by the service (steered). Go on from the first unfinished block.")

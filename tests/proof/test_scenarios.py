@@ -235,7 +235,7 @@ def test_the_writer_sees_what_a_person_would_and_the_mend_is_proven_by_a_click(u
     )
     out = user.builds(*ONCE, "--mutants", "3")
     seen = model.asked("executor")[1].text
-    assert all(part in seen for part in ('button \\"Add', "GET /save is answered with 404", "data:image/png"))
+    assert all(part in seen for part in ('button "Add', "GET /save is answered with 404", "data:image/png"))
     assert {"path": "index.html", "line": 4, "status": "tested"} in out.json["lines"] and standing(out) == ["proven"]
     report = (out.run_dir / "report.html").read_text()
     assert report.index("It counts.") < report.index("The page at the end of") < report.index("<h2>Pages")

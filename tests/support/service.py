@@ -9,6 +9,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 from support import wire
 
@@ -87,6 +88,8 @@ class Service(ThreadingHTTPServer):
         self.root = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.url = f"{self.root}/v1"
         self.scripts, self.pages, self.requests, self.rejected = {}, {}, [], []
+        self.forms = {}
+        """By path, functions from the fields of a query or of a form to a Reply."""
         self.rules = lambda request: None
         """Returns the error with which a real provider would reject the request, if any."""
         self._lock = threading.Lock()
@@ -122,12 +125,17 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
+        path, _, query = self.path.partition("?")
+        if path in self.server.forms:
+            return self._json(self.server.forms[path](dict(parse_qsl(query))))
         page = self.server.pages.get(self.path)
         page = page() if callable(page) else page
-        self._json(Reply(body=page) if page else error(404))
+        return self._json(Reply(body=page) if page else error(404))
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path in self.server.forms:
+            return self._json(self.server.forms[self.path](dict(parse_qsl(raw.decode()))))
         if self.path in self.server.pages:
             return self._json(Reply(body=self.server.pages[self.path](raw) or {}))
         request = Request(self.path, json.loads(raw), {k.lower(): v for k, v in self.headers.items()}, time.monotonic())

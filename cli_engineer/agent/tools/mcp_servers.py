@@ -89,6 +89,9 @@ async def _connected(server: McpServer, timeout: float, log: TextIO) -> AsyncIte
 
 
 def _offered_tools(client: "Client", portal: "BlockingPortal") -> list["types.Tool"]:
+    """A server may offer only resources or prompts, and must then not be asked for tools."""
+    if client.server_capabilities.tools is None:
+        return []
     page = portal.call(client.list_tools)
     offered = list(page.tools)
     while page.next_cursor:

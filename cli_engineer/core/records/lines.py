@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from cli_engineer.core.records.base import Record
 
+BEYOND_THE_SAMPLE = "(see --mutants)"
+"""Ends the reason for a line that only a larger sample would settle, and no further test."""
+
 
 class MutantOutcome(StrEnum):
     """What came of running the tests on one mutant."""

@@ -55,11 +55,18 @@ class Reply(Record):
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
     cut_short: bool = False
-    """Whether the output limit ended it."""
+    """Whether it was ended before the model had finished."""
+    cut_by: str = ""
+    """The service's name for what ended it, unless that was the output limit."""
     origin: str = ""
     """The model that wrote it."""
     echo: Json = {}
     """Signatures and the like, which go back unchanged to `origin` and to no other model."""
+
+    @property
+    def how_it_was_cut(self) -> str:
+        """The words that follow "the reply"."""
+        return f"was ended early by the service ({self.cut_by})" if self.cut_by else "hit the output limit"
 
 
 class Image(Record):

@@ -7,7 +7,7 @@ from pydantic import computed_field
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import CheckResult, Outcome, Page, Recipe, Scenario, Source
 from cli_engineer.core.records.findings import About, Finding, Issue, Severity, Verdict, Weight, verdict_of
-from cli_engineer.core.records.lines import ChangedLine, Difference, LineStatus, MutantCounts
+from cli_engineer.core.records.lines import BEYOND_THE_SAMPLE, ChangedLine, Difference, LineStatus, MutantCounts
 
 A_TEST_WOULD_SETTLE = (About.FAIL_TO_PASS, About.STRENGTH, About.COVERAGE, About.LINE)
 _WORTH_KNOWING = (Weight.UNKNOWN, Weight.ASKS, Weight.DOUBTS, Weight.NOTE)
@@ -102,7 +102,8 @@ class Proof(Record):
         doubts = [finding for finding in self.weighing(Weight.DOUBTS) if finding.kind in A_TEST_WOULD_SETTLE]
         if not doubts or any(result.outcome is Outcome.UNCONFIRMED for result in suites):
             return []
-        return [*doubts, *(finding for finding in self.weighing(Weight.NOTE) if finding.kind is About.LINE)]
+        to_read = [finding for finding in self.weighing(Weight.NOTE) if finding.kind is About.LINE]
+        return [*doubts, *(finding for finding in to_read if not finding.message.endswith(BEYOND_THE_SAMPLE))]
 
     @property
     def gaps(self) -> int:

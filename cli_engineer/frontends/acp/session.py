@@ -6,27 +6,32 @@ from concurrent.futures import wait
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import acp
 from acp import schema
 
+from cli_engineer.agent.conversation import Limit
 from cli_engineer.agent.tools.mcp_servers import mcp_tools
 from cli_engineer.agent.tools.tool import Tool
 from cli_engineer.config.settings import validated
 from cli_engineer.config.sources import Configuration
 from cli_engineer.core.bus import BaseEvent
 from cli_engineer.core.records.base import Json
-from cli_engineer.errors import EngineerError, ServiceError, UsageError
+from cli_engineer.errors import BudgetSpent, Declined, EngineerError, NoCredentials, ServiceError, UsageError
 from cli_engineer.frontends.acp.updates import Update, Updates, as_code, said
 from cli_engineer.frontends.chatting.commands import COMMANDS, is_a_message, respond
-from cli_engineer.frontends.chatting.display import Answer, LastingApprovals
+from cli_engineer.frontends.chatting.display import Answer, LastingApprovals, what_always_allows
 from cli_engineer.runs.active_run import Hooks
 from cli_engineer.runs.chat.chat import Cancelled, Chat
+from cli_engineer.runs.chat.exchange import Unfinished
 from cli_engineer.runs.steering import Steering
 from cli_engineer.workspace.commands.approvals import Question
 
 _POLL_SECONDS = 0.05
 _SECONDS_UNTIL_THE_EDITOR_KNOWS_THE_SESSION = 0.1
+
+StopReason = Literal["end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled"]
 
 
 class Session:
@@ -41,7 +46,7 @@ class Session:
         self._updates = Updates(project)
         self._outbox = asyncio.Queue[Update]()
         self._sender: asyncio.Task[None] | None = None
-        self._turn: asyncio.Task[bool] | None = None
+        self._turn: asyncio.Task[StopReason] | None = None
         self._warnings: list[str] = []
         self._cleanup = ExitStack()
 
@@ -72,8 +77,8 @@ class Session:
                 self._enqueue(said(remembered.answer))
         await self._outbox.join()
 
-    async def prompt(self, message: str) -> bool:
-        """A message that comes during a turn steers it. Returns whether the turn was cancelled."""
+    async def prompt(self, message: str) -> StopReason:
+        """A message that comes during a turn steers it."""
         while self._turn and not self._turn.done():
             if message and is_a_message(message) and not self._steering.was_cancelled:
                 self._steering.say(message)
@@ -112,34 +117,36 @@ class Session:
             self._warnings.append(str(error))
             return []
 
-    async def _hold_a_turn(self, message: str) -> bool:
+    async def _hold_a_turn(self, message: str) -> StopReason:
         while self._warnings:
             self._enqueue(said(f"{self._warnings.pop(0)}\n\n"))
         try:
             while True:
-                if await asyncio.to_thread(self._respond, message):
-                    return True
+                stop_reason = await asyncio.to_thread(self._respond, message)
+                if stop_reason == "cancelled":
+                    return stop_reason
                 await self._outbox.join()
                 if not (message := "\n".join(self._steering.take_what_waits())):
-                    return False
+                    return stop_reason
         finally:
             for update in self._updates.at_the_end_of_a_turn():
                 self._enqueue(update)
             await self._outbox.join()
 
-    def _respond(self, message: str) -> bool:
-        """Returns whether it was cancelled. A service that fails is the editor's to show as an error."""
+    def _respond(self, message: str) -> StopReason:
+        """A service that fails is the editor's to show as an error."""
         try:
             output = respond(self._chat, message)
             if output.text:
                 self._send(as_code(output.text, output.language or "text"))
         except (Cancelled, KeyboardInterrupt):
-            return True
-        except ServiceError:
-            raise
+            return "cancelled"
         except EngineerError as error:
+            if isinstance(error, ServiceError | NoCredentials) and not isinstance(error, Declined):
+                raise
             self._send(said(f"\n\n{error}"))
-        return False
+            return _stop_reason_for(error)
+        return "end_turn"
 
     def _pass_on(self, event: BaseEvent) -> None:
         for update in self._updates.about(event, self._chat.state):
@@ -173,7 +180,7 @@ class Session:
         options = [
             schema.PermissionOption(option_id=Answer.ONCE.name, kind="allow_once", name="Yes"),
             schema.PermissionOption(
-                option_id=Answer.FOR_THIS_CHAT.name, kind="allow_always", name=f"Allow {question.scope} for this chat"
+                option_id=Answer.ALWAYS.name, kind="allow_always", name=f"Allow {what_always_allows(question)}"
             ),
             schema.PermissionOption(option_id=Answer.NO.name, kind="reject_once", name="No"),
         ]
@@ -185,3 +192,14 @@ class Session:
             return Answer.NO
         chosen = response.outcome.option_id if isinstance(response.outcome, schema.AllowedOutcome) else ""
         return Answer.__members__.get(chosen, Answer.NO)
+
+
+def _stop_reason_for(error: EngineerError) -> StopReason:
+    match error:
+        case Declined():
+            return "refusal"
+        case BudgetSpent() | Unfinished(limit=Limit.OUTPUT):
+            return "max_tokens"
+        case Unfinished(limit=Limit.TURNS):
+            return "max_turn_requests"
+    return "end_turn"

@@ -117,7 +117,8 @@ def _verify(chat: Chat, argument: str) -> Output:
             state.configuration,
             show,
             chat.steering.interrupted,
-            known=known,
+            state.hooks.approver,
+            known,
         )
     text = about_a_proof(assessment.proof).strip()
     chat.memory.add(f"The user ran /verify on all that you have changed:\n{clip(text, _LONGEST_REMEMBERED)}")

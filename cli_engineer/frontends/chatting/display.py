@@ -11,7 +11,7 @@ from cli_engineer.core.records.messages import Role, ToolCall
 from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.text import joined, listed
 from cli_engineer.events import ApiCallCompleted, ApiCallRetried, ApiCallStarted, TextStreamed
-from cli_engineer.workspace.commands.approvals import Question
+from cli_engineer.workspace.commands.approvals import Question, remember_leave, remembered_leave
 
 SHOWN_BY_THEIR_EFFECT = ("edit_file", "write_file")
 """The tools whose calls are not shown, since their diffs are."""
@@ -129,20 +129,29 @@ class Answer(Enum):
 
     NO = auto()
     ONCE = auto()
-    FOR_THIS_CHAT = auto()
+    ALWAYS = auto()
+
+
+def what_always_allows(question: Question) -> str:
+    return f"{question.scope} for this {'project' if question.project else 'chat'}"
 
 
 class LastingApprovals:
-    """An Approver that asks about a scope only until the user has allowed it for the chat. Nothing is stored."""
+    """An Approver that asks about a scope only until the user has allowed it for good.
+
+    Leave to install is remembered for the project, as it is outside a chat. Any other lasts as long as the chat.
+    """
 
     def __init__(self, ask: Callable[[Question], Answer]) -> None:
         self._ask = ask
         self._allowed: set[str] = set()
 
     def __call__(self, question: Question) -> bool:
-        if question.scope in self._allowed:
+        if question.scope in self._allowed or (question.project and remembered_leave(question.project)):
             return True
         answer = self._ask(question)
-        if answer is Answer.FOR_THIS_CHAT:
+        if answer is Answer.ALWAYS and question.project:
+            remember_leave(question.project)
+        elif answer is Answer.ALWAYS:
             self._allowed.add(question.scope)
         return answer is not Answer.NO

@@ -317,6 +317,24 @@ def prune(
 
 
 @command(_SETUP)
+def login(
+    another_account: Annotated[bool, Option("--another-account", help="Not the one that signed in before.")] = False,
+) -> None:
+    """Sign in with ChatGPT, to use your plan in place of a key."""
+    from cli_engineer.frontends.cli.commands.account import log_in
+
+    log_in(another_account)
+
+
+@command(_SETUP)
+def logout() -> None:
+    """Sign out of ChatGPT."""
+    from cli_engineer.frontends.cli.commands.account import log_out
+
+    log_out()
+
+
+@command(_SETUP)
 def doctor(options: DoctorOptions, workspace: Workspace = None) -> None:
     """Say what this project needs, and try the model and the sandbox."""
     from cli_engineer.frontends.cli.commands.doctor import examine

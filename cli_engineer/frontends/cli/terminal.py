@@ -1,6 +1,7 @@
 """Plain output, questions and exit codes. All text passes through `printable`, whoever wrote it."""
 
 import json
+import select
 import shutil
 import sys
 import termios
@@ -41,12 +42,21 @@ def is_interactive() -> bool:
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
-def ask(question: str) -> str:
-    """Whatever was typed ahead is dropped, since it cannot have been meant as the answer."""
+def ask(question: str, seconds: float | None = None) -> str:
+    """Whatever was typed ahead is dropped, since it cannot have been meant as the answer. Silence is an empty one."""
     if sys.stdin.isatty():
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
     tell(question, end=" ")
-    return sys.stdin.readline().strip()
+    answer = line_within(seconds) if seconds else sys.stdin.readline()
+    if answer is None:
+        tell("")
+    return (answer or "").strip()
+
+
+def line_within(seconds: float) -> str | None:
+    """A line of standard input, which is empty at its end. None if none has come."""
+    has_come, _, _ = select.select([sys.stdin], [], [], seconds)
+    return sys.stdin.readline() if has_come else None
 
 
 def agrees(question: str) -> bool:

@@ -76,6 +76,7 @@ class AnthropicAdapter:
             reasoning="".join(block.get("thinking", "") for block in blocks),
             calls=tuple(calls),
             cut_short=stop_reason in ("max_tokens", "pause_turn"),
+            cut_by="pause_turn" if stop_reason == "pause_turn" else "",
             origin=str(self._endpoint),
             echo={"blocks": to_send_back},
         )

@@ -20,7 +20,8 @@ from cli_engineer.config.settings import Api
 from cli_engineer.core.network import route_to
 from cli_engineer.core.records.base import Json
 from cli_engineer.core.text import one_line
-from cli_engineer.errors import UsageError, is_installed, missing_extra
+from cli_engineer.errors import EngineerError, NoCredentials, UsageError, is_installed, missing_extra
+from cli_engineer.models.chatgpt.tokens import PlanAuth
 from cli_engineer.models.errors import Cause, ModelError, classify
 from cli_engineer.models.providers import PROVIDERS, Endpoint
 
@@ -126,7 +127,7 @@ class _AnthropicClient:
         make = _claude_in_a_cloud if is_a_cloud else _claude_itself
         api = make(anthropic, endpoint, {"base_url": endpoint.url or None, "max_retries": 0})
         self.url = endpoint.url or str(api.base_url).rstrip("/")
-        self._sdk = _Sdk(anthropic, api, signs_in=is_a_cloud)
+        self._sdk = _Sdk(anthropic, api, signs_in=is_a_cloud or _uses_an_identity(endpoint))
 
     def ask(self, path: str, body: Json | None, timeout: httpx2.Timeout) -> object:
         return self._sdk.ask(path, body, timeout)
@@ -139,13 +140,13 @@ class _Sdk:
     """Plain JSON in and out of either SDK, which are built alike, with our errors in place of theirs."""
 
     def __init__(self, module: ModuleType, api: Any, signs_in: bool = False) -> None:
-        """If it `signs_in` to a cloud, a request can also fail for want of credentials."""
+        """If it `signs_in` by itself, a request can also fail for want of credentials."""
         self._module = module
         self._api = api
         self._signs_in = signs_in
 
     def ask(self, path: str, body: Json | None, timeout: httpx2.Timeout) -> object:
-        with self._with_our_errors():
+        with self._with_our_errors(may_lack_credentials=self._signs_in):
             if body is None:
                 return self._api.get(path, cast_to=object, options={"timeout": timeout})
             return self._api.post(path, body=body, cast_to=object, options={"timeout": timeout})
@@ -175,7 +176,7 @@ class _Sdk:
             raise classify(status, error.body or error.response.reason_phrase, error.response.headers) from error
         except Exception as error:
             cause = error.__cause__
-            if isinstance(cause, httpx2.RequestError):
+            if isinstance(cause, httpx2.RequestError | ModelError | EngineerError):
                 raise cause from None
             if may_lack_credentials:  # each cloud's library has errors of its own
                 raise ModelError(Cause.WRONG_KEY, one_line(str(cause or error), 400)) from error
@@ -185,16 +186,34 @@ class _Sdk:
 
 
 def _claude_itself(anthropic: ModuleType, endpoint: Endpoint, options: Json) -> Any:
+    if _uses_an_identity(endpoint):
+        return _claude_by_identity(anthropic, endpoint, options)
     headers: Json = {}
     if endpoint.provider is not PROVIDERS["anthropic"]:  # the SDK would send these to any address
         headers = dict.fromkeys(_headers_named_in("ANTHROPIC_CUSTOM_HEADERS"), anthropic.omit)
         headers["Authorization"] = f"Bearer {endpoint.key or _NO_KEY}"
+    is_a_bearer_token = endpoint.key_variable == "ANTHROPIC_AUTH_TOKEN"
+    options["auth_token" if is_a_bearer_token else "api_key"] = endpoint.key or _NO_KEY
     return anthropic.Anthropic(
-        api_key=endpoint.key or _NO_KEY,
         default_headers=headers | dict(endpoint.provider.headers),
         http_client=_connection_to(endpoint.url, endpoint),
         **options,
     )
+
+
+def _uses_an_identity(endpoint: Endpoint) -> bool:
+    return bool(endpoint.provider.identity_variables) and not endpoint.key
+
+
+def _claude_by_identity(anthropic: ModuleType, endpoint: Endpoint, options: Json) -> Any:
+    """The SDK finds the profile or the workload's identity. A profile may name the address."""
+    try:
+        found = anthropic.Anthropic(**options, http_client=httpx2.Client(trust_env=False))
+    except anthropic.AnthropicError as error:
+        raise NoCredentials(f"Anthropic's sign-in is not set up: {one_line(str(error), 400)}") from None
+    if found.credentials is None:
+        raise NoCredentials("anthropic needs a key. Set ANTHROPIC_API_KEY in the environment or in .env.")
+    return anthropic.Anthropic(**options, http_client=_connection_to(str(found.base_url), endpoint))
 
 
 def _claude_in_a_cloud(anthropic: ModuleType, endpoint: Endpoint, options: Json) -> Any:
@@ -223,7 +242,12 @@ def _connection_to(url: str, endpoint: Endpoint) -> httpx2.Client:
                 request.headers.pop(name, None)
 
     transport = httpx2.HTTPTransport(**route_to(url))
-    return httpx2.Client(transport=transport, follow_redirects=True, event_hooks={"request": [leave_secrets_behind]})
+    return httpx2.Client(
+        transport=transport,
+        auth=PlanAuth() if endpoint.provider.spends_a_plan else None,
+        follow_redirects=True,
+        event_hooks={"request": [leave_secrets_behind]},
+    )
 
 
 def _headers_named_in(variable: str) -> list[str]:

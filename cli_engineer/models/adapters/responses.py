@@ -62,10 +62,16 @@ class ResponsesAdapter:
         if self._traits.cache is Cache.OPENAI:  # this API has no place for another maker's mark on a tool's output
             breakpoints.mark_the_end(body, items)
         if request.tools:
-            body["tools"] = [{"type": "function", "strict": False, **asdict(spec)} for spec in request.tools]
+            body["tools"] = self._tools(request)
         self._add_options(body, request.options, optional)
         optional.add(body, "prompt_cache_key", fingerprint(request.system, request.prompt[:_CACHE_KEY_CHARACTERS]))
         return body
+
+    def _tools(self, request: Request) -> list[Json]:
+        functions = [{"type": "function", "strict": False, **asdict(spec)} for spec in request.tools]
+        if name := self._endpoint.provider.tool_namespace:
+            return [{"type": "namespace", "name": name, "description": "Tools for the project.", "tools": functions}]
+        return functions
 
     def _add_options(self, body: Json, options: Options, optional: OptionalParts) -> None:
         if options.max_output:
@@ -97,7 +103,9 @@ class ResponsesAdapter:
         if reply.text:
             items.append({"role": "assistant", "content": reply.text})
         for call in reply.calls:
-            items.append({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments})
+            item = {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+            namespace = self._endpoint.provider.tool_namespace
+            items.append({**item, "namespace": namespace} if namespace else item)
         return items
 
     def _reply(self, items: list[Json], response: Json) -> Reply:
@@ -119,6 +127,7 @@ class ResponsesAdapter:
             reasoning="\n".join(summaries),
             calls=tuple(calls),
             cut_short=why_incomplete is not None,
+            cut_by=why_incomplete if why_incomplete not in (None, "max_output_tokens") else "",
             origin=str(self._endpoint),
             echo={"items": items} if _can_be_sent_back(items) else {},
         )

@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import IO
 
 from cli_engineer.core.text import one_line
-from cli_engineer.errors import UsageError, is_installed
+from cli_engineer.errors import NoCredentials, UsageError, is_installed
 from cli_engineer.models.local.download import GB, cores, this_machine
 from cli_engineer.models.providers import Endpoint
 
@@ -28,9 +28,9 @@ _LOG_QUOTED = 300
 def serve(endpoint: Endpoint, window: int | None, notice: Callable[[str], None]) -> Iterator[Endpoint]:
     """Download the model if need be, and serve it on loopback while the block runs. Yields where it answers."""
     if not is_installed("xllamacpp"):
-        raise UsageError(
-            "No model is set up. Set a key such as OPENAI_API_KEY, or run `pip install '.[local]'` "
-            "in the cli-engineer clone for a model that needs none."
+        raise NoCredentials(
+            "No model is set up. Set a key such as OPENAI_API_KEY, run `cli-engineer login` to use a ChatGPT plan, "
+            "or run `pip install '.[local]'` in the cli-engineer clone for a model that needs none."
         )
     from cli_engineer.models.local.download import obtain
 

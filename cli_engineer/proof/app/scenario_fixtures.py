@@ -30,7 +30,7 @@ from urllib.parse import urlsplit
 import pytest
 
 if TYPE_CHECKING:
-    from playwright.sync_api import Browser, Page, Request, Response
+    from playwright.sync_api import Browser, ConsoleMessage, Page, Request, Response
 
 HERE = Path(__file__).resolve().parent
 INSTALLED = ("node_modules", ".venv", ".env")
@@ -91,13 +91,13 @@ class Watch:
         if self.service and self.service.poll():
             self.errors.append(f"The service has exited with code {self.service.returncode}.")
 
-    def as_a_person_sees_it(self) -> str:
+    def as_a_person_sees_it(self, with_the_log: bool = False) -> str:
         parts = [*dict.fromkeys([*self.errors, *self.remarks]), *self.transcript]
         with suppress(Exception):  # the page may be closed, or stuck
             if self.page:
                 text = self.page.locator("body").aria_snapshot()
                 parts.append(f"The page {urlsplit(self.page.url).path} shows:\n{text[:LONGEST_SHOWN]}")
-        if self.log and (printed := self.log.read_text(errors="replace").strip()):
+        if with_the_log and self.log and (printed := self.log.read_text(errors="replace").strip()):
             parts.append(f"The service printed:\n{printed[-LONGEST_SHOWN:]}")
         return "\n".join(parts)
 
@@ -110,11 +110,13 @@ def pytest_ignore_collect(config: pytest.Config) -> bool | None:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Function) -> Generator[None]:
     watch: Any = item.funcargs["watch"]
+    has_failed = True
     try:
         yield
+        has_failed = False
     finally:
         watch.finish()
-        item.add_report_section("call", "as a person sees it", watch.as_a_person_sees_it())
+        item.add_report_section("call", "transcript of", watch.as_a_person_sees_it(has_failed or bool(watch.errors)))
     if watch.errors and SETTINGS.minds_errors:
         pytest.fail(watch.errors[0], pytrace=False)
 
@@ -178,9 +180,9 @@ def run(project: Path, variables: dict[str, str], watch: Watch) -> Callable[...,
             errors="replace",
             timeout=SECONDS_FOR_A_COMMAND,
         )
-        typed = [f"< {line}" for line in stdin.splitlines()]
+        given = f"[standard input: {stdin[:LONGEST_SHOWN]!r}]" if stdin else ""
         ending = f"[exit code {done.returncode}]" if done.returncode else ""
-        lines = [f"$ {command}", *typed, (done.stdout + done.stderr).rstrip()[-LONGEST_SHOWN:], ending]
+        lines = [f"$ {command}", given, (done.stdout + done.stderr).rstrip()[-LONGEST_SHOWN:], ending]
         watch.transcript += filter(None, lines)
         if done.returncode and UNCAUGHT.search(done.stderr):
             watch.errors.append(f"`{command}` ends in an uncaught error.")
@@ -276,6 +278,11 @@ def empty_page(browser: "Browser", watch: Watch) -> Iterator["Page"]:
         if request.failure != "net::ERR_ABORTED":
             watch.remarks.append(f"{request.method} {request.url} fails: {request.failure}")
 
+    def note_the_message(message: "ConsoleMessage") -> None:
+        is_about_a_request = message.text.startswith("Failed to load resource")  # which has been noted, with its path
+        if message.type == "error" and not is_about_a_request:
+            watch.remarks.append(f"Console: {message.text}")
+
     context = browser.new_context(viewport={"width": 1024, "height": 640})
     context.set_default_timeout(SETTINGS.patience * 1000)
     context.set_default_navigation_timeout(SECONDS_TO_START * 1000)
@@ -284,7 +291,7 @@ def empty_page(browser: "Browser", watch: Watch) -> Iterator["Page"]:
     context.on("requestfailed", note_the_failure)
     context.on("response", note_the_answer)
     context.on("weberror", lambda raised: watch.errors.append(f"The page throws {raised.error.stack or raised.error}"))
-    context.on("console", lambda said: watch.remarks.extend([f"Console: {said.text}"] if said.type == "error" else []))
+    context.on("console", note_the_message)
     watch.page = context.new_page()
     yield watch.page
     context.close()

@@ -78,7 +78,10 @@ class Experiment:
         """With the new tests."""
         if self.control is None:
             return None
-        files = self._change.old_code_with_new_tests
+        change = self._change
+        # Scenarios need nothing of a new project's, and would wait for a service that its manifest alone can start.
+        needs_no_files = self.is_of_scenarios and change.workspace.from_scratch
+        files = change.old_files if needs_no_files else change.old_code_with_new_tests
         waits_in_vain = PATIENCE_FOR_OTHER_CODE * len(self.comparison.now.scenarios)
         limit = self.control.time_limit(_GRACE_FOR_OLD_CODE + waits_in_vain)
         return self._executor.trial(self.control.result.check, Phase.WITHOUT_THE_CODE, files, limit)

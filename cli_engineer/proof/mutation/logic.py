@@ -54,6 +54,7 @@ _ONLY_FOR_DEBUGGING = ("__repr__", "__rich_repr__", "inspect", "GoString")
 _NOT_THE_PRODUCT = re.compile(
     r"(^|/)(docs?|examples?|samples?|bench\w*|migrations)/|(^|/)(setup|noxfile|conf)\.py$|\.(config\.\w+|d\.[cm]?ts|pyi)$"
 )
+_SETTINGS_OF_A_BUILD = re.compile(r"(^|/)(vite|webpack|rollup|next|nuxt|astro|svelte|postcss|tailwind)\.config\.\w+$")
 _PRAGMA = re.compile(
     r"pragma:? ?no ?(cover|mutate)|(istanbul|[cv]8) ignore|Stryker disable|mutants::skip", re.IGNORECASE
 )
@@ -108,7 +109,7 @@ def logic_among(places: list[CodePlace], change: ChangeSet) -> list[Logic]:
         tokens = tuple(
             token for token in tokens if not (_is_no_logic(token, source) or exclusions.cover(token, source))
         )
-        if tokens:
+        if tokens and not _SETTINGS_OF_A_BUILD.search(source.path):
             is_optional = _NOT_THE_PRODUCT.search(source.path) or _is_under(_MAY_BE_FOR_ANOTHER_MACHINE, tokens[0])
             found.append(Logic(mark, replace(place, tokens=tokens), bool(is_optional)))
     return found

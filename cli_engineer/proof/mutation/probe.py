@@ -16,7 +16,14 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from cli_engineer.core.records.findings import About, Finding, Weight
-from cli_engineer.core.records.lines import ChangedLine, LineStatus, MutantCounts, MutantOutcome, MutantResult
+from cli_engineer.core.records.lines import (
+    BEYOND_THE_SAMPLE,
+    ChangedLine,
+    LineStatus,
+    MutantCounts,
+    MutantOutcome,
+    MutantResult,
+)
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.storage import digest
 from cli_engineer.core.text import counted, listed, one_line
@@ -39,8 +46,9 @@ _SECONDS_BETWEEN_RECORDS = 5
 _MOST_TESTS_NAMED = 3
 _MOST_SURVIVORS_COMPARED = 8
 _LONGEST_CALL = 160
-_USUAL_NUMBER_FOR_SCENARIOS = 20
-_ONLY_USED = "a scenario runs it, but no mutant of it was tried"
+_USUAL_NUMBER_FOR_SCENARIOS = 100
+_USUAL_NUMBER_IN_A_BROWSER = 20
+_ONLY_USED = f"a scenario runs it, but was not tried on any mutant of it {BEYOND_THE_SAMPLE}"
 _ONLY_STARTED = "only the start of the program runs it"
 
 
@@ -70,10 +78,12 @@ class _Trials:
         self._unrecorded: dict[str, MutantResult] = {}
         self._began = self._recorded_at = time.monotonic()
         self._time_limit = inquiry.lab.runner.timeout
-        self._most_for_scenarios = inquiry.intent.most_mutants or _USUAL_NUMBER_FOR_SCENARIOS
+        uses_a_browser = inquiry.scenarios and any(scenario.picture for scenario in inquiry.scenarios.now.scenarios)
+        usual_number = _USUAL_NUMBER_IN_A_BROWSER if uses_a_browser else _USUAL_NUMBER_FOR_SCENARIOS
+        self._most_for_scenarios = inquiry.intent.most_mutants or usual_number
         self.ran_out_of_time = False
         self.left_to_scenarios: set[Mutant] = set()
-        """Those that only scenarios reach, and for which their budget was not enough."""
+        """Those that scenarios might have caught, had their budget been enough. They count as not tried."""
 
     def run(self, mutant: Mutant) -> None:
         if mutant.id in self._on_record:
@@ -94,9 +104,7 @@ class _Trials:
         is_open = result.outcome in (MutantOutcome.SURVIVED, MutantOutcome.UNREACHED)
         if not is_open or not self._runner.scenarios_reach(mutant):
             return result
-        if self._has_scenarios_to_spend_on(mutant):
-            return self._runner.run_scenarios(mutant)
-        return result if result.outcome is MutantOutcome.SURVIVED else None
+        return self._runner.run_scenarios(mutant) if self._has_scenarios_to_spend_on(mutant) else None
 
     def _has_scenarios_to_spend_on(self, mutant: Mutant) -> bool:
         """A line that they have begun with is carried on until one of its mutants is caught."""

@@ -1,10 +1,11 @@
 """Does the program work when it is used as its user would, and is any page left that nobody has used?"""
 
+import re
 from collections.abc import Iterator
 
 from cli_engineer.core.records.checks import CheckResult, Outcome
 from cli_engineer.core.records.findings import About, Finding, Weight
-from cli_engineer.core.text import counted, listed
+from cli_engineer.core.text import counted, joined, listed
 from cli_engineer.proof.app.starter import NO_BROWSER
 from cli_engineer.proof.app.starting import is_served
 from cli_engineer.proof.app.verdicts import HOW_TO_GET_A_BROWSER, untried
@@ -16,6 +17,8 @@ from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.probes.regressions import flakiness
 
 _MOST_NAMED = 3
+_DETAILS = re.compile(r"Call log:|Full diff:|Skipping \d+ identical")  # Playwright's and pytest's
+_REFUSED_REQUEST = re.compile(r"^([A-Z]+ \S+ is answered with \d+)\.$", re.MULTILINE)
 
 
 class Scenarios:
@@ -39,9 +42,11 @@ def _failures(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:
     as_they_were = [test for test in now.red if _is_as_it_was(test, inquiry)]
     old = [test for test in as_they_were if test in comparison.old_failures]
     if new := [test for test in now.red if test not in old]:
-        said = now.failures[new[0]][0].message.removeprefix("Failed: ")
         verb = "fails" if len(new) == 1 else "fail"
-        yield _finding(Weight.BLOCKS, f"{listed(new, _MOST_NAMED)} {verb}: {said}", now).but(tests=new)
+        is_a_regression = all(test in as_they_were and comparison.before.tests.get(test) for test in new)
+        history = ", having passed before the change" if is_a_regression else ""
+        message = f"{listed(new, _MOST_NAMED)} {verb}{history}{':' if len(new) == 1 else '. The first:'}"
+        yield _finding(Weight.BLOCKS, f"{message} {_what_went_wrong(new[0], now)}", now).but(tests=new)
     elif now.outcome is Outcome.TIMED_OUT:
         yield _finding(Weight.BLOCKS, f"{listed(now.unreached[:1]) or 'A scenario'} does not end.", now)
     elif old:
@@ -49,6 +54,14 @@ def _failures(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:
         yield _finding(Weight.DOUBTS, message, now).but(tests=old)
     elif now.outcome not in (Outcome.PASSED, Outcome.NO_TESTS):
         yield untried(f"The scenarios did not run: {last_message(now.output)}").but(check=str(now.check))
+
+
+def _what_went_wrong(test: str, now: CheckResult) -> str:
+    """The gist of the failure, and any request that was refused on the way to it."""
+    said = _DETAILS.split(now.failures[test][0].message.removeprefix("Failed: "))[0].strip()
+    transcript = next((scenario.transcript for scenario in now.scenarios if scenario.name == test), "")
+    refusals = [line for line in _REFUSED_REQUEST.findall(transcript) if line not in said]
+    return joined([said, *(f"({line})" for line in refusals[:1])], " ")
 
 
 def _left_out(now: CheckResult) -> Iterator[Finding]:

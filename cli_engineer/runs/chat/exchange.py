@@ -28,7 +28,7 @@ from cli_engineer.runs.chat.state import ChatState, account_of
 from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.runs.views.overview import Overview, RunState, total_usage
 from cli_engineer.stages.commands import Command, command_tool
-from cli_engineer.stages.executor.writer import CUT_SHORT
+from cli_engineer.stages.executor.writer import how_to_go_on
 from cli_engineer.stages.interpreter import Interpreter
 from cli_engineer.workspace.roots import is_no_place_for_a_project, looks_like_a_project
 
@@ -38,6 +38,14 @@ _MOVED_ON = "The run has made a project of its own, which you can work in from t
 _LONGEST_OUTPUT = 3000
 _MOST_READS = 12
 _CAN_BE_RESUMED = (Status.INTERRUPTED, Status.FAILED, Status.NOT_READY, Status.UNKNOWN, RunState.UNFINISHED)
+
+
+class Unfinished(Stopped):
+    """The model did not get to its answer."""
+
+    def __init__(self, outcome: GaveUp) -> None:
+        super().__init__(outcome.reason)
+        self.limit = outcome.limit
 
 
 @dataclass(frozen=True)
@@ -161,7 +169,7 @@ class Exchange:
             )
         outcome = self._agent.run(self._span, conversation)
         if isinstance(outcome, GaveUp):
-            raise Stopped(outcome.reason)
+            raise Unfinished(outcome)
         return blocks.parse(outcome.text).prose
 
     def _tools(self) -> list[Tool]:
@@ -187,7 +195,7 @@ class Exchange:
     def _apply_the_blocks(self, turn: Span, reply: Reply) -> Feedback:
         """A diff or a fence in a chat is something to look at, so only blocks and patches are written."""
         parsed = blocks.parse(reply.text, reply.cut_short)
-        problems = [CUT_SHORT] if reply.cut_short else []
+        problems = [how_to_go_on(reply)] if reply.cut_short else []
         if found := [*parsed.blocks, *envelopes_in(parsed.prose)]:
             try:
                 problems += self._open_edit().writer.apply(turn, found)

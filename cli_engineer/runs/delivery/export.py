@@ -206,5 +206,6 @@ def history_after(folder: RunFolder) -> str:
     task = folder.start.task.with_additions([added.text for added in folder.events_of(RequestExtended)])
     outcome = str(overview.status)
     if overview.result and overview.status is not RunState.UNDONE:
-        outcome = clip(overview.result.summary, _LONGEST_OUTCOME)
+        for_the_owner = "\n".join(closing_words(overview.result))
+        outcome = clip(overview.result.summary.removesuffix(for_the_owner).rstrip(), _LONGEST_OUTCOME)
     return f"{task.history}\nUser: {task.description}\nResult: {outcome}\nFiles: {listed(overview.files, 30)}".strip()

@@ -26,10 +26,10 @@ _LONGEST_OUTPUT = 12_000
 
 
 def how_to_write_scenarios(assignment: Assignment, artifacts: ArtifactManager) -> Section:
-    """A change to a library does not pay for these words."""
+    """A library does not pay for these words."""
     project = artifacts.workspace
     files = [*(path for step in assignment.plan.steps for path in step.files), *artifacts.log.state]
-    can_be_used = project.from_scratch or _start_of(assignment) or any(is_served(path, project) for path in files)
+    can_be_used = _start_of(assignment) or any(is_served(path, project) for path in files)
     where = f"This project keeps its scenarios in {SCENARIOS_IN_A_PROJECT}." if keeps_scenarios(project) else ""
     is_needed = can_be_used or where or artifacts.scenarios.files
     return Section("Scenarios", joined([prompts.render("scenarios"), where]) if is_needed else "", once=True)

@@ -22,7 +22,11 @@ from cli_engineer.stages.kit import StageKit, declared_stuck
 # Only the mark that the prompt gives counts. In ordinary words, it may be a passing remark about something else.
 _SAYS_NO_CHANGE_IS_NEEDED = re.compile(r"\bNO CHANGES? NEEDED\b")
 NOTHING_WRITTEN = "Nothing was written. Send the files in <artifact> blocks, or say NO CHANGE NEEDED and why."
-CUT_SHORT = "Your reply hit the output limit. Go on from the first unfinished block, in smaller pieces."
+
+
+def how_to_go_on(cut_reply: Reply) -> str:
+    remedy = "" if cut_reply.cut_by else ", in smaller pieces"
+    return f"Your reply {cut_reply.how_it_was_cut}. Go on from the first unfinished block{remedy}."
 
 
 class StepWriter:
@@ -174,7 +178,7 @@ class ReplyHandler:
 
         means_to_finish = not problems and not reply.calls
         if reply.cut_short:
-            problems.append(CUT_SHORT)
+            problems.append(how_to_go_on(reply))
         elif means_to_finish and not _SAYS_NO_CHANGE_IS_NEEDED.search(parsed.prose) and self._owes_files(turn):
             problems.append(self._reminder)
 

@@ -161,7 +161,9 @@ def _check_the_plan(turn: Span, reply: Reply) -> Feedback:
         if not reply.calls:
             parse_plan(reply.text)
     except Refusal as refusal:
-        advice = " Your reply hit the output limit, so be briefer." if reply.cut_short else ""
+        advice = (
+            f" Your reply {reply.how_it_was_cut}{'' if reply.cut_by else ', so be briefer'}." if reply.cut_short else ""
+        )
         return Feedback(f"That plan cannot be used: {refusal}.{advice} Send the whole plan again as JSON.")
     return Feedback()
 

@@ -68,7 +68,9 @@ class Drafter:
             text = draft.text(reply)
             if text.strip():
                 return Feedback(accept(turn, text))
-            return Feedback("The reply hit the output limit." if reply.cut_short else "The reply held no usable code.")
+            return Feedback(
+                f"The reply {reply.how_it_was_cut}." if reply.cut_short else "The reply held no usable code."
+            )
 
         options = draft.options if is_first else replace(draft.options, temperature=_RESAMPLING_TEMPERATURE)
         if thought := self._thought(span.child("thought"), draft):

@@ -49,6 +49,7 @@ _ALWAYS = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUNBUFFERED": "1",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "RUFF_NO_CACHE": "true",  # some of its warnings come only for files that it has not seen before
     "RUFF_OUTPUT_FORMAT": "concise",
 }
 _SEES_THE_SYSTEM = re.compile(r"^home = (.*)$(?=[\s\S]*system-site-packages = true)", re.MULTILINE)

@@ -26,7 +26,7 @@ class Question:
     scope: str
     """In words, all that a lasting yes would allow. Questions that have the same scope get the same answer."""
     project: Path | None = None
-    """For leave to install, the project for which a terminal remembers a yes."""
+    """For leave to install, the project for which a yes can be remembered."""
 
 
 Approver = Callable[[Question], bool]
@@ -98,10 +98,14 @@ def remembering(approver: Approver) -> Approver:
             return approver(question)
         agrees = approver(replace(question, text=f"{question.text} A yes is remembered for this project."))
         if agrees:
-            trust.grant(str(question.project), _INSTALLING)
+            remember_leave(question.project)
         return agrees
 
     return ask
+
+
+def remember_leave(project: Path) -> None:
+    trust.grant(str(project), _INSTALLING)
 
 
 def remembered_leave(project: Path) -> Path | None:

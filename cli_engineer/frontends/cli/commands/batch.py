@@ -12,6 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from cli_engineer.core.records.result import Status
 from cli_engineer.core.text import joined, listed, one_line
 from cli_engineer.frontends.cli import terminal
+from cli_engineer.frontends.cli.commands.account import configuration_with_a_model
 from cli_engineer.frontends.cli.options import RunOptions
 from cli_engineer.frontends.cli.ui.formatting import exit_code, labelled
 from cli_engineer.frontends.cli.ui.progress import log_if_verbose
@@ -25,7 +26,7 @@ _READ_FIRST_AT_LEAST = 50
 def run_batch(options: RunOptions, path: Path, workers: int, scheduler: str | None, branch_prefix: str | None) -> None:
     log_if_verbose(options)
     tasks = read_tasks(path)
-    configuration = options.configuration()
+    configuration = configuration_with_a_model(options)
     batch = Batch(path, tasks, configuration, branch_prefix)
     for warning in configuration.warnings:
         terminal.tell(warning)

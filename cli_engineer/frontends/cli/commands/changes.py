@@ -73,6 +73,8 @@ def export_run(run: RunFolder, destination: Path, as_json: bool) -> None:
     if lacked := [path for path in done.added if path not in scenarios]:
         lines.append(f"Added what it lacked: {listed(lacked)}.")
     if scenarios:
-        lines.append(f"`pytest {SCENARIOS_IN_A_PROJECT}` runs its scenarios. Those with pages need playwright too.")
+        lines.append(
+            f"Added its scenarios. To run them: pip install pytest playwright && pytest {SCENARIOS_IN_A_PROJECT}"
+        )
     lines.append('`cli-engineer run --continue "REQUEST"` now works on this copy.')
     terminal.say("\n".join([*lines, *how_to_run(done.recipe, str(done.path))]))

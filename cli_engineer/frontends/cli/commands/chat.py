@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cli_engineer.errors import UsageError, is_installed, missing_extra
 from cli_engineer.frontends.cli import terminal
+from cli_engineer.frontends.cli.commands.account import configuration_with_a_model
 from cli_engineer.frontends.cli.options import RunOptions
 from cli_engineer.frontends.cli.ui.chat import PlainChat
 from cli_engineer.frontends.cli.ui.progress import can_redraw, log_if_verbose
@@ -11,7 +12,7 @@ from cli_engineer.frontends.cli.ui.progress import can_redraw, log_if_verbose
 
 def converse(options: RunOptions, workspace: Path | None) -> None:
     """`chat` in a terminal, or on a pipe."""
-    configuration = options.configuration()
+    configuration = configuration_with_a_model(options)
     if options.json:
         raise UsageError("`chat` has no JSON form. In a script, use `run --continue`.")
     log_if_verbose(options)

@@ -14,6 +14,7 @@ from cli_engineer.core.records.result import Result, Status
 from cli_engineer.core.records.task import Kind, Task
 from cli_engineer.errors import Refusal, UsageError
 from cli_engineer.frontends.cli import terminal
+from cli_engineer.frontends.cli.commands.account import configuration_with_a_model
 from cli_engineer.frontends.cli.options import Publishing, StartOptions, WorkOptions
 from cli_engineer.frontends.cli.ui.formatting import plan_text, publish
 from cli_engineer.frontends.cli.ui.progress import exit_with, terminal_hooks
@@ -78,7 +79,7 @@ def run(
     start.publishing.check_against(options)
     kind = Kind(kind_name) if kind_name else None
     images = _read_images(start.images)
-    configuration = options.configuration()
+    configuration = configuration_with_a_model(options)
     with ExitStack() as cleanup:
         consultant = Consultant(configuration, cleanup)
         interpreter = Interpreter(in_doubt=wants_it_in_place, consult=consultant.place)
@@ -156,7 +157,7 @@ def replay_run(options: WorkOptions, run_name: str | None) -> None:
 
 def _start(options: WorkOptions, task: Task, start: Start, plan: Plan | None = None) -> None:
     task = task.but(images=_read_images(start.images) or task.images)
-    configuration = options.configuration()
+    configuration = configuration_with_a_model(options)
     with terminal_hooks(options, configuration.settings, start.confirm) as hooks:
         result = driver.start(task, configuration, hooks, plans={1: plan} if plan else None)
     exit_with(result, options, configuration.settings)

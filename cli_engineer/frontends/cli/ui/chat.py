@@ -26,6 +26,7 @@ from cli_engineer.frontends.chatting.display import (
     command_in,
     ends_a_reply,
     is_the_chats_own,
+    what_always_allows,
 )
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.ui.inbox import Inbox, PlainScreen
@@ -116,7 +117,7 @@ class PlainChat:
         return "\n".join(self.chat.steering.take_what_waits())
 
     def _ask(self, question: Question) -> Answer:
-        text = f"{question.text}\n`always` allows {question.scope} for this chat."
+        text = f"{question.text}\n`always` allows {what_always_allows(question)}."
         return self.screen.ask(Text(printable(text), "yellow"), "[y]es, [n]o or [a]lways?")
 
     def _say_where_things_stand(self) -> None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _ANSWERS = {
     **dict.fromkeys(("y", "yes"), Answer.ONCE),
     **dict.fromkeys(("n", "no"), Answer.NO),
-    **dict.fromkeys(("a", "always"), Answer.FOR_THIS_CHAT),
+    **dict.fromkeys(("a", "always"), Answer.ALWAYS),
 }
 _POLL_SECONDS = 0.05
 _SECONDS_TO_READ_WHAT_IS_TYPED = 0.2
