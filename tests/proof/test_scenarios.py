@@ -145,7 +145,7 @@ def test_past_their_bound_the_lines_that_scenarios_run_are_left_to_read(user, mo
     content = 'def test_it(run):\n    assert run("python a.py").stdout == "2\\n4\\n"\n'
     out = builds(user, {"a.py": "print(1 + 1)\nprint(2 + 2)\n"}, content)
     assert out.verdict == (0, True) and sorted(line["status"] for line in out.json["lines"]) == ["tested", "weak"]
-    assert out.json["mutants"]["killed"] == 1 and "a scenario runs it, but no mutant" in out.json["summary"]
+    assert out.json["mutants"]["killed"] == 1 and "a scenario runs it, but was not tried" in out.json["summary"]
 
 
 def test_follow_ups_are_held_to_it_and_weakening_it_is_a_change_to_a_test(user):
@@ -267,3 +267,23 @@ def test_with_no_browser_the_receipt_says_how_to_get_one(user, monkeypatch):
     out = builds(user, {"index.html": COUNTER}, CLICKS)
     assert out.verdict == (0, False) and "test_clicks did not run: there is no browser. Install" in out.json["summary"]
     assert {line["status"] for line in out.json["lines"]} == {"untested"}
+
+
+def test_a_mutant_that_the_scenarios_were_not_tried_on_is_not_said_to_survive(user, monkeypatch):
+    monkeypatch.setattr(probe, "_USUAL_NUMBER_FOR_SCENARIOS", 1)
+    files = {
+        "sums.py": "def total(a, b):\n    twice = a * 2\n    return twice + b\n",
+        "test_sums.py": "from sums import total\n\n\ndef test_it_runs():\n    total(1, 2)\n",
+    }
+    body = (
+        """def test_sum(run):\n    assert run("python -c 'import sums; print(sums.total(3, 4))'").stdout == "10\\n"\n"""
+    )
+    out = builds(user, files, body)
+    assert out.json["mutants"]["survived"] == 0 and "tests pass with" not in out.json["summary"]
+    assert "(see --mutants)" in out.json["summary"]
+
+
+def test_a_scenario_that_a_follow_up_breaks_is_said_to_have_passed(user):
+    builds(user, {"shout.py": SHOUT}, SHOUTS, *QUICK)
+    out = follows_up(user, WHISPER)
+    assert f"{NAME} fails, having passed before the change: " in out.json["summary"]
