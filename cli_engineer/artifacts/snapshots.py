@@ -1,12 +1,14 @@
 """Snapshots of a workspace: taking one before a command runs, and comparing the workspace with it afterwards."""
 
 import math
+import os
 import stat
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from cli_engineer.artifacts.manager import ArtifactManager
@@ -14,7 +16,9 @@ from cli_engineer.artifacts.versions import VersionStore
 from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.files import Change, Version
 from cli_engineer.core.storage import ObjectStore
+from cli_engineer.workspace.files import LARGEST_SNAPSHOT
 from cli_engineer.workspace.git import Git, is_object_of
+from cli_engineer.workspace.index import ContentIndex
 from cli_engineer.workspace.paths import on_disk
 from cli_engineer.workspace.survey import Blob, Stamp
 
@@ -49,7 +53,7 @@ class Snapshot(Record):
 class Scanner:
     """Believes the disk and not git's index: a file goes uncopied only if its bytes hash to an object that git has.
 
-    A file is read again only if its stamp has changed.
+    A file is read again only if its stamp has changed, in this run or since an earlier one.
     """
 
     def __init__(self, artifacts: ArtifactManager, copies: ObjectStore) -> None:
@@ -57,6 +61,10 @@ class Scanner:
         self._workspace = artifacts.workspace
         self._copies = copies
         self._known: dict[tuple[str, Stamp], Version | InGit] = {}
+
+    @cached_property
+    def _index(self) -> ContentIndex:
+        return ContentIndex(self._workspace.root)
 
     def snapshot(self) -> Snapshot:
         """The smallest files are copied first, until the limit is reached."""
@@ -67,14 +75,17 @@ class Scanner:
         allowance = _MOST_BYTES_COPIED
         for path in sorted(own.keys() & stamps.keys(), key=lambda path: stamps[path].size):
             stamp = stamps[path]
-            source = self._known.get((path, stamp)) or self._secure(path, stamp, own[path], allowance)
+            known = self._known.get((path, stamp))
+            source = known or self._secure(path, stamp, own[path], allowance)
             if isinstance(source, InGit):
                 in_git[path] = source
             elif source:
                 copies[path] = source
                 allowance -= source.size
-            if source and stamp.is_older_than(began):  # a newer file could be written again within the same tick
-                self._known[path, stamp] = source
+            if source and not known and stamp.is_older_than(began):  # a newer one could change within the same tick
+                self._remember(path, stamp, source)
+        if not self._workspace.is_a_copy:
+            self._index.save()
         ignored = frozenset(stamps.keys() - own.keys())
         empty = frozenset(self._workspace.latest_survey.empty_folders)
         return Snapshot.model_construct(
@@ -97,26 +108,45 @@ class Scanner:
             versions[path] = version.but(mode=stat.S_IMODE(mode), is_link=stat.S_ISLNK(mode))
         return versions
 
+    def _remember(self, path: str, stamp: Stamp, source: Version | InGit) -> None:
+        self._known[path, stamp] = source
+        if isinstance(source, InGit):
+            self._index.keep(stamp, source.object_id, source.has_crlf)
+
     def _secure(self, path: str, stamp: Stamp, blob: Blob | None, allowance: int) -> Version | InGit | None:
         """Make sure that the file's bytes can be had later. None if that would cost too much."""
-        may_be_copied = stamp.size <= min(_LARGEST_COPY, allowance)
-        if blob is None and not may_be_copied:
-            return None
+        if blob and (in_git := self._in_git(path, stamp, blob)):
+            return in_git
         try:
-            found = self._workspace.snapshot(path)
+            found = self._workspace.snapshot(path, largest=min(_LARGEST_COPY, allowance))
         except OSError:
             return None
         if found is None:
             return None
         version, data = found
-        if blob and is_object_of(blob.object_id, data):
-            return InGit(*blob, has_crlf=False)
-        if blob and data.count(b"\n") == data.count(b"\r\n") and is_object_of(blob.object_id, _with_lf(data)):
-            return InGit(*blob, has_crlf=True)
-        if not may_be_copied:
-            return None
         self._copies.put(data)
         return version
+
+    def _in_git(self, path: str, stamp: Stamp, blob: Blob) -> InGit | None:
+        if (has_crlf := self._index.has_crlf(stamp, blob.object_id)) is not None:
+            return InGit(*blob, has_crlf)
+        data = self._bytes_of(path, stamp)
+        if data is None:
+            return None
+        if is_object_of(blob.object_id, data):
+            return InGit(*blob, has_crlf=False)
+        is_converted = data.count(b"\n") == data.count(b"\r\n") and is_object_of(blob.object_id, _with_lf(data))
+        return InGit(*blob, has_crlf=True) if is_converted else None
+
+    def _bytes_of(self, path: str, stamp: Stamp) -> bytes | None:
+        place = f"{self._workspace.root}/{on_disk(path)}"  # a Path for each of many thousand files would be slow
+        with suppress(OSError):
+            if stat.S_ISLNK(stamp.mode):
+                return os.fsencode(os.readlink(place))
+            if stamp.size <= LARGEST_SNAPSHOT:
+                with open(place, "rb", buffering=0) as file:
+                    return file.read()
+        return None
 
     def _old_contents(self, snapshot: Snapshot, paths: list[str]) -> Iterator[tuple[str, bytes]]:
         by_repository: dict[str, dict[str, InGit]] = defaultdict(dict)

@@ -57,6 +57,10 @@ class Bearing:
                 return True
         return False
 
+    def names_a_changed_file(self, file: str) -> bool:
+        names = {name for edit in self._change.edits if edit.changes_code for name in _names_for(edit.path)}
+        return not self._words_in(file).isdisjoint(names)
+
     def may_reach(self, test: str) -> bool:
         """A test whose file is not known may reach anything."""
         if not self._changed_files:

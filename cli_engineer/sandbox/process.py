@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,13 +55,25 @@ class Background:
         return Finished(self.process.returncode, os.pread(self.log, _HEAD_KEPT, 0).decode(errors="replace"), seconds)
 
 
-def run_process(arguments: Sequence[str], folder: Path, env: Mapping[str, str], timeout: float, span: Span) -> Finished:
+def run_process(
+    arguments: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    span: Span,
+    gives_up: Callable[[], bool] | None = None,
+) -> Finished:
+    """If it `gives_up`, that counts as the end of the time."""
+
+    def is_over() -> bool:
+        return time.monotonic() > began + timeout or bool(gives_up and gives_up())
+
     began = time.monotonic()
     with _supervised(arguments, folder, env, subprocess.PIPE) as process:
         assert process.stdin and process.stdout
         output = _BoundedOutput(process.stdout.fileno())
         try:
-            in_time = _read_until_exit(process, output, began + timeout, span)
+            in_time = _read_until_exit(process, output, is_over, span)
         finally:
             process.stdin.close()
             process.wait()
@@ -133,9 +145,11 @@ class _BoundedOutput:
             self._dropped += len(oldest)
 
 
-def _read_until_exit(process: subprocess.Popen[bytes], output: _BoundedOutput, deadline: float, span: Span) -> bool:
-    """Returns whether the process ended before the deadline."""
-    while time.monotonic() < deadline:
+def _read_until_exit(
+    process: subprocess.Popen[bytes], output: _BoundedOutput, is_over: Callable[[], bool], span: Span
+) -> bool:
+    """Returns whether the process ended in time."""
+    while not is_over():
         if process.poll() is not None:
             return True
         span.raise_if_cancelled()

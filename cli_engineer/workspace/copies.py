@@ -41,6 +41,8 @@ from cli_engineer.workspace.survey import build_output_among
 
 _LEFT_OUT = (".git", *gather(lambda t: t.generated.bytecode_folders))
 _BUILD_FOLDERS = gather(lambda t: t.generated.build_folders)
+_SIGNS_OF_TOOLS = {"events.jsonl", *gather(lambda t: (*t.generated.environment_marks, *t.generated.cache_marks))}
+"""A folder that holds none of these is no run's, no environment and no cache."""
 CACHES_AMONG_PACKAGES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 _SAVED_DATA = re.compile(r"\.((db|sqlite3?)(-\w+)?|jsonl?|csv|log|pickle)$")
 _LARGEST_COPIED = 20_000_000
@@ -95,6 +97,11 @@ class ProjectCopy:
         self._linked_packages: list[Path] = []
         survey = workspace.survey()
         self._own = {on_disk(path) for path in (*survey.own, *survey.own_folders)}
+        self._folders_of_tools = {
+            on_disk(folder)
+            for folder, entries in survey.entries.items()
+            if not _SIGNS_OF_TOOLS.isdisjoint(name for name, _, _ in entries)
+        }
 
         if purpose is Purpose.CLEAN:
             self._copy_only({*written, *(survey.own.keys() - build_output_among(self._source, survey.own))})
@@ -131,6 +138,9 @@ class ProjectCopy:
             with suppress(FileNotFoundError):  # its owner may be at work, and has just removed it
                 if self._is_an_ordinary_file(entry, path):
                     self._copy_own_file(entry, path)
+                elif self._is_an_ordinary_folder(entry, path):
+                    os.makedirs(f"{self.root}/{path}", exist_ok=True)
+                    self._copy_folder(f"{path}/")
                 elif not _is_left_out(Path(entry)):
                     self._copy_entry(Path(entry), path)
 
@@ -138,6 +148,10 @@ class ProjectCopy:
         """Nearly all are, so this is decided without making a Path."""
         is_own = path in self._own and entry.is_file(follow_symlinks=False) and not is_secret_file(entry.name)
         return is_own and entry.stat().st_size <= _LARGEST_COPIED and os.access(entry, os.R_OK)
+
+    def _is_an_ordinary_folder(self, entry: os.DirEntry[str], path: str) -> bool:
+        is_own = path in self._own and entry.is_dir(follow_symlinks=False) and os.access(entry, os.R_OK)
+        return is_own and path not in self._folders_of_tools
 
     def _copy_own_file(self, entry: os.DirEntry[str], path: str) -> None:
         copy = f"{self.root}/{path}"

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 import unicodedata
 from collections.abc import Collection
 from functools import cached_property
@@ -14,6 +15,7 @@ from cli_engineer.core.text import listed, size
 from cli_engineer.errors import Refusal
 from cli_engineer.workspace import home
 from cli_engineer.workspace.git import Git
+from cli_engineer.workspace.index import FolderIndex
 from cli_engineer.workspace.paths import (
     can_be_a_name,
     is_binary,
@@ -30,7 +32,7 @@ from cli_engineer.workspace.textfile import SUFFIX, Notebook, TextFile
 LARGEST_FILE = 2_000_000
 """In bytes, the most that is read or edited as text."""
 _LARGEST_NOTEBOOK = 30_000_000  # most of which is plots
-_LARGEST_SNAPSHOT = 100_000_000
+LARGEST_SNAPSHOT = 100_000_000
 _LONGEST_NAME = 255
 
 
@@ -50,6 +52,7 @@ class Workspace:
         """What the user has opened to a model's tools, outside the project."""
         self.surveyed_in_full: list[str] = []
         """The ignored paths that commands may write, and that are therefore watched however many files they hold."""
+        self._index: FolderIndex | None = None
 
     @property
     def is_a_copy(self) -> bool:
@@ -61,6 +64,16 @@ class Workspace:
 
     def listing(self) -> list[str]:
         """The text files that a model may be told about, including those of nested repositories."""
+        if self._index:
+            self.survey()
+        index = self._index
+        if index is None:
+            return self._list_the_files()
+        if index.listing is None:
+            index.listing = self._list_the_files()
+        return list(index.listing)
+
+    def _list_the_files(self) -> list[str]:
         names = self.git.paths("--cached", "--others") if self.git else walk(self.root)
         found: list[str] = []
         for path in own_files_among(self.root, names):
@@ -74,9 +87,15 @@ class Workspace:
         return [path for path in found if not is_binary(path) and recordable(path) == path and path not in output]
 
     def survey(self) -> Survey:
-        """Look through the whole folder now."""
-        self.latest_survey = survey(self.root, self.git, self._build_output_among, self.surveyed_in_full)
-        return self.latest_survey
+        """How the whole folder is now."""
+        index = self._index
+        if index and not self.from_scratch and index.holds():
+            return index.survey
+        began = time.time()
+        found = self.latest_survey = survey(self.root, self.git, self._build_output_among, self.surveyed_in_full)
+        can_be_indexed = FolderIndex.suits(found) and not self.from_scratch
+        self._index = FolderIndex(self.root, self.git, found, began) if can_be_indexed else None
+        return found
 
     @cached_property
     def latest_survey(self) -> Survey:
@@ -156,7 +175,7 @@ class Workspace:
             return ""
         return self.secrets.mask(file.text)
 
-    def snapshot(self, path: str, largest: int = _LARGEST_SNAPSHOT) -> tuple[Version, bytes] | None:
+    def snapshot(self, path: str, largest: int = LARGEST_SNAPSHOT) -> tuple[Version, bytes] | None:
         """The file or the link itself as it is now, or None if there is none. Raises OSError if it cannot be read."""
         full = self.root / on_disk(path)
         try:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
@@ -33,6 +33,11 @@ _MOST_IGNORED_FILES = 20_000
 _MOST_FOLDERS_OUTSIDE = 2000
 _CLOCK_SLACK = 0.05
 """In seconds. File times come from a coarser clock than ours."""
+_COARSEST_TICK = 2
+"""In seconds, on a file system that keeps no fractions of them."""
+
+Entries = set[tuple[str, bool, bool]]
+"""Each name in a folder, whether it is a folder, and whether it is a link."""
 
 _Rules = dict[str, "GitIgnoreSpec"]
 """The `.gitignore` of each folder on the way down that has one, by the folder's path."""
@@ -59,6 +64,10 @@ class Stamp(NamedTuple):
             return None
         if not stat.S_ISREG(status.st_mode) and not stat.S_ISLNK(status.st_mode):
             return None
+        return cls.from_status(status)
+
+    @classmethod
+    def from_status(cls, status: os.stat_result) -> "Stamp":
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino, status.st_mode)
 
     @property
@@ -78,7 +87,8 @@ class Stamp(NamedTuple):
         return seconds + 1e-9 * nanoseconds
 
     def is_older_than(self, moment: float) -> bool:
-        return self.changed_at < moment - _CLOCK_SLACK
+        has_fine_times = self.changed_ns % 10**9
+        return self.changed_ns / 1e9 < moment - (_CLOCK_SLACK if has_fine_times else _COARSEST_TICK)
 
 
 class Blob(NamedTuple):
@@ -102,12 +112,14 @@ class Survey:
     empty_folders: list[str] = field(default_factory=list)
     git_folders: list[str] = field(default_factory=list)
     run_folders: list[str] = field(default_factory=list)
+    entries: dict[str, Entries] = field(default_factory=dict)
+    """Of each folder that was looked into."""
 
     @property
     def secret_files(self) -> list[str]:
         return list(filter(is_secret_file, self.others))
 
-    @property
+    @cached_property
     def own_folders(self) -> set[str]:
         """The folders that lead to one of the project's own files. The root is the empty string."""
         folders = {""}
@@ -158,19 +170,23 @@ def _add_the_rest(root: Path, found: Survey, in_full: Collection[str]) -> None:
             waiting += _sort_entries(place, folder, found, is_limited=False)
         elif is_run_folder(Path(place)):
             found.run_folders.append(folder)
-        elif not is_generated_folder(Path(place)):
+        elif is_generated_folder(Path(place)):
+            found.entries[folder] = entries_of(place)
+        else:
             waiting += _sort_entries(place, folder, found, is_limited=not lies_in(folder, in_full))
 
 
 def _sort_entries(place: str, folder: str, found: Survey, is_limited: bool) -> list[str]:
     """Add one folder's files to the survey, and return its subfolders."""
     subfolders = []
+    seen = found.entries[folder] = set()
     with suppress(OSError), os.scandir(place) as entries:
         entry = None
         for entry in entries:
             if is_limited and len(found.others) >= _MOST_IGNORED_FILES:
                 found.unlisted.append(folder)
                 break
+            seen.add(_described(entry))
             path = recordable(f"{folder}/{entry.name}" if folder else entry.name)
             if entry.name == ".git":
                 found.git_folders.append(path)
@@ -183,6 +199,16 @@ def _sort_entries(place: str, folder: str, found: Survey, is_limited: bool) -> l
         if entry is None and folder:
             found.empty_folders.append(folder)
     return subfolders
+
+
+def entries_of(place: str) -> Entries:
+    with suppress(OSError), os.scandir(place) as entries:
+        return set(map(_described, entries))
+    return set()
+
+
+def _described(entry: os.DirEntry[str]) -> tuple[str, bool, bool]:
+    return entry.name, entry.is_dir(follow_symlinks=False), entry.is_symlink()
 
 
 def secret_files_under(root: Path) -> Iterator[Path]:

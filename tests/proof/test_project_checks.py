@@ -3,7 +3,7 @@
 import pytest
 from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, block, edit, writing
 
-from cli_engineer.proof.checks import comparison
+from cli_engineer.proof.checks import comparison, pace
 
 BROKEN = {"calc.py": BAD, "test_calc.py": TEST}
 
@@ -83,3 +83,18 @@ def test_a_part_of_the_suite_that_fails_for_being_a_part_is_no_evidence(user, mo
     user.has({"calc.py": GOOD, "test_calc.py": TEST})
     out = user.verifies()
     assert out.verdict == (0, True) and not out.findings("old_failure")
+
+
+@pytest.mark.parametrize(
+    ("fixed", "code"), [(GOOD, 0), (GOOD.replace("a + b", "abs(a + b)"), 1)], ids=["right", "wrong"]
+)
+def test_a_suite_that_would_take_hours_is_judged_by_the_tests_that_can_matter(user, monkeypatch, fixed, code):
+    monkeypatch.setattr(pace, "_FEWEST_TESTS_LEFT", 100)
+    monkeypatch.setattr(pace, "_LOOKS_IN_A_TIME_LIMIT", 600)
+    slow = "import time, pytest\n@pytest.mark.parametrize('n', range(2000))\ndef test_slow(n):\n    time.sleep(0.3)\n"
+    far = "from calc import add\n\n\ndef test_debts():\n    assert add(-1, 0) == -1\n"
+    user.has({"calc.py": BAD, "test_a_slow.py": slow, "test_money.py": far}, git=True)
+    user.has({"calc.py": fixed, "test_calc.py": TEST})
+    out = user.verifies("--check-timeout", "100")
+    assert out.verdict == (code, False) and "minutes, so only the 2 test files closest" in str(out.findings("not_run"))
+    assert ("test_money.py::test_debts" in str(out.findings("regression"))) == bool(code)

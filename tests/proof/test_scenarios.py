@@ -75,7 +75,7 @@ def test_a_scenario_verifies_a_command_in_three_calls_and_stays_out_of_the_proje
     assert out.verdict == (0, True) and standing(out) == ["proven"] and len(user.service.requests) == 3
     assert out.json["files"] == ["shout.py"] and (out.run_dir / "scenarios/test_use.py").read_text() == SHOUTS
     assert out.json["lines"] == [{"path": "shout.py", "line": 3, "status": "tested"}]
-    assert "$ python shout.py\n&lt; ab\nAB" in (out.run_dir / "report.html").read_text()
+    assert "$ python shout.py\n[standard input: &#39;ab&#39;]\nAB" in (out.run_dir / "report.html").read_text()
     assert "def test_shouts" in user.service.asked("reviewer")[0].text
     assert "The replay matches" in user.types("replay").out
 

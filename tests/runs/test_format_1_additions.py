@@ -53,10 +53,10 @@ def test_a_run_is_undone_as_it_was_left(user, stored, name):
     assert user.git("status", "--porcelain") == "" and user.reads("calc.py") == BAD
 
 
-def test_a_run_killed_between_iterations_carries_its_conversation_on(user, resumed):
+def test_a_run_killed_between_iterations_repeats_no_step(user, resumed):
     out, roles, phases = resumed("killed-between-iterations")
     assert (out.verdict, roles) == ((0, True), ["executor", "reviewer"]) and "baseline" not in phases
-    assert user.service.asked("executor")[0].turn == 3
+    assert user.service.asked("executor")[0].turn == 1  # a conversation holds only while the model's tools are the same
     assert (user.reads("calc.py"), user.reads("made.txt")) == (GOOD, "made\n")
 
 

@@ -93,9 +93,9 @@ def test_the_users_tools_and_the_projects_own_settings_keep_working(user):
         ('grep -r "pip install" . ; echo "git reset --hard"', None),
         ("echo 'git reset --hard' | sh", "--allow-git"),
         ("git config core.pager x", "--allow-git"),
-        ("npm --prefix web install", "--allow-network"),
+        ("npm --prefix web install", "--install"),
         ("git checkout-index -a -f", "--allow-git"),
-        ("go mod vendor", "--allow-network"),
+        ("go mod vendor", "--install"),
     ],
 )
 def test_only_what_a_command_does_needs_approval(user, line, flag):
@@ -109,7 +109,8 @@ def test_an_install_leaves_the_packages_of_the_users_python_in_reach(user):
         (next(theirs.glob("lib/*/site-packages")) / name).touch()
     user.sets(PATH=f"{theirs}/bin:{os.environ['PATH']}")
     line = "pip install --help >/dev/null && python -c 'import their_library, sys; print(sys.prefix)'"
-    assert f"{user.cwd}/.venv\n[exit code 0]" in told(user, line, "--allow-network")
+    output = told(user, line, "--allow-network")
+    assert "[exit code 0]" in output and str(theirs) not in output and not (user.cwd / ".venv").exists()
 
 
 def test_go_gets_a_store_that_it_can_write_once_installs_are_allowed(user):
@@ -175,7 +176,7 @@ def test_with_no_sandbox_each_command_needs_approval_but_the_users_check_does_no
     assert "exit code 0" in told(user, "touch ran", "--no-sandbox")
 
 
-def test_an_install_is_approved_once_and_goes_into_the_projects_own_environment(user):
+def test_an_install_is_approved_once_and_leaves_nothing_in_the_project(user):
     (wheels := user.cwd.parent / "wheels").mkdir()
     for name in ("tinylib", "pytest"):
         with zipfile.ZipFile(wheels / f"{name}-1-py3-none-any.whl", "w") as wheel:
@@ -188,16 +189,13 @@ def test_an_install_is_approved_once_and_goes_into_the_projects_own_environment(
     if subprocess.run([sys.executable, "-c", "import ensurepip"], capture_output=True).returncode:
         pytest.skip("this Python cannot make virtual environments")
     user.sets(PIP_NO_INDEX="1", PIP_FIND_LINKS=str(wheels))
-    assert "--allow-network" in told(user, "pip install tinylib")
+    assert "--install" in told(user, "pip install tinylib")
     questions = []
-    user.script(
-        planner=ONE, executor=[command("pip install tinylib"), command("python -m pip install -q tinylib"), WHOLE]
-    )
-    result = cli_engineer.run(
-        "build it", check="python -c 'import tinylib, a; assert a.x == 1'", approve=lambda q: not questions.append(q)
-    )
-    assert (result.verified, result.files, len(questions)) == (True, ("a.py",), 1) and KEY not in questions[0]
-    assert list(result.workspace.glob(".venv/lib/*/site-packages/tinylib.py"))
+    again = command("python -m pip install -q tinylib && python -c 'import tinylib'")
+    model = user.script(planner=ONE, executor=[command("pip install tinylib"), again, WHOLE])
+    result = cli_engineer.run("build it", approve=lambda q: not questions.append(q))
+    assert (result.files, len(questions)) == (("a.py",), 1) and KEY not in questions[0]
+    assert "[exit code 0]" in model.asked("executor")[2].last and not list(result.workspace.rglob("tinylib.py"))
 
 
 @pytest.mark.parametrize("line", ["rm -rf artifacts/*", "mv artifacts old && rm -rf old", "rm -rf ./*s"])

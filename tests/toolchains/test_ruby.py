@@ -83,7 +83,7 @@ def test_an_install_needs_approval_and_goes_into_the_projects_own_store(user):
     calls = [command("gem install --local --no-document tiny-1.gem"), command("ruby -e 'require \"tiny\"'"), WHOLE]
     model = user.script(planner=ONE, executor=calls)
     user.asks("add a.py")
-    assert "--allow-network" in model.asked("executor")[1].last
+    assert "--install" in model.asked("executor")[1].last
     model = user.script(planner=ONE, executor=calls)
     user.asks("add a.py", "--allow-network")
     assert "from the gem" in model.asked("executor")[2].last

@@ -154,6 +154,8 @@ class CheckResult(Record):
     outcome: Outcome
     output: str = ""
     seconds: float = 0
+    would_take: float = 0
+    """For a suite that was ended early for its pace, the seconds that all of it would need."""
     tests: dict[str, bool] = {}
     """Whether each test passed, by its name. Empty if the runner does not say."""
     failures: dict[str, tuple[Failure, ...]] = {}

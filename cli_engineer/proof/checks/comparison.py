@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 from cli_engineer.core.records.checks import Check, CheckResult, Failure, Outcome, Phase, Source
 from cli_engineer.core.text import fingerprint
+from cli_engineer.proof.bearing import Bearing
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.checks.names import file_of, is_within, own_name_of, subject_of
@@ -16,6 +17,7 @@ from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.paths import is_named_as_a_test
 
 SLOW_SUITE_SECONDS = 30
+_FILES_OF_A_VAST_SUITE = 10
 
 
 @dataclass(eq=False)
@@ -32,6 +34,11 @@ class Comparison:
     @property
     def check(self) -> Check:
         return self.now.check
+
+    @property
+    def whole_would_take(self) -> float:
+        """In seconds, if this stands for a suite that is known to be too slow."""
+        return self.executor.before(self.stands_for).would_take if self.stands_for else 0
 
     @cached_property
     def before(self) -> CheckResult:
@@ -117,6 +124,8 @@ def _is_as_good(new: Failure, old: Failure) -> bool:
 
 
 def compare(check: Check, executor: CheckExecutor) -> Comparison:
+    if part := _part_that_can_matter_if_vast(check, executor):
+        return replace(_with_a_second_try(part, Phase.NEAREST, executor), stands_for=check)
     nearest = _nearest_part_if_slow(check, executor)
     if nearest is None:
         return _with_a_second_try(check, Phase.CHECK, executor)
@@ -138,6 +147,23 @@ def _shows_a_break(part: Comparison) -> bool:
     if part.now.red:
         return bool(part.new_failures and part.before.green)
     return not part.now.tests and bool(part.before.green) and not part.was_slow_before
+
+
+def _part_that_can_matter_if_vast(check: Check, executor: CheckExecutor) -> Check | None:
+    """The nearest test files, all that name both a changed file and its changed code, and some that name either."""
+    if check.source is not Source.PROJECT or not executor.before(check).would_take:
+        return None
+    change, before = executor.change, executor.before(check)
+    known = sorted({file_of(test) for test in (*before.tests, *before.unreached)}.intersection(change.listing))
+    bearing = Bearing(change, {})
+    name_a_file = [file for file in known if bearing.names_a_changed_file(file)]
+    name_the_code = [file for file in known if bearing.meets(file)]
+    name_both = [file for file in name_a_file if file in name_the_code]
+    chosen = list(dict.fromkeys([*name_both, *name_the_code, *name_a_file]))[
+        : max(_FILES_OF_A_VAST_SUITE, len(name_both))
+    ]
+    files = nearest_tests(change, check, before, also=chosen)
+    return check.but(files=files) if files else None
 
 
 def _nearest_part_if_slow(check: Check, executor: CheckExecutor) -> Check | None:
@@ -167,7 +193,7 @@ def nearest_tests(change: ChangeSet, check: Check, result: CheckResult, also: It
 
     The result says which files the check runs. If it names no tests, the names of the files have to do.
     """
-    known = {file_of(test) for test in result.tests}.intersection(change.listing)
+    known = {file_of(test) for test in (*result.tests, *result.unreached)}.intersection(change.listing)
     if not known:
         known = set(filter(is_a_test_program, change.listing))
     changed = {edit.path for edit in change.edits if edit.changes_tests}

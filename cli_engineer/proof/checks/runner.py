@@ -16,6 +16,7 @@ from cli_engineer.core.text import clip, joined, one_line
 from cli_engineer.errors import Refusal
 from cli_engineer.proof.checks.discovery import missing_manifest, runs_a_suite
 from cli_engineer.proof.checks.names import without_subtest
+from cli_engineer.proof.checks.pace import Pace
 from cli_engineer.proof.checks.scenarios import ScenarioSuite, scenarios_of
 from cli_engineer.sandbox.process import Finished
 from cli_engineer.toolchains.registry import any_of, toolchains
@@ -87,6 +88,7 @@ class _Run(NamedTuple):
     marks: set[Mark]
     can_go_on: bool
     ends: Sequence[Scenario] = ()
+    would_take: float = 0
 
 
 class CheckRunner:
@@ -130,7 +132,7 @@ class CheckRunner:
                 run = self._with_a_report_if_possible(job)
         except Refusal as refusal:
             return CheckResult(check=check, outcome=Outcome.NOT_ALLOWED, output=str(refusal))
-        result = _with_marks(read_result(check, run.finished, run.cases), run.marks)
+        result = _with_marks(read_result(check, run.finished, run.cases), run.marks).but(would_take=run.would_take)
         return result.but(scenarios=list(scenarios_of(result, run.ends))) if check in self._suites else result
 
     def launch_of(self, check: Check) -> Launch | None:
@@ -203,6 +205,8 @@ class CheckRunner:
                 return asking_for_reports(recording, command, variables) if asks_for_reports else (command, variables)
 
             is_the_users = check.source is Source.USER
+            pace = Pace(recording, job.timeout)
+            is_a_whole_suite = check.source is Source.PROJECT and not check.files and not job.focus
             finished = self.shell.run(
                 job.span,
                 check.command,
@@ -211,12 +215,14 @@ class CheckRunner:
                 place=job.place,
                 adjust=adjust,
                 offline=job.offline,
+                gives_up=pace.is_hopeless if is_a_whole_suite else None,
             )
             if suite:
                 finished = replace(finished, output=_without_the_way_to(recording.reports, finished.output))
                 ends = list(suite.ends_in(recording, self.shell.without_secrets))
                 return self._read(finished, recording)._replace(ends=ends)
-            return self._read(finished, recording, None if job.focus or job.place.builds is None else check)
+            run = self._read(finished, recording, None if job.focus or job.place.builds is None else check)
+            return run._replace(would_take=pace.would_take)
 
     def _read(self, finished: Finished, recording: Recording, launched: Check | None = None) -> _Run:
         def as_it_is_kept(text: str) -> str:

@@ -41,6 +41,7 @@ _IS_ONLY_MATERIAL = re.compile(r"(^|/)(_*fixtures?_*|testdata|data|examples?|sam
 _MOST_TESTS_NAMED = 3
 _MAKE_THEM_RUN = f"Put that right, {OR_ANOTHER_COMMAND}"
 _TOO_SLOW = Obstacle("the suite does not finish within `check_timeout`", "Raise it with --check-timeout.")
+_FAR_FROM_THE_CHANGE = Obstacle("the whole suite is too slow", "Name the tests that matter with --check.")
 _NOW_LEFT_OUT = Obstacle("it ran before the change, and is now left out", "Look for a stray `.only`, or the like.")
 _CHAIN_STOPPED = Obstacle("its script stops at an old failure", "Fix that, or give each command with --check.")
 _NOT_TAKEN = Obstacle("no suite has run it", "Name a command that does with --check.")
@@ -318,7 +319,9 @@ class _Account:
             sparse = Obstacle("it is outside the sparse checkout", "Add it with `git sparse-checkout add`.")
             yield Absence(file, Why.HELD_UP, sparse)
         why, obstacle = Why.LEFT_OUT, _NOT_TAKEN
-        if any(suite.stands_for or suite.now.outcome is Outcome.TIMED_OUT for suite in self._suites):
+        if any(suite.whole_would_take and suite.now.outcome is not Outcome.TIMED_OUT for suite in self._suites):
+            obstacle = _FAR_FROM_THE_CHANGE
+        elif any(suite.stands_for or suite.now.outcome is Outcome.TIMED_OUT for suite in self._suites):
             why, obstacle = Why.HELD_UP, _TOO_SLOW
         elif any(suite.now.outcome is Outcome.FAILED for suite in self._suites):
             why = Why.MAY_BE_CUT_OFF

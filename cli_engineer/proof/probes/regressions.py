@@ -41,8 +41,7 @@ def _judge(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:
     if comparison.waits_for_packages:
         return
     if comparison.stands_for:
-        message = f"`{comparison.stands_for}` does not finish within `check_timeout`, so only the nearest tests count."
-        yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=message)
+        yield Finding(kind=About.NOT_RUN, weight=Weight.DOUBTS, message=_about_a_part(comparison))
     if source is Source.MODEL and runs_a_gate(now.check.command):
         yield judge_gate(now, inquiry)
     elif now.outcome is Outcome.PASSED:
@@ -53,6 +52,15 @@ def _judge(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:
         yield from _not_started(comparison, inquiry)
     elif now.blocks:
         yield from _failure_beside_the_baseline(comparison, inquiry)
+
+
+def _about_a_part(part: Comparison) -> str:
+    if not part.whole_would_take:
+        return f"`{part.stands_for}` does not finish within `check_timeout`, so only the nearest tests count."
+    return (
+        f"`{part.stands_for}` would take about {part.whole_would_take / 60:,.0f} minutes, so only the "
+        f"{counted(len(part.check.files), 'test file')} closest to the change ran. --check-timeout gives it longer."
+    )
 
 
 def _failure_beside_the_baseline(comparison: Comparison, inquiry: Inquiry) -> Iterator[Finding]:

@@ -137,9 +137,10 @@ class Shell:
         place: Place | None = None,
         adjust: Adjust | None = None,
         offline: bool = False,
+        gives_up: Callable[[], bool] | None = None,
     ) -> Finished:
         launch = self.prepare(span, command, by_user=by_user, place=place, adjust=adjust, offline=offline)
-        return self.launch(span, launch, timeout)
+        return self.launch(span, launch, timeout, gives_up=gives_up)
 
     def prepare(
         self,
@@ -178,7 +179,14 @@ class Shell:
             policy = replace(policy, covers=self._loan.covers)
         return Launch(program, variables, policy, withheld, place.root / place.package, reach, bool(place.fills))
 
-    def launch(self, span: Span, launch: Launch, timeout: float, through: list[str] | None = None) -> Finished:
+    def launch(
+        self,
+        span: Span,
+        launch: Launch,
+        timeout: float,
+        through: list[str] | None = None,
+        gives_up: Callable[[], bool] | None = None,
+    ) -> Finished:
         """`through` is a command line that runs it in a sandbox which is open already."""
         with ExitStack() as cleanup:
             proxy = launch.reach and cleanup.enter_context(serving(launch.reach))
@@ -186,7 +194,7 @@ class Shell:
                 launch = self._through(proxy, launch, cleanup)
             arguments = through or self.confined(launch.program, launch.policy)
             with self._guards(launch.policy, span):
-                finished = run_process(arguments, launch.policy.workspace, launch.variables, timeout, span)
+                finished = run_process(arguments, launch.policy.workspace, launch.variables, timeout, span, gives_up)
 
         output = self.without_secrets(finished.output)
         refused = tuple(sorted(map(str, proxy.refused))) if proxy else ()
