@@ -155,7 +155,7 @@ class CheckResult(Record):
     output: str = ""
     seconds: float = 0
     would_take: float = 0
-    """For a suite that was ended early for its pace, the seconds that all of it would need."""
+    """For a suite that ran out of time with thousands of tests to go, the seconds that all of it would need."""
     tests: dict[str, bool] = {}
     """Whether each test passed, by its name. Empty if the runner does not say."""
     failures: dict[str, tuple[Failure, ...]] = {}

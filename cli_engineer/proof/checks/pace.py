@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cli_engineer.toolchains.reports import Recording, State, read_lines
 
 _LOOKS_IN_A_TIME_LIMIT = 20
-_MARGIN = 3
+_MARGIN = 2
 _FEWEST_TESTS_LEFT = 2000
 """With fewer, the tests that are running now say too little about the rest."""
 
@@ -18,7 +18,7 @@ class Pace:
     recording: Recording
     time_limit: float
     would_take: float = 0
-    """In seconds, once it has given up."""
+    """In seconds, as of the latest look. It is 0 where there is no telling."""
     _began: float = field(default_factory=time.monotonic)
     _last_look: float = field(default_factory=time.monotonic)
     _first_progress: tuple[float, int] | None = None
@@ -37,7 +37,7 @@ class Pace:
             return False
         then, done_then = self._first_progress
         if left < _FEWEST_TESTS_LEFT or done == done_then:  # one that hangs is left to its time limit
-            return False
-        would_take = now - self._began + left * (now - then) / (done - done_then)
-        self.would_take = would_take if would_take > _MARGIN * self.time_limit else 0
-        return bool(self.would_take)
+            self.would_take = 0
+        else:
+            self.would_take = now - self._began + left * (now - then) / (done - done_then)
+        return self.would_take > _MARGIN * self.time_limit

@@ -222,7 +222,7 @@ class CheckRunner:
                 ends = list(suite.ends_in(recording, self.shell.without_secrets))
                 return self._read(finished, recording)._replace(ends=ends)
             run = self._read(finished, recording, None if job.focus or job.place.builds is None else check)
-            return run._replace(would_take=pace.would_take)
+            return run._replace(would_take=pace.would_take) if finished.code is None else run
 
     def _read(self, finished: Finished, recording: Recording, launched: Check | None = None) -> _Run:
         def as_it_is_kept(text: str) -> str:

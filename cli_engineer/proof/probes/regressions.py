@@ -183,7 +183,7 @@ def _is_left_to_its_package(test: str, comparison: Comparison, inquiry: Inquiry)
 
 
 def _judge_an_old_failure(comparison: Comparison, red: list[str], inquiry: Inquiry) -> Finding:
-    failing = listed(red, _MOST_OLD_FAILURES_NAMED) or f"`{comparison.check}`"
+    failing = listed(red, _MOST_OLD_FAILURES_NAMED) or f"`{comparison.check}` ({last_message(comparison.now.output)})"
     finding = Finding(
         kind=About.OLD_FAILURE,
         weight=Weight.DOUBTS,

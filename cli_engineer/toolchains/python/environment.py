@@ -183,7 +183,9 @@ def variables(site: Site, inherited: Mapping[str, str]) -> dict[str, str]:
     if site.has_trial_installs:
         programs.insert(0, str(_trial_venv(site) / "bin"))
         import_path += map(str, _trial_venv(site).glob("lib/*/site-packages"))
+    is_a_confined_copy = site.folder != site.seen_at
     return _ALWAYS | {
+        "PYTHONDONTWRITEBYTECODE": "" if is_a_confined_copy else "1",  # a large project takes minutes to compile
         "PATH": os.pathsep.join(programs),
         "VIRTUAL_ENV": str(active or ""),
         "UV_PROJECT_ENVIRONMENT": str(active or (".venv" if site.is_clean else _trial_venv(site))),
