@@ -12,6 +12,7 @@ from support.replies import approve, block, call, edit, writing
 
 from cli_engineer.proof.app import starting
 from cli_engineer.proof.mutation import probe
+from cli_engineer.proof.mutation.runner import MutantRunner
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 
@@ -287,3 +288,19 @@ def test_a_scenario_that_a_follow_up_breaks_is_said_to_have_passed(user):
     builds(user, {"shout.py": SHOUT}, SHOUTS, *QUICK)
     out = follows_up(user, WHISPER)
     assert f"{NAME} fails, having passed before the change: " in out.json["summary"]
+
+
+@pytest.mark.parametrize("is_weakened", [False, True])
+def test_a_scenario_does_not_catch_the_same_mutant_twice(user, monkeypatch, is_weakened):
+    tried = []
+    run_scenarios = MutantRunner.run_scenarios
+    monkeypatch.setattr(MutantRunner, "run_scenarios", lambda *given: tried.append(given[1]) or run_scenarios(*given))
+    program = "import sys\n\nprint(1 + 1)\nif sys.argv[1:]:\n    print(2 + 3)\n"
+    first = 'def test_it(run):\n    assert run("python a.py").stdout == "2\\n"\n'
+    more = scenario('def test_more(run):\n    assert run("python a.py x").stdout.endswith("\\n5\\n")\n', "test_more.py")
+    weaker = scenario(first.replace(' == "2\\n"', ""), extra=' replace="true"') if is_weakened else ""
+    user.script(planner=writing("a.py"), executor=[block("a.py", program) + scenario(first), more + weaker, DONE])
+    out = user.builds("--max-iterations", "2")
+    of_the_first_line = [mutant.id for mutant in tried if mutant.lines[0] == 3]
+    assert (len(of_the_first_line) == len(set(of_the_first_line))) != is_weakened
+    assert ({"path": "a.py", "line": 3, "status": "tested"} in out.json["lines"]) != is_weakened

@@ -32,6 +32,8 @@ class MutantResult(Record):
     outcome: MutantOutcome
     test: str = ""
     took_scenarios: bool = False
+    basis: str = ""
+    """If a scenario caught it, a hash of the code and of that scenario. The catch holds while they stay the same."""
 
 
 class MutantCounts(Record):

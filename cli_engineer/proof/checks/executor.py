@@ -222,6 +222,12 @@ class CheckExecutor:
         keys = [self.span.bus.hash_of(self._key(check, Phase.MUTANT, {})) for check in checks]
         return digest(" ".join([self._environment, *keys]).encode())[:16]
 
+    def hash_of_the_code(self) -> str:
+        """It is the same only for the same packages and files, whatever is done to the project's tests."""
+        code = {path: version for path, version in self.change.new_files.items() if not self.change.is_test(path)}
+        key = self._key(Check(command="", source=Source.SCENARIO), Phase.MUTANT, {}).but(changed_files=code)
+        return f"{self._environment} {self.span.bus.hash_of(key)}"
+
     def has_failed_so_before(self, result: CheckResult) -> bool:
         """Whether all that fails in it has also failed in an earlier iteration."""
         events = self.span.bus.all(CheckCompleted)

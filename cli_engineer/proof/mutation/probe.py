@@ -69,12 +69,14 @@ class _Trials:
 
     def __init__(self, inquiry: Inquiry, runner: MutantRunner, planned: int) -> None:
         self.results: dict[Mutant, MutantResult] = {}
+        self._inquiry = inquiry
         self._runner = runner
         self._planned = planned
         self._span = inquiry.lab.span.child("mutants")
         self._key = inquiry.lab.hash_of_the_change(comparison.check for comparison in inquiry.checks_and_scenarios)
         earlier = [event for event in self._span.bus.all(MutantsTried) if event.key == self._key]
-        self._on_record = {name: result for event in earlier for name, result in event.results.items()}
+        self._on_record = dict(self._catches_that_still_hold())
+        self._on_record |= {name: result for event in earlier for name, result in event.results.items()}
         self._unrecorded: dict[str, MutantResult] = {}
         self._began = self._recorded_at = time.monotonic()
         self._time_limit = inquiry.lab.runner.timeout
@@ -104,7 +106,27 @@ class _Trials:
         is_open = result.outcome in (MutantOutcome.SURVIVED, MutantOutcome.UNREACHED)
         if not is_open or not self._runner.scenarios_reach(mutant):
             return result
-        return self._runner.run_scenarios(mutant) if self._has_scenarios_to_spend_on(mutant) else None
+        if not self._has_scenarios_to_spend_on(mutant):
+            return None
+        result = self._runner.run_scenarios(mutant)
+        return result.but(basis=self._basis_of(result.test)) if result.outcome is MutantOutcome.KILLED else result
+
+    def _catches_that_still_hold(self) -> Iterator[tuple[str, MutantResult]]:
+        """Scenarios are slow, so a round that only adds tests does not have them catch the same mutants again."""
+        for event in self._span.bus.all(MutantsTried):
+            for name, result in event.results.items():
+                if result.basis and result.basis == self._basis_of(result.test):
+                    yield name, result
+
+    def _basis_of(self, scenario: str) -> str:
+        """Empty for one that the project keeps, as its fixtures may change."""
+        intent = self._inquiry.intent
+        text = intent.scenarios.get(file_of(scenario).rpartition("/")[2])
+        if text is None:
+            return ""
+        imported = [other for name, other in sorted(intent.scenarios.items()) if name.removesuffix(".py") in text]
+        start = intent.start.model_dump_json() if intent.start else ""
+        return digest("\0".join([self._inquiry.lab.hash_of_the_code(), start, text, *imported]).encode())[:16]
 
     def _has_scenarios_to_spend_on(self, mutant: Mutant) -> bool:
         """A line that they have begun with is carried on until one of its mutants is caught."""

@@ -68,9 +68,16 @@ def result_text(result: Result) -> str:
         facts["Files"] += f" in {result.workspace}"
     if result.attempts:
         facts["Tried"] = attempts_text(result)
+    if result.status is Status.NOT_READY and result.files and _has_changed_the_project(result):
+        facts["Next"] = "`cli-engineer undo` puts those back, and `run --continue REQUEST` goes on from them"
     facts["Spent"] = str(result.usage)
     facts["Report"] = f"{result.run_dir}/report.html"
     return "\n".join([result.summary, "", *(labelled(label, text) for label, text in facts.items())])
+
+
+def _has_changed_the_project(result: Result) -> bool:
+    """As opposed to a new project in the run's folder, or a copy that has left a patch or a branch."""
+    return not (result.run_dir in result.workspace.parents or result.branch or (result.run_dir / PATCH_FILE).exists())
 
 
 def attempts_text(result: Result) -> str:
