@@ -42,7 +42,7 @@ def test_reference_tables_are_current(page):
 @each_page
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / path).read_text()
+        text = (page.parent / path).read_text(errors="replace")
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower().replace("'", "").replace("?", "")
 
 
@@ -171,7 +171,7 @@ def test_the_public_api_is_listed():
 def test_the_architecture_lists_every_part_and_names_only_files_that_exist():
     page = (ROOT / "docs/architecture.md").read_text()
     package = ROOT / "cli_engineer"
-    additions = (ROOT / "docs/extending.md").read_text().partition("## Anything else")[2].partition("|")[2]
+    additions = (ROOT / "docs/library.md").read_text().partition("## Anything else")[2].partition("|")[2]
     named = set(re.findall(r"`([\w/]+(?:/|\.py))`", page + additions))
     assert [name for name in named if not (package / name).exists()] == []
     parts = {path.name for path in package.iterdir() if not path.name.startswith(("_", "py."))}

@@ -199,7 +199,7 @@ def test_a_loaded_vitest_and_plain_runs_agree_on_every_mutant(user, monkeypatch)
 
 
 def test_past_the_usual_number_each_line_still_gets_a_catch(judge, monkeypatch):
-    monkeypatch.setattr("cli_engineer.proof.mutation.probe._USUAL_NUMBER", 2)
+    monkeypatch.setattr("cli_engineer.proof.mutation.trials.USUAL_NUMBER", 2)
     out = judge({"prime.py": PRIME, "test_prime.py": THOROUGH})
     assert out.verdict == (0, True) and out.json["mutants"]["killed"] == 6 and out.json["mutants"]["not_tried"]
 

@@ -98,3 +98,5 @@ def test_a_suite_that_would_take_hours_is_judged_by_the_tests_that_can_matter(us
     out = user.verifies("--check-timeout", "100")
     assert out.verdict == (code, False) and "minutes, so only the 2 test files closest" in str(out.findings("not_run"))
     assert ("test_money.py::test_debts" in str(out.findings("regression"))) == bool(code)
+    monkeypatch.setattr(pace.Pace, "is_hopeless", lambda _: pytest.fail("it was started again"))
+    assert user.verifies("--check-timeout", "100").json["findings"] == out.json["findings"]

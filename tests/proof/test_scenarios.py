@@ -11,7 +11,7 @@ from support.builds import LOGIC, blocks, build
 from support.replies import approve, block, call, edit, writing
 
 from cli_engineer.proof.app import starting
-from cli_engineer.proof.mutation import probe
+from cli_engineer.proof.mutation import trials
 from cli_engineer.proof.mutation.runner import MutantRunner
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
@@ -142,7 +142,7 @@ def test_a_scenario_that_cannot_be_used_goes_back(user, sent, told):
 
 
 def test_past_their_bound_the_lines_that_scenarios_run_are_left_to_read(user, monkeypatch):
-    monkeypatch.setattr(probe, "_USUAL_NUMBER_FOR_SCENARIOS", 1)
+    monkeypatch.setattr(trials, "_USUAL_NUMBER_FOR_SCENARIOS", 1)
     content = 'def test_it(run):\n    assert run("python a.py").stdout == "2\\n4\\n"\n'
     out = builds(user, {"a.py": "print(1 + 1)\nprint(2 + 2)\n"}, content)
     assert out.verdict == (0, True) and sorted(line["status"] for line in out.json["lines"]) == ["tested", "weak"]
@@ -271,7 +271,7 @@ def test_with_no_browser_the_receipt_says_how_to_get_one(user, monkeypatch):
 
 
 def test_a_mutant_that_the_scenarios_were_not_tried_on_is_not_said_to_survive(user, monkeypatch):
-    monkeypatch.setattr(probe, "_USUAL_NUMBER_FOR_SCENARIOS", 1)
+    monkeypatch.setattr(trials, "_USUAL_NUMBER_FOR_SCENARIOS", 1)
     files = {
         "sums.py": "def total(a, b):\n    twice = a * 2\n    return twice + b\n",
         "test_sums.py": "from sums import total\n\n\ndef test_it_runs():\n    total(1, 2)\n",

@@ -23,7 +23,7 @@ def complaints_about(user, *workflows):
 
 
 def test_the_workflows_are_sound_and_a_misspelled_input_would_be_noticed(user):
-    (documented,) = re.findall(r"```yaml verify.yml\n(.*?)```", (ROOT / "docs/pull-requests.md").read_text(), re.S)
+    (documented,) = re.findall(r"```yaml verify.yml\n(.*?)```", (ROOT / "docs/verify.md").read_text(), re.S)
     local = documented.replace("OWNER/cli-engineer@main", "./")
     user.has({"action.yml": (ROOT / "action.yml").read_text()})
     assert complaints_about(user, documented, local, (ROOT / ".github/workflows/ci.yml").read_text()) == ""

@@ -11,9 +11,11 @@ from cli_engineer.core.records.checks import Check, CheckResult, Failure, Outcom
 from cli_engineer.core.text import fingerprint
 from cli_engineer.proof.bearing import Bearing
 from cli_engineer.proof.change import ChangeSet
+from cli_engineer.proof.checks import pace
+from cli_engineer.proof.checks.discovery import ecosystem_of
 from cli_engineer.proof.checks.executor import CheckExecutor
 from cli_engineer.proof.checks.names import file_of, is_within, own_name_of, subject_of
-from cli_engineer.toolchains.registry import is_source_code
+from cli_engineer.toolchains.registry import is_source_code, language_of
 from cli_engineer.workspace.paths import is_named_as_a_test
 
 SLOW_SUITE_SECONDS = 30
@@ -154,7 +156,8 @@ def _part_that_can_matter_if_vast(check: Check, executor: CheckExecutor) -> Chec
     if check.source is not Source.PROJECT or not executor.before(check).would_take:
         return None
     change, before = executor.change, executor.before(check)
-    known = sorted({file_of(test) for test in (*before.tests, *before.unreached)}.intersection(change.listing))
+    pace.remember(change.workspace.origin, before)
+    known = sorted(path for path in change.listing if is_a_test_program(path) and _is_in_the_suite(path, check))
     bearing = Bearing(change, {})
     name_a_file = [file for file in known if bearing.names_a_changed_file(file)]
     name_the_code = [file for file in known if bearing.meets(file)]
@@ -162,8 +165,15 @@ def _part_that_can_matter_if_vast(check: Check, executor: CheckExecutor) -> Chec
     chosen = list(dict.fromkeys([*name_both, *name_the_code, *name_a_file]))[
         : max(_FILES_OF_A_VAST_SUITE, len(name_both))
     ]
-    files = nearest_tests(change, check, before, also=chosen)
+    files = nearest_tests(change, check, before.but(tests=dict.fromkeys(known, True), unreached=()), also=chosen)
     return check.but(files=files) if files else None
+
+
+def _is_in_the_suite(path: str, check: Check) -> bool:
+    """By its place and its language, so that the answer is the same whether or not the suite was started."""
+    ecosystem = ecosystem_of(check.command)
+    is_in_its_language = not (ecosystem and ecosystem.languages) or language_of(path) in ecosystem.languages
+    return is_within(path, check.folder or ".") and is_in_its_language
 
 
 def _nearest_part_if_slow(check: Check, executor: CheckExecutor) -> Check | None:

@@ -1,12 +1,19 @@
 """Watches a running suite, to give up early on one that has no hope of finishing within its time limit."""
 
+import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from cli_engineer.core.records.checks import Check, CheckResult, Outcome
+from cli_engineer.core.storage import digest, user_folder, write_atomically
+from cli_engineer.errors import StorageError
 from cli_engineer.toolchains.reports import Recording, State, read_lines
 
 _LOOKS_IN_A_TIME_LIMIT = 20
 _MARGIN = 2
+_SECONDS_REMEMBERED = 24 * 3600
 _FEWEST_TESTS_LEFT = 2000
 """With fewer, the tests that are running now say too little about the rest."""
 
@@ -41,3 +48,26 @@ class Pace:
         else:
             self.would_take = now - self._began + left * (now - then) / (done - done_then)
         return self.would_take > _MARGIN * self.time_limit
+
+
+def remember(project: Path, result: CheckResult) -> None:
+    """That the suite is too slow on the old code, which can take minutes to find out."""
+    if result.would_take and result.tests:
+        with suppress(StorageError):
+            write_atomically(_note_on(project, result.check), str(round(result.would_take)).encode(), durably=False)
+
+
+def known_to_be_hopeless(project: Path, check: Check, time_limit: float) -> CheckResult | None:
+    """What would come of starting it, if that has been seen lately."""
+    note = _note_on(project, check)
+    with suppress(OSError, ValueError):
+        would_take = int(note.read_bytes())
+        if would_take > _MARGIN * time_limit and note.stat().st_mtime > time.time() - _SECONDS_REMEMBERED:
+            output = f"It was not started, as it would take about {would_take / 60:,.0f} minutes."
+            return CheckResult(check=check, outcome=Outcome.TIMED_OUT, output=output, would_take=would_take)
+    return None
+
+
+def _note_on(project: Path, check: Check) -> Path:
+    """Where no command can write."""
+    return user_folder("cache") / "slow-suites" / digest(os.fsencode(f"{project / check.folder} {check.command}"))[:16]

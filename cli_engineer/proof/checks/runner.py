@@ -16,7 +16,7 @@ from cli_engineer.core.text import clip, joined, one_line
 from cli_engineer.errors import Refusal
 from cli_engineer.proof.checks.discovery import missing_manifest, runs_a_suite
 from cli_engineer.proof.checks.names import without_subtest
-from cli_engineer.proof.checks.pace import Pace
+from cli_engineer.proof.checks.pace import Pace, known_to_be_hopeless
 from cli_engineer.proof.checks.scenarios import ScenarioSuite, scenarios_of
 from cli_engineer.sandbox.process import Finished
 from cli_engineer.toolchains.registry import any_of, toolchains
@@ -79,6 +79,10 @@ class _Job:
     offline: bool = False
     focus: Focus | None = None
 
+    @property
+    def is_a_whole_suite(self) -> bool:
+        return self.check.source is Source.PROJECT and not self.check.files and not self.focus
+
 
 class _Run(NamedTuple):
     """How a command ended, and what its runner has reported."""
@@ -125,6 +129,8 @@ class CheckRunner:
         job = _Job(
             span, check, replace(place, package=check.folder), min(filter(None, limits)), only_tests, offline, focus
         )
+        if job.is_a_whole_suite and (foregone := known_to_be_hopeless(self.shell.site().origin, check, job.timeout)):
+            return foregone
         try:
             run = self._with_a_report_if_possible(job)
             is_on_real_code = not (only_tests or focus)
@@ -206,7 +212,6 @@ class CheckRunner:
 
             is_the_users = check.source is Source.USER
             pace = Pace(recording, job.timeout)
-            is_a_whole_suite = check.source is Source.PROJECT and not check.files and not job.focus
             finished = self.shell.run(
                 job.span,
                 check.command,
@@ -215,7 +220,7 @@ class CheckRunner:
                 place=job.place,
                 adjust=adjust,
                 offline=job.offline,
-                gives_up=pace.is_hopeless if is_a_whole_suite else None,
+                gives_up=pace.is_hopeless if job.is_a_whole_suite else None,
             )
             if suite:
                 finished = replace(finished, output=_without_the_way_to(recording.reports, finished.output))

@@ -1,161 +1,38 @@
 """Do the tests hold each changed line? Tries its mutants, gives it a status, and says which lines to read.
 
 A change can be verified only if no line is untested, each line that has mutants has one that is caught, and either
-three quarters of all mutants are caught or only one survives. The budget is a count, so that the same bytes get the
-same receipt on any machine.
-
-Scenarios take seconds for each mutant, so they get a sample of the lines. The others that they run are to be read.
+three quarters of all mutants are caught or only one survives.
 """
 
 import re
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from itertools import groupby
 
 from cli_engineer.core.records.findings import About, Finding, Weight
-from cli_engineer.core.records.lines import (
-    BEYOND_THE_SAMPLE,
-    ChangedLine,
-    LineStatus,
-    MutantCounts,
-    MutantOutcome,
-    MutantResult,
-)
+from cli_engineer.core.records.lines import BEYOND_THE_SAMPLE, ChangedLine, LineStatus, MutantCounts, MutantOutcome
 from cli_engineer.core.records.plan import Expect
 from cli_engineer.core.storage import digest
 from cli_engineer.core.text import counted, listed, one_line
-from cli_engineer.events import MutantsTried
 from cli_engineer.proof.assertions import body_of
 from cli_engineer.proof.checks.names import file_of, function_of, without_parameters
 from cli_engineer.proof.differential.comparison import can_be_called
 from cli_engineer.proof.inquiry import Inquiry
 from cli_engineer.proof.mutation.logic import Logic, logic_among, pragmas_added
-from cli_engineer.proof.mutation.mutants import Kind, Mutant, mutants_of, old_hunks
+from cli_engineer.proof.mutation.mutants import Kind, Mutant, old_hunks
 from cli_engineer.proof.mutation.proving import proving_tests
 from cli_engineer.proof.mutation.runner import MutantRunner
+from cli_engineer.proof.mutation.trials import USUAL_NUMBER, Line, Trials, lines_of, try_them
 from cli_engineer.proof.source import function_names
-from cli_engineer.workspace.syntax import syntax_error
 
-_USUAL_NUMBER = 300
 _SHARE_TO_CATCH = 0.75
 _MOST_MUTANTS_FOR_NEW_TESTS = 20
-_SECONDS_BETWEEN_RECORDS = 5
 _MOST_TESTS_NAMED = 3
 _MOST_SURVIVORS_COMPARED = 8
 _LONGEST_CALL = 160
-_USUAL_NUMBER_FOR_SCENARIOS = 100
-_USUAL_NUMBER_IN_A_BROWSER = 20
 _ONLY_USED = f"a scenario runs it, but was not tried on any mutant of it {BEYOND_THE_SAMPLE}"
 _ONLY_STARTED = "only the start of the program runs it"
-
-
-@dataclass
-class _Line:
-    """A changed line with logic in it, while its mutants are being tried."""
-
-    path: str
-    number: int
-    logic: list[Logic] = field(default_factory=list)
-    mutants: list[Mutant] = field(default_factory=list)
-    old_code: list[Mutant] = field(default_factory=list)
-    """Those of them that put its hunk back. Where that has changed one operator, an ordinary one does."""
-
-
-class _Trials:
-    """The results of a change's mutants. Those that are on record for the same bytes are not worked out again."""
-
-    def __init__(self, inquiry: Inquiry, runner: MutantRunner, planned: int) -> None:
-        self.results: dict[Mutant, MutantResult] = {}
-        self._inquiry = inquiry
-        self._runner = runner
-        self._planned = planned
-        self._span = inquiry.lab.span.child("mutants")
-        self._key = inquiry.lab.hash_of_the_change(comparison.check for comparison in inquiry.checks_and_scenarios)
-        earlier = [event for event in self._span.bus.all(MutantsTried) if event.key == self._key]
-        self._on_record = dict(self._catches_that_still_hold())
-        self._on_record |= {name: result for event in earlier for name, result in event.results.items()}
-        self._unrecorded: dict[str, MutantResult] = {}
-        self._began = self._recorded_at = time.monotonic()
-        self._time_limit = inquiry.lab.runner.timeout
-        uses_a_browser = inquiry.scenarios and any(scenario.picture for scenario in inquiry.scenarios.now.scenarios)
-        usual_number = _USUAL_NUMBER_IN_A_BROWSER if uses_a_browser else _USUAL_NUMBER_FOR_SCENARIOS
-        self._most_for_scenarios = inquiry.intent.most_mutants or usual_number
-        self.ran_out_of_time = False
-        self.left_to_scenarios: set[Mutant] = set()
-        """Those that scenarios might have caught, had their budget been enough. They count as not tried."""
-
-    def run(self, mutant: Mutant) -> None:
-        if mutant.id in self._on_record:
-            self.results[mutant] = self._on_record[mutant.id]
-        elif mutant.kind is Kind.OLD_CODE and syntax_error(mutant.source.path, mutant.text):
-            self.results[mutant] = MutantResult(outcome=MutantOutcome.INVALID)
-        elif time.monotonic() - self._began > self._time_limit:
-            self.ran_out_of_time = True
-        elif result := self._by_tests_and_then_scenarios(mutant):
-            self.results[mutant] = self._unrecorded[mutant.id] = result
-            if time.monotonic() - self._recorded_at > _SECONDS_BETWEEN_RECORDS:
-                self.record()
-        else:
-            self.left_to_scenarios.add(mutant)
-
-    def _by_tests_and_then_scenarios(self, mutant: Mutant) -> MutantResult | None:
-        result = self._runner.run(mutant)
-        is_open = result.outcome in (MutantOutcome.SURVIVED, MutantOutcome.UNREACHED)
-        if not is_open or not self._runner.scenarios_reach(mutant):
-            return result
-        if not self._has_scenarios_to_spend_on(mutant):
-            return None
-        result = self._runner.run_scenarios(mutant)
-        return result.but(basis=self._basis_of(result.test)) if result.outcome is MutantOutcome.KILLED else result
-
-    def _catches_that_still_hold(self) -> Iterator[tuple[str, MutantResult]]:
-        """Scenarios are slow, so a round that only adds tests does not have them catch the same mutants again."""
-        for event in self._span.bus.all(MutantsTried):
-            for name, result in event.results.items():
-                if result.basis and result.basis == self._basis_of(result.test):
-                    yield name, result
-
-    def _basis_of(self, scenario: str) -> str:
-        """Empty for one that the project keeps, as its fixtures may change."""
-        intent = self._inquiry.intent
-        text = intent.scenarios.get(file_of(scenario).rpartition("/")[2])
-        if text is None:
-            return ""
-        imported = [other for name, other in sorted(intent.scenarios.items()) if name.removesuffix(".py") in text]
-        start = intent.start.model_dump_json() if intent.start else ""
-        return digest("\0".join([self._inquiry.lab.hash_of_the_code(), start, text, *imported]).encode())[:16]
-
-    def _has_scenarios_to_spend_on(self, mutant: Mutant) -> bool:
-        """A line that they have begun with is carried on until one of its mutants is caught."""
-        spent = [other for other, result in self.results.items() if result.took_scenarios]
-        on_its_line = [other for other in spent if (other.source, other.lines[0]) == (mutant.source, mutant.lines[0])]
-        return len(spent) < self._most_for_scenarios or (bool(on_its_line) and not self.caught(on_its_line))
-
-    def record(self) -> None:
-        if self._unrecorded:
-            planned = max(self._planned, len(self.results))
-            self._span.emit(
-                MutantsTried(results=self._unrecorded, done=len(self.results), planned=planned, key=self._key)
-            )
-        self._unrecorded = {}
-        self._recorded_at = time.monotonic()
-
-    def has_spent(self, budget: int) -> bool:
-        """Invalid mutants do not count, until there are as many of them as the budget."""
-        invalid = sum(result.outcome is MutantOutcome.INVALID for result in self.results.values())
-        return len(self.results) - min(invalid, budget) >= budget
-
-    def with_outcome(self, mutants: list[Mutant], *outcomes: MutantOutcome) -> list[Mutant]:
-        return [mutant for mutant in mutants if mutant in self.results and self.results[mutant].outcome in outcomes]
-
-    def caught(self, mutants: list[Mutant]) -> list[Mutant]:
-        return self.with_outcome(mutants, MutantOutcome.KILLED, MutantOutcome.HUNG)
-
-    def survivors(self, mutants: list[Mutant]) -> list[Mutant]:
-        return self.with_outcome(mutants, MutantOutcome.SURVIVED)
 
 
 class Mutation:
@@ -178,46 +55,6 @@ def _exclusions_added(inquiry: Inquiry) -> Iterator[Finding]:
         yield Finding(kind=About.COVERAGE, weight=Weight.NOTE, message=message, location=places[0])
 
 
-def _try_them(lines: list[_Line], trials: _Trials, most: int | None) -> None:
-    """Each line takes its turn, and those with no catch yet go first, so that a small sample still touches all.
-
-    Unless there is a `most`, those lines go on past the usual number.
-    """
-    waiting = {id(line): list(line.mutants) for line in lines}
-    try:
-        while turn := [line for line in lines if waiting[id(line)]]:
-            without_a_catch = [line for line in turn if not trials.caught(line.mutants)]
-            budget = _USUAL_NUMBER if most is None and not without_a_catch else most
-            for line in without_a_catch or turn:
-                if trials.ran_out_of_time or (budget is not None and trials.has_spent(budget)):
-                    return
-                if (mutant := waiting[id(line)].pop(0)) not in trials.results:
-                    trials.run(mutant)
-    finally:
-        trials.record()
-
-
-def _lines_of(logic: list[Logic], old_code: list[Mutant]) -> list[_Line]:
-    lines: dict[tuple[str, int], _Line] = {}
-    for found in logic:
-        path = found.place.source.path
-        mutants = mutants_of(found)
-        for number in {*found.lines, *(mutant.lines[0] for mutant in mutants)}:
-            lines.setdefault((path, number), _Line(path, number)).logic.append(found)
-        for mutant in mutants:
-            lines[path, mutant.lines[0]].mutants.append(mutant)
-    for mutant in old_code:
-        for line in filter(None, (lines.get((mutant.source.path, number)) for number in mutant.lines)):
-            alike = [other for other in line.mutants if _are_alike(mutant, other)]
-            line.mutants += [] if alike else [mutant]
-            line.old_code += alike or [mutant]
-    return [lines[key] for key in sorted(lines)]
-
-
-def _are_alike(mutant: Mutant, other: Mutant) -> bool:
-    return len(mutant.lines) == 1 and mutant.text == other.text
-
-
 class _Judgement:
     """The status of each line of a change to the code, and what follows from that."""
 
@@ -227,7 +64,7 @@ class _Judgement:
         self._unrun = self._marks_that_no_test_reaches()
         logic = logic_among(inquiry.places, inquiry.change)
         logic = [found for found in logic if not (found.only_if_it_runs and found.mark in self._unrun)]
-        self._lines = _lines_of(logic, list(self._old_hunks(logic)))
+        self._lines = lines_of(logic, list(self._old_hunks(logic)))
         self._mutants = list(dict.fromkeys(mutant for line in self._lines for mutant in line.mutants))
         self._old_code = {mutant for line in self._lines for mutant in line.old_code}
         self._reachable = {mutant for mutant in self._mutants if self._has_tests and not self._is_unreached(mutant)}
@@ -235,14 +72,14 @@ class _Judgement:
     def findings(self) -> Iterator[Finding]:
         inquiry = self._inquiry
         most = inquiry.intent.most_mutants
-        planned = min(max(_USUAL_NUMBER, len(self._lines)) if most is None else most, len(self._reachable))
+        planned = min(max(USUAL_NUMBER, len(self._lines)) if most is None else most, len(self._reachable))
         with ExitStack() as cleanup:
             runner = MutantRunner(inquiry, cleanup, counts=lambda test: True)
-            self._trials = _Trials(inquiry, runner, planned)
-            to_try = [_Line(line.path, line.number, mutants=self._reachable_in(line)) for line in self._lines]
+            self._trials = Trials(inquiry, runner, planned)
+            to_try = [Line(line.path, line.number, mutants=self._reachable_in(line)) for line in self._lines]
             if inquiry.scenarios:  # whose sample would otherwise be the first lines of the first file
                 to_try.sort(key=lambda line: digest(f"{line.path}:{line.number}".encode()))
-            _try_them(to_try, self._trials, most)
+            try_them(to_try, self._trials, most)
             if inquiry.intent.requirements:
                 has_mutants = self._counts().total > 0
                 inquiry.proving_tests = proving_tests(inquiry, runner, self._trials.results if has_mutants else None)
@@ -285,10 +122,10 @@ class _Judgement:
     def _is_unreached(self, mutant: Mutant) -> bool:
         return bool(mutant.marks) and self._unrun.issuperset(mutant.marks)
 
-    def _reachable_in(self, line: _Line) -> list[Mutant]:
+    def _reachable_in(self, line: Line) -> list[Mutant]:
         return [mutant for mutant in line.mutants if mutant in self._reachable]
 
-    def _status_of(self, line: _Line) -> ChangedLine:
+    def _status_of(self, line: Line) -> ChangedLine:
         trials = self._trials
         code = self._inquiry.change.workspace.secrets.mask(line.logic[0].place.source.line_at(line.number - 1))
         known = ChangedLine(path=line.path, line=line.number, status=LineStatus.WEAK, code=one_line(code, 120))
@@ -371,7 +208,7 @@ class _Judgement:
             for edit in self._inquiry.change.edits
         }
 
-        def likeness(pair: tuple[ChangedLine, _Line]) -> tuple[str, bool, str, int]:
+        def likeness(pair: tuple[ChangedLine, Line]) -> tuple[str, bool, str, int]:
             status, line = pair
             unchanged_lines_above = line.number - places[line.path].get(line.number, 0)
             return status.why, self._costs_verified(status, line), line.path, unchanged_lines_above
@@ -384,7 +221,7 @@ class _Judgement:
                 weight = Weight.DOUBTS if costs_verified else Weight.NOTE
                 yield Finding(kind=About.LINE, weight=weight, message=message, location=f"{path}:{first}")
 
-    def _costs_verified(self, status: ChangedLine, line: _Line) -> bool:
+    def _costs_verified(self, status: ChangedLine, line: Line) -> bool:
         if status.status is LineStatus.TESTED or status.why in (_ONLY_STARTED, _ONLY_USED):
             return False
         if status.status is LineStatus.UNTESTED or not status.survivors:
@@ -412,14 +249,14 @@ def _strength_of_new_tests(inquiry: Inquiry) -> Iterator[Finding]:
     theirs = {without_parameters(test) for test in _changed_among(passing, inquiry)}
     reached = {mark for found in experiments if found.control for mark in found.control.result.marks}
     logic = logic_among(inquiry.places, inquiry.change)
-    lines = _lines_of([found for found in logic if found.mark in reached or not reached], [])
+    lines = lines_of([found for found in logic if found.mark in reached or not reached], [])
     with ExitStack() as cleanup:
         runner = MutantRunner(inquiry, cleanup, counts=lambda test: without_parameters(test) in theirs)
         mutants = [mutant for line in lines for mutant in line.mutants]
         most = inquiry.intent.most_mutants
         budget = _MOST_MUTANTS_FOR_NEW_TESTS if most is None else most
-        trials = _Trials(inquiry, runner, planned=min(budget, len(mutants)))
-        _try_them(lines, trials, budget)
+        trials = Trials(inquiry, runner, planned=min(budget, len(mutants)))
+        try_them(lines, trials, budget)
     caught, survived = len(trials.caught(mutants)), len(trials.survivors(mutants))
     message = f"the changed tests caught {caught} of {counted(caught + survived, 'mutant')} of the code that they call"
     advice = "" if caught else ". Make a test demand an exact result."
