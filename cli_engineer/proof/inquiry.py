@@ -28,7 +28,8 @@ from cli_engineer.proof.differential.runner import CallRunner
 from cli_engineer.proof.intent import Intent
 from cli_engineer.proof.obstacles import Obstacles
 from cli_engineer.proof.source import CodePlace, SourceFile, instrumented, places_in_functions
-from cli_engineer.toolchains.registry import is_source_code
+from cli_engineer.toolchains.registry import is_source_code, toolchains
+from cli_engineer.workspace.index import LARGE_PROJECT
 from cli_engineer.workspace.paths import is_test
 
 _MOST_FILES_UNDER_TEST = 5
@@ -115,7 +116,15 @@ class Inquiry:
     def gates(self) -> list[Check]:
         if self._users_checks or self.change.is_only_prose or self.lab.preparation.hindrance:
             return []
-        return [gate for package in ("", *self.packages) for gate in project_gates(self.change.workspace, package)]
+        gates = [gate for package in ("", *self.packages) for gate in project_gates(self.change.workspace, package)]
+        return list(map(self._narrowed, gates)) if len(self.change.listing) >= LARGE_PROJECT else gates
+
+    def _narrowed(self, gate: Check) -> Check:
+        changed = [edit.path for edit in self.change.edits if edit.part is not Part.PROSE]
+        for toolchain in toolchains():
+            if command := toolchain.gates.narrowed(gate.command, changed):
+                return gate.but(command=command, title=f"{gate.command}, on the changed files")
+        return gate
 
     @cached_property
     def places(self) -> list[CodePlace]:

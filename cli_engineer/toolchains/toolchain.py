@@ -3,7 +3,7 @@
 A field whose description says "patterns" holds regular expressions.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -168,6 +168,8 @@ class Gates:
     """The ones that this project uses."""
     programs: tuple[str, ...] = ()
     """Patterns for a command that runs one."""
+    narrowed: Callable[[str, Sequence[str]], str | None] = lambda command, changed: None
+    """The command for these changed files alone, if it is slow and judges each file by itself."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ import pytest
 from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, block, edit, writing
 
 from cli_engineer.proof.checks import comparison, pace
+from cli_engineer.toolchains.python.checks import narrowed_gate
 
 BROKEN = {"calc.py": BAD, "test_calc.py": TEST}
 
@@ -100,3 +101,15 @@ def test_a_suite_that_would_take_hours_is_judged_by_the_tests_that_can_matter(us
     assert ("test_money.py::test_debts" in str(out.findings("regression"))) == bool(code)
     monkeypatch.setattr(pace.Pace, "is_hopeless", lambda _: pytest.fail("it was started again"))
     assert user.verifies("--check-timeout", "100").json["findings"] == out.json["findings"]
+
+
+@pytest.mark.parametrize(
+    ("changed", "narrowed"),
+    [
+        (["a/b.py", "c.py"], "flake8 a --filename='*b.py,*c.py'"),
+        (["a/b.py", "setup.cfg"], None),
+        (["a,b.py"], None),
+    ],
+)
+def test_flake8_is_narrowed_only_if_nothing_but_python_has_changed(changed, narrowed):
+    assert narrowed_gate("flake8 a", changed) == narrowed and narrowed_gate("mypy a", changed) is None

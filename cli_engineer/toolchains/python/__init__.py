@@ -73,7 +73,7 @@ TOOLCHAIN = Toolchain(
         },
     ),
     reporting=Reporting(command=checks.command, variables=checks.variables, can_fork=lambda path: path.endswith(".py")),
-    gates=Gates(commands=checks.gates, programs=checks.PROGRAMS),
+    gates=Gates(narrowed=checks.narrowed_gate, commands=checks.gates, programs=checks.PROGRAMS),
     output=RunnerOutput(
         noise=(r".* PASSED ", r".* \.\.\. ok$", r"-+ generated xml file: "),
         no_tests=(

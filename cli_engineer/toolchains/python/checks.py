@@ -3,9 +3,10 @@
 pytest loads a plugin of ours, and unittest is started through a script of ours.
 """
 
+import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,6 +63,17 @@ def gates(project: Project) -> Iterator[str]:
         if not commands and _is_set_up(tool, project, settings, lines):
             commands = [_usual_command(tool, settings + project.text("mypy.ini"))]
         yield from dict.fromkeys(_only_checking(tool, command) for command in commands)
+
+
+def narrowed_gate(command: str, changed: Sequence[str]) -> str | None:
+    """Not if anything else has changed, since that may be its settings. Its own folders and exclusions still hold."""
+    is_only_python = all(re.fullmatch(r"[\w/.-]+\.py", path) for path in changed)
+    if not (changed and is_only_python and command.split()[0] == "flake8" and is_one_command(command)):
+        return None
+    patterns = [
+        f"*{os.path.basename(path)}" for path in changed
+    ]  # it matches them to paths as the command spells those
+    return f"{command} --filename={shlex.quote(','.join(patterns))}"
 
 
 def _is_set_up(tool: _Tool, project: Project, settings: str, lines: list[str]) -> bool:
