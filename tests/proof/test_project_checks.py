@@ -4,6 +4,7 @@ import pytest
 from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, block, edit, writing
 
 from cli_engineer.proof.checks import comparison, pace
+from cli_engineer.proof.checks.names import owner_of
 from cli_engineer.toolchains.python.checks import narrowed_gate
 
 BROKEN = {"calc.py": BAD, "test_calc.py": TEST}
@@ -113,3 +114,8 @@ def test_a_suite_that_would_take_hours_is_judged_by_the_tests_that_can_matter(us
 )
 def test_flake8_is_narrowed_only_if_nothing_but_python_has_changed(changed, narrowed):
     assert narrowed_gate("flake8 a", changed) == narrowed and narrowed_gate("mypy a", changed) is None
+
+
+def test_a_snapshot_matters_to_its_own_test_file_alone():
+    assert owner_of("a/__tests__/__snapshots__/b.spec.ts.snap") == "a/__tests__/b.spec.ts"
+    assert owner_of("a/__tests__/utils.ts") == "a/__tests__/utils.ts"

@@ -12,10 +12,9 @@ from cli_engineer.core.text import fingerprint
 from cli_engineer.proof.bearing import Bearing
 from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks import pace
-from cli_engineer.proof.checks.discovery import ecosystem_of
 from cli_engineer.proof.checks.executor import CheckExecutor
-from cli_engineer.proof.checks.names import file_of, is_within, own_name_of, subject_of
-from cli_engineer.toolchains.registry import is_source_code, language_of
+from cli_engineer.proof.checks.names import file_of, is_within, own_name_of, owner_of, subject_of
+from cli_engineer.toolchains.registry import is_source_code
 from cli_engineer.workspace.paths import is_named_as_a_test
 
 SLOW_SUITE_SECONDS = 30
@@ -157,23 +156,16 @@ def _part_that_can_matter_if_vast(check: Check, executor: CheckExecutor) -> Chec
         return None
     change, before = executor.change, executor.before(check)
     pace.remember(change.workspace.origin, before)
-    known = sorted(path for path in change.listing if is_a_test_program(path) and _is_in_the_suite(path, check))
+    known = sorted({file_of(test) for test in (*before.tests, *before.unreached)}.intersection(change.listing))
     bearing = Bearing(change, {})
     name_a_file = [file for file in known if bearing.names_a_changed_file(file)]
     name_the_code = [file for file in known if bearing.meets(file)]
     name_both = [file for file in name_a_file if file in name_the_code]
-    chosen = list(dict.fromkeys([*name_both, *name_the_code, *name_a_file]))[
+    chosen = list(dict.fromkeys([*name_both, *name_a_file, *name_the_code]))[
         : max(_FILES_OF_A_VAST_SUITE, len(name_both))
     ]
-    files = nearest_tests(change, check, before.but(tests=dict.fromkeys(known, True), unreached=()), also=chosen)
+    files = nearest_tests(change, check, before, also=chosen)
     return check.but(files=files) if files else None
-
-
-def _is_in_the_suite(path: str, check: Check) -> bool:
-    """By its place and its language, so that the answer is the same whether or not the suite was started."""
-    ecosystem = ecosystem_of(check.command)
-    is_in_its_language = not (ecosystem and ecosystem.languages) or language_of(path) in ecosystem.languages
-    return is_within(path, check.folder or ".") and is_in_its_language
 
 
 def _nearest_part_if_slow(check: Check, executor: CheckExecutor) -> Check | None:
@@ -206,7 +198,7 @@ def nearest_tests(change: ChangeSet, check: Check, result: CheckResult, also: It
     known = {file_of(test) for test in (*result.tests, *result.unreached)}.intersection(change.listing)
     if not known:
         known = set(filter(is_a_test_program, change.listing))
-    changed = {edit.path for edit in change.edits if edit.changes_tests}
+    changed = {owner_of(edit.path) for edit in change.edits if edit.changes_tests}
     suffixes = {PurePosixPath(path).suffix for path in known}
     known |= {
         path

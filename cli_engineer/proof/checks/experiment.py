@@ -1,16 +1,18 @@
 """One check, tried in the scratch copy on instrumented and on old code."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
 from cli_engineer.core.records.files import FileStates
 from cli_engineer.proof.checks.comparison import Comparison, nearest_tests
-from cli_engineer.proof.checks.names import file_of, is_within
+from cli_engineer.proof.checks.names import file_of, is_within, owner_of
 from cli_engineer.proof.checks.scenarios import PATIENCE_FOR_OTHER_CODE
 
 # Old or mutated code may never end. It gets this many times what the right code took, and some seconds more.
 _PATIENCE = 2
+_NEVER_A_HELPER = re.compile(r"\.(test|spec)\.\w+$")  # unlike `test_utils.py`, even if none of its tests ran
 _GRACE_FOR_OLD_CODE = 10
 
 
@@ -116,7 +118,7 @@ class Experiment:
         now = self.comparison.now
         if self.touches_more_than_test_files or not now.tests:
             return passing_in(now)
-        changed = self._change.new_files
+        changed = set(map(owner_of, self._change.new_files))
         return [test for test in now.green if file_of(test) in changed or not self.passed_before(test)]
 
     @cached_property
@@ -124,7 +126,8 @@ class Experiment:
         """A fixture or a helper can matter to any test."""
         test_files = {file_of(test) for test in self.comparison.now.tests}
         helpers = [edit for edit in self._change.edits if edit.changes_tests or edit.is_test_hook]
-        return any(edit.change.after and edit.path not in test_files for edit in helpers)
+        helpers = [edit for edit in helpers if not _NEVER_A_HELPER.search(edit.path)]
+        return any(edit.change.after and owner_of(edit.path) not in test_files for edit in helpers)
 
     def passed_before(self, test: str) -> bool:
         """Only the project's own suite is sure to have a baseline, and another is not worth one."""

@@ -96,3 +96,8 @@ def _by_shape(tests: Iterable[str]) -> dict[str, list[str]]:
         holder, _, title = test.rpartition("::")
         groups[function if has_parameters else f"{holder}::{_MAY_VARY.sub('', title)}"].append(test)
     return groups
+
+
+def owner_of(path: str) -> str:
+    """The test file whose snapshots these are. Any other path stands for itself."""
+    return re.sub(r"(^|/)__snapshots__/([^/]+)\.snap$", r"\1\2", path)

@@ -6,9 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cli_engineer.core.records.base import Record
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome
 from cli_engineer.core.storage import digest, user_folder, write_atomically
 from cli_engineer.errors import StorageError
+from cli_engineer.proof.checks.names import file_of
 from cli_engineer.toolchains.reports import Recording, State, read_lines
 
 _LOOKS_IN_A_TIME_LIMIT = 20
@@ -50,21 +52,31 @@ class Pace:
         return self.would_take > _MARGIN * self.time_limit
 
 
+class _Note(Record):
+    """What has been seen of a suite that is too slow."""
+
+    would_take: float
+    test_files: tuple[str, ...]
+
+
 def remember(project: Path, result: CheckResult) -> None:
     """That the suite is too slow on the old code, which can take minutes to find out."""
     if result.would_take and result.tests:
+        files = sorted({file_of(test) for test in (*result.tests, *result.unreached)})
+        note = _Note(would_take=result.would_take, test_files=tuple(files))
         with suppress(StorageError):
-            write_atomically(_note_on(project, result.check), str(round(result.would_take)).encode(), durably=False)
+            write_atomically(_note_on(project, result.check), note.model_dump_json().encode(), durably=False)
 
 
 def known_to_be_hopeless(project: Path, check: Check, time_limit: float) -> CheckResult | None:
     """What would come of starting it, if that has been seen lately."""
-    note = _note_on(project, check)
+    file = _note_on(project, check)
     with suppress(OSError, ValueError):
-        would_take = int(note.read_bytes())
-        if would_take > _MARGIN * time_limit and note.stat().st_mtime > time.time() - _SECONDS_REMEMBERED:
-            output = f"It was not started, as it would take about {would_take / 60:,.0f} minutes."
-            return CheckResult(check=check, outcome=Outcome.TIMED_OUT, output=output, would_take=would_take)
+        note = _Note.model_validate_json(file.read_bytes())
+        if note.would_take > _MARGIN * time_limit and file.stat().st_mtime > time.time() - _SECONDS_REMEMBERED:
+            output = f"It was not started, as it would take about {note.would_take / 60:,.0f} minutes."
+            result = CheckResult(check=check, outcome=Outcome.TIMED_OUT, output=output)
+            return result.but(would_take=note.would_take, unreached=note.test_files)
     return None
 
 
