@@ -38,6 +38,21 @@ def changed_lines(bench: Bench, count: int) -> Sample:
     return bench.command(folder, "verify", "--require-verified")
 
 
+def mutants(bench: Bench, count: int) -> Sample:
+    """So many are tried, of a change that has more."""
+    folder = bench.project(_project_with(1, functions=1))
+    _write(folder, _project_with(300, functions=300))
+    return bench.command(folder, "verify", "--mutants", str(count))
+
+
+def hunks(bench: Bench, count: int) -> Sample:
+    """One line of each function is mended, and the change is verified."""
+    mended = _project_with(count, functions=count)
+    folder = bench.project(mended | {"scales.py": mended["scales.py"].replace("value *", "value - 1 +")})
+    _write(folder, mended)
+    return bench.command(folder, "verify")
+
+
 def files_that_a_command_changes(bench: Bench, count: int) -> Sample:
     """The run and its undo together."""
     files = {f"{number}.txt": f"x={number}\n" for number in range(count)}
@@ -53,6 +68,8 @@ SMALLER_SIZES: dict[Callable[[Bench, int], Sample], int] = {
     turns: 100,
     tests: 500,
     changed_lines: 1000,
+    mutants: 50,
+    hunks: 30,
     files_that_a_command_changes: 1000,
 }
 

@@ -224,3 +224,15 @@ def test_a_terminal_may_sign_in_rather_than_download(user, openai):
 def test_a_script_is_not_asked(user, openai):
     out = user.builds()
     assert "Which?" not in out.err and not openai.authorisations and out.code != 0  # there is no hub to download from
+
+
+def test_ctrl_c_ends_the_wait_for_the_browser(user, openai):
+    user.sets(BROWSER=None)
+    with terminal(user, "login") as (screen, process):
+        screen.answers("paste that page's address here", "\x03")
+        assert process.wait(30) == 130 and Account.stored().tokens is None
+
+
+def test_doctor_tries_the_plan(user, signed_in):
+    script(user, "OK")
+    assert f"chatgpt:{MODEL} answers" in user.types("doctor").out and not user.service.rejected
