@@ -119,3 +119,14 @@ def test_flake8_is_narrowed_only_if_nothing_but_python_has_changed(changed, narr
 def test_a_snapshot_matters_to_its_own_test_file_alone():
     assert owner_of("a/__tests__/__snapshots__/b.spec.ts.snap") == "a/__tests__/b.spec.ts"
     assert owner_of("a/__tests__/utils.ts") == "a/__tests__/utils.ts"
+
+
+def test_a_new_test_that_hangs_on_the_old_code_shows_the_change(user, monkeypatch):
+    monkeypatch.setattr("cli_engineer.proof.checks.experiment._GRACE_FOR_OLD_CODE", 1)
+    code = "def wait(n):\n    while n:\n        n -= 2\n    return n\n"
+    tests = "from loops import wait\n\n\ndef test_even():\n    assert wait(2) == 0\n"
+    user.has({"loops.py": code, "test_loops.py": tests}, git=True)
+    odd = "\n\ndef test_odd():\n    assert wait(1) == -1\n"
+    user.has({"loops.py": code.replace("while n:", "while n > 0:"), "test_loops.py": tests + odd})
+    [shown] = user.verifies("--mutants", "0").findings("witness")
+    assert shown["message"].startswith("test_loops.py::test_odd does not finish in time before the change")

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from cli_engineer.core.records.checks import Check, CheckResult, Outcome, Phase, Source
 from cli_engineer.core.records.files import FileStates
+from cli_engineer.proof.bearing import Bearing
 from cli_engineer.proof.checks.comparison import Comparison, nearest_tests
 from cli_engineer.proof.checks.names import file_of, is_within, owner_of
 from cli_engineer.proof.checks.scenarios import PATIENCE_FOR_OTHER_CODE
@@ -35,6 +36,8 @@ class FailToPassTests:
     failing: tuple[str, ...] = ()
     unloadable: tuple[str, ...] = ()
     """These cannot even start without it, which shows no more than that the new code exists."""
+    ran_out_of_time: bool = False
+    """Whether those did start, but did not finish."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -100,8 +103,12 @@ class Experiment:
         if not self.comparison.now.tests:
             return FailToPassTests() if old.outcome is Outcome.PASSED else FailToPassTests(failing=tuple(sound))
         unloadable = [test for test in sound if could_not_start(test, old)]
+        failing = tuple(test for test in sound if old.tests.get(test) is False)
+        was_running = old.unreached[:1] if old.outcome is Outcome.TIMED_OUT and not failing else ()
+        if hung := [test for test in was_running if test in sound and Bearing(self._change, {}).is_new_or_edited(test)]:
+            return FailToPassTests(unloadable=tuple(hung), ran_out_of_time=True)
         return FailToPassTests(
-            failing=tuple(test for test in sound if old.tests.get(test) is False),
+            failing=failing,
             unloadable=tuple([test for test in unloadable if not self.passed_before(test)] or unloadable),
         )
 

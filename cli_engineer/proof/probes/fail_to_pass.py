@@ -70,6 +70,8 @@ def _shown(experiment: Experiment, bearing: Bearing, changes_tests: bool) -> Fin
     check = experiment.comparison.check
     named = listed(tests, _MOST_TESTS_NAMED)
     verbs = "fails before the change and passes after" if len(tests) == 1 else "fail before the change and pass after"
+    if experiment.fail_to_pass.ran_out_of_time:
+        verbs = "does not finish in time before the change, and passes after"
     if check.source is Source.REQUEST:
         named = str(check)
         verbs = "fail before the change and pass after"

@@ -39,6 +39,7 @@ _DECLARES_A_TEST = re.compile(
 _INLINE_TEST = re.compile(r"test\]\s*(?:#\[.*\]\s*)*(?:async )?fn (\w+)")
 _IS_ONLY_MATERIAL = re.compile(r"(^|/)(_*fixtures?_*|testdata|data|examples?|samples?|templates?|vendor)/")
 _MOST_TESTS_NAMED = 3
+_LONGEST_CAUSE = 120
 _MAKE_THEM_RUN = f"Put that right, {OR_ANOTHER_COMMAND}"
 _TOO_SLOW = Obstacle("the suite does not finish within `check_timeout`", "Raise it with --check-timeout.")
 _FAR_FROM_THE_CHANGE = Obstacle("the whole suite is too slow", "Name the tests that matter with --check.")
@@ -178,7 +179,10 @@ class _Account:
         for absence in absent:
             by_cause.setdefault(absence.obstacle.cause, []).append(absence.test)
         groups = sorted(by_cause.items(), key=lambda group: -len(group[1]))
-        parts = [f"{tests[0] if len(tests) == 1 else _counted(tests)} ({cause})" for cause, tests in groups]
+        parts = [
+            f"{tests[0] if len(tests) == 1 else _counted(tests)} ({one_line(cause, _LONGEST_CAUSE)})"
+            for cause, tests in groups
+        ]
         if parts:
             tests = tuple(absence.test for absence in absent)
             yield Finding(kind=About.NOT_RUN, weight=Weight.NOTE, message=listed(parts, _MOST_TESTS_NAMED), tests=tests)
