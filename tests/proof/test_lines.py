@@ -231,3 +231,14 @@ def test_tests_of_any_name_in_a_packages_tests_folder_are_not_judged_as_its_code
     having = {"pytest.ini": "[pytest]\npython_files = *.py\n", "shop/__init__.py": "", "shop/tests/__init__.py": ""}
     out = judge({"prime.py": PRIME, "shop/tests/primes.py": THOROUGH}, having=having)
     assert out.verdict == (0, True) and {line["path"] for line in out.json["lines"]} == {"prime.py"}
+
+
+def test_code_that_fills_a_cache_is_held_by_the_tests_that_use_it(user):
+    code = "import functools\n\n\n@functools.cache\ndef limit():\n    return 3 + 4\n"
+    tests = (
+        "from limits import limit\n\n\ndef test_first():\n    limit()\n\n\ndef test_value():\n    assert limit() == 7\n"
+    )
+    user.has({"README.md": "Limits.\n"}, git=True)
+    user.has({"limits.py": code, "test_limits.py": tests})
+    out = user.verifies()
+    assert {"path": "limits.py", "line": 6, "status": "tested"} in out.json["lines"]

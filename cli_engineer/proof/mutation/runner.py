@@ -110,6 +110,9 @@ class MutantRunner:
             if reached_by is None or (reached_by and already_run.issuperset(reached_by)):
                 continue
             result = self._by_the_quickest_way(mutant, trace, reached_by - already_run)
+            if result.outcome is MutantOutcome.SURVIVED and (heirs := _who_may_inherit(reached_by, trace)):
+                result = self._by_the_quickest_way(mutant, trace, heirs)
+                reached_by = heirs
             if result.outcome is not MutantOutcome.SURVIVED:
                 return result
             outcome = result.outcome
@@ -254,6 +257,14 @@ def _who_reaches(mutant: Mutant, trace: CheckResult, experiment: Experiment) -> 
         return None
     reached_by = trace.who_reached(mutant.marks)
     return set() if reached_by & {"", "*"} else reached_by
+
+
+def _who_may_inherit(reached_by: set[str], trace: CheckResult) -> set[str]:
+    """Code that fills a cache is reached by one test alone, and yet it matters to the others of that test's file."""
+    if len(reached_by) != 1 or "::" not in min(reached_by):
+        return set()
+    neighbours = {without_parameters(test) for test in trace.green if file_of(test) == file_of(min(reached_by))}
+    return neighbours if neighbours > reached_by else set()
 
 
 def _time_limit(real: CheckResult, selection: Selection) -> float:
