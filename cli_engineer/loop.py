@@ -28,6 +28,7 @@ from cli_engineer.core.records.task import Task
 from cli_engineer.core.text import counted, one_line
 from cli_engineer.errors import BudgetSpent, Stopped
 from cli_engineer.events import (
+    ChecksFound,
     EvidenceWeighed,
     IterationCompleted,
     IterationStarted,
@@ -206,14 +207,18 @@ class AgenticLoop:
         return span.once(PlanCreated, ask).plan
 
     def _verify(self, span: Span, context: IterationContext, plan: Plan, steps: Sequence[StepResult]) -> Proof:
-        # Evidence on record no longer holds if any file has changed since.
-        while (earlier := span.recorded(EvidenceWeighed)) and self.artifacts.workspace.changed_after(earlier.time):
+        while (earlier := span.recorded(EvidenceWeighed)) and self._is_outdated(earlier):
             span = span.child("again")
 
         def ask() -> EvidenceWeighed:
             return EvidenceWeighed(evidence=self.verifier.verify(_for_a_stage(context, span), plan, steps))
 
         return span.once(EvidenceWeighed, ask).evidence
+
+    def _is_outdated(self, weighed: EvidenceWeighed) -> bool:
+        """Evidence on record no longer holds once a file has changed, or the user has named other checks."""
+        has_other_checks = any(found.time > weighed.time for found in self.artifacts.bus.all(ChecksFound))
+        return has_other_checks or bool(self.artifacts.workspace.changed_after(weighed.time))
 
     def _review(self, span: Span, context: IterationContext, attempt: Attempt) -> ReviewResult:
         def ask() -> ReviewCompleted:

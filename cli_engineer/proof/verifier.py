@@ -101,11 +101,13 @@ class ProofVerifier:
         self._preparer = preparer
 
     def discover(self, context: IterationContext) -> IterationContext:
-        self._settled = context.span.once(ChecksFound, lambda: ChecksFound(checks=self._find_checks())).checks
+        self._settled = self._settle_the_checks(context.span)
         if context.task.kind is not Kind.ASK:
             self._preparer.refresh(context.span)
         in_place = [check for check in self._settled if self._runner.shell.can_run_in_place(check.command)]
-        self._baseline = Baseline(context.span, in_place, partial(self._run_in_place, 0), self._artifacts)
+        times_changed = len(context.span.bus.all(ChecksFound)) - 1
+        span = context.span.child("other_checks", times_changed) if times_changed else context.span
+        self._baseline = Baseline(span, in_place, partial(self._run_in_place, 0), self._artifacts)
         gates = [] if self._settings.check else project_gates(self._artifacts.workspace)
         installed = tuple(gate.command for gate in gates if self._runner.shell.finds_the_program_of(gate.command))
         return replace(context, checks=tuple(check.command for check in self._settled), gates=installed)
@@ -203,10 +205,13 @@ class ProofVerifier:
             request=task.description,
         )
 
-    def _find_checks(self) -> tuple[Check, ...]:
-        if self._settings.check:
-            return tuple(Check(command=command, source=Source.USER) for command in self._settings.check)
-        return tuple(project_checks(self._artifacts.workspace))
+    def _settle_the_checks(self, span: Span) -> tuple[Check, ...]:
+        """A resumed run keeps those that it has found, unless the user has named others since."""
+        named = tuple(Check(command=command, source=Source.USER) for command in self._settings.check)
+        found = span.latest(ChecksFound)
+        if found is None or (named and named != found.checks):
+            found = span.emit(ChecksFound(checks=named or tuple(project_checks(self._artifacts.workspace))))
+        return found.checks
 
     def _from_the_request(self, context: IterationContext) -> list[Check]:
         examples = located_examples(context.task, self._artifacts.workspace, self._artifacts.log.state)

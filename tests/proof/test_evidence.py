@@ -60,6 +60,14 @@ def test_a_resume_checks_again_if_any_file_has_changed(user):
     assert user.types("resume", "--json").verdict == (1, False)
 
 
+def test_a_resume_checks_again_if_it_names_another_check(user):
+    user.has({"calc.py": BAD, "test_calc.py": TEST})
+    user.script(planner=writing("calc.py"), executor=FIX, reviewer=error(401))
+    assert user.asks("fix add", *ONCE).code == 3
+    user.script()
+    assert user.types("resume", "--json", "--check", "test -f notes.md").verdict == (1, False)
+
+
 @pytest.mark.parametrize(("other", "verdict"), [("assert False", (1, False)), ("time.sleep(99)", (0, False))])
 def test_a_suite_that_timed_out_at_the_start_is_still_tried_whole(user, other, verdict):
     hangs = "import time\ndef add(a, b):\n    return time.sleep(99)\n"
