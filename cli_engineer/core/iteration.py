@@ -127,7 +127,7 @@ class IterationContext:
     @property
     def waiting(self) -> Attempt | None:
         """The attempt that was sent back for tests, as long as no later one has passed its checks."""
-        sound = [attempt for attempt in self.attempts if not attempt.evidence.is_blocked]
+        sound = [attempt for attempt in self.attempts if attempt.review or not attempt.evidence.is_blocked]
         return sound[-1] if sound and (sound[-1].wants_tests or sound[-1].is_approved) else None
 
     @property

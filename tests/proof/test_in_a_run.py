@@ -45,6 +45,16 @@ def test_it_is_not_sent_back_again_if_that_did_not_help(user):
     assert (out.verdict, out.json["iterations"]) == ((0, False), 2)
 
 
+def test_a_fault_that_the_review_finds_after_a_round_of_tests_is_not_put_down_to_them(user):
+    user.has(GREEN)
+    wanted = writing("calc.py", requirements=[{"id": "R1", "text": "It has a docstring."}])
+    reviews = [approve(requirements=[{"id": "R1", "met": met}]) for met in (False, True)]
+    documents = edit("calc.py", ("    return a + b", '    """The sum."""\n    return a + b'))
+    model = user.script(planner=wanted, executor=[FIX, FAIL_TO_PASS, documents], reviewer=reviews)
+    assert user.asks("fix add").json["iterations"] == 3
+    assert "before tests were added" not in model.asked("executor")[-1].text
+
+
 def test_a_wrong_test_does_not_cost_the_ready_work(user):
     user.has(GREEN)
     wrong = block("test_calc.py", TEST.replace("4", "5"))
