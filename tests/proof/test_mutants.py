@@ -48,7 +48,7 @@ def mutated(path, line):
         ("a.py", "a.total = b", "pass"),
         ("a.py", "raise ValueError", "pass"),
         ("a.py", "break", "pass"),
-        ("a.py", "continue", "pass"),
+        ("a.py", "continue; g()", "pass; g()"),
         ("a.py", "if a: g()", "if not (a): g()"),
         ("a.js", "return a === b;", "return a !== b;"),
         ("a.js", "a++;", "a--;"),
@@ -71,6 +71,23 @@ def test_each_usual_slip_has_a_mutant(path, line, mutant):
 def test_a_mutant_that_could_only_crash_is_not_made():
     assert mutated("a.py", "c = a['key']") == []
     assert not any(" - " in text for text in mutated("a.py", "c = a + 'px'"))
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "is_dropped"),
+    [
+        ("a.py", "try: return g()\nexcept E: continue", False),
+        ("a.py", "if a: continue\nelse: g()", False),
+        ("a.py", "try: continue\nexcept E: pass\nelse: g()", True),
+        ("a.py", "if a: continue\ng()", True),
+        ("a.js", "if (a) { continue; }", False),
+        ("a.js", "switch (a) { case 1: continue; case 2: g(); }", True),
+    ],
+)
+def test_a_continue_is_dropped_only_where_it_skips_something(path, code, is_dropped):
+    old, new = (SourceFile(path, AROUND[path] % text.replace("\n", "\n        ")) for text in ("", code))
+    made = [found.what for place in changed_places(old, new) for found in mutants_of(Logic(0, place, False))]
+    assert any(what.startswith("without `continue") for what in made) == is_dropped
 
 
 def logic_in(user, files, having=None):

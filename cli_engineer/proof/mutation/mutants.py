@@ -59,6 +59,7 @@ _JUMP = re.compile(r"(raise|throw|break|continue|delete|defer|go)_statement|(bre
 _RETURN = re.compile(r"return(_statement|_expression)?")
 _ASSIGNMENT = re.compile(r"assignment(_statement|_expression)?")
 _LOOP = re.compile(r"(enhanced_)?for(_in)?_(statement|expression)")
+_ANY_LOOP = re.compile(rf"{_LOOP.pattern}|(while|loop)_(statement|expression)")
 _ALREADY_EMPTY = re.compile(r"None|null|nil|undefined|NaN|0|''|\"\"|\[\]|\{\}|Ok\(\(\)\)")
 _LONGEST_QUOTE = 40
 
@@ -207,7 +208,8 @@ class _Mutator:
         is_a_store = self._place.function and target and re.search(r"[.\[@]", text_of(target))
         is_a_bare_return = _RETURN.fullmatch(core.type) and not core.named_children
         is_a_call = callee_of(core) and not self._is_the_result(statement)
-        if is_a_call or is_a_store or is_a_bare_return or _JUMP.fullmatch(core.type):
+        is_a_jump = _JUMP.fullmatch(core.type) and not _only_ends_its_loop(statement)
+        if is_a_call or is_a_store or is_a_bare_return or is_a_jump:
             kind = Kind.MAYBE_OTHER_TYPES if is_a_call or is_a_store else Kind.SAME_TYPES
             dropped = Replacement(statement.start_byte, statement.end_byte, self._language.nothing)
             yield self._mutant(self._own_tokens[0], dropped, f"without {_quoted(statement)}", kind)
@@ -299,6 +301,20 @@ def old_hunks(edit: Edit, logic: Sequence[Logic]) -> Iterator[Mutant]:
         marks = tuple(found.mark for found in inside) if all(found.place.statement for found in inside) else ()
         what = "with the old code back" if hunk.old_text.strip() else "without the new lines"
         yield Mutant(edit.new, tuple(lines), what, Replacement(start, end, hunk.old_text), Kind.OLD_CODE, marks)
+
+
+def _only_ends_its_loop(statement: "Node") -> bool:
+    """Whether it is a `continue` after which the loop would have nothing left to do anyway."""
+    if text_of(statement).rstrip(";") != "continue":
+        return False
+    node = statement
+    while node.parent and not _ANY_LOOP.fullmatch(node.parent.type):
+        later = [other for other in node.parent.named_children if other.start_byte > node.start_byte]
+        is_a_branch = node.parent.type in ("if_statement", "if_expression")
+        if not is_a_branch and not all(other.type in ("comment", "except_clause", "catch_clause") for other in later):
+            return False
+        node = node.parent
+    return True
 
 
 def _lines_in(hunk: Hunk, logic: Logic) -> list[int]:
