@@ -287,6 +287,23 @@ def test_a_run_that_cannot_tell_commits_nothing_and_is_judged_for_free_once_it_c
     assert again.verdict == (0, True) and len(model.requests) == 3 and user.git("show", "topic:calc.py") == GOOD
 
 
+def test_a_run_that_cannot_tell_is_judged_by_the_check_that_its_resume_names(user):
+    user.has({"calc.py": BAD, "test_calc.py": "import no_such_package\n" + TEST, "other/adds.py": TEST}, git=True)
+    model = user.script(planner=writing("calc.py"), executor=FIX)
+    assert user.asks("fix add").code == 4
+    again = user.types("resume", "--json", "--check", "python -m pytest other/adds.py")
+    assert again.verdict == (0, True) and len(model.requests) == 3
+
+
+def test_a_script_that_the_sandbox_stops_after_its_tests_is_named(user):
+    stops = (
+        "def pytest_sessionfinish(session):\n    print('EROFS: read-only file system')\n    session.exitstatus = 1\n"
+    )
+    user.has({"calc.py": BAD, "test_calc.py": ZERO, "conftest.py": stops}, git=True)
+    user.has({"calc.py": GOOD, "test_add.py": TEST})
+    assert "though no test does: the sandbox refused a write." in user.types("verify").out
+
+
 def test_a_writer_is_asked_for_a_test_where_that_would_make_up_for_one_that_is_skipped(user):
     user.has({"calc.py": BAD, "test_zero.py": ZERO, "test_far.py": marked("skip(reason='only on Plan 9')")}, git=True)
     user.script(planner=[writing("calc.py"), writing("test_calc.py")], executor=[FIX, block("test_calc.py", TEST)])

@@ -162,7 +162,7 @@ def _must_pass(inquiry: Inquiry) -> Iterator[Finding]:
 
 
 class OldFailures:
-    """Names them, unless an obstacle explains them. They block only without `must_pass`, if they look like the task."""
+    """Names those that `NotRun` does not. They block only without `must_pass`, if they look like the task."""
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
         for comparison in inquiry.comparisons:
@@ -172,8 +172,12 @@ class OldFailures:
                 continue
             red = [test for test in comparison.old_failures if not _is_left_to_its_package(test, comparison, inquiry)]
             red = [test for test in red if not inquiry.obstacles.of_a_failure(test, now)]
-            if red or not (now.red or inquiry.obstacles.behind(now.output)):
+            obstacle = None if now.red else inquiry.obstacles.behind(now.output)
+            if red or not (now.red or obstacle):
                 yield _judge_an_old_failure(comparison, red, inquiry)
+            elif obstacle and now.green:
+                message = f"`{now.check}` fails with and without the change, though no test does: {obstacle.cause}."
+                yield Finding(kind=About.OLD_FAILURE, weight=Weight.NOTE, message=message, check=str(now.check))
 
 
 def _is_left_to_its_package(test: str, comparison: Comparison, inquiry: Inquiry) -> bool:
