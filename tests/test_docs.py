@@ -129,7 +129,9 @@ def test_the_example_tool_is_called(user):
 def test_the_example_stage_runs(user, capfdbinary):
     user.script(planner=ONE, executor=[WHOLE, block("README.md", "Hi\n")])
     exec(examples("python stage.py")[0], {})
-    assert capfdbinary.readouterr().out.startswith(b"Ready, not tested. Read the changed line. It has a README.\n")
+    assert capfdbinary.readouterr().out.startswith(
+        b"Ready, not tested. Please read the changed line. It has a README.\n"
+    )
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from cli_engineer.agent.conversation import Transcript
 from cli_engineer.agent.fitting import Priority, Section, passages
 from cli_engineer.core.iteration import IterationContext
 from cli_engineer.core.records.checks import CheckResult, Outcome, Source
+from cli_engineer.core.records.findings import About
 from cli_engineer.core.records.plan import Plan, StepResult
 from cli_engineer.core.text import Share, clip, clip_together, counted, joined, listed, one_line
 from cli_engineer.workspace.context.excerpts import Excerpt
@@ -73,6 +74,12 @@ def previous_issues(context: IterationContext) -> str:
     if context.previous is None:
         return ""
     return "\n".join(f"- {clip(str(issue), _LONGEST_ISSUE)}" for issue in context.previous.issues)
+
+
+def notes(context: IterationContext) -> str:
+    """On the previous iteration's checks. The name of a test or a tool does not say by itself what became of it."""
+    findings = context.previous.evidence.worth_knowing if context.previous else []
+    return "\n".join(f"Not run: {one.message}" if one.kind is About.NOT_RUN else one.message for one in findings)
 
 
 def failing_outputs(context: IterationContext) -> list[str]:

@@ -225,10 +225,15 @@ def _summary_of(
     on_the_receipt = {finding.message for finding in result.findings}
     issues = [str(issue) for issue in result.issues if issue.description not in on_the_receipt]
     notes = [note for note in result.notes if note not in on_the_receipt]
-    details = [f"- {one_line(detail, _LONGEST_SUMMARY_LINE)}" for detail in (*issues, *notes)]
-    lines = [opening, *map(str, receipt(result.findings)), *accounting(result.requirements)]
+    lines = [opening, *map(str, receipt(result.findings)), *_headed("From the review:", issues)]
+    lines += accounting(result.requirements)
     lines += [] if result.status is Status.PLANNED else open_questions(result.questions)  # the plan is shown anyway
-    return "\n".join([*lines, *details, *(_about_the_change(result.assessment) if result.assessment else [])])
+    lines += _headed("Notes:", notes)
+    return "\n".join([*lines, *(_about_the_change(result.assessment) if result.assessment else [])])
+
+
+def _headed(title: str, items: list[str]) -> list[str]:
+    return [title, *(f"  - {one_line(item, _LONGEST_SUMMARY_LINE)}" for item in items)] if items else []
 
 
 def how_to_carry_out(planned: RunFolder) -> str:

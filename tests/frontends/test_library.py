@@ -75,7 +75,7 @@ def test_the_own_reviewer_example(user, example):
     drafts = [block("slug.py", "def slugify(text):\n    return text\n"), block("slug.py", documented)]
     model = user.script(planner=writing("slug.py"), executor=drafts)
     assert example("own_reviewer").startswith(
-        "Ready, not tested. Read the changed line. Every function is documented.\n"
+        "Ready, not tested. Please read the changed line. Every function is documented.\n"
     )
     assert "slug.py:1: slugify has no docstring." in model.asked("planner")[1].text
 

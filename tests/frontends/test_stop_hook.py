@@ -273,3 +273,10 @@ def test_the_checks_of_a_settings_file_run_in_the_folder_where_it_was_given(user
     assert "not ready" not in (host("Stop", *words) or "") and handler["statusMessage"]
     user.has({"api/calc.py": BAD})
     assert "not ready" in host("Stop", *words)
+
+
+def test_the_user_is_given_whole_commands_where_the_dependencies_are_missing(user, host):
+    user.has({**GREEN, "requirements.txt": "no-such-package\n", "conftest.py": "import no_such_package\n"}, git=True)
+    host("UserPromptSubmit")
+    user.has({"calc.py": DOUBLE})
+    assert host() is None and "`cli-engineer verify --install` sets up" in host.told

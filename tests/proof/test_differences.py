@@ -150,7 +150,7 @@ def fine(n):
 def test_a_function_in_trouble_costs_only_its_own_comparison(compare):
     new = TROUBLE.replace("+ 0", "- 0").removesuffix("n - 0\n") + "abs(n)\n"
     out = compare(TROUBLE, new, "assert hangs(3) + eats(3) + exits(3) + calls(lambda: 1) + fine(3) == 10", "--refactor")
-    assert differences(out) == {"fine(-1)": ("-1", "1")} and "cannot be copied: calls" in left_out(out)
+    assert differences(out) == {"fine(-1)": ("-1", "1")} and "cannot be made again: calls" in left_out(out)
     assert all(name in left_out(out) for name in ("hangs", "eats"))
 
 
@@ -247,3 +247,9 @@ def test_in_another_language_the_receipt_says_that_it_was_not_tried(user, monkey
     PROJECTS["go"].lay(user, monkeypatch)
     user.has(PROJECTS["go"].fixed)
     assert "only Python and JavaScript are compared" in left_out(user.verifies("--mutants", "0"))
+
+
+def test_a_private_function_that_is_found_by_its_name_is_said_to_have_no_caller(compare):
+    old = "def _on_a():\n    return 1 + 1\n\n\ndef handle(kind):\n    return globals()['_on_' + kind]()\n"
+    out = compare(old, old.replace("1 + 1", "2"), "assert handle('a') == 2", "--refactor")
+    assert left_out(out).endswith("as no public function of its file calls it: _on_a")

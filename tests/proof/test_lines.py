@@ -47,7 +47,10 @@ def test_lines_that_no_test_runs_cost_verified_and_are_counted_on_the_first_line
     assert out.verdict == (0, False) and lines(out, "untested") == ["prime.py:3", "prime.py:6"]
     assert out.json["mutants"]["unreached"] == 2
     receipt = user.types("verify", "--mutants", "0").out
-    assert "Ready, not verified. Read 6 of 6 changed lines." in receipt and "Read      prime.py:3 no test" in receipt
+    assert (
+        "Ready, not verified. Please read 6 of 6 changed lines." in receipt
+        and "Read      prime.py:3 no test" in receipt
+    )
 
 
 def test_thorough_tests_verify_it_and_a_sample_touches_every_line(judge, user):

@@ -224,6 +224,12 @@ def test_a_gate_that_is_not_installed_is_named_and_does_not_block(judge):
     assert out.verdict == (0, True) and out.findings("not_run")[0]["message"] == "no-such-linter (not installed)"
 
 
+def test_a_program_that_is_missing_is_tried_for_only_one_of_its_gates(judge):
+    tox = "[testenv:lint]\ncommands =\n    pyright --pythonversion 3.11 .\n    pyright --pythonversion 3.12 .\n"
+    out = judge(HONEST, having={"tox.ini": tox})
+    assert [check["outcome"] for check in out.json["checks"]].count("cannot_start") == 1
+
+
 def test_a_package_is_tested_only_when_it_is_touched(judge, user):
     web = {
         "web/package.json": json.dumps({"scripts": {"test": "node --test"}}),

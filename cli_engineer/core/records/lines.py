@@ -92,7 +92,7 @@ def how_many_to_read(lines: Sequence[ChangedLine]) -> str:
     """A sentence, or nothing if no logic has changed."""
     to_read = sum(line.status is not LineStatus.TESTED for line in lines)
     if len(lines) == 1:
-        return "Read the changed line." if to_read else "Tests hold the changed line."
+        return "Please read the changed line." if to_read else "Tests hold the changed line."
     if to_read:
-        return f"Read {to_read:,} of {len(lines):,} changed lines."
+        return f"Please read {to_read:,} of {len(lines):,} changed lines."
     return f"Tests hold all {len(lines):,} changed lines." if lines else ""

@@ -121,9 +121,13 @@ class Proof(Record):
         return [finding for finding in self.findings if finding.weight in weights]
 
     @property
-    def notes(self) -> tuple[str, ...]:
+    def worth_knowing(self) -> list[Finding]:
         """What the reviewer and the user should know."""
-        return tuple(finding.message for finding in self.weighing(*_WORTH_KNOWING))
+        return self.weighing(*_WORTH_KNOWING)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(finding.message for finding in self.worth_knowing)
 
     def adding(self, *findings: Finding) -> "Proof":
         return self.but(findings=(*self.findings, *findings))

@@ -17,6 +17,7 @@ from cli_engineer.core.records.findings import About, Finding, Verdict, Weight
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.text import clip, clip_together, joined, one_line, printable
 from cli_engineer.frontends.stop_hook.turn import Session, Turn
+from cli_engineer.proof.prepare.outcome import HOW_TO_INSTALL
 from cli_engineer.proof.receipt import in_one_line
 from cli_engineer.workspace.git import Git
 from cli_engineer.workspace.roots import repository_around
@@ -25,6 +26,11 @@ _MOST_TIMES_SENT_BACK = 3
 _NOTICE_OF_THE_HOST = "<task-notification>"
 _TASKS_THAT_WRITE = ("subagent", "workflow")
 _LONGEST_MESSAGE = 700
+
+_HOW_A_HOOK_INSTALLS = (
+    "`cli-engineer verify --install` sets up the project's dependencies and judges this change. "
+    "For later turns, give --install to `cli-engineer hook install`"
+)
 
 _OPENING = "CLI Engineer checked the changes of this turn"
 _MOST_FINDINGS = 5
@@ -154,7 +160,7 @@ class StopHook:
         proofs = {root: self.prove(root, self._session.store_for(root), found) for root, found in changes.items()}
         root, proof = min(proofs.items(), key=lambda entry: list(Verdict).index(entry[1].verdict))
         where = "" if self.event.cwd.resolve().is_relative_to(root) else f"This is about {root}."
-        verdict = joined([in_one_line(proof), where], " ")
+        verdict = joined([in_one_line(proof).replace(HOW_TO_INSTALL, _HOW_A_HOOK_INSTALLS), where], " ")
 
         fault = _what_is_broken(proof)
         question = None if fault or turn.was_asked_for_evidence else _what_is_unproven(proof)
@@ -165,7 +171,8 @@ class StopHook:
             return Answer(f"the agent was sent back {_MOST_TIMES_SENT_BACK} times. It is still {verdict}")
         sent_back = turn.but(times_sent_back=turn.times_sent_back + 1, judged=changes, verdict=verdict)
         self._session.save(sent_back.but(was_asked_for_evidence=turn.was_asked_for_evidence or bool(question)))
-        return Answer(f"sent the agent back. Its work is {verdict}", joined([reason, where], "\n\n"))
+        purpose = "" if fault else " for better tests"
+        return Answer(f"sent the agent back{purpose}. Its work is {verdict}", joined([reason, where], "\n\n"))
 
     def _projects_at_hand(self) -> list[Git]:
         """Where the agent is now, and where Claude Code was started."""

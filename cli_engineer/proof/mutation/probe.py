@@ -173,7 +173,7 @@ class _Judgement:
             if is_a_refactoring and not counts.unreached:
                 yield finding.but(message="no mutant could be made of this code")
         elif not counts.killed or self._too_many_survive():
-            yield finding.but(message=f"{finding.message}. Make the tests demand exact results.")
+            yield finding.but(message=f"{finding.message}. Test more cases, and demand exact results.")
         elif self._shows_only_that_the_code_exists():
             yield finding.but(message=f"{finding.message}, but the new tests caught none. Make one demand a result.")
         elif is_a_refactoring and not inquiry.change.adds_every_file:
@@ -280,7 +280,8 @@ def _changed_among(tests: list[str], inquiry: Inquiry) -> list[str]:
 
 def _tally(counts: MutantCounts) -> str:
     tally = f"tests caught {counts.killed:,} of {counted(counts.killed + counts.survived, 'mutant')}"
-    return f"{tally} ({counts.not_tried:,} more not tried)" if counts.not_tried else tally
+    left_out = f"; {counts.not_tried:,} more not tried" if counts.not_tried else ""
+    return f"{tally} (deliberate faults{left_out})"
 
 
 def _in_the_plural(why: str) -> str:

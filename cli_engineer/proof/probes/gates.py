@@ -21,8 +21,10 @@ class Gates:
     """A gate that passes needs no baseline, so one is run only for a gate that fails."""
 
     def examine(self, inquiry: Inquiry) -> Iterator[Finding]:
-        missing = []
+        missing: list[str] = []
         for gate in inquiry.gates:
+            if gate.command.split()[0] in missing:
+                continue
             result = inquiry.lab.now(gate)
             inquiry.further_results.append(result)
             if result.outcome is Outcome.CANNOT_START and (program := missing_program(result.output)):

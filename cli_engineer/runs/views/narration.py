@@ -18,7 +18,7 @@ from cli_engineer.events import ApiCallCompleted
 _TRIALS = {
     Phase.RUNS: "trying it out",
     Phase.CONTROL: "in a copy",
-    Phase.WITHOUT_THE_CODE: "on the old code, where it should fail",
+    Phase.WITHOUT_THE_CODE: "on the old code",
     Phase.MUTANT: "on broken code, where it should fail",
     Phase.REPRODUCTION: "reproducing a finding, which should fail",
     Phase.REPRODUCTION_BEFORE: "the same on the old code",
@@ -134,7 +134,7 @@ def _about_the_verdict(event: BaseEvent) -> str:
             return f"  {purpose_of(event.phase)}: {check}: {result.outcome.words} ({result.seconds:.1f} s)"
         case events.VersionsCompared() if event.calls:
             return f"  old and new code compared on {counted(event.calls, 'call')} ({event.seconds:.1f} s)"
-        case events.MutantsTried():
+        case events.MutantsTried() if _completes_a_quarter(event):
             return f"  mutants: {event.done:,} of {event.planned:,} tried"
         case events.IterationCompleted(attempt=attempt) if attempt.wants_tests:
             gaps = attempt.evidence.missing_evidence
@@ -143,6 +143,11 @@ def _about_the_verdict(event: BaseEvent) -> str:
             verdict = "approved" if review.approves else "not ready"
             return f"  review: {verdict}. {one_line(review.summary, 160)}"
     return ""
+
+
+def _completes_a_quarter(event: events.MutantsTried) -> bool:
+    before = event.done - len(event.results)
+    return 4 * before // event.planned < 4 * event.done // event.planned
 
 
 class _LogFile(logging.FileHandler):

@@ -123,9 +123,7 @@ class ModelPlanner:
             builder.progress(context),
             *progress_sections.open_problems(context),
             Section("Plan", progress_sections.plan_outline(previous.plan, previous.steps) if previous else ""),
-            Section(
-                "Notes on the checks", "\n".join(previous.evidence.notes if previous else ()), Priority.EVIDENCE, _NOTES
-            ),
+            Section("Notes on the checks", progress_sections.notes(context), Priority.EVIDENCE, _NOTES),
             passages("Edits so far", self._edits_so_far(earlier), Priority.FILES, _EDITS),
             places_in_files(self._kit.workspace, reads, context.task.description, earlier.seen, _NEW_FILES),
             Section("Comments on your plan", "\n".join(context.comments)),

@@ -1,5 +1,6 @@
 """`verify --hook`, which another agent runs, and `hook`, which puts that into the agent's settings."""
 
+import shlex
 import signal
 import sys
 from collections.abc import Iterator
@@ -97,6 +98,8 @@ def install_hook(options: VerifyOptions, agent: str, everywhere: bool, seconds: 
     installation.install(file, flags, seconds)
     note_the_installation()
     lines = [f"{host.name} now has to prove each change before it stops. The hook is in {file}.", host.next_step]
+    if flags:
+        lines.append(f"It runs with {shlex.join(flags)}.")
     if not everywhere:
         lines.append("It names a path on this machine, so keep the file out of your commits.")
     _report(options, file, installed=True, text="\n".join(lines))

@@ -6,6 +6,7 @@ from pathlib import Path
 import typer
 
 from cli_engineer.core.bus import BaseEvent
+from cli_engineer.core.records.findings import About, Weight
 from cli_engineer.core.records.result import Status
 from cli_engineer.frontends.cli import terminal
 from cli_engineer.frontends.cli.options import Format, Publishing, VerifyOptions
@@ -36,7 +37,9 @@ def verify(
     if options.json:
         terminal.say_json({"status": status, "base": assessment.base, **formatting.as_json(proof)})
     elif wanted.format is Format.TEXT:
-        terminal.say(about_a_proof(assessment.proof))
+        terminal.say(about_a_proof(proof))
+        if not refactor and any(found.kind is About.FAIL_TO_PASS for found in proof.weighing(Weight.DOUBTS)):
+            terminal.say("If the behaviour is meant to stay as it was, add --refactor.")
     publish(assessment, root.resolve(), wanted)
     must_be_verified = configuration.settings.require_verified and bool(proof.files)
     raise typer.Exit(exit_code(status, proof.verified, must_be_verified))

@@ -4,6 +4,7 @@ import os
 from pathlib import Path, PurePosixPath
 
 from cli_engineer.core.records.base import Json
+from cli_engineer.core.records.checks import Source
 from cli_engineer.core.records.plan import Plan
 from cli_engineer.core.records.proof import Assessment, Proof
 from cli_engineer.core.records.result import Result, Status
@@ -60,11 +61,13 @@ def plan_text(plan: Plan) -> str:
 
 
 def result_text(result: Result) -> str:
-    checks = [f"{one_line(str(ran.check), 70)}: {ran.outcome.words}" for ran in result.checks]
+    """The receipt has accounted for the gates already."""
+    suites = [ran for ran in result.checks if ran.check.source is not Source.GATE]
+    checks = [f"{one_line(str(ran.check), 70)}: {ran.outcome.words}" for ran in suites or result.checks]
     facts = {"Checks": "\n".join(checks) or "none ran", "Files": listed(result.files, 12) or "none changed"}
     if result.commit:
         facts["Branch"] = f"{result.branch} ({result.commit[:_SHORT_ID]}), in {result.workspace}"
-    elif result.files and not (result.run_dir / PATCH_FILE).exists():
+    elif result.files and not (result.run_dir / PATCH_FILE).exists() and str(result.workspace) not in result.summary:
         facts["Files"] += f" in {result.workspace}"
     if result.attempts:
         facts["Tried"] = attempts_text(result)
