@@ -44,6 +44,14 @@ def test_code_that_two_attempts_outvote_is_written_again(user, llama):
     assert (out.verdict, out.json["iterations"], out.file("top.py").read_text()) == ((0, True), 2, RIGHT + "\n")
 
 
+def test_the_same_code_is_not_confirmed_again_after_a_round_of_tests_is_taken_back(user, llama):
+    code = "def top(xs):\n    if not xs:\n        return 0\n    return max(xs)"
+    model = llama(code, code, "_none():\n    assert top([]) == 7", APPROVE)
+    out = user.types(REQUEST, "--json")
+    assert "was taken back" in out.json["summary"] and out.json["checks"][0]["outcome"] == "passed"
+    assert len(model.requests) == 4
+
+
 def test_an_endless_loop_beyond_the_examples_is_an_answer_like_any_other(user, llama):
     llama("def top(n):\n    while n == 4:\n        pass\n    return n", *["def top(n):\n    return n"] * 2)
     out = user.types("build top.py; top(3) returns 3", "--json", "--max-iterations", "1")

@@ -67,6 +67,8 @@ class SecondAttempts:
 
     def __init__(self, kit: StageKit) -> None:
         self._kit = kit
+        self._written: dict[tuple[str, str, int], str | GaveUp] = {}
+        """By the request, the code that it was to confirm, and its number. That code may be judged again."""
 
     def examine(self, context: IterationContext, evidence: Proof, check_executor: CheckExecutor) -> Proof:
         sources = {result.check.source for result in evidence.checks if result.outcome is Outcome.PASSED}
@@ -113,7 +115,10 @@ class SecondAttempts:
         draft = FileDraft(self._kit, context, trial.path, related)
         drafter = Drafter(self._kit, context.task.description)
         for number in range(1, _MOST_ATTEMPTS + 1):
-            outcome = drafter.write(context.span.child("sample", number), draft)
+            key = context.task.description, self._kit.workspace.text(trial.path), number
+            if key not in self._written:
+                self._written[key] = drafter.write(context.span.child("sample", number), draft)
+            outcome = self._written[key]
             if isinstance(outcome, GaveUp):
                 continue
             theirs = trial.answers_of(outcome)
