@@ -7,6 +7,7 @@ quicker to look through than to remember.
 
 import json
 import os
+import posixpath
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,7 +16,7 @@ from pathlib import Path
 from cli_engineer.core.storage import digest, make_private_folder, user_folder, write_atomically
 from cli_engineer.errors import StorageError
 from cli_engineer.workspace.git import Git
-from cli_engineer.workspace.paths import is_run_folder, on_disk
+from cli_engineer.workspace.paths import is_run_folder, on_disk, recordable
 from cli_engineer.workspace.survey import Stamp, Survey, entries_of
 
 LARGE_PROJECT = 500
@@ -36,7 +37,8 @@ class FolderIndex:
         self.listing: list[str] | None = None
         """The workspace's, once it has been worked out."""
         self._root = root
-        self._folders = {folder: self._stamp_of(folder) for folder in survey.entries}
+        self._places = {folder: f"{root}/{on_disk(folder)}" for folder in survey.entries}
+        self._folders = {folder: _stamp_at(place) for folder, place in self._places.items()}
         self._rules = {file: _stamp_at(file) for file in _files_with_rules(root, git, survey)}
         stamps = filter(None, [*self._folders.values(), *self._rules.values()])
         self._is_racy = not all(stamp.is_older_than(began) for stamp in stamps)
@@ -49,15 +51,46 @@ class FolderIndex:
     def holds(self) -> bool:
         if self._is_racy:
             return False
-        changed = (folder for folder, stamp in self._folders.items() if self._stamp_of(folder) != stamp)
+        changed = [folder for folder, stamp in self._folders.items() if not _still_has(self._places[folder], stamp)]
         return (
             all(_stamp_at(file) == stamp for file, stamp in self._rules.items())
-            and all(entries_of(f"{self._root}/{on_disk(folder)}") == self.survey.entries[folder] for folder in changed)
+            and all(map(self._has_gained_only_runs, changed))
             and all(is_run_folder(self._root / on_disk(folder)) for folder in self.survey.run_folders)
         )
 
-    def _stamp_of(self, folder: str) -> Stamp | None:
-        return _stamp_at(f"{self._root}/{on_disk(folder)}")
+    def _has_gained_only_runs(self, folder: str) -> bool:
+        """Those are added to the survey, since each run makes its own folder just after the first."""
+        place = f"{self._root}/{on_disk(folder)}"
+        known, present = self.survey.entries.get(folder), entries_of(place)
+        if present == known:
+            return True
+        if not present or folder in self.survey.empty_folders or not present.issuperset(known or ()):
+            return False
+        for name, is_a_folder, _ in present.difference(known or ()):
+            path = posixpath.join(folder, recordable(name))
+            if is_a_folder and _is_a_hidden_run(Path(place, name)):
+                self.survey.run_folders.add(path)
+            elif not is_a_folder or not self._has_gained_only_runs(path):
+                return False
+        self.survey.entries[folder] = present
+        self._places[folder], self._folders[folder] = place, None  # so that it is read each time
+        return True
+
+
+def _is_a_hidden_run(folder: Path) -> bool:
+    """One whose own `.gitignore` keeps all its files from being the project's."""
+    with suppress(OSError):
+        return is_run_folder(folder) and (folder / ".gitignore").read_bytes() == b"*\n"
+    return False
+
+
+def _still_has(folder: str, stamp: Stamp | None) -> bool:
+    """This is asked of thousands of folders around each command, so no second stamp is made."""
+    try:
+        status = os.stat(folder)
+    except OSError:
+        return False
+    return stamp is not None and (status.st_ctime_ns, status.st_ino) == (stamp.changed_ns, stamp.inode)
 
 
 def _stamp_at(path: str | Path) -> Stamp | None:

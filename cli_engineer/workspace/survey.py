@@ -111,7 +111,7 @@ class Survey:
     """The ignored folders whose files are not all among the `others`, as there are too many."""
     empty_folders: list[str] = field(default_factory=list)
     git_folders: list[str] = field(default_factory=list)
-    run_folders: list[str] = field(default_factory=list)
+    run_folders: set[str] = field(default_factory=set)
     entries: dict[str, Entries] = field(default_factory=dict)
     """Of each folder that was looked into."""
 
@@ -169,7 +169,7 @@ def _add_the_rest(root: Path, found: Survey, in_full: Collection[str]) -> None:
         if folder in own_folders:
             waiting += _sort_entries(place, folder, found, is_limited=False)
         elif is_run_folder(Path(place)):
-            found.run_folders.append(folder)
+            found.run_folders.add(folder)
         elif is_generated_folder(Path(place)):
             found.entries[folder] = entries_of(place)
         else:

@@ -34,6 +34,10 @@ CHANGES = [
     "mkdir -p env && touch env/pyvenv.cfg env/lib.py",
     "rm -f env/pyvenv.cfg",
     "echo 1 > scratch && mv scratch m.py",
+    "mkdir -p artifacts/one/objects && touch artifacts/one/events.jsonl",
+    "mkdir -p artifacts/two/objects && touch artifacts/two/events.jsonl && echo '*' > artifacts/two/.gitignore",
+    "mkdir -p artifacts && touch artifacts/notes.md",
+    "rm -f artifacts/one/events.jsonl",
 ]
 
 
@@ -66,6 +70,17 @@ def test_a_project_whose_files_are_only_edited_is_not_looked_through_again(user,
     monkeypatch.setattr(files, "survey", None)
     os.system("echo 2 > src/scratch && mv src/scratch src/n.py")
     assert workspace.survey() is first
+
+
+def test_a_run_that_makes_its_folder_costs_no_second_look(user, monkeypatch):
+    user.has(PROJECT, git=True)
+    settle()
+    workspace = Workspace(user.cwd)
+    workspace.survey()
+    monkeypatch.setattr(files, "survey", None)
+    for run in ("artifacts/one", "artifacts/two"):
+        user.has({f"{run}/events.jsonl": "", f"{run}/objects/a": "", f"{run}/.gitignore": "*\n"})
+        assert run in workspace.survey().run_folders
 
 
 def test_a_time_in_whole_seconds_is_racy_for_longer():

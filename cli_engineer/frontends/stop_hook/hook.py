@@ -17,7 +17,6 @@ from cli_engineer.core.records.findings import About, Finding, Verdict, Weight
 from cli_engineer.core.records.proof import Proof
 from cli_engineer.core.text import clip, clip_together, joined, one_line, printable
 from cli_engineer.frontends.stop_hook.turn import Session, Turn
-from cli_engineer.proof.prepare.outcome import HOW_TO_INSTALL
 from cli_engineer.proof.receipt import in_one_line
 from cli_engineer.workspace.git import Git
 from cli_engineer.workspace.roots import repository_around
@@ -157,6 +156,8 @@ class StopHook:
 
     def _judge(self, changes: dict[Path, tuple[Change, ...]], turn: Turn) -> Answer:
         """Where the agent has worked in several projects, the worst counts."""
+        from cli_engineer.proof.prepare.outcome import HOW_TO_INSTALL
+
         proofs = {root: self.prove(root, self._session.store_for(root), found) for root, found in changes.items()}
         root, proof = min(proofs.items(), key=lambda entry: list(Verdict).index(entry[1].verdict))
         where = "" if self.event.cwd.resolve().is_relative_to(root) else f"This is about {root}."

@@ -19,7 +19,8 @@ _FOR_TESTS = re.compile(r"(^|[-_./])test(s|ing)?($|[-_./])")
 _FOR_DEVELOPERS = ("", "dev", "develop", "development", "local", "ci")
 _FOR_SOMETHING_ELSE = re.compile(r"doc|lint|typ|mypy|pyright|style|format|commit|build|release|publish|bench|fuzz|pkg")
 _TEST_CODE = re.compile(r"(^|/)(tests?/.*|testing/.*|test_[^/]*|[^/]*_test|tests|conftest)\.py$")
-_IMPORT = re.compile(r"^[ \t]*(?:from|import) +(\w+)|importorskip\(.(\w+)", re.MULTILINE)
+_IMPORTS = (re.compile(r"\n[ \t]*(?:from|import) +(\w+)"), re.compile(r"importorskip\(.(\w+)"))
+"""Each begins with fixed text, which makes the search of many large files several times quicker."""
 _MOST_TEST_FILES_READ = 200
 _NATIVE_CODE = (".c", ".h", ".cc", ".cpp", ".hpp", ".pyx", ".pxd", ".rs")
 _INSTALLED = re.compile(r"([\w.]+?)(?:-([\w.!+]+?))?(?:-py.*)?\.(?:dist|egg)-info")
@@ -174,8 +175,8 @@ class _Survey:
     @cached_property
     def _imported_by_tests(self) -> set[str]:
         paths = sorted(filter(_TEST_CODE.search, self._project.listing()), key=lambda path: path.count("/"))
-        found = [_IMPORT.findall(self._project.text(path)) for path in paths[:_MOST_TEST_FILES_READ]]
-        return {"".join(names).lower() for in_a_file in found for names in in_a_file}
+        code = "".join(f"\n{self._project.text(path)}" for path in paths[:_MOST_TEST_FILES_READ])
+        return {name.lower() for pattern in _IMPORTS for name in pattern.findall(code)}
 
 
 def _versions_in(folders: Iterable[Path]) -> dict[str, str]:

@@ -180,7 +180,7 @@ def _protected_paths(workspace: Workspace, may_change_git: bool) -> list[Path]:
         names = [*survey.git_folders, *names]  # first, as the list may be cut short
     paths = [workspace.root / on_disk(name) for name in names[:_MOST_MOUNTS]]
 
-    run_folders = [workspace.root / on_disk(name) for name in survey.run_folders]
+    run_folders = [workspace.root / on_disk(name) for name in sorted(survey.run_folders)]
     if len(run_folders) > _MOST_MOUNTS:
         run_folders = sorted({folder.parent for folder in run_folders} - {workspace.root}) or run_folders
     return [*run_folders, *paths]
