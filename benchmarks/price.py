@@ -27,6 +27,14 @@ MODULES = 20
 WRONG_MODULES = range(5)
 WRONG = "return base - rate"
 RIGHT = "return base + rate"
+GUARDED = f"if base < 0:\n        return 0\n    {RIGHT}"
+"""The first edit adds a line that no test runs, so that our writer is sent back for a test."""
+MISSING_TEST = """from rates_0 import total
+
+
+def test_only_a_negative_base_costs_nothing():
+    assert [total(-1, 2), total(0, 2)] == [0, 2]
+"""
 RUN_THE_TESTS = f"{sys.executable} -m pytest -q"
 REQUEST = "The rate tests fail. Find the cause and fix it."
 REVIEW = replies.approve(summary="Five rates were subtracted instead of added. Each is corrected, and the tests pass.")
@@ -54,7 +62,8 @@ class RunTests(NamedTuple):
 
 Action = Read | Edit | RunTests
 EXPLORING: list[Action] = [Read(f"rates_{number}.py") for number in range(MODULES)]
-FIXING: list[Action] = [action for number in WRONG_MODULES for action in (Edit(f"rates_{number}.py"), RunTests())]
+EDITS = [Edit(f"rates_{number}.py", new=RIGHT if number else GUARDED) for number in WRONG_MODULES]
+FIXING: list[Action] = [action for edit in EDITS for action in (edit, RunTests())]
 
 
 def thirty_turns(bench: Bench) -> None:
@@ -83,13 +92,14 @@ def _project() -> dict[str, str]:
 
 
 def _script_for(agent: Agent) -> list[Reply]:
-    """Empty for an agent that does not explore by itself. Ours also gives a plan and a review."""
+    """Empty for an agent that does not explore by itself. Ours also gives a plan, a test and a review."""
     commands = list(map(_as_a_command, [*EXPLORING, *FIXING]))
     if agent is OURS:
-        paths = [action.path for action in FIXING if isinstance(action, Edit)]
+        paths = [edit.path for edit in EDITS]
         step = replies.step("1", *paths, category="code_modification", description="Add the rate in each total.")
         plan = Reply(replies.plan(step))
-        return [*map(_as_our_call, EXPLORING), plan, *map(_as_our_call, FIXING), Reply(DONE), Reply(REVIEW)]
+        test = Reply(replies.block("tests/test_negative.py", MISSING_TEST))
+        return [*map(_as_our_call, EXPLORING), plan, *map(_as_our_call, FIXING), Reply(DONE), test, Reply(REVIEW)]
     if agent.name == "Codex CLI":
         return [*(replies.call("exec_command", cmd=command) for command in commands), Reply(DONE)]
     if agent.name == "mini-swe-agent":
@@ -102,7 +112,8 @@ def _as_a_command(action: Action) -> str:
         case Read(path):
             return f"cat {path}"
         case Edit(path, old, new):
-            return f"sed -i {shlex.quote(f's/{old}/{new}/')} {path}"
+            substitution = f"s/{old}/{new}/".replace("\n", r"\n")
+            return f"sed -i {shlex.quote(substitution)} {path}"
     return action.command
 
 
