@@ -13,7 +13,7 @@ from cli_engineer.events import VersionsCompared
 from cli_engineer.proof.change import Edit
 from cli_engineer.proof.differential.calls import Value
 from cli_engineer.proof.differential.comparison import Differential, Disagreement, can_be_called
-from cli_engineer.proof.differential.functions import Definition, definitions_in, with_their_callers
+from cli_engineer.proof.differential.functions import definitions_in
 from cli_engineer.proof.differential.runner import Answer
 from cli_engineer.proof.inquiry import Inquiry
 
@@ -157,22 +157,23 @@ def _reasons_not_compared(inquiry: Inquiry, differential: Differential) -> dict[
     reasons = {}
     for edit in differential.edits:
         old_names = {one.name for one in definitions_in(edit.old)}
+        has_a_way_in = any(function.path == edit.path for function in differential.entries)
         offsets = sorted(place.tokens[-1].start_byte for place in reached if place.source.path == edit.path)
         for one in differential.changed_in(edit):
             key = edit.path, one.name
             is_compared = one.holds_any(offsets) and not any(answer.is_given_up for answer in answers[key])
             if one.name in old_names:
-                reasons[key] = "" if is_compared else _why_not(one, answers[key], key in differential.called_by_tests)
+                is_called = key in differential.called_by_tests
+                reasons[key] = "" if is_compared else _why_not(answers[key], is_called, has_a_way_in)
     return reasons
 
 
-def _why_not(function: Definition, answers: list[Answer], is_called_by_tests: bool) -> str:
-    own_name = function.name.rpartition(".")[2]
+def _why_not(answers: list[Answer], is_called_by_tests: bool, has_a_way_in: bool) -> str:
     if failures := [answer.failure for answer in answers if answer.failure]:
         return f"the function {failures[0]}"
     if is_called_by_tests and not answers:
         return "the tests give it files or objects that cannot be made again"
-    if not any(one.is_public for one in with_their_callers([own_name], definitions_in(function.source))):
+    if not has_a_way_in:
         return "no public function of its file calls it"
     return "no call was found that reaches the change"
 
