@@ -126,7 +126,7 @@ class IterationContext:
 
     @property
     def waiting(self) -> Attempt | None:
-        """The attempt that was sent back for tests, as long as no later one has passed its checks."""
+        """The attempt that was sent back for tests, as long as no later one has passed its checks or been reviewed."""
         sound = [attempt for attempt in self.attempts if attempt.review or not attempt.evidence.is_blocked]
         return sound[-1] if sound and (sound[-1].wants_tests or sound[-1].is_approved) else None
 

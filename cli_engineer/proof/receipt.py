@@ -119,10 +119,15 @@ def accounting(requirements: Sequence[RequirementStatus]) -> list[str]:
 
 
 def open_questions(questions: Sequence[Question]) -> list[str]:
-    lines = [f"  - {one_line(str(question), _LONGEST_LINE)}" for question in questions[:_MOST_QUESTIONS]]
+    items = list(map(str, questions[:_MOST_QUESTIONS]))
     if len(questions) > _MOST_QUESTIONS:
-        lines.append(f"  - and {len(questions) - _MOST_QUESTIONS} more, which the report lists")
-    return ["Left open by the request:", *lines] if lines else []
+        items.append(f"and {len(questions) - _MOST_QUESTIONS} more, which the report lists")
+    return headed("Left open by the request:", items)
+
+
+def headed(title: str, items: Sequence[str]) -> list[str]:
+    """The lines of a list under its title. An empty list has none."""
+    return [title, *(f"  - {one_line(item, _LONGEST_LINE)}" for item in items)] if items else []
 
 
 def first_to_read(result: Result) -> str:

@@ -33,7 +33,7 @@ from cli_engineer.core.records.result import (
     Status,
 )
 from cli_engineer.core.records.task import Kind, Task
-from cli_engineer.core.text import clip, counted, joined, listed, one_line
+from cli_engineer.core.text import clip, counted, joined, listed
 from cli_engineer.errors import StorageError
 from cli_engineer.events import (
     ChangeAssessed,
@@ -46,13 +46,12 @@ from cli_engineer.events import (
     UnkeptFilesChanged,
 )
 from cli_engineer.proof.intent import declared_in
-from cli_engineer.proof.receipt import Line, accounting, heading, open_questions, receipt
+from cli_engineer.proof.receipt import Line, accounting, headed, heading, open_questions, receipt
 from cli_engineer.runs.store.folder import RunFolder
 from cli_engineer.runs.views.overview import artifacts_of, total_usage, usage_by_role
 
 _LONGEST_CHECK_OUTPUT = 2000
 
-_LONGEST_SUMMARY_LINE = 600
 _HOW_TO_FIND_OUT = "The work is written. Once its tests can run, `cli-engineer resume` judges it, at no cost."
 _HOW_TO_GO_ON = "Once that is settled, `cli-engineer resume` tries again. It takes flags such as --install."
 
@@ -225,15 +224,11 @@ def _summary_of(
     on_the_receipt = {finding.message for finding in result.findings}
     issues = [str(issue) for issue in result.issues if issue.description not in on_the_receipt]
     notes = [note for note in result.notes if note not in on_the_receipt]
-    lines = [opening, *map(str, receipt(result.findings)), *_headed("From the review:", issues)]
+    lines = [opening, *map(str, receipt(result.findings)), *headed("From the review:", issues)]
     lines += accounting(result.requirements)
     lines += [] if result.status is Status.PLANNED else open_questions(result.questions)  # the plan is shown anyway
-    lines += _headed("Notes:", notes)
+    lines += headed("Notes:", notes)
     return "\n".join([*lines, *(_about_the_change(result.assessment) if result.assessment else [])])
-
-
-def _headed(title: str, items: list[str]) -> list[str]:
-    return [title, *(f"  - {one_line(item, _LONGEST_SUMMARY_LINE)}" for item in items)] if items else []
 
 
 def how_to_carry_out(planned: RunFolder) -> str:

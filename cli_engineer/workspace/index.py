@@ -61,7 +61,8 @@ class FolderIndex:
     def _has_gained_only_runs(self, folder: str) -> bool:
         """Those are added to the survey, since each run makes its own folder just after the first."""
         place = f"{self._root}/{on_disk(folder)}"
-        known, present = self.survey.entries.get(folder), entries_of(place)
+        known = self.survey.entries.get(folder)
+        present = entries_of(place)
         if present == known:
             return True
         if not present or folder in self.survey.empty_folders or not present.issuperset(known or ()):
@@ -73,7 +74,8 @@ class FolderIndex:
             elif not is_a_folder or not self._has_gained_only_runs(path):
                 return False
         self.survey.entries[folder] = present
-        self._places[folder], self._folders[folder] = place, None  # so that it is read each time
+        self._places[folder] = place
+        self._folders[folder] = None  # so that it is read each time
         return True
 
 

@@ -114,8 +114,9 @@ class SecondAttempts:
         related = [path for path in artifacts.log.created if path != trial.path]
         draft = FileDraft(self._kit, context, trial.path, related)
         drafter = Drafter(self._kit, context.task.description)
+        code = self._kit.workspace.text(trial.path)
         for number in range(1, _MOST_ATTEMPTS + 1):
-            key = context.task.description, self._kit.workspace.text(trial.path), number
+            key = context.task.description, code, number
             if key not in self._written:
                 self._written[key] = drafter.write(context.span.child("sample", number), draft)
             outcome = self._written[key]
