@@ -136,7 +136,8 @@ class Secrets:
 
     def _mask_known(self, text: str) -> str:
         for value in (*_ISSUED, *self.values):
-            text = text.replace(value, _mask_of(value))
+            if value in text:
+                text = text.replace(value, _mask_of(value))
         return text
 
 

@@ -17,6 +17,7 @@ _SHORTEST_LINE = 8
 _SETTING = re.compile(r"""\s*(?:export\s+)?["']?([\w.:/@-]+?)["']?\s*[=:]\s*["']?([^\s"']+)["']?,?\s*(?:#.*)?""")
 _SWITCH_OR_NUMBER = re.compile(r"true|false|null|[\d.]+|[\[{]", re.IGNORECASE)
 _PIECE_OF_A_KEY = re.compile(r"[A-Za-z0-9+/]{40,}={0,2}")
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]*(-----END CERTIFICATE-----|\Z)")
 _PASSWORD_IN_XML = re.compile(r"<password>([^<]+)</password>")
 _USER_IN_URL = re.compile(r"://([^/:@\s]+):")
 _WORD_OF_A_COMMAND = re.compile(r"""[^\s"'=<>|;&()`]*[A-Za-z][^\s"'=<>|;&()`]*""")
@@ -110,8 +111,10 @@ def _lines(workspace: Workspace, path: str) -> list[str]:
 
 
 def _lines_of(file: Path) -> list[str]:
+    """Without certificates, which are public. A bundle of them has thousands of lines that look like a key's."""
     with suppress(OSError):
         if file.is_file():
             with open(file, encoding="utf-8-sig", errors="replace") as stream:
-                return [line.strip() for line in stream.read(_LARGEST_READ).splitlines()]
+                text = _CERTIFICATE.sub("", stream.read(_LARGEST_READ))
+                return [line.strip() for line in text.splitlines()]
     return []

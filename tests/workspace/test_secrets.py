@@ -40,6 +40,18 @@ def test_the_projects_tests_still_read_its_secrets_and_their_values_are_masked(u
     assert re.search(r"it is \[secret:\w+\], of 15", heard(user, "bash show.sh"))
 
 
+def test_a_certificate_is_public_but_the_key_beside_it_is_not(user, monkeypatch, tmp_path):
+    public, private = "Pub1ic" * 10, "Pr1vate" * 9
+    bundle = tmp_path / "bundle.crt"
+    bundle.write_text(
+        f"-----BEGIN CERTIFICATE-----\n{public}\n-----END CERTIFICATE-----\n"
+        f"-----BEGIN PRIVATE KEY-----\n{private}\n-----END PRIVATE KEY-----\n"
+    )
+    monkeypatch.setenv("CURL_CA_BUNDLE", str(bundle))
+    user.has({"seen.txt": f"{public}\n{private}\n"})
+    assert re.search(rf"{public}\n\[secret:\w+\]", heard(user, "cat seen.txt"))
+
+
 def test_lines_that_are_no_secret_are_shown(user):
     user.has(SECRET_FILES | {".env.example": "REGION=north-by-northwest\nDEBUG=true\n"})
     assert "REGION=north-by-northwest\nDEBUG=true" in heard(user, "cat .env.example")
