@@ -190,7 +190,8 @@ class CheckResult(Record):
         return [name for name, passed in self.tests.items() if passed]
 
     def who_reached(self, marks: Collection[int]) -> set[str]:
-        return {test for test, reached in self.marks_by_test.items() if any(mark in reached for mark in marks)}
+        wanted = set(marks)
+        return {test for test, reached in self.marks_by_test.items() if not wanted.isdisjoint(reached)}
 
     @property
     def blocks(self) -> bool:

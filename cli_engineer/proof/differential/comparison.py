@@ -25,6 +25,7 @@ _MOST_SEEDS = 8
 _MOST_MADE_UP = 1200
 _MOST_FOR_ONE_FUNCTION = 300
 _MOST_CONSTANTS = 12
+_LONGEST_CONSTANT = 40
 _MOST_KINDS = 12
 _MOST_SMALLER = 15
 _REPEATS = 4
@@ -104,8 +105,11 @@ class Differential:
             call for function, one in self.entries.items() for call in from_annotations(function, one.parameters)
         ]
         first = self._ours([*self.recorded, *sampled])
+        by_function: dict[Function, dict[Call, Answer]] = defaultdict(dict)
+        for call, answer in first.items():
+            by_function[call.function][call] = answer
         for function, definition in self.entries.items():
-            if seeds := self._seeds({call: answer for call, answer in first.items() if call.function == function}):
+            if seeds := self._seeds(by_function[function]):
                 self._variations[function] = Variations(seeds, definition.parameters, self._constants(definition))
         share = min(_MOST_MADE_UP // max(len(self._variations), 1), _MOST_FOR_ONE_FUNCTION)
         made_up = [call for variations in self._variations.values() for call in variations.calls(share)]
@@ -197,13 +201,19 @@ class Differential:
         return list(in_turn(by_way[way] for way in ways))[:_MOST_SEEDS]
 
     def _constants(self, definition: Definition) -> list[Value]:
-        edit = self._change.edit_of(definition.source.path)
-        assert edit
-        changed = [*self._places_in(edit), *changed_places(edit.new, edit.old)]
-        around_them = [value for one in (*self.changed_in(edit), definition) for value in constants_in(one.node)]
-        short = [value for value in (*_constants_at(changed), *around_them) if len(str(value)) < 40]
-        by_type = [[value for value in dict.fromkeys(short) if type(value) is kind] for kind in (int, float, str)]
-        return [value for values in by_type for value in values[:_MOST_CONSTANTS]]
+        return _first_of_each_type(
+            [*self._constants_of_the_change[definition.source.path], *constants_in(definition.node)]
+        )
+
+    @cached_property
+    def _constants_of_the_change(self) -> dict[str, list[Value]]:
+        """By path. Those on the changed lines go before the others of the changed functions."""
+        found = {}
+        for edit in self.edits:
+            on_its_lines = _constants_at([*self._places_in(edit), *changed_places(edit.new, edit.old)])
+            around_them = [value for one in self.changed_in(edit) for value in constants_in(one.node)]
+            found[edit.path] = _first_of_each_type([*on_its_lines, *around_them])
+        return found
 
     def _unless_the_sign_is_beside_the_point(self) -> list[Disagreement]:
         """Few functions are meant for negative numbers, so such a call must show something that no other does."""
@@ -256,6 +266,12 @@ def _smallest_of_each_kind(found: Iterable[Disagreement], shun: Collection[Call]
     for one in sorted(found, key=lambda one: (one.call in shunned, len(str(one.call)), str(one.call))):
         smallest.setdefault(one.kind, one)
     return list(smallest.values())[:_MOST_KINDS]
+
+
+def _first_of_each_type(constants: list[Value]) -> list[Value]:
+    short = [value for value in constants if len(str(value)) < _LONGEST_CONSTANT]
+    by_type = [dict.fromkeys(value for value in short if type(value) is kind) for kind in (int, float, str)]
+    return [value for values in by_type for value in list(values)[:_MOST_CONSTANTS]]
 
 
 def _constants_at(places: Iterable[CodePlace]) -> list[Value]:

@@ -31,13 +31,15 @@ REACH_EVERY_TEST = {
     "testmon": False,
     "usepdb": False,
 }
-STOP_AT_A_FAILURE = {"maxfail": 1, "numprocesses": 0, "dist": "no", "reruns": 0, "tbstyle": "native"}
+QUICK_TRACEBACKS = {"tbstyle": "native"}  # for code that is meant to fail, whose output nobody reads
+STOP_AT_A_FAILURE = {"maxfail": 1, "numprocesses": 0, "dist": "no", "reruns": 0, **QUICK_TRACEBACKS}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: Any) -> None:
     is_for_a_mutant = IS_TO_FORK or os.path.exists(WANTED_TESTS)
-    for option, value in {**REACH_EVERY_TEST, **(STOP_AT_A_FAILURE if is_for_a_mutant else {})}.items():
+    more = STOP_AT_A_FAILURE if is_for_a_mutant else QUICK_TRACEBACKS if IS_TRACED else {}
+    for option, value in {**REACH_EVERY_TEST, **more}.items():
         if hasattr(config.option, option):
             setattr(config.option, option, value)
 
@@ -55,6 +57,7 @@ class Recorder:
     def __init__(self, config: Any) -> None:
         self.root = os.environ.get("CLI_ENGINEER_TEST_ROOT") or str(config.rootdir)
         self.is_a_worker = hasattr(config, "workerinput")
+        self.items_by_function: dict[str, list[Any]] = {}
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:
@@ -66,6 +69,8 @@ class Recorder:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool | None:
+        for item in getattr(session, "items", ()):
+            self.items_by_function.setdefault(self.function_of(item), []).append(item)
         if IS_TO_FORK:
             from cli_engineer_forks import serve
 
@@ -77,9 +82,8 @@ class Recorder:
     def choose_the_tests(self, session: Any) -> None:
         if os.path.exists(WANTED_TESTS):
             with open(WANTED_TESTS) as file:
-                order = {name: index for index, name in enumerate(json.load(file))}
-            wanted = [item for item in session.items if self.function_of(item) in order]
-            session.items = sorted(wanted, key=lambda item: order[self.function_of(item)])
+                wanted = dict.fromkeys(json.load(file))
+            session.items = [item for function in wanted for item in self.items_by_function.get(function, ())]
         for item in getattr(session, "items", ()):
             self.record(item.nodeid, "collected")
 
