@@ -23,6 +23,7 @@ scripts = {greeter = "greet:%s"}
 [tool.setuptools]
 py-modules = ["greet"]
 """
+pytestmark = pytest.mark.slow
 needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 
 

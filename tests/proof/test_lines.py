@@ -188,6 +188,7 @@ def test_forks_and_plain_runs_agree_on_every_mutant(user, monkeypatch):
     assert quick["mutants"] == plain["mutants"] and notes(quick) == notes(plain)
 
 
+@pytest.mark.slow
 def test_a_loaded_vitest_and_plain_runs_agree_on_every_mutant(user, monkeypatch):
     PROJECTS["vitest, pnpm"].lay(user, monkeypatch)
     code = "export function half(n) {\n  let steps = 0;\n  while (n > 1) {\n    n -= 2;\n    steps++;\n  }\n"

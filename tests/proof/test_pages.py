@@ -8,7 +8,7 @@ from support.replies import edit, writing
 
 from cli_engineer.proof.app import starting
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")]
 
 STRICT = """<meta http-equiv=Content-Security-Policy content="default-src 'none'"><p>Hello</p>"""
 CANVAS = "<canvas id=c></canvas><script>setTimeout(() => c.getContext('2d').fillRect(0, 0, 9, 9), 900)</script>"

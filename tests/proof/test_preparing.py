@@ -28,6 +28,7 @@ RUNNERS = Path(__file__).parents[2] / ".venv/runners/node_modules/.bin"
 JS_HALF = "const rounding = require('rounding')\nmodule.exports = (n) => {\n  return rounding.%s(n / 2)\n}\n"
 JS_TEST = "require('node:test')('half', () => require('assert').equal(require('./half')(%d), 2))\n"
 JS_FIX = {"half.js": JS_HALF % "up", "odd.test.js": JS_TEST % 3}
+pytestmark = pytest.mark.slow
 needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
 
 

@@ -14,6 +14,7 @@ from cli_engineer.proof.app import starting
 from cli_engineer.proof.mutation import trials
 from cli_engineer.proof.mutation.runner import MutantRunner
 
+pytestmark = pytest.mark.slow
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 
 ONCE = ("--max-iterations", "1")

@@ -12,7 +12,7 @@ from support.service import Service
 
 import cli_engineer
 
-pytestmark = pytest.mark.end_to_end
+pytestmark = [pytest.mark.end_to_end, pytest.mark.slow]
 
 needs_postgres = pytest.mark.skipif(not glob.glob("/usr/lib/postgresql/*/bin/initdb"), reason="needs PostgreSQL")
 needs_redis = pytest.mark.skipif(not shutil.which("redis-server"), reason="needs Redis")

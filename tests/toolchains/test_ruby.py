@@ -8,7 +8,7 @@ from support.replies import ONE, WHOLE, block, command, edit, writing
 
 from cli_engineer.workspace.syntax import definitions, syntax_error
 
-pytestmark = pytest.mark.end_to_end
+pytestmark = [pytest.mark.end_to_end, pytest.mark.slow]
 
 needs_ruby = pytest.mark.skipif(
     not all(map(shutil.which, ("ruby", "rake", "rspec", "bundle"))), reason="Ruby, rake, RSpec or Bundler is missing"

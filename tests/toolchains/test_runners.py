@@ -12,7 +12,7 @@ from cli_engineer.workspace.commands.environment import Place
 from cli_engineer.workspace.commands.shell import Shell
 from cli_engineer.workspace.files import Workspace
 
-pytestmark = pytest.mark.end_to_end
+pytestmark = [pytest.mark.end_to_end, pytest.mark.slow]
 
 
 @pytest.fixture(params=PROJECTS)
