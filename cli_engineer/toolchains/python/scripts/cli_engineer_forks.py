@@ -19,7 +19,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from importlib.machinery import SourceFileLoader
 from importlib.util import decode_source
 from types import CodeType, FunctionType
@@ -38,7 +38,7 @@ def serve(folder: str, run_the_tests: Callable[[], int]) -> None:
         by_real_path.setdefault(os.path.realpath(name), []).extend(in_that_file)
     gc.freeze()  # or a collection in a fork would copy all of the memory
 
-    @cache
+    @lru_cache(maxsize=None)
     def module_at(path: str) -> Module:
         return Module(path, by_real_path.get(path, []))
 
