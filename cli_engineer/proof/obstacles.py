@@ -12,15 +12,17 @@ from cli_engineer.proof.change import ChangeSet
 from cli_engineer.proof.checks.names import file_of
 from cli_engineer.proof.checks.runner import missing_program
 from cli_engineer.proof.prepare.outcome import HOW_TO_INSTALL, Preparation
-from cli_engineer.toolchains.registry import gather
+from cli_engineer.toolchains.registry import any_of, gather
 from cli_engineer.workspace.commands.ports import REFUSED, how_to_provide, refused_ports
 from cli_engineer.workspace.commands.shell import Shell
 from cli_engineer.workspace.paths import is_test_setting
 
 OR_ANOTHER_COMMAND = "or name another command with --check."
 
+_HOW_TO_OPEN_THE_NETWORK = "The sandbox has no network, and --allow-network opens it."
 _MISSING_PACKAGE = gather(lambda t: t.output.missing_package)
 _MISSING_PROGRAM = gather(lambda t: t.output.missing_program)
+_REFUSED_DOWNLOAD = re.compile(any_of(lambda t: t.output.refused_download))
 # These are the C library's words and codes, which every language passes on.
 _NO_CONNECTION = re.compile(
     r"network is unreachable|name resolution|name or service not known|no such host"
@@ -98,12 +100,10 @@ class Obstacles:
             )
             where = f" on port {listed([str(port) for port in ports])}" if ports else ""
             yield Obstacle(f"a connection was refused{where}", remedy)
+        if _REFUSED_DOWNLOAD.search(text):
+            yield Obstacle("its package manager has something to download", self.remedy_or(_HOW_TO_OPEN_THE_NETWORK))
         if _NO_CONNECTION.search(text):
-            remedy = (
-                "Start what they connect to."
-                if self._shell.has_the_network
-                else "The sandbox has no network, and --allow-network opens it."
-            )
+            remedy = "Start what they connect to." if self._shell.has_the_network else _HOW_TO_OPEN_THE_NETWORK
             yield Obstacle("a connection could not be made", remedy)
         if _READ_ONLY.search(text):
             yield Obstacle("the sandbox refused a write", self.remedy_or("Name the folder in the setting `writable`."))

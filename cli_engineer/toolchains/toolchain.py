@@ -186,6 +186,8 @@ class RunnerOutput:
     """A package that is not installed. The one group is its name."""
     missing_program: tuple[str, ...] = ()
     """The same for a program that a test starts."""
+    refused_download: tuple[str, ...] = ()
+    """A package manager has had to fetch something first, and was told that it is offline."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,10 @@
 """Every test runner that we read, for real and in the sandbox."""
 
+import json
+
 import pytest
 from support.projects import PROJECTS
+from support.replies import block, writing
 
 from cli_engineer.config.settings import Settings
 from cli_engineer.core.bus import EventBus
@@ -72,3 +75,12 @@ def test_a_skipped_test_is_seen(user, project):
     assert out.verdict == (0, False), out.json
     [[dropped]] = [finding["tests"] for finding in out.findings("test_dropped")]
     assert dropped.lower().endswith("zero")
+
+
+@pytest.mark.parametrize("project", ["node:test"], indirect=True)
+def test_a_suite_that_must_download_its_runner_is_not_taken_for_the_task(user, project):
+    user.has({"package.json": json.dumps({"scripts": {"test": "npx --yes zz-absent-runner"}})})
+    user.git("commit", "-qam", "Use another runner")
+    user.script(planner=writing(project.source), executor=block(project.source, project.fixed[project.source]))
+    out = user.asks("make add add", "--max-iterations", "1")
+    assert out.json["status"] == "unknown" and "its package manager has something to download" in out.json["summary"]

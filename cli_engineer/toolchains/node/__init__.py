@@ -131,13 +131,14 @@ TOOLCHAIN = Toolchain(
         programs=(rf"(npm|pnpm|yarn|bun) (run )?({checks.GATE_SCRIPT})", r"(npx |\S*/)?(eslint|prettier|tsc)"),
     ),
     output=RunnerOutput(
-        noise=(r" *ok \d", r" *[✓✔] ", r"(Test results|JSON report) written to"),
+        noise=(r" *ok \d", r" *[✓✔] ", r"(Test results|JSON report) written to", r"For help, run: pnpm"),
         no_tests=(r"No tests? (files )?found", r"^. (tests|pass) 0$", r"^ *0 passing"),
         cannot_start=(r"Missing script", r"^(/bin/)?sh: .*not found$"),
         missing_package=(
             r"""Cannot find (?:module|package) ['"](@?\w[\w.-]*)[^'"]*['"](?! or its|\. Did you mean to set)""",
         ),
         missing_program=(r"spawn(?:Sync)? (\S+) ENOENT",),
+        refused_download=(r"\bENOTCACHED\b", r"\bERR_PNPM_NO_OFFLINE_"),
     ),
     packages=Packages(
         installs=(rf"\b(npm|pnpm|yarn|bun)\s+{_OPTIONS}(i|install|ci|add|update)\b", r"\byarn\s*($|[;&])"),
