@@ -139,7 +139,7 @@ TOOLCHAIN = Toolchain(
             "$ANDROID_HOME",
             "$CLASSPATH",
         ),
-        unpacked={"GRADLE_USER_HOME": ".gradle/wrapper/dists/*/*/*"},
+        unpacked={"GRADLE_USER_HOME": (".gradle", "wrapper/dists/*/*/*")},
     ),
     generated=Generated(
         ignored=("target/", "build/", ".gradle/", "*.class"),

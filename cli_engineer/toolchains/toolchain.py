@@ -225,8 +225,8 @@ class Packages:
     """Like `caches`, but set only once something is installed. Until then the user's own store serves, read-only."""
     borrowed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """What to link from the user's home into a cache or store of ours, as `.cargo/bin` is linked into `CARGO_HOME`."""
-    unpacked: Mapping[str, str] = field(default_factory=dict)
-    """Like `borrowed`, as one glob for downloads that lie deep in folders where the tool has to write its locks."""
+    unpacked: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """Like `borrowed`, for downloads in folders that the tool writes too: their usual home, and a glob in that."""
     in_home: tuple[str, ...] = ()
     """What its tools need of the user's home, which is otherwise hidden. Each starts with `~` or with a `$VARIABLE`."""
     from_above: tuple[str, ...] = ()

@@ -86,6 +86,12 @@ def test_the_users_tools_and_the_projects_own_settings_keep_working(user):
     )
 
 
+def test_a_pnpm_that_the_user_gets_after_a_failed_download_is_found(user):
+    told(user, "mkdir -p $PNPM_HOME/.tools/pnpm/9.1.0_tmp")
+    user.has({"../home/.local/share/pnpm/.tools/pnpm/9.1.0/version": "nine\n"})
+    assert told(user, "cat $PNPM_HOME/.tools/pnpm/9.1.0/version").endswith("nine\n[exit code 0]")
+
+
 @pytest.mark.parametrize(
     ("line", "flag"),
     [

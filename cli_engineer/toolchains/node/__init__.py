@@ -160,8 +160,8 @@ TOOLCHAIN = Toolchain(
         },
         borrowed={
             "XDG_CACHE_HOME": (".cache/ms-playwright", ".cache/puppeteer", ".cache/Cypress", ".cache/node"),
-            "PNPM_HOME": (".local/share/pnpm/.tools",),  # the version of pnpm that a project pins
         },
+        unpacked={"PNPM_HOME": (".local/share/pnpm", ".tools/*/*")},  # the versions of pnpm that projects pin
         elsewhere=_linked_packages,
         in_home=_IN_HOME,
         from_above=("node_modules", ".nvmrc", ".node-version"),

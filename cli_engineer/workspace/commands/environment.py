@@ -203,8 +203,7 @@ def _update_borrowed_links(our_folders: dict[str, Path], network: bool) -> None:
 
 
 def _borrow_unpacked_downloads(our_folders: dict[str, Path]) -> None:
-    for variable, pattern in gather(lambda t: t.packages.unpacked.items()):
-        usual_home, _, inside = pattern.partition("/")
+    for variable, (usual_home, inside) in gather(lambda t: t.packages.unpacked.items()):
         their_home = Path(os.environ.get(variable) or Path.home() / usual_home)
         for theirs in their_home.glob(inside):
             if theirs.suffix != ".lck":
