@@ -16,6 +16,7 @@ from support.user import until
 
 import cli_engineer
 from cli_engineer.frontends.cli import terminal
+from cli_engineer.toolchains.node import _LEAVE_IT_AS_IT_IS
 
 ROUNDING = "def down(a, b):\n    return a // b\n\n\ndef up(a, b):\n    return -(-a // b)\n"
 HALF = "import rounding\n\n\ndef half(n):\n    return rounding.%s(n, 2)\n"
@@ -232,6 +233,15 @@ def test_javascript_is_installed_with_its_own_manager(user, index, lock_file):
     before = status(user)
     outcome = user.verifies("--install")
     assert outcome.verdict == (0, True) and f"install: {manager} install" in outcome.err and status(user) == before
+
+
+@pytest.mark.skipif(not (RUNNERS / "pnpm").exists(), reason="needs pnpm")
+def test_a_pnpm_that_a_script_starts_does_not_fetch_the_pinned_one(user):
+    scripts = {"outer": "pnpm run inner", "inner": "echo reached"}
+    user.has({"package.json": json.dumps({"packageManager": "pnpm@10.0.0", "scripts": scripts})})
+    user.has({".npmrc": "manage-package-manager-versions=true\noffline=true\n"})
+    user.sets(PATH=f"{RUNNERS}:{os.environ['PATH']}", **_LEAVE_IT_AS_IT_IS)
+    assert subprocess.check_output(["pnpm", "run", "outer"], text=True).endswith("\nreached\n")
 
 
 @needs_npm

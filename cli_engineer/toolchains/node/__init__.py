@@ -56,9 +56,10 @@ _JAVASCRIPT = Instrumentation(
 _TYPESCRIPT = replace(_JAVASCRIPT, early_return=lambda result: "if (Date.now()) return undefined as any")
 
 # The managers would otherwise fetch another version of themselves, or install again before a script.
+# For a script, pnpm empties the lower-case name of a setting that is false. Capitals reach a pnpm that it starts.
 _LEAVE_IT_AS_IT_IS = {
-    "npm_config_manage_package_manager_versions": "false",
-    "npm_config_package_manager_strict": "false",
+    "NPM_CONFIG_MANAGE_PACKAGE_MANAGER_VERSIONS": "false",
+    "NPM_CONFIG_PACKAGE_MANAGER_STRICT": "false",
     "pnpm_config_verify_deps_before_run": "false",
     "YARN_NODE_LINKER": "node-modules",
 }
