@@ -5,7 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from support.replies import FENCE, block, plan, step
+
+pytestmark = pytest.mark.slow
 
 EVALUATE = Path(__file__).parents[1] / "benchmarks/evaluate.py"
 ANSWERS = {"double": "return 2 * n", "square": "return 2 * n", "negate": "return n"}

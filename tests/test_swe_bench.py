@@ -5,7 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from support.replies import BAD, FIX, GOOD, TEST, block, writing
+
+pytestmark = pytest.mark.slow
 
 SCRIPT = Path(__file__).parents[1] / "benchmarks/swe_bench.py"
 STATEMENTS = {"shop__calc-1": "add() subtracts.", "shop__calc-2": "There is no way to double."}

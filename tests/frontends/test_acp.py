@@ -15,6 +15,8 @@ from support.user import PROGRAM, alive, until
 
 from cli_engineer.workspace.commands.approvals import remembered_leave
 
+pytestmark = pytest.mark.slow
+
 NOTES_SERVER = """
 from mcp.server import MCPServer
 server = MCPServer("notes")

@@ -9,6 +9,8 @@ from support.screen import terminal
 from support.service import Reply
 from support.user import alive
 
+pytestmark = pytest.mark.slow
+
 ESCAPE, CONTROL_C, CONTROL_D, UP = "\x1b", "\x03", "\x04", "\x1b[A"
 
 

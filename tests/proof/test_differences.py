@@ -224,6 +224,7 @@ def test_the_writer_is_given_the_call_and_the_reviewer_what_has_and_has_not_chan
     assert "was `4` and is now `3`" in review and "still gives 9" in review
 
 
+@pytest.mark.slow
 def test_typescript_classes_and_arrow_functions(user, monkeypatch):
     PROJECTS["vitest, pnpm"].lay(user, monkeypatch)
     code = (
@@ -243,6 +244,7 @@ def test_typescript_classes_and_arrow_functions(user, monkeypatch):
     assert found["fee(20)"] == ("4", "9") and any(call.startswith("new Basket([") for call in found)
 
 
+@pytest.mark.slow
 def test_in_another_language_the_receipt_says_that_it_was_not_tried(user, monkeypatch):
     PROJECTS["go"].lay(user, monkeypatch)
     user.has(PROJECTS["go"].fixed)

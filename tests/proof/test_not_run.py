@@ -311,6 +311,7 @@ def test_a_writer_is_asked_for_a_test_where_that_would_make_up_for_one_that_is_s
 
 
 @pytest.mark.end_to_end
+@pytest.mark.slow
 def test_the_baseline_is_taken_again_after_an_install(user):
     offer_a_wheel(user, "shout", "")
     zero = "import shout\n" + TEST.replace("add():\n    assert add(2, 2) == 4", "zero():\n    assert add(2, 0) == 2")

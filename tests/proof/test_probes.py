@@ -241,6 +241,7 @@ def test_a_package_is_tested_only_when_it_is_touched(judge, user):
     assert user.verifies().findings("regression")[0]["tests"] == ["web/n.test.js::n"]
 
 
+@pytest.mark.slow
 def test_a_monorepos_package_sees_the_old_code_of_its_sibling(user):
     files = {
         ".gitignore": "node_modules\n",

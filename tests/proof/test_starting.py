@@ -9,6 +9,8 @@ from support.builds import LOGIC, SERVER, SERVES, blocks, build
 from support.replies import BAD, FIX, TEST, block, edit, writing
 from support.user import alive
 
+pytestmark = pytest.mark.slow
+
 CANNOT_START = SERVER.replace("HTTPServer((", "open('data/urls.db', 'w')\nHTTPServer((")
 NODE_TEST = "require('node:test')('adds', () => require('node:assert').equal(require('./add.js')(2, 3), 5))\n"
 NODE = {"add.js": "module.exports = (a, b) => a + b\n", "add.test.js": NODE_TEST}

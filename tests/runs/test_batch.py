@@ -69,6 +69,7 @@ def test_tasks_that_share_a_workspace_take_turns(user):
     assert user.types("batch", "t.jsonl", "--check", "test -s a.py").code == 0
 
 
+@pytest.mark.slow
 def test_a_cluster_survives_a_killed_worker_and_keys_stay_with_the_workers(user):
     user.has({"t.jsonl": tasks("a", "b", "c"), "b.py": ""}, git=True)
     workers, first = {}, threading.Lock()

@@ -85,6 +85,7 @@ def packages(user):
     return packages.relative_to(user.cwd)
 
 
+@pytest.mark.slow
 def test_the_copy_has_packages_of_its_own_to_add_to(user, packages):
     user.has({".venv/bin/installer": f'#!/bin/sh\necho "X = 1" > "{user.cwd / packages}/added.py"\n'})
     (user.cwd / ".venv/bin/installer").chmod(0o755)
@@ -94,6 +95,7 @@ def test_the_copy_has_packages_of_its_own_to_add_to(user, packages):
     assert not (packages / "added.py").exists()
 
 
+@pytest.mark.slow
 def test_packages_too_large_to_copy_can_be_read_and_still_run_the_copys_code(user, packages):
     with open(packages / "huge.bin", "wb") as sparse:
         sparse.truncate(2_000_000_000)

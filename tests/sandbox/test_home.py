@@ -93,6 +93,7 @@ def test_a_password_in_a_tools_settings_is_masked(user, home):
     assert "<password>[secret:" in told(user, "cat ~/.m2/settings.xml")
 
 
+@pytest.mark.slow
 def test_a_change_is_proved_with_an_environment_and_an_editable_neighbour_there(user, home, sandbox):
     environment = home / "envs/shop"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)

@@ -109,6 +109,7 @@ def test_only_what_a_command_does_needs_approval(user, line, flag):
     assert (flag or "[exit code") in told(user, line) and not (user.cwd / ".venv").exists()
 
 
+@pytest.mark.slow
 def test_an_install_leaves_the_packages_of_the_users_python_in_reach(user):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", theirs := user.cwd.parent / "conda"], check=True)
     for name in ("pytest.py", "their_library.py"):
@@ -182,6 +183,7 @@ def test_with_no_sandbox_each_command_needs_approval_but_the_users_check_does_no
     assert "exit code 0" in told(user, "touch ran", "--no-sandbox")
 
 
+@pytest.mark.slow
 def test_an_install_is_approved_once_and_leaves_nothing_in_the_project(user):
     (wheels := user.cwd.parent / "wheels").mkdir()
     for name in ("tinylib", "pytest"):

@@ -44,6 +44,7 @@ def test_an_activated_environment_is_used_though_it_has_no_pytest(user, monkeypa
 
 
 @pytest.mark.parametrize("manager", ["poetry", "pipenv"])
+@pytest.mark.slow
 def test_the_environment_that_a_manager_keeps_elsewhere_is_found(user, manager):
     key = urlsafe_b64encode(sha256(bytes(user.cwd)).digest()).decode()[:8]
     places = {"poetry": f".cache/pypoetry/virtualenvs/shop-{key}-py3.11", "pipenv": ".local/share/virtualenvs/shop-x"}
@@ -69,6 +70,7 @@ sys.meta_path.append(Finder)
 
 
 @pytest.mark.parametrize("words", [[], ["--no-sandbox"]])
+@pytest.mark.slow
 def test_old_code_really_runs_where_an_editable_package_has_another_name_than_its_folder(user, words):
     user.has(
         {".gitignore": ".venv\n", "lib/__init__.py": BAD, "tests/test_a.py": TEST.replace("calc", "sums")}, git=True
