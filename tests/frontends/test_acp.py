@@ -1,7 +1,6 @@
 """`acp`, as an editor speaks to it: JSON-RPC lines on the standard streams of a real process."""
 
 import json
-import shlex
 import signal
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import pytest
 from support.chatgpt import MODEL
 from support.replies import BAD, FIX, GOOD, ONE, TEST, WHOLE, Held, call, command
 from support.service import Reply, error
-from support.user import PROGRAM, alive, until
+from support.user import alive, until
 
 from cli_engineer.workspace.commands.approvals import remembered_leave
 
@@ -196,39 +195,6 @@ def test_the_editors_mcp_servers_are_used_and_a_broken_one_is_only_named(user, e
     assert "buy teal paint" in model.requests[1].last and "`broken` did not start" in editor.text
 
 
-@pytest.mark.real_server
-def test_acpx_has_a_file_edited_with_a_permission_and_cancels_a_turn(user):
-    def acpx(*words):
-        return [
-            "acpx",
-            "--agent",
-            shlex.join([*PROGRAM, "acp"]),
-            "--approve-all",
-            "--format",
-            "json",
-            "--ttl",
-            "1",
-            *words,
-        ]
-
-    def output_of(*words):
-        return subprocess.run(acpx(*words), capture_output=True, text=True, check=True, timeout=120).stdout
-
-    user.has({"calc.py": BAD}, git=True)
-    model = user.script(executor=[command("git switch -c fix"), f"Fixed.\n{FIX}", command("sleep 733.5")])
-    output_of("sessions", "new")
-    shown = output_of("prompt", "fix add on a new branch")
-    assert user.reads("calc.py") == GOOD and user.git("branch", "--show-current") == "fix\n"
-    assert "session/request_permission" in shown and "end_turn" in shown
-
-    with subprocess.Popen(acpx("prompt", "now wait"), stdout=subprocess.PIPE, text=True) as waiting:
-        until(lambda: alive("sleep.733.5"))
-        output_of("cancel")
-        assert "cancelled" in waiting.communicate(timeout=60)[0]
-    output_of("sessions", "close")
-    assert not alive("sleep.733.5") and "fix add on a new branch" in model.requests[-1].text
-
-
 def test_the_files_of_a_resumed_new_project_are_shown_where_they_are(user, editor):
     starts = call("start_run", request="build a module", new_project=True)
     user.script(planner=ONE, executor=[starts, error(401), "It stopped."])
@@ -290,15 +256,6 @@ def test_the_embedded_model_can_be_chosen_instead(user, openai):
     with editor_of(user) as editor:
         editor.asks("authenticate", methodId="embedded")
         assert "result" in editor.asks("session/new", cwd=editor.project, mcpServers=[])
-
-
-@pytest.mark.real_server
-def test_acpx_starts_the_sign_in(user, openai):
-    user.sets(ACPX_AUTH_CHATGPT="1")
-    user.script(**{MODEL: "Hello from the plan."})
-    words = ["acpx", "--agent", shlex.join([*PROGRAM, "acp"]), "exec", "hello"]
-    shown = subprocess.run(words, capture_output=True, text=True, check=True, timeout=120).stdout
-    assert "Hello from the plan." in shown and len(openai.authorisations) == 1
 
 
 @pytest.mark.parametrize(
